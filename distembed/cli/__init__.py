@@ -1,0 +1,1 @@
+"""The `distembed` command: parse, call the library, render."""

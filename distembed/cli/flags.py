@@ -1,0 +1,103 @@
+"""Turning declared options into a command's flags, and merging them with a --config file."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Collection
+from dataclasses import Field, fields
+from typing import Annotated, Any
+
+import typer
+
+from distembed.options import Options, flag, parse_toml, refuse_unknown
+
+Command = Callable[..., None]
+ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder or URL.")]
+CorpusPaths = Annotated[
+    list[str], typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+_Config = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="A TOML file of options; flags overrule it."),
+]
+_TYPES: dict[Any, tuple[Any, str | None]] = {
+    "band": (tuple[float, float], "LOW HIGH"),
+    "size": (str, "SIZE"),
+    "words": (str, "FILE"),
+}
+
+
+def with_flags(
+    *declarations: type[Options], table: str, omit: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command one flag per option. It gets those that the user set as `options`."""
+    declared = [f for kind in declarations for f in fields(kind) if f.name not in omit]
+    declared.sort(key=lambda field: field.metadata["group"] != "Main")
+    names = [field.name for field in declared]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(config: str | None, **values: Any) -> None:
+            given = {name: value for name in names if (value := values.pop(name)) is not None}
+            command(
+                **values, options=(_read_config(config, table, declared) if config else {}) | given
+            )
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        parameters = [*own, _keyword("config", _Config), *map(_parameter, declared)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _keyword(name: str, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _parameter(declared: Field[Any]) -> inspect.Parameter:
+    rules, name = declared.metadata, flag(declared.name)
+    kind, metavar = _TYPES.get(rules["kind"], (rules["kind"], None))
+    choices = f" One of {', '.join(rules['choices'])}." if "choices" in rules else ""
+    default = "" if declared.default is None else f" Default: {shown_default(declared)}."
+    option = typer.Option(
+        f"{name}/--no-{name[2:]}" if kind is bool else name,
+        metavar=metavar,
+        help=rules["help"] + choices + default,
+        show_default=False,
+        rich_help_panel=None if rules["group"] == "Main" else rules["group"],
+    )
+    return _keyword(declared.name, Annotated[kind | None, option])
+
+
+def shown_default(declared: Field[Any]) -> str:
+    value = declared.default
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return " ".join(f"{end:g}" for end in value) if isinstance(value, tuple) else str(value)
+
+
+def _read_config(path: str, table: str, declared: list[Field[Any]]) -> dict[str, Any]:
+    """Read the options at the top of a TOML file, and those in the command's own table."""
+    from distembed.store.location import Location
+    from distembed.text.opening import read_lines
+
+    location = Location.of(path)
+    content = parse_toml("\n".join(read_lines(location)), location)
+    tables = {key: content.pop(key) for key in list(content) if isinstance(content[key], dict)}
+    refuse_unknown(tables, [table], f" table in {location}")
+    options = {
+        key.replace("-", "_"): value for key, value in (content | tables.get(table, {})).items()
+    }
+    refuse_unknown(options, [field.name for field in declared], f" in {location}")
+    for field in declared:
+        if field.metadata["kind"] == "words" and isinstance(name := options.get(field.name), str):
+            relative = "://" not in name and not name.startswith("~")
+            options[field.name] = (
+                os.path.join(os.path.dirname(location.url), name) if relative else name
+            )
+    return options

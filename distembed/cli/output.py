@@ -1,0 +1,64 @@
+"""Results on stdout and messages on stderr. Users' text is never read as markup or escapes."""
+
+import json
+import logging
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNLIMITED_WIDTH = 10_000
+
+
+def printable(text: object) -> str:
+    """Show control characters as escapes, so that they cannot act on a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print aligned columns. Floats get three decimals, and None a dash."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=None, pad_edge=False, show_header=any(header))
+    for column, title in enumerate(header):
+        numeric = all(isinstance(row[column], int | float | None) for row in rows)
+        table.add_column(
+            Text(printable(title)), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return "-" if value is None else printable(value)
+
+
+def say(message: object) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def show_logs() -> None:
+    """Log each stage as a line, unless a terminal shows it as a bar; always show warnings."""
+    logger = logging.getLogger("distembed")
+    logger.handlers = [_Lines()]
+    logger.setLevel(logging.WARNING if sys.stderr.isatty() else logging.INFO)
+    warnings.showwarning = lambda message, *_args, **_keywords: logger.warning("%s", message)

@@ -1,0 +1,119 @@
+"""Commands that read a model."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+import distembed
+from distembed.cli.flags import Json, ModelPath
+from distembed.cli.output import print_json, print_table, printable, say
+
+Top = Annotated[int, typer.Option("--top", "-n", min=1, help="How many words to show.")]
+
+
+def similar(model: ModelPath, word: str, top: Top = 10, json: Json = False) -> None:
+    """Show the words nearest to WORD, by cosine."""
+    _show_neighbours(distembed.load(model), [word], [], top, json)
+
+
+def analogy(model: ModelPath, a: str, b: str, c: str, top: Top = 10, json: Json = False) -> None:
+    """Complete "A is to B as C is to ?"."""
+    _show_neighbours(distembed.load(model), [b, c], [a], top, json)
+
+
+def _show_neighbours(
+    model: "distembed.Model", positive: list[str], negative: list[str], top: int, json: bool
+) -> None:
+    found = model.most_similar(positive, negative, top)
+    guessed = [word for word in negative + positive if word not in model]
+    for word in guessed:
+        say(f"{word!r} is not in the vocabulary; its vector comes from its subwords.")
+    if json:
+        neighbours = [{"word": word, "cosine": cosine} for word, cosine in found]
+        print_json({"neighbours": neighbours, "from_subwords": guessed})
+    else:
+        print_table(["", ""], found)
+
+
+def info(model: ModelPath, json: Json = False) -> None:
+    """Describe a model: its size, corpus, options and stages."""
+    facts = distembed.load(model).info()
+    if json:
+        print_json(facts)
+        return
+    print(printable(f"{facts['location']}: {facts['words']:,} words, {facts['dim']} dimensions"))
+    if not facts["solver"].get("converged", True):
+        print("The solver did not converge.")
+    stages = [(name, s["summary"], s["tasks"], s["seconds"]) for name, s in facts["stages"].items()]
+    options = [(name, str(value)) for name, value in facts["options"].items() if value is not None]
+    for header, rows in (
+        (["stage", "result", "tasks", "seconds"], stages),
+        (["corpus", ""], [*facts["corpus"].items(), ("tokens", facts["tokens"])]),
+        (["option", "value"], options),
+    ):
+        print()
+        print_table(header, rows)
+
+
+def export(
+    model: ModelPath,
+    out: Annotated[str, typer.Argument(help="The file to write; for projector, a folder.")],
+    format: Annotated[
+        str, typer.Option(help="word2vec, word2vec-binary, glove, gensim, parquet or projector.")
+    ] = "word2vec",
+) -> None:
+    """Write the vectors in another tool's format."""
+    opened = distembed.load(model)
+    opened.export(out, format)
+    say(f"Wrote {len(opened):,} vectors.")
+
+
+def evaluate(
+    model: ModelPath,
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Scored word pairs, or analogies.")
+    ],
+    matrix: Annotated[bool, typer.Option(help="Score the matrix before reduction too.")] = True,
+    candidates: Annotated[
+        int, typer.Option(help="Answer analogies among this many frequent words; 0 for all.")
+    ] = 30_000,
+    encoding: Annotated[str | None, typer.Option(help="The files' encoding.")] = None,
+    json: Json = False,
+) -> None:
+    """Score a model on benchmark files. Items with an unknown word are left out."""
+    opened = distembed.load(model)
+    results = [
+        distembed.evaluate(opened, file, matrix=matrix, candidates=candidates, encoding=encoding)
+        for file in files
+    ]
+    if json:
+        print_json(results)
+        return
+    pairs = [
+        (os.path.basename(result["file"]), _coverage(result), by, *result[by].values())
+        for result in results
+        for by in ("cosine", "dot", "matrix")
+        if result.get(by)
+    ]
+    analogies = [
+        row for result in results if result["kind"] == "analogies" for row in _analogy_rows(result)
+    ]
+    if pairs:
+        print_table(["pairs", "covered", "by", "Spearman", "Pearson"], pairs)
+    if analogies:
+        print(end="\n" if pairs else "")
+        print_table(["analogies", "covered", "accuracy"], analogies)
+
+
+def _coverage(result: dict[str, Any]) -> str:
+    return f"{result['covered']:,} of {result['items']:,}"
+
+
+def _analogy_rows(result: dict[str, Any]) -> list[tuple[Any, ...]]:
+    whole = (os.path.basename(result["file"]), _coverage(result), result["score"])
+    sections = result["sections"].items()
+    return [
+        whole,
+        *((f"  {name}", f"{part['covered']:,}", part["score"]) for name, part in sections),
+    ]

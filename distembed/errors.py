@@ -1,0 +1,28 @@
+"""The errors and warnings that distembed raises on purpose."""
+
+
+class DistembedError(Exception):
+    """A failure whose message names its cause and its remedy."""
+
+    exit_status = 1
+
+
+class InputError(DistembedError, ValueError):
+    """A corpus, a file or an option cannot be used as given."""
+
+    exit_status = 2
+
+
+class UnknownWordError(InputError, KeyError):
+    """The model has no vector for a word."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put the message in quotes.
+
+
+class DamagedModelError(DistembedError):
+    """A stored chunk is missing or fails its checksum."""
+
+
+class ConvergenceWarning(UserWarning):
+    """The eigensolver stopped short of its tolerance or of the dimensions asked for."""

@@ -1,0 +1,1 @@
+"""Benchmark files, and a model's scores on them."""

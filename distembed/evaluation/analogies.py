@@ -1,0 +1,44 @@
+"""Answering analogy questions by 3CosAdd."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from distembed.evaluation.files import Analogies
+from distembed.model.neighbours import unit
+
+CANDIDATES = 30_000
+_QUESTIONS_AT_ONCE = 256
+
+
+def score_analogies(
+    benchmark: Analogies, vectors: np.ndarray, index: Callable[[str], int | None], candidates: int
+) -> dict[str, Any]:
+    """Score the questions whose four words are among the most frequent `candidates`."""
+    units = unit(vectors[: candidates or None])
+    rows = np.array(
+        [
+            [len(units) if (row := index(word)) is None else row for word in question]
+            for question in benchmark.questions
+        ]
+    )
+    covered = (rows < len(units)).all(axis=1)
+    rows, sections = rows[covered], np.array(benchmark.sections)[covered]
+    correct = np.zeros(len(rows), bool)
+    for start in range(0, len(rows), _QUESTIONS_AT_ONCE):
+        batch = rows[start : start + _QUESTIONS_AT_ONCE]
+        scores = (units[batch[:, 1]] - units[batch[:, 0]] + units[batch[:, 2]]) @ units.T
+        np.put_along_axis(scores, batch[:, :3], -np.inf, axis=1)
+        correct[start : start + len(batch)] = scores.argmax(axis=1) == batch[:, 3]
+    return {
+        "kind": "analogies",
+        "items": len(benchmark.questions),
+        "covered": len(rows),
+        "score": float(correct.mean()) if len(rows) else None,
+        "sections": {
+            name: {"covered": int(inside.sum()), "score": float(correct[inside].mean())}
+            for name in dict.fromkeys(sections.tolist())
+            if name and (inside := sections == name).any()
+        },
+    }

@@ -1,0 +1,144 @@
+"""Reading benchmark files as they are published or saved: scored pairs, or analogy questions."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from distembed.errors import InputError
+from distembed.store.location import Location
+from distembed.text.opening import read_lines
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_SCORE_TITLE = re.compile(r"score|sim|related|mean|human|gold|rating", re.IGNORECASE)
+_ITEM_TITLE = re.compile(r"(word|term|sent|text)[a-z]*[ _.-]?[12ab]|[sw][12]", re.IGNORECASE)
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of words or sentences with people's scores of their similarity."""
+
+    items: list[tuple[str, str]]
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Analogies:
+    """Questions "a is to b as c is to d", each with the name of its section."""
+
+    questions: list[tuple[str, ...]]
+    sections: list[str]
+
+
+def read_benchmark(location: Location, encoding: str | None = None) -> Pairs | Analogies:
+    lines = [
+        (number, line)
+        for number, line in enumerate(read_lines(location, encoding), 1)
+        if line.strip(" \t,;")
+    ]
+    tables = [_split(lines, splitter) for splitter in _SPLITTERS]
+    scored = max(tables, key=lambda rows: sum(_is_scored(fields) for _, fields in rows))
+    fours = max(tables, key=lambda rows: sum(_is_question(fields) for _, fields in rows))
+    pairs = sum(_is_scored(fields) for _, fields in scored)
+    if sum(_is_question(fields) for _, fields in fours) > pairs:
+        return _analogies(location, fours)
+    if pairs:
+        return _pairs(location, scored)
+    raise InputError(
+        f"{location} is not a benchmark. Each line needs two words and a score, or the four "
+        "words of an analogy."
+    )
+
+
+def _delimited(delimiter: str, line: str) -> list[str]:
+    """Honour quotes only if they are well formed: some published files have stray ones."""
+    try:
+        return next(csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True))
+    except csv.Error:
+        return line.split(delimiter)
+
+
+_SPLITTERS: list[Callable[[str], list[str]]] = [
+    *(partial(_delimited, delimiter) for delimiter in "\t;,|"),
+    str.split,
+]
+
+
+def _split(lines: Sequence[tuple[int, str]], splitter: Callable[[str], list[str]]) -> list[Row]:
+    """Split the lines, less the comments. "#tag" may start a row, and "# text" does not."""
+    rows = [(number, [field.strip() for field in splitter(line)]) for number, line in lines]
+    return [
+        (number, fields)
+        for number, fields in rows
+        if not fields[0].startswith("#")
+        or (re.fullmatch(r"#\S+", fields[0]) and _is_scored(fields))
+    ]
+
+
+def _is_number(field: str) -> bool:
+    return _NUMBER.fullmatch(field) is not None
+
+
+def _is_scored(fields: list[str]) -> bool:
+    return len(fields) >= 3 and any(map(_is_number, fields))
+
+
+def _is_question(fields: list[str]) -> bool:
+    return len(fields) == 4 and all(fields) and not fields[0].startswith(":")
+
+
+def _analogies(location: Location, rows: list[Row]) -> Analogies:
+    questions, sections, section = [], [], ""
+    for number, fields in rows:
+        if fields[0].startswith(":"):
+            section = " ".join(fields)[1:].strip()
+        elif _is_question(fields):
+            questions.append(tuple(fields))
+            sections.append(section)
+        elif questions:
+            raise InputError(f"Line {number} of {location} does not have four words. Mend it.")
+    return Analogies(questions, sections)
+
+
+def _pairs(location: Location, rows: list[Row]) -> Pairs:
+    scored = [fields for _, fields in rows if _is_scored(fields)]
+    width = Counter(map(len, scored)).most_common(1)[0][0]
+    columns = [[fields[at] for fields in scored if len(fields) > at] for at in range(width)]
+    numeric = [at for at in range(width) if np.mean([*map(_is_number, columns[at])]) > 0.5]
+
+    def is_data(fields: list[str]) -> bool:
+        return any(_is_number(fields[at]) for at in numeric if at < len(fields)) and len(fields) > 2
+
+    start = next((at for at, (_, fields) in enumerate(rows) if is_data(fields)), 0)
+    header = rows[start - 1][1] if start and len(rows[start - 1][1]) >= width else []
+    first, second, score = _choose_columns(location, header[:width], columns, numeric)
+    items, scores = [], []
+    for number, fields in rows[start:]:
+        if len(fields) <= max(first, second, score) or not _is_number(fields[score]):
+            raise InputError(
+                f"Line {number} of {location} has no pair with a score in column {score + 1}. "
+                "Mend it, or start it with '# '."
+            )
+        items.append((fields[first], fields[second]))
+        scores.append(float(fields[score].replace(",", ".")))
+    return Pairs(items, np.array(scores))
+
+
+def _choose_columns(
+    location: Location, header: list[str], columns: list[list[str]], numeric: list[int]
+) -> tuple[int, int, int]:
+    """Go by the header. Without one, take the most varied text and the nearest numbers."""
+    text = [at for at in range(len(columns)) if at not in numeric]
+    if len(text) < 2 or not numeric:
+        raise InputError(f"{location} needs two columns of words and one of scores. Check it.")
+    named = [at for at in text if header and _ITEM_TITLE.fullmatch(header[at])]
+    varied = sorted(sorted(text, key=lambda at: -len(set(columns[at])))[:2])
+    first, second = named[:2] if len(named) >= 2 else varied
+    titled = [at for at in numeric if header and _SCORE_TITLE.search(header[at])]
+    later = [at for at in numeric if at > second]
+    return first, second, (titled or later or numeric[::-1])[0]

@@ -1,0 +1,1 @@
+"""Compiled loops. They take and return arrays, run serially and release the GIL."""

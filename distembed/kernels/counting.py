@@ -1,0 +1,164 @@
+"""Exact co-occurrence counts without sorting pairs.
+
+Positions are grouped by word, and each word's neighbours are added into one dense row that stays
+in cache. A partial count is a list of 32-bit entries, with the column in the low bits and the
+count in the rest; a count too large for them takes several entries.
+"""
+
+import numpy as np
+
+from distembed.kernels.jit import kernel
+from distembed.kernels.simd import lowest_bit, prefetch
+from distembed.kernels.spans import mix
+
+BREAK = -1
+DRAW_REACH = 3
+_LOOKAHEAD = 12
+
+
+@kernel
+def draw_kept(
+    stream: np.ndarray, hashes: np.ndarray, chances: np.ndarray, seed: np.uint64
+) -> np.ndarray:
+    """Keep each token with its chance. A negative chance marks a line end, which is kept.
+
+    The draw hashes the token and `DRAW_REACH` neighbours on each side within its line, so it is
+    the same wherever the text is cut or placed.
+    """
+    kept = np.empty(len(stream), np.bool_)
+    start = 0
+    while start < len(stream):
+        stop = start
+        while stop < len(stream) and chances[stream[stop]] >= 0:
+            stop += 1
+        # Shifted ten bits a token, the register forgets all but the last seven tokens.
+        recent = np.uint64(0)
+        for at in range(start, stop + DRAW_REACH):
+            recent <<= np.uint64(10)
+            if at < stop:
+                recent ^= hashes[stream[at]]
+            centre = at - DRAW_REACH
+            if centre >= start:
+                draw = np.uint32(mix(recent ^ seed) >> np.uint64(32))
+                kept[centre] = draw < chances[stream[centre]] * 2.0**32
+        if stop < len(stream):
+            kept[stop] = True
+        start = stop + 1
+    return kept
+
+
+@kernel
+def group_positions(
+    stream: np.ndarray, first: int, last: int, row_of: np.ndarray, rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sort the positions `first:last` by their token's row; row number `rows` means none."""
+    starts = np.zeros(rows + 2, np.int64)
+    for at in range(first, last):
+        starts[row_of[stream[at]] + 1] += 1
+    for row in range(rows + 1):
+        starts[row + 1] += starts[row]
+    filled = starts.copy()
+    positions = np.empty(last - first + _LOOKAHEAD, np.uint32)
+    for at in range(first, last):
+        row = row_of[stream[at]]
+        positions[np.uint64(filled[row])] = at
+        filled[row] += 1
+    return starts[:-1], positions
+
+
+@kernel
+def count_neighbours(
+    columns: np.ndarray,
+    starts: np.ndarray,
+    positions: np.ndarray,
+    weights: np.ndarray,
+    right_offset: int,
+    ignored: int,
+    column_bits: int,
+    entries: np.ndarray,
+) -> np.ndarray:
+    """Fill `entries` with the rows that `starts` delimits, and return their offsets.
+
+    `columns` has each token's column, `ignored` for no context or `BREAK` for a line end, and a
+    `BREAK` at both ends. `right_offset` is added to the column of a right-hand neighbour.
+    """
+    sums = np.zeros(ignored + right_offset + 1, np.uint64)
+    touched = np.empty(len(sums) + 1, np.uint32)
+    offsets = np.zeros(len(starts), np.uint32)
+    shift = np.uint64(column_bits)
+    largest = np.uint64(0xFFFFFFFF) >> shift
+    filled = np.uint64(0)
+    for row in range(len(starts) - 1):
+        distinct = np.uint64(0)
+        for occurrence in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            prefetch(columns, positions[occurrence + np.uint64(_LOOKAHEAD)])
+            for step, side_offset in ((-1, 0), (1, right_offset)):
+                at = np.int64(positions[occurrence])
+                for weight in weights:
+                    at += step
+                    if columns[np.uint64(at)] == BREAK:
+                        break
+                    column = np.uint32(columns[np.uint64(at)] + side_offset)
+                    touched[distinct] = column
+                    distinct += np.uint64(sums[column] == 0)
+                    sums[column] += weight
+        for column in touched[:distinct]:
+            total, sums[column] = sums[column], 0
+            if column >= ignored:
+                continue
+            while total > largest:
+                entries[filled] = largest << shift | column
+                filled += np.uint64(1)
+                total -= largest
+            entries[filled] = total << shift | column
+            filled += np.uint64(1)
+        offsets[row + 1] = filled
+    return offsets
+
+
+@kernel
+def merge_rows(
+    entries: np.ndarray, offsets: np.ndarray, column_bits: int, edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Add partial counts, where `offsets[p, r]` starts row `r` of partial `p` in `entries`.
+
+    Returns the counts and their columns within a strip of `edges`, in row and column order; how
+    many each (row, strip) has; and the row and column totals.
+    """
+    rows, width = offsets.shape[1] - 1, edges[-1]
+    counts, indices = np.empty(len(entries), np.uint64), np.empty(len(entries), np.uint16)
+    sizes = np.zeros((rows, len(edges) - 1), np.int32)
+    row_totals, column_totals = np.zeros(rows, np.uint64), np.zeros(width, np.uint64)
+    sums = np.zeros(width, np.uint64)
+    # Two levels of bits list a row's columns in order, however few and however wide the matrix.
+    fine, coarse = np.zeros(width // 64 + 1, np.uint64), np.zeros(width // 4096 + 1, np.uint64)
+    one, six, low = np.uint64(1), np.uint64(6), np.uint64(63)
+    shift = np.uint64(column_bits)
+    filled = np.uint64(0)
+    for row in range(rows):
+        for part in range(len(offsets)):
+            for at in range(np.uint64(offsets[part, row]), np.uint64(offsets[part, row + 1])):
+                column = entries[at] & ((one << shift) - one)
+                sums[column] += entries[at] >> shift
+                fine[column >> six] |= one << (column & low)
+                coarse[column >> six >> six] |= one << (column >> six & low)
+        strip, begun, total = 0, filled, np.uint64(0)
+        for group in range(len(coarse)):
+            words, coarse[group] = coarse[group], 0
+            while words:
+                word = np.uint64(group * 64 + lowest_bit(words))
+                words &= words - one
+                bits, fine[word] = fine[word], 0
+                while bits:
+                    column = word << six | np.uint64(lowest_bit(bits))
+                    bits &= bits - one
+                    while np.int64(column) >= edges[strip + 1]:
+                        sizes[row, strip], begun = filled - begun, filled
+                        strip += 1
+                    count, sums[column] = sums[column], 0
+                    counts[filled], indices[filled] = count, np.int64(column) - edges[strip]
+                    column_totals[column] += count
+                    total += count
+                    filled += one
+        sizes[row, strip], row_totals[row] = filled - begun, total
+    return counts[:filled], indices[:filled], sizes, row_totals, column_totals

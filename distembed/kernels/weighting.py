@@ -1,0 +1,42 @@
+"""Scaling and summing the non-zeros of a CSR tile by row and by column."""
+
+import numpy as np
+
+from distembed.kernels.jit import kernel
+
+
+@kernel
+def scale_in_place(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    row_factors: np.ndarray,
+    column_factors: np.ndarray,
+) -> None:
+    for row in range(len(indptr) - 1):
+        factor = row_factors[row]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            data[at] *= factor * column_factors[indices[at]]
+
+
+@kernel
+def add_row_squares(data: np.ndarray, indptr: np.ndarray, totals: np.ndarray) -> None:
+    for row in range(len(indptr) - 1):
+        total = 0.0
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += np.float64(data[at]) * data[at]
+        totals[row] += total
+
+
+@kernel
+def add_column_sums(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    row_factors: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    for row in range(len(indptr) - 1):
+        factor = row_factors[row]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            totals[indices[at]] += factor * data[at]

@@ -1,0 +1,1 @@
+"""The reading side: lookups, neighbours, the matrices behind them, and export."""

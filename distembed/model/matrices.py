@@ -1,0 +1,82 @@
+"""A model's co-occurrence and similarity matrices as Dask arrays of ordinary NumPy chunks."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import dask.array
+import numpy as np
+from dask.base import tokenize
+
+from distembed.model.rows import WeightedRows, count_matrix
+from distembed.model.similarity import BLOCK_WORDS, StoredSimilarity, similarity_block
+from distembed.store.manifest import Stage
+from distembed.store.memory import Memory
+from distembed.store.tiles import Strips, TiledMatrix
+
+
+def cooccurrence_array(cooccurrence: Stage) -> dask.array.Array:
+    counts = count_matrix(cooccurrence)
+    rows, columns = counts.rows.refined(BLOCK_WORDS), counts.columns.refined(2 * BLOCK_WORDS)
+    name = f"cooccurrence-{tokenize(cooccurrence.location.url)}"
+    return _blocks(name, partial(_count_block, counts), rows, columns, np.int64)
+
+
+def similarity_array(stages: Mapping[str, Stage], centred: bool) -> dask.array.Array:
+    strips = Strips.regular(stages["vocabulary"].record["targets"], BLOCK_WORDS)
+    source = stages.get("centring", stages["weights"])
+    name = f"similarity-{tokenize(source.location.url, centred)}"
+    if "centring" in stages:
+        stored = StoredSimilarity.open(stages["similarity"], stages["centring"], Memory())
+        return _blocks(name, partial(_stored_block, stored, centred), strips, strips, np.float32)
+    rows = WeightedRows.open(stages["cooccurrence"], stages["weights"], Memory())
+    return _blocks(
+        name, partial(similarity_block, rows, centred=centred), strips, strips, np.float32
+    )
+
+
+def _blocks(
+    name: str,
+    block: Callable[[slice, slice], np.ndarray],
+    rows: Strips,
+    columns: Strips,
+    dtype: Any,
+) -> dask.array.Array:
+    """Chunks are made on demand, so a million words need no graph of a quarter-million tasks."""
+    chunks = tuple(tuple(np.diff(strips.edges).tolist()) for strips in (rows, columns))
+    row_numbers, column_numbers = (
+        dask.array.arange(strips.size, chunks=(sizes,))
+        for strips, sizes in zip((rows, columns), chunks, strict=True)
+    )
+    array: dask.array.Array = dask.array.blockwise(
+        partial(_block_of, block),
+        "ij",
+        row_numbers,
+        "i",
+        column_numbers,
+        "j",
+        name=name,
+        meta=np.empty((0, 0), dtype),
+    )
+    return array
+
+
+def _block_of(
+    block: Callable[[slice, slice], np.ndarray], rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    return block(*(slice(int(numbers[0]), int(numbers[-1]) + 1) for numbers in (rows, columns)))
+
+
+def _count_block(counts: TiledMatrix, rows: slice, columns: slice) -> np.ndarray:
+    [(row, inside)], [(column, across)] = (
+        counts.rows.covering(rows),
+        counts.columns.covering(columns),
+    )
+    tile = counts.as_scipy(counts.read(row, column), column, np.r_[inside])
+    return tile[:, across].astype(np.int64).toarray()
+
+
+def _stored_block(
+    stored: StoredSimilarity, centred: bool, rows: slice, columns: slice
+) -> np.ndarray:
+    return stored.block(rows.start // BLOCK_WORDS, columns.start // BLOCK_WORDS, centred)

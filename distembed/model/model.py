@@ -1,0 +1,241 @@
+"""A finished model, opened for reading."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distembed.errors import InputError, UnknownWordError
+from distembed.model.export import export_vectors, keyed_vectors
+from distembed.model.neighbours import nearest, unit
+from distembed.store.location import Location, PathLike
+from distembed.store.manifest import Stage, read_manifest
+from distembed.text.tokeniser import Tokeniser
+
+if TYPE_CHECKING:
+    import dask.array
+
+_SPELLINGS_SEARCHED = 50_000
+
+
+def load(model: PathLike, *, storage_options: Mapping[str, Any] | None = None) -> Model:
+    """Open a model. Its arrays are read when they are first used.
+
+    Parameters
+    ----------
+    model
+        The folder or URL that a build wrote.
+    storage_options
+        Settings for fsspec, such as credentials.
+    """
+    root = Location.of(model, storage_options)
+    manifest = read_manifest(root)
+    if manifest is None:
+        raise InputError(f"{root} is not a distembed model. Check the path, or build one there.")
+    if "stages" not in manifest:
+        raise InputError(f"The build of {root} has not finished. Run its command again.")
+    return Model(root, manifest)
+
+
+class Model:
+    """Word vectors and what they were made from. Get one from `load` or `build`."""
+
+    def __init__(self, root: Location, manifest: Mapping[str, Any]) -> None:
+        self._root, self._manifest = root, manifest
+        self._stages = {
+            name: Stage.open(root, folder) for name, folder in manifest["stages"].items()
+        }
+        self._stored_vectors = self._stages["vectors"].array("vectors")
+        self._tokeniser = Tokeniser(**manifest["tokeniser"])
+
+    def __repr__(self) -> str:
+        return f"<distembed.Model {self._root}: {len(self):,} words, {self.dim} dimensions>"
+
+    def __len__(self) -> int:
+        return self._stored_vectors.shape[0]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: object) -> bool:
+        """Whether the word, as the tokeniser spells it, is in the vocabulary."""
+        return isinstance(word, str) and self.index(word) is not None
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        """Return a word's vector, shape (dim,), or raise `UnknownWordError`."""
+        if (row := self.index(word)) is not None:
+            return np.array(self.vectors[row])
+        close = difflib.get_close_matches(self._spelling(word), self.words[:_SPELLINGS_SEARCHED])
+        hint = f"Did you mean {', '.join(map(repr, close))}?" if close else "Try another word."
+        raise UnknownWordError(f"{word!r} is not in the vocabulary. {hint}")
+
+    @property
+    def dim(self) -> int:
+        """The length of each vector."""
+        return self._stored_vectors.shape[1]
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The words that have vectors, by falling count and then by code point."""
+        return list(self._vocabulary("words", "targets").tolist())
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each word occurs in the corpus; int64, shape (words,)."""
+        return self._vocabulary("counts", "targets")
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """One read-only row per word; float32, shape (words, dim)."""
+        vectors = self._stored_vectors.read()
+        vectors.flags.writeable = False
+        return vectors
+
+    @cached_property
+    def context_words(self) -> list[str]:
+        """The label of each column of `cooccurrence`.
+
+        The context words come first, ordered as `words` is. Directional contexts follow, as
+        "the _" for "the" on the left and "_ the" for "the" on the right.
+        """
+        words = self._vocabulary("words", "contexts").tolist()
+        return [
+            form.format(word)
+            for window in self._stage("cooccurrence").record["windows"]
+            for form in (["{} _", "_ {}"] if window["sided"] else ["{}"])
+            for word in words[: window["contexts"]]
+        ]
+
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        """The eigenvalue of each dimension, falling; shape (dim,)."""
+        return self._stage("eigenpairs").read("eigenvalues")
+
+    @property
+    def cooccurrence(self) -> dask.array.Array:
+        """The exact counts; int64, shape (words, context_words).
+
+        Distance weights are scaled to integers: 5, 4, 3, 2 and 1 in the default window.
+        """
+        from distembed.model.matrices import cooccurrence_array
+
+        return cooccurrence_array(self._stage("cooccurrence"))
+
+    def similarity(self, centred: bool = True) -> dask.array.Array:
+        """Return the similarity matrix before reduction; float32, shape (words, words)."""
+        from distembed.model.matrices import similarity_array
+
+        self._stage("weights")
+        return similarity_array(self._stages, centred)
+
+    def index(self, word: str) -> int | None:
+        """Return a word's row, or None if it is not in the vocabulary."""
+        row = self._rows.get(word)
+        return self._rows.get(self._spelling(word)) if row is None else row
+
+    def tokenise(self, text: str) -> list[str]:
+        """Split text as the model's corpus was split."""
+        return self._tokeniser(text)
+
+    def most_similar(
+        self,
+        positive: str | np.ndarray | Iterable[str | np.ndarray] = (),
+        negative: str | np.ndarray | Iterable[str | np.ndarray] = (),
+        topn: int = 10,
+    ) -> list[tuple[str, float]]:
+        """Return the nearest words and their cosines, best first, without the query's own.
+
+        The query is the sum of the `positive` words or vectors less the `negative` ones, each
+        at unit length.
+        """
+        terms: list[tuple[int, Any]] = [
+            (sign, term)
+            for sign, side in ((1, positive), (-1, negative))
+            for term in ([side] if isinstance(side, str) or _is_vector(side) else side)
+        ]
+        if not terms or topn < 1:
+            raise InputError("Give at least one word, and ask for at least one neighbour.")
+        query = sum(sign * unit(self[t] if isinstance(t, str) else t) for sign, t in terms)
+        own = [self.index(term) for _, term in terms if isinstance(term, str)]
+        found = nearest(self.vectors, self._lengths, np.asarray(query), topn, own)
+        return [(self.words[row], cosine) for row, cosine in found]
+
+    def analogy(self, a: str, b: str, c: str, topn: int = 10) -> list[tuple[str, float]]:
+        """Complete "a is to b as c is to ?" with the words nearest to `b - a + c`."""
+        return self.most_similar([b, c], [a], topn)
+
+    def info(self) -> dict[str, Any]:
+        """Describe the model, its corpus, options and stages, in values that JSON can hold."""
+        records = {name: stage.record for name, stage in self._stages.items()}
+        solver = records.get("eigenpairs", {})
+        return {
+            "location": str(self._root),
+            "format": self._manifest["format"],
+            "version": self._manifest["version"],
+            "words": len(self),
+            "dim": self.dim,
+            "tokens": records["vocabulary"]["tokens"],
+            "corpus": records.get("corpus", {}).get("account", {}),
+            "options": dict(self._manifest["options"]),
+            "solver": {key: solver[key] for key in _SOLVER_FACTS if key in solver},
+            "stages": {
+                name: {key: record[key] for key in ("summary", "seconds", "tasks")}
+                for name, record in records.items()
+            },
+        }
+
+    def to_gensim(self) -> Any:
+        """Return the vectors as gensim `KeyedVectors`, with the corpus's counts."""
+        return keyed_vectors(self.words, self.counts, self.vectors)
+
+    def export(self, path: PathLike, format: str = "word2vec") -> None:
+        """Write the vectors for another tool.
+
+        Parameters
+        ----------
+        path
+            The file to write; for "projector", a folder.
+        format
+            "word2vec", "word2vec-binary", "glove", "gensim", "parquet" or "projector".
+        """
+        target = Location.of(path, self._root.storage_options)
+        export_vectors(target, format, self.words, self.counts, self._stored_vectors)
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return dict(zip(self.words, range(len(self)), strict=True))
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))
+
+    def _entries(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+        """Return entries of the matrix that was decomposed, if the model has one."""
+        from distembed.model.similarity import similarity_entries
+
+        if "weights" not in self._stages:
+            return None
+        return similarity_entries(self._stages, first, second, self._manifest["options"]["centre"])
+
+    def _spelling(self, word: str) -> str:
+        return self._tokeniser.normalise(word.strip())
+
+    def _vocabulary(self, name: str, selection: str) -> np.ndarray:
+        vocabulary = self._stages["vocabulary"]
+        return vocabulary.read(name)[vocabulary.read(selection)]
+
+    def _stage(self, name: str) -> Stage:
+        if name not in self._stages:
+            raise InputError(f"{self._root} has no {name} stage. Make one with `distembed build`.")
+        return self._stages[name]
+
+
+_SOLVER_FACTS = ("converged", "residual", "tolerance", "history")
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fiu"

@@ -1,0 +1,1 @@
+"""Running stages: on threads or a cluster, with progress."""

@@ -1,0 +1,83 @@
+"""The one runner that gives every stage its skipping, progress and timing."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from distembed.options import Resources
+from distembed.runtime.executor import Executor, open_executor
+from distembed.runtime.progress import StageProgress, progress_bars
+from distembed.store.arrays import write_group
+from distembed.store.location import Location
+from distembed.store.manifest import SCRATCH, Stage, claim, fingerprint
+from distembed.store.memory import Memory
+from distembed.store.scratch import Scratch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a running stage has: a place for its output, scratch space and workers."""
+
+    location: Location
+    scratch: Scratch
+    executor: Executor
+    progress: StageProgress
+
+    @property
+    def memory(self) -> Memory:
+        return self.executor.memory
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Run a picklable task on each item. Tasks must be safe to run twice."""
+        items = list(items)
+        self.progress.plan(len(items))
+        return self.executor.map(task, items, self.progress.tick) if items else []
+
+    def gather(self, bag: Any) -> list[Any]:
+        """Return the elements of a dask.bag."""
+        self.progress.plan(bag.npartitions)
+        return [item for part in self.executor.partitions(bag, self.progress.tick) for item in part]
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs the stages of models in one folder."""
+
+    root: Location
+    executor: Executor
+    resources: Resources
+    bars: Any
+
+    def stage(
+        self, name: str, inputs: Sequence[Stage], settings: Any, make: Callable[[Work], Record]
+    ) -> Stage:
+        """Return the stage with these inputs and settings, making it unless it is finished.
+
+        `make` writes the output and returns the record, which includes a short "summary".
+        """
+        folder = f"{name}-{fingerprint([stage.folder for stage in inputs], settings)}"
+        progress = StageProgress(name, self.bars)
+        finished = Stage.find(self.root, folder)
+        stage = finished or self._make(folder, make, progress)
+        progress.finish(stage.record["summary"], reused=finished is not None)
+        return stage
+
+    def _make(self, folder: str, make: Callable[[Work], Record], progress: StageProgress) -> Stage:
+        scratch = Scratch(self.root / SCRATCH / folder, self.executor.memory)
+        record = make(Work(self.root / folder, scratch, self.executor, progress))
+        scratch.clear()
+        record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
+        write_group(self.root / folder, record)
+        return Stage.open(self.root, folder)
+
+
+@contextmanager
+def open_runner(root: Location, resources: Resources, progress: bool) -> Iterator[Runner]:
+    with open_executor(resources) as executor, progress_bars(progress) as bars:
+        claim(root)
+        yield Runner(root, executor, resources, bars)

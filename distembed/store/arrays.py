@@ -1,0 +1,170 @@
+"""Zarr v3 arrays and groups, read and written a whole chunk at a time.
+
+zarr-python opens everything written here. Tasks bypass it because it reads a missing chunk as
+zeros, and because its event loop takes milliseconds per array while holding the GIL.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from distembed.store.chunks import codec_metadata, damage, read_chunk, write_chunk
+from distembed.store.location import Location
+
+METADATA = "zarr.json"
+_CHUNK_ITEMS = 1 << 23
+
+
+def write_group(location: Location, attributes: Mapping[str, Any] | None = None) -> None:
+    group = {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}}
+    (location / METADATA).write_json(group)
+
+
+def read_attributes(location: Location) -> dict[str, Any] | None:
+    """Return a group's attributes, or None where there is no readable group."""
+    try:
+        return dict((location / METADATA).read_json()["attributes"])
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return None
+
+
+@dataclass(frozen=True)
+class ChunkedArray:
+    """A stored array on a regular grid of chunks. Strings have dtype `object`."""
+
+    location: Location
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    dtype: np.dtype[Any]
+    compressed: bool = False
+
+    @classmethod
+    def create(
+        cls,
+        location: Location,
+        shape: tuple[int, ...],
+        chunks: tuple[int, ...],
+        dtype: DTypeLike = np.float32,
+        compressed: bool = False,
+    ) -> ChunkedArray:
+        """Write the metadata. Chunks larger than the array shrink to fit it."""
+        shape = tuple(map(int, shape))
+        chunks = tuple(max(1, min(int(a), b)) for a, b in zip(chunks, shape, strict=True))
+        kind = np.dtype(dtype)
+        metadata = {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": shape,
+            "data_type": "string" if kind.hasobject else kind.name,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunks}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "fill_value": "" if kind.hasobject else 0,
+            "codecs": codec_metadata(kind, compressed),
+            "attributes": {
+                "encoding-type": "string-array" if kind.hasobject else "array",
+                "encoding-version": "0.2.0",
+            },
+        }
+        (location / METADATA).write_json(metadata)
+        return cls(location, shape, chunks, kind, compressed)
+
+    @classmethod
+    def open(cls, location: Location) -> ChunkedArray:
+        try:
+            metadata = (location / METADATA).read_json()
+            return cls(
+                location,
+                tuple(metadata["shape"]),
+                tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"]),
+                np.dtype(object if metadata["data_type"] == "string" else metadata["data_type"]),
+                any(codec["name"] == "blosc" for codec in metadata["codecs"]),
+            )
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            raise damage(location / METADATA, "is missing or unreadable") from None
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The number of chunks along each axis."""
+        return tuple(-(-size // step) for size, step in zip(self.shape, self.chunks, strict=True))
+
+    def indices(self) -> Iterator[tuple[int, ...]]:
+        return itertools.product(*map(range, self.grid))
+
+    def extent(self, *index: int) -> tuple[slice, ...]:
+        """Return the part of the array that a chunk covers."""
+        return tuple(
+            slice(i * step, min((i + 1) * step, size))
+            for i, step, size in zip(index, self.chunks, self.shape, strict=True)
+        )
+
+    def chunk_location(self, *index: int) -> Location:
+        return self.location / ".".join(["c", *map(str, index)])
+
+    def write_chunk(self, values: np.ndarray, *index: int) -> None:
+        values = values.astype(self.dtype, copy=False)
+        if values.shape != self.chunks:  # Zarr stores edge chunks at full size.
+            padded = np.full(self.chunks, "" if self.dtype.hasobject else 0, self.dtype)
+            padded[tuple(map(slice, values.shape))] = values
+            values = padded
+        write_chunk(self.chunk_location(*index), values, self.compressed)
+
+    def read_chunk(self, *index: int) -> np.ndarray:
+        values = read_chunk(self.chunk_location(*index), self.dtype, self.chunks, self.compressed)
+        return values[tuple(slice(part.stop - part.start) for part in self.extent(*index))]
+
+    def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Read a range of rows, by default all."""
+        stop = self.shape[0] if stop is None else min(stop, self.shape[0])
+        if self.chunks == self.shape:
+            return self.read_chunk(*[0] * len(self.shape))[start:stop]
+        values = np.empty((stop - start, *self.shape[1:]), self.dtype)
+        row_chunks = range(start // self.chunks[0], -(-stop // self.chunks[0]))
+        for index in itertools.product(row_chunks, *map(range, self.grid[1:])):
+            rows, *others = self.extent(*index)
+            low, high = max(start, rows.start), min(stop, rows.stop)
+            chunk = self.read_chunk(*index)[low - rows.start : high - rows.start]
+            values[(slice(low - start, high - start), *others)] = chunk
+        return values
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Read the given rows, touching only the chunks that hold them."""
+        step = self.chunks[0]
+        values = np.empty((len(rows), *self.shape[1:]), self.dtype)
+        for chunk in np.unique(rows // step).tolist():
+            inside = rows // step == chunk
+            values[inside] = self.read(chunk * step, (chunk + 1) * step)[rows[inside] % step]
+        return values
+
+
+def write_array(location: Location, values: np.ndarray) -> None:
+    """Store an array that is in memory. Integers are compressed; floats would barely shrink."""
+    pieces = max(1, -(-values.size // _CHUNK_ITEMS))
+    chunks = (-(-len(values) // pieces), *values.shape[1:])
+    compressed = values.dtype.kind in "iu"
+    array = ChunkedArray.create(location, values.shape, chunks, values.dtype, compressed)
+    for index in array.indices():
+        array.write_chunk(values[array.extent(*index)], *index)
+
+
+def read_array(location: Location) -> np.ndarray:
+    return ChunkedArray.open(location).read()
+
+
+def write_arrays(
+    location: Location, attributes: Mapping[str, Any] | None = None, /, **arrays: np.ndarray
+) -> None:
+    """Store arrays as a group. Its metadata goes last, and so marks the group as whole."""
+    for name, values in arrays.items():
+        write_array(location / name, values)
+    write_group(location, attributes)
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """Return non-negative integers in the smallest unsigned type that holds them."""
+    return values.astype(np.min_scalar_type(int(values.max(initial=0))), copy=False)

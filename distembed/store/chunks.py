@@ -1,0 +1,69 @@
+"""The bytes of one chunk: Zarr's `bytes` or `vlen-utf8`, optionally `blosc`, then `crc32c`."""
+
+from typing import Any, cast
+
+import google_crc32c
+import numpy as np
+from numcodecs import blosc, vlen
+
+from distembed.errors import DamagedModelError
+from distembed.store.location import Location
+
+CHECKSUM_BYTES = 4
+_LZ4_LEVEL = 5
+
+
+def codec_metadata(dtype: np.dtype[Any], compressed: bool) -> list[dict[str, Any]]:
+    """Describe `write_chunk`'s encoding as a Zarr codec list."""
+    codecs: list[dict[str, Any]] = [{"name": "bytes", "configuration": {"endian": "little"}}]
+    if dtype.hasobject:
+        codecs = [{"name": "vlen-utf8", "configuration": {}}]
+    if compressed:
+        settings = {"cname": "lz4", "clevel": _LZ4_LEVEL, "shuffle": "shuffle", "blocksize": 0}
+        codecs.append({"name": "blosc", "configuration": settings | {"typesize": dtype.itemsize}})
+    return [*codecs, {"name": "crc32c"}]
+
+
+def write_checked(location: Location, payload: bytes) -> None:
+    """Write bytes followed by their checksum."""
+    location.write(payload, google_crc32c.value(payload).to_bytes(CHECKSUM_BYTES, "little"))
+
+
+def read_checked(location: Location) -> bytes:
+    """Read what `write_checked` wrote. Unlike Zarr, never take a missing chunk for zeros."""
+    try:
+        stored = location.read()
+    except FileNotFoundError:
+        raise damage(location, "is missing") from None
+    payload, checksum = stored[:-CHECKSUM_BYTES], stored[-CHECKSUM_BYTES:]
+    if google_crc32c.value(payload).to_bytes(CHECKSUM_BYTES, "little") != checksum:
+        raise damage(location, "fails its checksum")
+    return payload
+
+
+def damage(location: Location, fault: str) -> DamagedModelError:
+    return DamagedModelError(f"{location} {fault}. Build the model again into a new folder.")
+
+
+def write_chunk(location: Location, values: np.ndarray, compressed: bool) -> None:
+    if values.dtype.hasobject:
+        payload = bytes(vlen.VLenUTF8().encode(values))
+    elif compressed:
+        flat = np.ascontiguousarray(values).reshape(-1)
+        payload = blosc.compress(flat, b"lz4", _LZ4_LEVEL, blosc.SHUFFLE)
+    else:
+        payload = values.tobytes()
+    write_checked(location, payload)
+
+
+def read_chunk(
+    location: Location, dtype: np.dtype[Any], shape: tuple[int, ...], compressed: bool
+) -> np.ndarray:
+    payload = read_checked(location)
+    if dtype.hasobject:
+        return cast(np.ndarray, vlen.VLenUTF8().decode(payload))
+    if not compressed:
+        return np.frombuffer(payload, dtype).reshape(shape).copy()
+    values = np.empty(shape, dtype)
+    blosc.decompress(payload, values)
+    return values

@@ -1,0 +1,102 @@
+"""A sparse matrix cut both ways into tiles, each a CSR group in anndata's layout."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from distembed.store.arrays import read_array, write_arrays
+from distembed.store.location import Location
+
+
+@dataclass(frozen=True)
+class Strips:
+    """A range of rows or columns cut into consecutive strips."""
+
+    edges: tuple[int, ...]
+
+    @classmethod
+    def regular(cls, size: int, step: int) -> Strips:
+        return cls((*range(0, size, step), size))
+
+    @classmethod
+    def balanced(cls, loads: np.ndarray, count: int, widest: int) -> Strips:
+        """Cut into about `count` strips of equal load, then split any wider than `widest`."""
+        total = np.cumsum(loads, dtype=np.float64)
+        cuts = np.searchsorted(total, total[-1] * np.arange(1, count) / count) + 1
+        return cls(tuple(sorted({0, *cuts.tolist(), len(loads)}))).refined(widest)
+
+    def refined(self, widest: int) -> Strips:
+        """Split each strip that is wider than `widest` into equal ones."""
+        edges = [0]
+        for strip in self:
+            width = strip.stop - strip.start
+            pieces = -(-width // widest)
+            edges += [strip.start + width * (piece + 1) // pieces for piece in range(pieces)]
+        return Strips(tuple(edges))
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    def __getitem__(self, strip: int) -> slice:
+        return slice(self.edges[strip], self.edges[strip + 1])
+
+    def __iter__(self) -> Iterator[slice]:
+        return (self[strip] for strip in range(len(self)))
+
+    @property
+    def size(self) -> int:
+        return self.edges[-1]
+
+    def width(self, strip: int) -> int:
+        return self.edges[strip + 1] - self.edges[strip]
+
+    def covering(self, span: slice) -> Iterator[tuple[int, slice]]:
+        """Yield each strip that meets a range, and the part of it inside, in its own offsets."""
+        first = bisect_right(self.edges, span.start) - 1
+        for strip in range(first, bisect_right(self.edges, span.stop - 1)):
+            start, stop = self.edges[strip], self.edges[strip + 1]
+            yield strip, slice(max(span.start, start) - start, min(span.stop, stop) - start)
+
+
+class Tile(NamedTuple):
+    """CSR arrays whose row and column numbers count from the tile's corner."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+
+
+@dataclass(frozen=True)
+class TiledMatrix:
+    """Where a tiled matrix is stored and how it is cut."""
+
+    location: Location
+    rows: Strips
+    columns: Strips
+
+    def write(self, row: int, column: int, tile: Tile) -> None:
+        attributes = {
+            "encoding-type": "csr_matrix",
+            "encoding-version": "0.1.0",
+            "shape": [self.rows.width(row), self.columns.width(column)],
+        }
+        write_arrays(self.location / f"{row}.{column}", attributes, **tile._asdict())
+
+    def read(self, row: int, column: int) -> Tile:
+        group = self.location / f"{row}.{column}"
+        return Tile(*(read_array(group / name) for name in Tile._fields))
+
+    def as_scipy(self, tile: Tile, column: int, inside: np.ndarray) -> Any:
+        """Return some rows of a tile, in rising order, as a SciPy CSR array."""
+        import scipy.sparse
+
+        indptr = tile.indptr[inside[0] : inside[-1] + 2]
+        entries = slice(indptr[0], indptr[-1])
+        arrays = tile.data[entries], tile.indices[entries].astype(np.int32), indptr - indptr[0]
+        rows = scipy.sparse.csr_array(arrays, shape=(len(indptr) - 1, self.columns.width(column)))
+        return rows if rows.shape[0] == len(inside) else rows[inside - inside[0]]

@@ -1,0 +1,108 @@
+"""The fast tokeniser: a kernel splits the bytes, and Python normalises each spelling once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from distembed.kernels import spans
+from distembed.text.spellings import Spellings
+from distembed.text.tokeniser import LONGEST_TOKEN, Tokeniser
+
+_CLASS_OF_ROLE = {"letter": spans.LETTER, "mark": spans.MARK, "separator": spans.SEPARATOR}
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A stretch of text as numbers into its own table of spellings, which may hold repeats.
+
+    A line end is the token "\\n". A token that was too long has the empty spelling.
+    """
+
+    ids: np.ndarray
+    spellings: Spellings
+
+    @classmethod
+    def join(cls, parts: Sequence[Tokens]) -> Tokens:
+        ids = np.empty(sum(len(part.ids) for part in parts), np.uint32)
+        filled = known = 0
+        for part in parts:
+            np.add(part.ids, np.uint32(known), out=ids[filled : filled + len(part.ids)])
+            filled, known = filled + len(part.ids), known + len(part.spellings)
+        return cls(ids, Spellings.join([part.spellings for part in parts]))
+
+    def select(self, positions: slice | np.ndarray) -> Tokens:
+        """Return some of the tokens, with only the spellings that they use."""
+        ids = self.ids[positions]
+        used = np.zeros(len(self.spellings), bool)
+        used[ids] = True
+        renumbered = np.cumsum(used, dtype=np.uint32) - np.uint32(1)
+        return Tokens(renumbered[ids], self.spellings.take(np.flatnonzero(used)))
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.ids, minlength=len(self.spellings))
+
+    def line_ends(self) -> np.ndarray:
+        """Return the positions of the line ends."""
+        return np.flatnonzero(self.spellings.are_line_ends()[self.ids])
+
+    def to_lines(self) -> list[list[str]]:
+        words = np.array(self.spellings.to_list(), object)[self.ids]
+        lines = np.split(words, self.line_ends() + 1)
+        return [line[:-1].tolist() for line in lines[:-1]]
+
+
+def scan(text: bytes, tokeniser: Tokeniser) -> Tokens:
+    """Tokenise valid UTF-8 whose lines end in "\\n"."""
+    buffer = np.zeros(len(text) + spans.PADDING, np.uint8)
+    buffer[: len(text)] = np.frombuffer(text, np.uint8)
+    if not tokeniser.keep_case:
+        buffer |= (buffer - np.uint8(ord("A")) < 26).view(np.uint8) * np.uint8(32)
+    classes = _classes(tokeniser.split)
+    for point in np.unique(spans.unclassified_points(buffer, classes)).tolist():
+        classes[point] = _CLASS_OF_ROLE[tokeniser.role(chr(point))]
+    starts, lengths = spans.split(buffer, classes)
+    ids, firsts = spans.intern(buffer, starts, lengths, spans.hash_spans(buffer, starts, lengths))
+    return Tokens(
+        ids, _normalised(Spellings.cut(buffer, starts[firsts], lengths[firsts]), tokeniser)
+    )
+
+
+def from_lines(lines: Iterable[Iterable[str]], tokeniser: Tokeniser) -> Tokens:
+    """Number the tokens of text that is already split."""
+    words = Spellings.of(
+        token
+        for line in lines
+        for token in (*(word.replace("\n", " ") for word in line if word), "\n")
+    )
+    ids, firsts = words.intern()
+    distinct = words.take(firsts).to_list()
+    return Tokens(ids, Spellings.of(_spelling(word, tokeniser) for word in distinct))
+
+
+@cache
+def _classes(split: str) -> np.ndarray:
+    """Return a table of code points that `scan` fills in as it meets them."""
+    classes = np.full(0x110000, spans.UNCLASSIFIED, np.uint8)
+    classes[:128] = [_CLASS_OF_ROLE[Tokeniser(split).role(chr(point))] for point in range(128)]
+    classes[ord("\n")] = spans.LINE_END
+    return classes
+
+
+def _spelling(token: str, tokeniser: Tokeniser) -> str:
+    token = tokeniser.normalise(token)
+    return token if len(token) <= LONGEST_TOKEN else ""
+
+
+def _normalised(raw: Spellings, tokeniser: Tokeniser) -> Spellings:
+    """Respell the tokens that are long or not ASCII; the others are normal already."""
+    unusual = raw.lengths > LONGEST_TOKEN
+    unusual[np.searchsorted(raw.starts(), np.flatnonzero(raw.letters >= 0x80), "right") - 1] = True
+    numbers = np.flatnonzero(unusual)
+    respelled = Spellings.of(_spelling(token, tokeniser) for token in raw.take(numbers).to_list())
+    choice = np.arange(len(raw))
+    choice[numbers] = len(raw) + np.arange(len(numbers))
+    return Spellings.join([raw, respelled]).take(choice)

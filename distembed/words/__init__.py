@@ -1,0 +1,1 @@
+"""Word vectors from a centred similarity matrix, one module per stage."""

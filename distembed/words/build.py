@@ -1,0 +1,108 @@
+"""Building word vectors: the paper's five steps, with reading before and subwords after."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from distembed.errors import InputError
+from distembed.model.model import Model, load
+from distembed.model.rows import WeightedRows
+from distembed.model.similarity import StoredSimilarity
+from distembed.options import BuildOptions, Resources, refuse_unknown
+from distembed.runtime.runner import Runner, open_runner
+from distembed.store.location import Location, PathLike
+from distembed.store.manifest import Stage
+from distembed.words.cooccurrence import count_cooccurrences
+from distembed.words.corpus import Corpus
+from distembed.words.eigenpairs import decompose
+from distembed.words.implicit import ImplicitOperator
+from distembed.words.preparing import Inputs, prepare_text, publish_model
+from distembed.words.solvers.problem import Operator
+from distembed.words.stored import StoredOperator, find_means, require_room, store_similarity
+from distembed.words.vectors import write_vectors
+from distembed.words.weights import weigh_rows
+
+
+def build(
+    corpus: Corpus,
+    output: PathLike,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Model:
+    """Build word vectors from text, reusing every stage that `output` already holds.
+
+    Parameters
+    ----------
+    corpus
+        A file, folder, glob or URL; a list of them; or a dask.bag of strings or token lists.
+    output
+        The model's folder or URL. It must be new, empty, or a model.
+    storage_options
+        Settings for fsspec, such as credentials. They are never stored.
+    progress
+        Whether to draw progress bars when stderr is a terminal.
+    **options
+        Any flag of `distembed build`, with underscores: `dim=300`, `centre=False`, `workers=4`.
+        Without `workers` or `scheduler`, the active Dask Client is used if there is one.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    InputError
+        If an option, a file or the output cannot be used. The message gives the remedy.
+    """
+    refuse_unknown(options, BuildOptions.names() + Resources.names())
+    chosen, resources = BuildOptions.pick(options), Resources.pick(options)
+    inputs = Inputs.gather(corpus, chosen, storage_options)
+    with open_runner(Location.of(output, storage_options), resources, progress) as runner:
+        publish_model(runner.root, word_vector_stages(runner, inputs, chosen), inputs, chosen)
+    return load(output, storage_options=storage_options)
+
+
+def word_vector_stages(runner: Runner, inputs: Inputs, options: BuildOptions) -> list[Stage]:
+    *earlier, text, vocabulary = prepare_text(runner, inputs, options)
+    _require_feasible(runner, vocabulary, options)
+    counts = count_cooccurrences(runner, text, vocabulary, options)
+    weights = weigh_rows(runner, vocabulary, counts, options)
+    matrix = _similarity(runner, counts, weights, options)
+    eigenpairs = decompose(runner, matrix.stages[-1], matrix.operator, options)
+    runner.executor.release_memory()
+    vectors = write_vectors(runner, eigenpairs, options)
+    return [*earlier, text, vocabulary, counts, *matrix.stages, eigenpairs, vectors]
+
+
+@dataclass(frozen=True)
+class _Matrix:
+    operator: Operator
+    stages: list[Stage]
+
+
+def _similarity(runner: Runner, counts: Stage, weights: Stage, options: BuildOptions) -> _Matrix:
+    """Compare the rows and centre the result, by the route that the options name."""
+    memory = runner.executor.memory
+    rows = WeightedRows.open(counts, weights, memory)
+    if options.similarity == "implicit":
+        return _Matrix(ImplicitOperator(rows, options.centre), [weights])
+    similarity = store_similarity(runner, weights, rows)
+    runner.executor.release_memory()
+    means = find_means(runner, similarity, rows)
+    stored = StoredSimilarity.open(similarity, means, memory)
+    return _Matrix(StoredOperator(stored, rows, options.centre), [weights, similarity, means])
+
+
+def _require_feasible(runner: Runner, vocabulary: Stage, options: BuildOptions) -> None:
+    words = vocabulary.record["targets"]
+    if words < options.dim:
+        raise InputError(
+            f"Only {words:,} words get vectors, fewer than --dim {options.dim}. "
+            "Lower --dim or --min-count, widen --target-band, or add text."
+        )
+    # A model that holds a matrix may need no other; its stage checks again before it writes.
+    holds_one = any(name.startswith("similarity-") for name in runner.root.children())
+    if options.similarity == "stored" and not holds_one:
+        require_room(runner.root, words)

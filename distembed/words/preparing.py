@@ -1,0 +1,60 @@
+"""What every kind of build starts and ends with: text and vocabulary, then the manifest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from distembed.options import VocabularyOptions
+from distembed.runtime.runner import Runner
+from distembed.store.location import Location
+from distembed.store.manifest import Stage, publish
+from distembed.text.tokeniser import Tokeniser
+from distembed.version import __version__
+from distembed.words.corpus import Corpus, Sources, find_sources, tokenise, tokeniser_of
+from distembed.words.dedupe import drop_duplicate_lines
+from distembed.words.vocabulary import choose_vocabulary, read_word_list
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The user's files, found and checked before anything is written."""
+
+    sources: Sources
+    tokeniser: Tokeniser
+    stop_words: list[str] | None
+    word_list: list[str] | None
+
+    @classmethod
+    def gather(
+        cls, corpus: Corpus, options: VocabularyOptions, storage_options: Mapping[str, Any] | None
+    ) -> Inputs:
+        tokeniser = tokeniser_of(options)
+        lists = (
+            read_word_list(words, tokeniser) for words in (options.stop_words, options.word_list)
+        )
+        return cls(find_sources(corpus, storage_options), tokeniser, *lists)
+
+
+def prepare_text(runner: Runner, inputs: Inputs, options: VocabularyOptions) -> list[Stage]:
+    """Return the stages that make the token stream, in order, and then the vocabulary."""
+    texts = [tokenise(runner, inputs.sources, options)]
+    if options.dedupe:
+        texts.append(drop_duplicate_lines(runner, texts[-1]))
+    return [
+        *texts,
+        choose_vocabulary(runner, texts[-1], options, inputs.stop_words, inputs.word_list),
+    ]
+
+
+def publish_model(
+    root: Location, stages: Sequence[Stage], inputs: Inputs, options: VocabularyOptions
+) -> None:
+    shown = options.subset(*options.names())
+    if callable(options.tokeniser):
+        shown["tokeniser"] = "a function"
+    for name in ("stop_words", "word_list"):
+        if (words := getattr(inputs, name)) is not None:
+            shown[name] = f"{len(words):,} words"
+    publish(root, stages, version=__version__, options=shown, tokeniser=asdict(inputs.tokeniser))

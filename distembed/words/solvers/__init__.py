@@ -1,0 +1,1 @@
+"""Eigensolvers for a symmetric operator whose vectors live in chunks."""

@@ -1,0 +1,70 @@
+"""Block Lanczos with full reorthogonalisation."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from distembed.kernels.aligned import PANEL, whole_panels
+from distembed.words.solvers.problem import ROUNDING, Goal, Operator, Solution, report
+from distembed.words.solvers.tall import StripOf, Tall, Workbench, combination, overlaps
+
+
+def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
+    """Grow a Krylov basis a block at a time, until its Ritz pairs meet the goal."""
+    # Narrow blocks need fewer columns in all; wide ones need fewer passes over the matrix.
+    width = min(bench.strips.size, max(PANEL, whole_panels(goal.count // 2 - PANEL // 2)))
+    block, _ = bench.orthonormalise(bench.random(width, goal.seed), width)
+    basis: list[Tall] = []
+    projected, coupling = np.zeros((0, 0)), np.zeros((width, 0))
+    history: list[float | None] = []
+    while True:
+        basis.append(block)
+        image = bench.new(block.width)
+        with operator.times(bench, block) as product:
+            diagonal = np.sum(bench.each(partial(_keep_image, product, image, block)), axis=0)
+        projected = _extended(projected, coupling, diagonal)
+        norm = float(np.abs(projected).max())
+        # The three-term recurrence comes first, so one pass against the whole basis is enough.
+        rest = partial(_without, image, basis[-2:], np.vstack([coupling.T, diagonal]))
+        block, coupling = bench.orthonormalise(rest, block.width, basis, ROUNDING * norm)
+        bench.discard(image)
+        size, last = len(projected), len(history) + 1 >= goal.max_steps
+        if not block.width and size < min(2 * goal.count, bench.strips.size):
+            # The basis is invariant, but may hold too few copies of a repeated eigenvalue.
+            block, _ = bench.orthonormalise(bench.random(width, goal.seed, size), width, basis)
+            coupling = np.zeros((block.width, basis[-1].width))
+        history.append(None)
+        if not block.width or (size >= goal.count and (last or size >= 3 * goal.count)):
+            values, vectors = _largest(projected, goal.count)
+            lengths = np.linalg.norm(coupling @ vectors[-basis[-1].width :], axis=0)
+            residuals = goal.relative(lengths, values, norm)
+            history[-1] = float(residuals.max())
+            if last or residuals.max() <= goal.tolerance:
+                return Solution(values, residuals, basis, vectors, history)
+        report(bench, history)
+
+
+def _keep_image(product: StripOf, image: Tall, block: Tall, strip: int) -> np.ndarray:
+    image[strip] = values = product(strip)
+    return overlaps([block], strip, values)
+
+
+def _without(image: Tall, blocks: Sequence[Tall], amounts: np.ndarray, strip: int) -> np.ndarray:
+    known = combination(blocks, amounts, strip)
+    return np.subtract(image[strip], known, out=known)
+
+
+def _extended(projected: np.ndarray, coupling: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    """Add a block row and column to the block tridiagonal matrix `Vᵀ A V`."""
+    old = len(projected)
+    grown: np.ndarray = scipy.linalg.block_diag(projected, (diagonal + diagonal.T) / 2)
+    grown[old:, old - coupling.shape[1] : old] = coupling
+    grown[old - coupling.shape[1] : old, old:] = coupling.T
+    return grown
+
+
+def _largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:count], vectors[:, ::-1][:, :count]

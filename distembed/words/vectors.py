@@ -1,0 +1,40 @@
+"""The word vectors: coordinates scaled by a power of their eigenvalues."""
+
+from functools import partial
+
+import numpy as np
+
+from distembed.options import BuildOptions
+from distembed.runtime.runner import Record, Runner, Work
+from distembed.store.arrays import ChunkedArray
+from distembed.store.location import Location
+from distembed.store.manifest import Stage
+from distembed.words.eigenpairs import read_coordinates
+
+_CHUNK_ROWS = 8192
+
+
+def write_vectors(runner: Runner, eigenpairs: Stage, options: BuildOptions) -> Stage:
+    def make(work: Work) -> Record:
+        vectors = create_vectors(work.location, eigenpairs)
+        work.map(partial(_write_chunk, eigenpairs, options.exponent, vectors), vectors.indices())
+        return {"summary": f"{vectors.shape[0]:,} x {vectors.shape[1]}"}
+
+    return runner.stage("vectors", [eigenpairs], options.exponent, make)
+
+
+def create_vectors(stage: Location, eigenpairs: Stage) -> ChunkedArray:
+    words, dim = eigenpairs.record["row_edges"][-1], eigenpairs.record["dim"]
+    chunks = -(-words // _CHUNK_ROWS)
+    return ChunkedArray.create(stage / "vectors", (words, dim), (-(-words // chunks), dim))
+
+
+def spectral_vectors(eigenpairs: Stage, exponent: float, span: slice) -> np.ndarray:
+    scales = (eigenpairs.read("eigenvalues") ** exponent).astype(np.float32)
+    return read_coordinates(eigenpairs, span) * scales
+
+
+def _write_chunk(
+    eigenpairs: Stage, exponent: float, vectors: ChunkedArray, index: tuple[int, ...]
+) -> None:
+    vectors.write_chunk(spectral_vectors(eigenpairs, exponent, vectors.extent(*index)[0]), *index)

@@ -1,0 +1,147 @@
+"""Counting words exactly, and choosing the targets and the contexts among them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from distembed.errors import InputError
+from distembed.options import Band, VocabularyOptions, WordList
+from distembed.runtime.runner import Record, Runner, Work
+from distembed.store.arrays import write_array
+from distembed.store.location import Location
+from distembed.store.manifest import Stage
+from distembed.store.scratch import Scratch
+from distembed.text.opening import read_lines
+from distembed.text.spellings import Spellings
+from distembed.text.tokeniser import Tokeniser
+from distembed.words.chunks import Chunk, batches, chunks_of
+
+Tally = tuple[Spellings, np.ndarray]
+_SPELLINGS_PER_TASK = 1 << 21
+
+
+def read_word_list(words: WordList | None, tokeniser: Tokeniser) -> list[str] | None:
+    """Return the words as the tokeniser spells them. A file has one a line, before any tab."""
+    if words is None:
+        return None
+    if isinstance(words, str):
+        words = [line.partition("\t")[0] for line in read_lines(Location.of(words))]
+    assert isinstance(words, Sequence)
+    return sorted({tokeniser.normalise(word.strip()) for word in words} - {""})
+
+
+def choose_vocabulary(
+    runner: Runner,
+    corpus: Stage,
+    options: VocabularyOptions,
+    stop_words: list[str] | None,
+    word_list: list[str] | None,
+) -> Stage:
+    """Store the words of `min_count` or more, by falling count and then by code point."""
+
+    def make(work: Work) -> Record:
+        words, counts, distinct = count_words(work, corpus, options.min_count)
+        if not words:
+            raise InputError(
+                f"None of the corpus's {distinct:,} words occurs {options.min_count} times. "
+                "Lower --min-count, or add text."
+            )
+        tokens = corpus.record["tokens"]
+        usable = ~_among(words, stop_words) if stop_words else np.ones(len(words), bool)
+        listed = usable if word_list is None else usable & _among(words, word_list)
+        if not listed.any():
+            raise InputError(
+                f"--stop-words and --word-list leave none of the {len(words):,} words seen "
+                f"{options.min_count} times or more. Check those lists."
+            )
+        targets = _in_band(counts, tokens, listed, options.target_band, "--target-band")
+        contexts = _in_band(counts, tokens, usable, options.context_band, "--context-band")
+        targets = targets[: options.max_vocab or None]
+        contexts = contexts[: options.max_vocab or None][: options.max_contexts or None]
+        write_array(work.location / "words", np.array(words, object))
+        write_array(work.location / "counts", counts)
+        write_array(work.location / "targets", targets)
+        write_array(work.location / "contexts", contexts)
+        return {
+            "summary": f"{len(targets):,} words, {len(contexts):,} contexts",
+            "tokens": tokens,
+            "distinct": distinct,
+            "targets": len(targets),
+            "contexts": len(contexts),
+        }
+
+    settings = options.subset(
+        "min_count", "max_vocab", "max_contexts", "target_band", "context_band"
+    )
+    return runner.stage("vocabulary", [corpus], [settings, stop_words, word_list], make)
+
+
+def count_words(work: Work, corpus: Stage, min_count: int) -> tuple[list[str], np.ndarray, int]:
+    """Return the frequent words in order, their counts, and the number of distinct words.
+
+    Rare words never reach the client: tallies are split by hash, and each bucket is summed alone.
+    """
+    chunks = chunks_of(corpus)
+    sizes = [chunk.spelling_count for chunk in chunks]
+    groups = batches(sizes, min(_SPELLINGS_PER_TASK, sum(sizes) / work.executor.workers))
+    buckets = len(groups)
+    work.map(partial(_tally_group, work.scratch, buckets), enumerate(chunks[g] for g in groups))
+    found = work.map(partial(_tally_bucket, work.scratch, len(groups), min_count), range(buckets))
+    words = [word for bucket_words, _, _ in found for word in bucket_words]
+    counts = np.concatenate([bucket_counts for _, bucket_counts, _ in found])
+    order = np.array(sorted(range(len(words)), key=words.__getitem__), np.int64)
+    order = order[np.argsort(-counts[order], kind="stable")]
+    return [words[at] for at in order.tolist()], counts[order], sum(part[2] for part in found)
+
+
+def _summed(tallies: Sequence[Tally]) -> Tally:
+    spellings = Spellings.join([spellings for spellings, _ in tallies])
+    numbers, firsts = spellings.intern()
+    totals = np.zeros(len(firsts), np.int64)
+    np.add.at(totals, numbers, np.concatenate([counts for _, counts in tallies], dtype=np.int64))
+    return spellings.take(firsts), totals
+
+
+def _tally_group(scratch: Scratch, buckets: int, task: tuple[int, Sequence[Chunk]]) -> None:
+    group, chunks = task
+    spellings, counts = _summed([(chunk.spellings(), chunk.counts()) for chunk in chunks])
+    # The high bits, because hash tables are indexed by the low ones.
+    bucket_of = (spellings.hashes() >> np.uint64(40)) % np.uint64(buckets)
+    are_words = (spellings.lengths > 0) & (counts > 0) & ~spellings.are_line_ends()
+    for bucket in range(buckets):
+        numbers = np.flatnonzero(are_words & (bucket_of == bucket))
+        share = spellings.take(numbers)
+        scratch.put(f"letters/{group}.{bucket}", share.letters)
+        scratch.put(f"numbers/{group}.{bucket}", np.stack([share.lengths, counts[numbers]]))
+
+
+def _tally_bucket(
+    scratch: Scratch, groups: int, min_count: int, bucket: int
+) -> tuple[list[str], np.ndarray, int]:
+    tallies = []
+    for group in range(groups):
+        lengths, counts = scratch.get(f"numbers/{group}.{bucket}")
+        letters = scratch.get(f"letters/{group}.{bucket}")
+        tallies.append((Spellings(letters, lengths.astype(np.int32)), counts))
+    spellings, counts = _summed(tallies)
+    frequent = np.flatnonzero(counts >= min_count)
+    return spellings.take(frequent).to_list(), counts[frequent], len(counts)
+
+
+def _among(words: list[str], chosen: list[str]) -> np.ndarray:
+    return np.fromiter(map(set(chosen).__contains__, words), bool, len(words))
+
+
+def _in_band(
+    counts: np.ndarray, tokens: int, allowed: np.ndarray, band: Band, flag: str
+) -> np.ndarray:
+    frequencies = counts / tokens
+    inside = np.flatnonzero(allowed & (band[0] <= frequencies) & (frequencies <= band[1]))
+    if not len(inside):
+        rarest, commonest = frequencies[allowed][[-1, 0]]
+        raise InputError(
+            f"No word's frequency is from {band[0]:g} to {band[1]:g}: in {tokens:,} tokens they "
+            f"run from {rarest:.2g} to {commonest:.2g}. Widen the band, as in {flag} 0 1."
+        )
+    return inside

@@ -1,0 +1,176 @@
+"""Counting one segment's pairs, in one or more kinds of window."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from distembed.kernels.counting import (
+    BREAK,
+    DRAW_REACH,
+    count_neighbours,
+    draw_kept,
+    group_positions,
+)
+from distembed.options import BuildOptions
+from distembed.store.manifest import Stage
+from distembed.store.tiles import Strips
+from distembed.text.scanning import Tokens
+from distembed.text.spellings import Spellings
+from distembed.words.chunks import Segment
+
+DIRECTIONAL_CONTEXTS = 8192
+_EXACT_DISTANCES = 10
+_LINE_END = Tokens(np.zeros(1, np.uint32), Spellings.of(["\n"]))
+
+
+@dataclass(frozen=True)
+class Window:
+    """A kind of context, which takes a range of the matrix's columns.
+
+    Attributes
+    ----------
+    weights
+        What a context adds at distance 1, 2, ...; integers, so that counts are exact.
+    contexts
+        How many of the most frequent context words it sees.
+    sided
+        Whether left-hand contexts get one column each and right-hand ones another.
+    """
+
+    weights: tuple[int, ...]
+    subsample: float
+    contexts: int
+    sided: bool
+    first_column: int
+
+    @property
+    def columns(self) -> int:
+        return self.contexts * (1 + self.sided)
+
+
+def windows_of(options: BuildOptions, contexts: int) -> list[Window]:
+    weights = distance_weights(options.window, options.window_shape)
+    windows = [Window(weights, options.subsample, contexts, False, 0)]
+    if options.directional:
+        weights = distance_weights(options.directional, options.window_shape)
+        windows.append(Window(weights, 0, min(contexts, DIRECTIONAL_CONTEXTS), True, contexts))
+    return windows
+
+
+def distance_weights(width: int, shape: str) -> tuple[int, ...]:
+    distances = range(1, width + 1)
+    if shape == "harmonic":
+        scale = math.lcm(*distances[:_EXACT_DISTANCES])
+        return tuple(round(scale / distance) for distance in distances)
+    return tuple(reversed(distances)) if shape == "linear" else (1,) * width
+
+
+def keep_chances(counts: np.ndarray, tokens: int, subsample: float) -> np.ndarray:
+    return (
+        np.minimum(1, np.sqrt(subsample * tokens / counts)) if subsample else np.ones(len(counts))
+    )
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """The vocabulary as lookup tables. Their extra last entry is for unknown words."""
+
+    spellings: Spellings
+    counts: np.ndarray
+    row_of: np.ndarray
+    context_of: np.ndarray
+    tokens: int
+
+    @classmethod
+    def load(cls, vocabulary: Stage) -> Lexicon:
+        counts = vocabulary.read("counts")
+
+        def ranks(chosen: np.ndarray) -> np.ndarray:
+            table = np.full(len(counts) + 1, len(chosen), np.uint32)
+            table[chosen] = np.arange(len(chosen))
+            return table
+
+        spellings = Spellings.of(vocabulary.read("words"))
+        tables = ranks(vocabulary.read("targets")), ranks(vocabulary.read("contexts"))
+        return cls(spellings, counts, *tables, vocabulary.record["tokens"])
+
+    def chances(self, spellings: Spellings, words: np.ndarray, subsample: float) -> np.ndarray:
+        """Return each spelling's chance of being kept, or -1 for a line end."""
+        known = np.append(keep_chances(self.counts, self.tokens, subsample), 1).astype(np.float32)
+        return np.where(spellings.are_line_ends(), np.float32(-1), known[words])
+
+
+class SegmentCounter:
+    """Counts the pairs whose target is in a segment. Their contexts may lie beyond it."""
+
+    def __init__(
+        self, segment: Segment, lexicon: Lexicon, windows: list[Window], seed: int
+    ) -> None:
+        self._lexicon, self._seed = lexicon, np.uint64(seed)
+        left, right = (self._margin(segment, side, windows) for side in (-1, 1))
+        body = (chunk.tokens() for chunk in segment.body)
+        self._tokens = Tokens.join([_LINE_END, left, *body, right, _LINE_END])
+        self._body = slice(1 + len(left.ids), len(self._tokens.ids) - len(right.ids) - 1)
+        self._words = lexicon.spellings.find(self._tokens.spellings)
+
+    def count(self, window: Window, rows: Strips, column_bits: int) -> Iterator[np.ndarray]:
+        """Yield a partial count for each strip: its rows' offsets in it, then their entries."""
+        stream, first, last = self._tokens.ids, self._body.start, self._body.stop
+        if window.subsample:
+            kept = self._kept(self._tokens, self._words, window.subsample)
+            first, last = (int(np.count_nonzero(kept[:end])) for end in (first, last))
+            stream = np.compress(kept, stream)
+        row_of = self._lexicon.row_of[self._words]
+        starts, positions = group_positions(stream, first, last, row_of, rows.size)
+        columns = self._column_table(window).take(stream)
+        weights = np.array(window.weights, np.uint64)
+        right_offset = window.contexts * window.sided
+        for strip in rows:
+            bounds = starts[strip.start : strip.stop + 1]
+            entries = np.empty(_most_entries(np.diff(bounds), window, column_bits), np.uint32)
+            offsets = count_neighbours(
+                columns,
+                bounds,
+                positions,
+                weights,
+                right_offset,
+                window.columns,
+                column_bits,
+                entries,
+            )
+            entries[: offsets[-1]] += np.uint32(window.first_column)
+            yield np.concatenate([offsets + np.uint32(len(offsets)), entries[: offsets[-1]]])
+
+    def _column_table(self, window: Window) -> np.ndarray:
+        contexts = self._lexicon.context_of[self._words].astype(np.int32)
+        contexts[contexts >= window.contexts] = window.columns
+        contexts[self._tokens.spellings.are_line_ends()] = BREAK
+        return contexts
+
+    def _kept(self, tokens: Tokens, words: np.ndarray, subsample: float) -> np.ndarray:
+        chances = self._lexicon.chances(tokens.spellings, words, subsample)
+        return draw_kept(tokens.ids, tokens.spellings.hashes(), chances, self._seed)
+
+    def _margin(self, segment: Segment, side: int, windows: list[Window]) -> Tokens:
+        """Read on until the line ends, or the margin surely holds a window of kept tokens."""
+        reach = max(len(window.weights) for window in windows)
+        subsample = max(window.subsample for window in windows)
+        length = 64 * (reach + DRAW_REACH)
+        while True:
+            margin, ends_line = segment.margin(side, length)
+            if ends_line or not subsample:
+                return margin
+            kept = self._kept(margin, self._lexicon.spellings.find(margin.spellings), subsample)
+            if np.count_nonzero(kept[DRAW_REACH:-DRAW_REACH]) >= reach:
+                return margin
+            length *= 8
+
+
+def _most_entries(occurrences: np.ndarray, window: Window, column_bits: int) -> int:
+    distinct = np.minimum(occurrences * 2 * len(window.weights), window.columns).sum()
+    overflow = int(occurrences.sum()) * 2 * sum(window.weights) // (0xFFFFFFFF >> column_bits)
+    return int(distinct) + overflow
