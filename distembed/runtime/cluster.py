@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from distembed.errors import DistembedError
 from distembed.options import Resources
-from distembed.runtime.executor import Tick
+from distembed.runtime.progress import Tick
 from distembed.store.location import Location
 from distembed.store.memory import Memory
 

@@ -14,9 +14,9 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from distembed.options import Resources
+from distembed.runtime.progress import Tick
 from distembed.store.memory import Memory
 
-Tick = Callable[[], None]
 _DEFAULT_MEMORY_SHARE = 0.5
 _HELD_SHARE = 0.6
 

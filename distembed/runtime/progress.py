@@ -3,11 +3,12 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 logger = logging.getLogger(__name__)
+Tick = Callable[[], None]
 _SECONDS_BETWEEN_LINES = 15
 
 

@@ -33,8 +33,9 @@ Sources: TypeAlias = Sequence[SourceFile] | dask.bag.Bag
 def find_sources(corpus: Corpus, storage_options: Mapping[str, Any] | None) -> Sources:
     if isinstance(corpus, dask.bag.Bag):
         return corpus
-    several = isinstance(corpus, Iterable) and not isinstance(corpus, str)
-    names: list[Any] = list(corpus) if several else [corpus]
+    names = (
+        list(corpus) if isinstance(corpus, Iterable) and not isinstance(corpus, str) else [corpus]
+    )
     if not all(isinstance(name, str | os.PathLike) for name in names):
         raise InputError(
             "A corpus is paths, globs, URLs or a dask.bag. For text or lists of tokens in memory, "

@@ -89,7 +89,7 @@ class StoredOperator:
 
     @property
     def strips(self) -> Strips:
-        return Strips.regular(self.stored.matrix.shape[0], BLOCK_WORDS)
+        return Strips.regular(self.stored.matrix.shape[0], self.stored.matrix.chunks[0])
 
     @contextmanager
     def times(self, bench: Workbench, block: Tall, symmetric: bool = True) -> Iterator[StripOf]:

@@ -39,7 +39,7 @@ def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
         if not block.width or (size >= goal.count and (last or size >= 3 * goal.count)):
             values, vectors = _largest(projected, goal.count)
             lengths = np.linalg.norm(coupling @ vectors[-basis[-1].width :], axis=0)
-            residuals = goal.relative(lengths, values, norm)
+            residuals = goal.relative(lengths, values, max(norm, values[0]))
             history[-1] = float(residuals.max())
             if last or residuals.max() <= goal.tolerance:
                 return Solution(values, residuals, basis, vectors, history)

@@ -1,0 +1,104 @@
+"""The benchmark corpora and evaluation sets, and timing a whole process."""
+
+import bz2
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from distembed.cli.building import gensim_data
+from distembed.evaluation.analogies import CANDIDATES, score_analogies
+from distembed.evaluation.files import read_benchmark
+from distembed.evaluation.scoring import score_pairs
+from distembed.store.location import Location
+
+SHARDS = {"wiki-17m": 100, "wiki-67m": 400}
+PAIR_FILES = {
+    "WS-353": "wordsim353/combined.tab",
+    "RW": "rw/rw.txt",
+    "MEN": "men/MEN_dataset_natural_form_full",
+    "SimLex": "simlex999/SimLex-999.txt",
+}
+SCORES = [*PAIR_FILES, "Mean", "Analogies"]
+
+
+def data_folder():
+    if not (folder := os.environ.get("DISTEMBED_DATA")):
+        sys.exit("Set DISTEMBED_DATA to the folder that holds wikipedia-2015/ and eval/.")
+    return Path(folder)
+
+
+def corpus_file(name):
+    """Return the workload as one file of lower-case tokens, which every tool reads alike."""
+    path = Path(tempfile.gettempdir(), "distembed-benchmarks", f"{name}.txt")
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        with path.with_suffix(".part").open("w", encoding="utf-8") as out:
+            for shard in sorted(data_folder().glob("wikipedia-2015/*/*.bz2"))[: SHARDS[name]]:
+                for line in bz2.decompress(shard.read_bytes()).decode().split("\n"):
+                    tokens = re.findall(r"[^\W_]+", line.lower())
+                    if tokens and not line.startswith(("<doc", "</doc")):
+                        print(*tokens, file=out)
+        path.with_suffix(".part").rename(path)
+    return path
+
+
+def pair_file(name):
+    return data_folder() / "eval" / PAIR_FILES[name]
+
+
+def word_scores(words, vectors):
+    """Score any tool's vectors, whose words come by falling count, by one set of rules."""
+    rows = {word: row for row, word in enumerate(words)}
+
+    def index(word):
+        return rows.get(word.lower())
+
+    scores = {
+        name: score_pairs(read_benchmark(Location.of(pair_file(name))), vectors, index)["score"]
+        for name in PAIR_FILES
+    }
+    questions = read_benchmark(Location.of(gensim_data("questions-words.txt")))
+    analogies = score_analogies(questions, vectors, index, CANDIDATES)["score"]
+    return scores | {"Mean": float(np.mean([*scores.values()])), "Analogies": analogies}
+
+
+def measure(*arguments):
+    """Run Python with the arguments; return its wall time in seconds and peak memory in bytes."""
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        # A child inherits its parent's peak, so a small go-between starts it and reports.
+        peak = subprocess.run(
+            [sys.executable, "-S", "-c", _GO_BETWEEN, sys.executable, *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=log,
+            check=False,
+        )
+        seconds = time.perf_counter() - started
+        if peak.returncode:
+            log.seek(0)
+            sys.exit(log.read().decode())
+    return seconds, int(peak.stdout) * (1 if sys.platform == "darwin" else 1024)
+
+
+_GO_BETWEEN = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def print_markdown(header, rows):
+    def cell(value):
+        return (
+            f"{value:.3f}".replace("0.", ".", abs(value) < 1) if isinstance(value, float) else value
+        )
+
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(str(cell(value)) for value in row), "|")
+    print(flush=True)

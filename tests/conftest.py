@@ -1,0 +1,71 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import distembed
+from distembed.cli.main import run
+from tests.corpora import topical_text
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def text():
+    return topical_text()
+
+
+@pytest.fixture(scope="session")
+def corpus(text, tmp_path_factory):
+    path = tmp_path_factory.mktemp("corpus") / "corpus.txt"
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def model_path(corpus, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.zarr"
+    distembed.build(corpus, path, dim=12)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model(model_path):
+    return distembed.load(model_path)
+
+
+@pytest.fixture
+def model_copy(model_path, tmp_path):
+    return shutil.copytree(model_path, tmp_path / "copy.zarr")
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    """Cut a test's small matrices as awkwardly as a large corpus's."""
+    monkeypatch.setattr("distembed.words.cooccurrence._NONZEROS_PER_TILE", 5000)
+    monkeypatch.setattr("distembed.words.cooccurrence._WIDEST_STRIP", 131)
+    monkeypatch.setattr("distembed.words.vectors._CHUNK_ROWS", 97)
+    for module in ("words.stored", "model.matrices"):
+        monkeypatch.setattr(f"distembed.{module}.BLOCK_WORDS", 113)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command line, and return its exit status, stdout and stderr."""
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        return run([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("DISTEMBED_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("DISTEMBED_DATA does not name the folder of public data sets")
+    return Path(folder)

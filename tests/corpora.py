@@ -1,0 +1,47 @@
+"""Seeded text for tests, and ways to see what distembed read from it."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+
+from distembed.options import Resources, TextOptions
+from distembed.runtime.runner import open_runner
+from distembed.store.location import Location
+from distembed.text.scanning import Tokens
+from distembed.words.chunks import chunks_of
+from distembed.words.corpus import find_sources, tokenise
+
+STEMS = ["bar", "cel", "dom", "fiz", "gul", "hép"]
+
+
+def topical_text(lines=1500, seed=0):
+    """Lines that each mix one topic's words, which share a stem, with a few common words."""
+    generator = np.random.default_rng(seed)
+    endings = ["".join(letters) for letters in itertools.product("aeiou", "klmnrs", ["", "o"])]
+    common = ["the", "of", "and", "in", "to"]
+    chances = 1 / np.arange(1, len(endings) + 1)
+    text = []
+    for _ in range(lines):
+        stem, length = generator.choice(STEMS), generator.integers(1, 40)
+        topical = generator.choice(endings, length, p=chances / chances.sum())
+        text.append(
+            " ".join(
+                generator.choice(common) if generator.random() < 0.3 else stem + ending
+                for ending in topical
+            )
+        )
+    return "\n".join(text) + "\n"
+
+
+def lines_of(stage):
+    """Return a text stage's lines that hold tokens."""
+    tokens = Tokens.join([chunk.tokens() for chunk in chunks_of(stage)])
+    return [line for line in tokens.to_lines() if line]
+
+
+def read(corpus, folder, **options):
+    """Return the corpus's lines of tokens, and the account of reading it."""
+    with open_runner(Location.of(folder), Resources.pick(options), progress=False) as runner:
+        stage = tokenise(runner, find_sources(corpus, None), TextOptions.pick(options))
+    return lines_of(stage), Counter(stage.record["account"])

@@ -1,0 +1,39 @@
+import dask.bag
+import numpy as np
+import pytest
+from distributed import Client
+
+import distembed
+
+pytestmark = pytest.mark.usefixtures("small_tiles")
+
+
+@pytest.mark.parametrize("route", [[], ["--similarity", "stored", "--solver", "randomized"]])
+def test_a_cluster_gives_the_local_vectors(cli, corpus, scheduler, tmp_path, route):
+    flags = ["--dim", 5, "--max-vocab", 200, "--partition-size", "20kB", "--dedupe", *route]
+    places = {"one": ["--workers", 1], "three": ["--workers", 3], "far": ["--scheduler", scheduler]}
+    for name, place in places.items():
+        assert cli("build", corpus, "-o", tmp_path / name, *flags, *place)[0] == 0
+    one, three, far = (distembed.load(tmp_path / name) for name in places)
+    assert np.array_equal(one.cooccurrence.compute(), far.cooccurrence.compute())
+    assert np.array_equal(one.vectors, three.vectors)
+    assert np.array_equal(one.vectors, far.vectors)
+
+
+def test_the_active_client_and_all_its_workers_are_used(text, scheduler, tmp_path):
+    def executed(dask_worker):
+        return dask_worker.state.executed_count
+
+    with Client(scheduler) as client:
+        before = client.run(executed)
+        distembed.build(dask.bag.from_sequence(text.splitlines(), npartitions=4), tmp_path, dim=3)
+        assert all(count > before[worker] for worker, count in client.run(executed).items())
+
+
+def test_a_workers_error_reaches_the_user_as_it_is(cli, scheduler, tmp_path):
+    (tmp_path / "old.txt").write_bytes("café au lait".encode("latin-1"))
+    status, _, errors = cli(
+        "build", tmp_path / "old.txt", "-o", tmp_path / "m", "--scheduler", scheduler
+    )
+    assert status == 2
+    assert "--encoding" in errors

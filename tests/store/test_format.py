@@ -1,0 +1,85 @@
+import json
+
+import anndata
+import numpy as np
+import pytest
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import distembed
+from distembed.store.arrays import ChunkedArray
+from distembed.store.location import Location
+from distembed.store.memory import Shelf
+
+
+def test_zarr_and_anndata_read_a_model(model, model_path):
+    root = zarr.open_group(model_path, mode="r")
+    stages = root.attrs["distembed"]["stages"]
+    assert np.array_equal(root[stages["vectors"]]["vectors"][:], model.vectors)
+    assert root[stages["vocabulary"]]["words"][:].tolist() == model.words
+    tile = anndata.io.read_elem(root[stages["cooccurrence"]]["tiles/0.0"]).toarray()
+    assert np.array_equal(tile, model.cooccurrence[: tile.shape[0], : tile.shape[1]].compute())
+    reached = [
+        node[...] for _, node in root.members(max_depth=None) if isinstance(node, zarr.Array)
+    ]
+    assert len(reached) == sum(
+        "shape" in json.loads(p.read_text()) for p in model_path.rglob("zarr.json")
+    )
+
+
+@given(
+    st.tuples(st.integers(1, 20), st.integers(1, 9)),
+    st.tuples(st.integers(1, 25), st.integers(1, 9)),
+    st.sampled_from(["float32", "uint8", "int64"]),
+    st.booleans(),
+)
+def test_any_chunking_reads_back(tmp_path_factory, shape, chunks, dtype, compressed):
+    path = tmp_path_factory.mktemp("array")
+    values = np.arange(shape[0] * shape[1]).reshape(shape).astype(dtype)
+    array = ChunkedArray.create(Location.of(path), shape, chunks, dtype, compressed)
+    for index in array.indices():
+        array.write_chunk(values[array.extent(*index)], *index)
+    opened, rows = ChunkedArray.open(array.location), np.array([shape[0] - 1, 0, shape[0] // 2])
+    assert np.array_equal(zarr.open_array(path, mode="r")[:], values)
+    assert np.array_equal(opened.read(shape[0] // 3, 17), values[shape[0] // 3 : 17])
+    assert np.array_equal(opened.take(rows), values[rows])
+
+
+@pytest.mark.parametrize("damage", ["flip", "truncate", "empty", "delete"])
+def test_a_damaged_chunk_is_never_read_as_data(model_copy, damage):
+    [chunk] = model_copy.glob("vectors-*/vectors/c.0.0")
+    content = bytearray(chunk.read_bytes())
+    content[40] ^= damage == "flip"
+    chunk.write_bytes(content[: {"truncate": 100, "empty": 0}.get(damage)])
+    if damage == "delete":
+        chunk.unlink()
+    with pytest.raises(distembed.DamagedModelError, match=r"c\.0\.0"):
+        distembed.load(model_copy)["the"]
+
+
+def test_a_newer_format_is_refused(model_copy):
+    manifest = model_copy / "zarr.json"
+    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
+    with pytest.raises(distembed.InputError, match="Upgrade"):
+        distembed.load(model_copy)
+
+
+def test_a_model_at_a_url(corpus, model):
+    Location.of("memory://texts/corpus.txt").write(corpus.read_bytes())
+    remote = distembed.build("memory://texts", "memory://models/one", dim=12)
+    assert np.array_equal(remote.vectors, model.vectors)
+
+
+def test_credentials_are_not_shown():
+    location = Location.of("https://me:secret@files.invalid/a.txt?token=secret", {"key": "secret"})
+    assert str(location) == "https://files.invalid/a.txt"
+    assert "secret" not in repr(location)
+
+
+@pytest.mark.parametrize(("evicts", "held"), [(False, [0, 1]), (True, [2, 3])])
+def test_a_shelf_keeps_to_its_capacity(evicts, held):
+    shelf = Shelf(250, evicts)
+    for key in range(4):
+        shelf.hold(key, np.zeros(100, np.uint8))
+    assert [key for key in range(4) if shelf.get(key) is not None] == held

@@ -1,0 +1,51 @@
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "distembed"
+LAYERS = [
+    "version",
+    "errors",
+    "options",
+    "kernels",
+    "store",
+    "text",
+    "runtime",
+    "model",
+    "words",
+    "evaluation",
+    "cli",
+]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): set(imports(path))
+    for path in PACKAGE.rglob("*.py")
+    if not path.name.startswith("__")
+}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_down(layer):
+    used = {
+        name for module, names in MODULES.items() if module.split(".")[1] == layer for name in names
+    }
+    inner = {name.split(".")[1] for name in used if name.startswith("distembed.")}
+    assert inner <= set(LAYERS[: LAYERS.index(layer) + 1])
+    if layer == "kernels":
+        assert not {name.split(".")[0] for name in used} & {"dask", "zarr"}
+
+
+def test_every_module_has_a_layer_and_none_is_in_a_cycle():
+    assert {module.split(".")[1] for module in MODULES} == set(LAYERS)
+    assert set(TopologicalSorter(MODULES).static_order()) >= set(MODULES)
