@@ -14,6 +14,7 @@ from distembed.version import __version__
 
 if TYPE_CHECKING:
     from distembed.evaluation.scoring import evaluate
+    from distembed.evaluation.sweeping import sweep
     from distembed.model.model import Model, load
     from distembed.words.build import build
 
@@ -28,6 +29,7 @@ __all__ = [
     "build",
     "evaluate",
     "load",
+    "sweep",
 ]
 
 # Imported on first use, so that reading a model loads no scheduler and no compiler.
@@ -36,6 +38,7 @@ _HOMES = {
     "load": "model.model",
     "build": "words.build",
     "evaluate": "evaluation.scoring",
+    "sweep": "evaluation.sweeping",
 }
 
 

@@ -129,6 +129,10 @@ class VocabularyOptions(TextOptions):
     """Which lines and words of a corpus count."""
 
     dedupe: bool = option(False, "Text", "Drop each line whose tokens repeat an earlier line's.")
+    phrases: bool = option(False, "Text", "Join pairs of words that act as one, as in new_york.")
+    phrase_threshold: float = option(
+        0.5, "Text", "Least normalised PMI of a phrase.", low=-1, high=1
+    )
     min_count: int = option(5, "Vocabulary", "Ignore words seen fewer times.", low=1)
     max_vocab: int = option(0, "Vocabulary", "Keep this many words at most; 0 for all.", low=0)
     stop_words: WordList | None = option(
@@ -144,7 +148,7 @@ class VocabularyOptions(TextOptions):
         (0.0, 1.0), "Vocabulary", "Range of count / tokens for contexts.", kind="band"
     )
     max_contexts: int = option(
-        65_536, "Vocabulary", "Keep this many context words at most; 0 for all.", low=0
+        32_768, "Vocabulary", "Keep this many context words at most; 0 for all.", low=0
     )
 
 
@@ -180,7 +184,7 @@ class BuildOptions(VocabularyOptions):
         "Take PMI's probabilities from the counted pairs or from corpus frequencies.",
         choices=("pairs", "corpus"),
     )
-    smoothing: float = option(0.85, "Similarity", "Power of PMI's context totals.", low=0, high=1)
+    smoothing: float = option(0.8, "Similarity", "Power of PMI's context totals.", low=0, high=1)
     shift: float = option(5.0, "Similarity", "The k of shifted PPMI.", low=1e-6)
     measure: str = option(
         "cosine",
@@ -215,7 +219,7 @@ class BuildOptions(VocabularyOptions):
         0.0, "Solver", "Power of the eigenvalue that scales each dimension.", low=-2, high=2
     )
     subwords: bool = option(True, "Subwords", "Blend in what a word's spelling predicts.")
-    subword_mix: float = option(3.0, "Subwords", "Weight of that prediction.", low=0)
+    subword_mix: float = option(4.0, "Subwords", "Weight of that prediction.", low=0)
     max_ngrams: int = option(262_144, "Subwords", "Most character n-grams to keep.", low=1)
 
     @classmethod

@@ -1,17 +1,18 @@
 """The entry point: the list of commands, and errors as one line and an exit status."""
 
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
-from distembed.cli import building, reading
+from distembed.cli import building, reading, sweeping
 from distembed.cli.output import say, show_logs
 from distembed.errors import DistembedError
 from distembed.version import __version__
 
 _COMMANDS = {
-    "Make a model": (building.demo, building.build),
+    "Make a model": (building.demo, building.build, sweeping.sweep),
     "Use a model": (
         reading.similar,
         reading.analogy,
@@ -58,4 +59,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    # Searching the libraries' long-lived objects for cycles would add a third to start and exit.
+    gc.set_threshold(200_000, 50, 100)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

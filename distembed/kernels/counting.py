@@ -11,9 +11,9 @@ from distembed.kernels.jit import kernel
 from distembed.kernels.simd import lowest_bit, prefetch
 from distembed.kernels.spans import mix
 
-BREAK = -1
+BREAK = np.uint32(0xFFFFFFFF)
 DRAW_REACH = 3
-_LOOKAHEAD = 12
+_LOOKAHEAD = 24
 
 
 @kernel
@@ -48,22 +48,41 @@ def draw_kept(
 
 
 @kernel
-def group_positions(
-    stream: np.ndarray, first: int, last: int, row_of: np.ndarray, rows: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Sort the positions `first:last` by their token's row; row number `rows` means none."""
-    starts = np.zeros(rows + 2, np.int64)
-    for at in range(first, last):
-        starts[row_of[stream[at]] + 1] += 1
-    for row in range(rows + 1):
-        starts[row + 1] += starts[row]
-    filled = starts.copy()
-    positions = np.empty(last - first + _LOOKAHEAD, np.uint32)
-    for at in range(first, last):
-        row = row_of[stream[at]]
-        positions[np.uint64(filled[row])] = at
-        filled[row] += 1
-    return starts[:-1], positions
+def look_up(table: np.ndarray, keys: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """`table[keys]`, without the 64-bit copy of the keys that NumPy makes. `out` may be `keys`."""
+    for at in range(len(keys)):
+        out[at] = table[keys[at]]
+    return out
+
+
+@kernel
+def keep_only(stream: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """`stream[kept]`, without a branch that random draws would make unpredictable."""
+    out, filled = np.empty(len(stream) + 1, stream.dtype), np.uint64(0)
+    for at in range(len(stream)):
+        out[filled] = stream[at]
+        filled += np.uint64(kept[at])
+    return out[:filled]
+
+
+@kernel
+def group_positions(rows: np.ndarray, first: int, row_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sort the positions from `first` on by their `rows`, where `row_count` means none.
+
+    Returns where each row's positions start, and the positions.
+    """
+    filled = np.zeros(row_count + 2, np.uint32)
+    for row in rows:
+        filled[row + np.uint32(1)] += 1
+    for row in range(row_count + 1):
+        filled[row + 1] += filled[row]
+    starts = filled[:-1].copy()
+    positions = np.empty(len(rows) + _LOOKAHEAD, np.uint32)
+    for at in range(len(rows)):
+        prefetch(positions, filled[rows[min(at + _LOOKAHEAD, len(rows) - 1)]])
+        positions[filled[rows[at]]] = first + at
+        filled[rows[at]] += 1
+    return starts, positions
 
 
 @kernel
@@ -83,35 +102,37 @@ def count_neighbours(
     `BREAK` at both ends. `right_offset` is added to the column of a right-hand neighbour.
     """
     sums = np.zeros(ignored + right_offset + 1, np.uint64)
-    touched = np.empty(len(sums) + 1, np.uint32)
+    visited = np.empty(len(sums), np.uint32)
     offsets = np.zeros(len(starts), np.uint32)
-    shift = np.uint64(column_bits)
+    one, shift = np.uint64(1), np.uint64(column_bits)
     largest = np.uint64(0xFFFFFFFF) >> shift
     filled = np.uint64(0)
     for row in range(len(starts) - 1):
-        distinct = np.uint64(0)
+        # A rare word's columns are noted as they come. A common word's row is scanned whole.
+        scanned = 2 * len(weights) * np.int64(starts[row + 1] - starts[row]) >= ignored
+        visits, stride = np.uint64(0), np.uint64(not scanned)
         for occurrence in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            prefetch(columns, positions[occurrence + np.uint64(_LOOKAHEAD)])
+            coming = np.int64(positions[occurrence + np.uint64(_LOOKAHEAD)])
+            prefetch(columns, coming - len(weights))
+            prefetch(columns, coming + len(weights))
             for step, side_offset in ((-1, 0), (1, right_offset)):
                 at = np.int64(positions[occurrence])
-                for weight in weights:
+                for distance in range(len(weights)):
                     at += step
                     if columns[np.uint64(at)] == BREAK:
                         break
-                    column = np.uint32(columns[np.uint64(at)] + side_offset)
-                    touched[distinct] = column
-                    distinct += np.uint64(sums[column] == 0)
-                    sums[column] += weight
-        for column in touched[:distinct]:
-            total, sums[column] = sums[column], 0
-            if column >= ignored:
-                continue
+                    visited[visits] = column = np.uint32(columns[np.uint64(at)] + side_offset)
+                    visits += stride
+                    sums[column] += weights[distance]
+        for visit in range(np.uint64(ignored) if scanned else visits):
+            column = np.uint32(visit) if scanned else visited[visit]
+            total, sums[column] = sums[column] * np.uint64(column < ignored), 0
             while total > largest:
                 entries[filled] = largest << shift | column
-                filled += np.uint64(1)
+                filled += one
                 total -= largest
             entries[filled] = total << shift | column
-            filled += np.uint64(1)
+            filled += np.uint64(total > 0)
         offsets[row + 1] = filled
     return offsets
 

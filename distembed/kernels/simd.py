@@ -61,16 +61,18 @@ def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 @intrinsic
 def multiply_add(_typing: Any, factor: Any, lanes: Any, total: Any) -> Any:
-    """Return `factor * lanes + total`, fused where the processor can."""
+    """Return `factor * lanes + total`, fused where possible. The factor is a float or lanes."""
+    kind = factor if isinstance(factor, Lanes) else types.float32
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = args[1].type
-        first = builder.insert_element(vector(ir.Undefined), args[0], _INT32(0))
-        spread = builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
+        vector, spread = args[1].type, args[0]
+        if kind == types.float32:
+            first = builder.insert_element(vector(ir.Undefined), args[0], _INT32(0))
+            spread = builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
         product = builder.fmul(spread, args[1], flags=["contract"])
         return builder.fadd(product, args[2], flags=["contract"])
 
-    return lanes(types.float32, lanes, total), generate
+    return lanes(kind, lanes, total), generate
 
 
 @intrinsic

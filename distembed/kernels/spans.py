@@ -153,6 +153,16 @@ def intern(
 
 
 @kernel
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    """Return where spans start when they lie end to end."""
+    starts, at = np.empty(len(lengths), np.int64), 0
+    for span in range(len(lengths)):
+        starts[span] = at
+        at += lengths[span]
+    return starts
+
+
+@kernel
 def copy_spans(source: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Return the spans end to end, followed by `PADDING` zeros."""
     total = 0

@@ -12,9 +12,10 @@ import numpy as np
 from distembed.errors import InputError, UnknownWordError
 from distembed.model.export import export_vectors, keyed_vectors
 from distembed.model.neighbours import nearest, unit
+from distembed.model.ngrams import Subwords
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import Stage, read_manifest
-from distembed.text.tokeniser import Tokeniser
+from distembed.text.tokeniser import Tokeniser, with_phrases
 
 if TYPE_CHECKING:
     import dask.array
@@ -66,9 +67,15 @@ class Model:
         return isinstance(word, str) and self.index(word) is not None
 
     def __getitem__(self, word: str) -> np.ndarray:
-        """Return a word's vector, shape (dim,), or raise `UnknownWordError`."""
+        """Return a word's vector, shape (dim,).
+
+        A word that is not `in` the model gets its vector from subwords. If the model knows none
+        of them, `UnknownWordError` suggests close spellings.
+        """
         if (row := self.index(word)) is not None:
             return np.array(self.vectors[row])
+        if self._subwords and (guess := self._subwords.guess(self._spelling(word))) is not None:
+            return guess
         close = difflib.get_close_matches(self._spelling(word), self.words[:_SPELLINGS_SEARCHED])
         hint = f"Did you mean {', '.join(map(repr, close))}?" if close else "Try another word."
         raise UnknownWordError(f"{word!r} is not in the vocabulary. {hint}")
@@ -139,7 +146,8 @@ class Model:
 
     def tokenise(self, text: str) -> list[str]:
         """Split text as the model's corpus was split."""
-        return self._tokeniser(text)
+        lines = map(self._tokeniser, text.splitlines())
+        return [token for line in lines for token in with_phrases(line, self._phrases)]
 
     def most_similar(
         self,
@@ -210,6 +218,17 @@ class Model:
         return dict(zip(self.words, range(len(self)), strict=True))
 
     @cached_property
+    def _subwords(self) -> Subwords | None:
+        return Subwords.open(self._stages["vectors"])
+
+    @cached_property
+    def _phrases(self) -> dict[tuple[str, str], float]:
+        if not (stage := self._stages.get("phrases")):
+            return {}
+        pairs = zip(stage.read("firsts"), stage.read("seconds"), strict=True)
+        return dict(zip(pairs, stage.read("scores").tolist(), strict=True))
+
+    @cached_property
     def _lengths(self) -> np.ndarray:
         return np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))
 
@@ -222,7 +241,8 @@ class Model:
         return similarity_entries(self._stages, first, second, self._manifest["options"]["centre"])
 
     def _spelling(self, word: str) -> str:
-        return self._tokeniser.normalise(word.strip())
+        spelling = self._tokeniser.normalise(word.strip())
+        return "_".join(spelling.split()) if "phrases" in self._stages else spelling
 
     def _vocabulary(self, name: str, selection: str) -> np.ndarray:
         vocabulary = self._stages["vocabulary"]

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from distembed.kernels.weighting import scale_in_place
 from distembed.store.arrays import read_array
@@ -52,6 +51,8 @@ class WeightedRows:
 
     def take(self, words: slice | np.ndarray) -> Any:
         """Return a range of the rows of `X`, or some in rising order, as a SciPy CSR array."""
+        import scipy.sparse
+
         numbers = np.arange(self.counts.rows.size)[words]
         strips = []
         for row, span in enumerate(self.counts.rows):

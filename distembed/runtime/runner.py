@@ -1,5 +1,6 @@
 """The one runner that gives every stage its skipping, progress and timing."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,6 +39,10 @@ class Work:
         self.progress.plan(len(items))
         return self.executor.map(task, items, self.progress.tick) if items else []
 
+    def together(self, *tasks: Callable[[], Any]) -> list[Any]:
+        """Run different tasks side by side."""
+        return self.map(operator.call, tasks)
+
     def gather(self, bag: Any) -> list[Any]:
         """Return the elements of a dask.bag."""
         self.progress.plan(bag.npartitions)
@@ -66,6 +71,10 @@ class Runner:
         stage = finished or self._make(folder, make, progress)
         progress.finish(stage.record["summary"], reused=finished is not None)
         return stage
+
+    def clear_bars(self) -> None:
+        for bar in self.bars.task_ids if self.bars else ():
+            self.bars.remove_task(bar)
 
     def _make(self, folder: str, make: Callable[[Work], Record], progress: StageProgress) -> Stage:
         scratch = Scratch(self.root / SCRATCH / folder, self.executor.memory)

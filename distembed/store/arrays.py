@@ -121,7 +121,7 @@ class ChunkedArray:
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Read a range of rows, by default all."""
         stop = self.shape[0] if stop is None else min(stop, self.shape[0])
-        if self.chunks == self.shape:
+        if self.chunks == self.shape and stop:
             return self.read_chunk(*[0] * len(self.shape))[start:stop]
         values = np.empty((stop - start, *self.shape[1:]), self.dtype)
         row_chunks = range(start // self.chunks[0], -(-stop // self.chunks[0]))

@@ -9,7 +9,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import IO, Any, cast
 from urllib.parse import urlsplit
 
@@ -35,7 +35,7 @@ class Location:
         return cls(os.path.abspath(os.path.expanduser(url)))
 
     def __truediv__(self, name: str | int) -> Location:
-        return replace(self, url=f"{self.url}/{name}")
+        return Location(f"{self.url}/{name}", self.storage_options)
 
     def __str__(self) -> str:
         """Return the URL without the user, password or query, which may hold credentials."""

@@ -86,16 +86,19 @@ def claim(root: Location) -> None:
         raise InputError(f"Cannot write to {root}: {cause or error}. Change -o.") from None
 
 
-def publish(root: Location, stages: Iterable[Stage], **description: Any) -> None:
-    """Switch the model to these stages in one write, then delete what nothing refers to.
+def new_manifest(stages: Iterable[Stage], **description: Any) -> dict[str, Any]:
+    folders = {stage.name: stage.folder for stage in stages}
+    return {"format": FORMAT_VERSION, **description, "stages": folders}
+
+
+def publish(root: Location, manifest: Mapping[str, Any]) -> None:
+    """Switch the model to a manifest in one write, then delete what nothing refers to.
 
     The stages of the model that is replaced stay for one more build, for its open readers.
     """
-    old = read_manifest(root) or {}
-    folders = {stage.name: stage.folder for stage in stages}
-    previous = old.get("previous", {}) if old.get("stages") == folders else old.get("stages", {})
-    manifest = {"format": FORMAT_VERSION, **description, "stages": folders, "previous": previous}
-    write_group(root, {"distembed": manifest})
+    old, folders = read_manifest(root) or {}, manifest["stages"]
+    previous = old.get("previous" if old.get("stages") == folders else "stages", {})
+    write_group(root, {"distembed": {**manifest, "previous": previous}})
     prune(root, {*folders.values(), *previous.values()})
 
 

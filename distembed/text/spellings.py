@@ -39,7 +39,7 @@ class Spellings:
         return len(self.lengths)
 
     def starts(self) -> np.ndarray:
-        return np.cumsum(self.lengths, dtype=np.int64) - self.lengths
+        return spans.starts_of(self.lengths)
 
     def take(self, numbers: np.ndarray) -> Spellings:
         return self.cut(self.letters, self.starts()[numbers], self.lengths[numbers])

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 LONGEST_TOKEN = 100
+PHRASE_REACH = 2
 Role = Literal["letter", "mark", "separator"]
 
 
@@ -49,3 +54,20 @@ class Tokeniser:
         """Return the one spelling that stands for all equivalent ones."""
         token = unicodedata.normalize("NFC", token).replace("\u2019", "'")
         return token if self.keep_case else unicodedata.normalize("NFC", token.lower())
+
+
+def choose_joins(scores: np.ndarray) -> np.ndarray:
+    """Given each adjacent pair's score, or -inf, join those that beat the pairs they overlap.
+
+    A token's fate then depends on `PHRASE_REACH` tokens each way, wherever the text is cut.
+    """
+    padded = np.concatenate([[-np.inf], scores, [-np.inf]])
+    return (scores > padded[:-2]) & (scores >= padded[2:])
+
+
+def with_phrases(tokens: list[str], phrases: Mapping[tuple[str, str], float]) -> list[str]:
+    scores = [phrases.get(pair, -np.inf) for pair in itertools.pairwise(tokens)]
+    joined = list(tokens)
+    for at in np.flatnonzero(choose_joins(np.array(scores)))[::-1]:
+        joined[at : at + 2] = [f"{tokens[at]}_{tokens[at + 1]}"]
+    return joined

@@ -11,16 +11,18 @@ from distembed.model.similarity import StoredSimilarity
 from distembed.options import BuildOptions, Resources, refuse_unknown
 from distembed.runtime.runner import Runner, open_runner
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage
+from distembed.store.manifest import Stage, publish
 from distembed.words.cooccurrence import count_cooccurrences
 from distembed.words.corpus import Corpus
 from distembed.words.eigenpairs import decompose
 from distembed.words.implicit import ImplicitOperator
-from distembed.words.preparing import Inputs, prepare_text, publish_model
+from distembed.words.preparing import Inputs, describe_model, prepare_text
 from distembed.words.solvers.problem import Operator
 from distembed.words.stored import StoredOperator, find_means, require_room, store_similarity
+from distembed.words.subwords import blend_subwords
 from distembed.words.vectors import write_vectors
 from distembed.words.weights import weigh_rows
+from distembed.words.windows import windows_of
 
 
 def build(
@@ -60,19 +62,24 @@ def build(
     chosen, resources = BuildOptions.pick(options), Resources.pick(options)
     inputs = Inputs.gather(corpus, chosen, storage_options)
     with open_runner(Location.of(output, storage_options), resources, progress) as runner:
-        publish_model(runner.root, word_vector_stages(runner, inputs, chosen), inputs, chosen)
+        stages = word_vector_stages(runner, inputs, chosen)
+        publish(runner.root, describe_model(stages, inputs, chosen))
     return load(output, storage_options=storage_options)
 
 
 def word_vector_stages(runner: Runner, inputs: Inputs, options: BuildOptions) -> list[Stage]:
     *earlier, text, vocabulary = prepare_text(runner, inputs, options)
     _require_feasible(runner, vocabulary, options)
-    counts = count_cooccurrences(runner, text, vocabulary, options)
+    windows = windows_of(options, vocabulary.record["contexts"])
+    counts = count_cooccurrences(runner, text, vocabulary, windows, options.seed)
     weights = weigh_rows(runner, vocabulary, counts, options)
     matrix = _similarity(runner, counts, weights, options)
     eigenpairs = decompose(runner, matrix.stages[-1], matrix.operator, options)
     runner.executor.release_memory()
-    vectors = write_vectors(runner, eigenpairs, options)
+    if options.subwords:
+        vectors = blend_subwords(runner, vocabulary, eigenpairs, options)
+    else:
+        vectors = write_vectors(runner, eigenpairs, options)
     return [*earlier, text, vocabulary, counts, *matrix.stages, eigenpairs, vectors]
 
 

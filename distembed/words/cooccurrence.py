@@ -9,14 +9,13 @@ import numpy as np
 from distembed.errors import InputError
 from distembed.kernels.counting import merge_rows
 from distembed.kernels.spans import PADDING, copy_spans
-from distembed.options import BuildOptions
 from distembed.runtime.runner import Record, Runner, Work
 from distembed.store.arrays import narrowed, write_array, write_group
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
 from distembed.store.tiles import Strips, Tile, TiledMatrix
 from distembed.words.chunks import Segment, batches, chunks_of
-from distembed.words.windows import Lexicon, SegmentCounter, Window, keep_chances, windows_of
+from distembed.words.windows import Lexicon, SegmentCounter, Window, keep_chances
 
 _NONZEROS_PER_TILE = 600_000
 _WIDEST_STRIP = 1 << 14
@@ -24,10 +23,15 @@ _TOKENS_PER_PARTITION_BYTE = 2
 
 
 def count_cooccurrences(
-    runner: Runner, corpus: Stage, vocabulary: Stage, options: BuildOptions
+    runner: Runner,
+    corpus: Stage,
+    vocabulary: Stage,
+    windows: list[Window],
+    seed: int,
+    name: str = "cooccurrence",
 ) -> Stage:
-    windows = windows_of(options, vocabulary.record["contexts"])
-    seed = options.seed if options.subsample else 0
+    if not any(window.subsample for window in windows):
+        seed = 0  # Nothing is drawn, so every seed shares these counts.
 
     def make(work: Work) -> Record:
         matrix = TiledMatrix(work.location / "tiles", *_tiling(vocabulary, windows))
@@ -54,7 +58,7 @@ def count_cooccurrences(
             "windows": [asdict(window) for window in windows],
         }
 
-    return runner.stage("cooccurrence", [corpus, vocabulary], [[*map(asdict, windows)], seed], make)
+    return runner.stage(name, [corpus, vocabulary], [[*map(asdict, windows)], seed], make)
 
 
 def _tiling(vocabulary: Stage, windows: list[Window]) -> tuple[Strips, Strips]:

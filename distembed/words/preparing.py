@@ -8,12 +8,12 @@ from typing import Any
 
 from distembed.options import VocabularyOptions
 from distembed.runtime.runner import Runner
-from distembed.store.location import Location
-from distembed.store.manifest import Stage, publish
+from distembed.store.manifest import Stage, new_manifest
 from distembed.text.tokeniser import Tokeniser
 from distembed.version import __version__
 from distembed.words.corpus import Corpus, Sources, find_sources, tokenise, tokeniser_of
 from distembed.words.dedupe import drop_duplicate_lines
+from distembed.words.phrases import join_phrases
 from distembed.words.vocabulary import choose_vocabulary, read_word_list
 
 
@@ -30,11 +30,16 @@ class Inputs:
     def gather(
         cls, corpus: Corpus, options: VocabularyOptions, storage_options: Mapping[str, Any] | None
     ) -> Inputs:
-        tokeniser = tokeniser_of(options)
-        lists = (
-            read_word_list(words, tokeniser) for words in (options.stop_words, options.word_list)
+        return cls(find_sources(corpus, storage_options), Tokeniser(), None, None).with_options(
+            options
         )
-        return cls(find_sources(corpus, storage_options), tokeniser, *lists)
+
+    def with_options(self, options: VocabularyOptions) -> Inputs:
+        tokeniser = tokeniser_of(options)
+        stop_words = read_word_list(options.stop_words, tokeniser)
+        return Inputs(
+            self.sources, tokeniser, stop_words, read_word_list(options.word_list, tokeniser)
+        )
 
 
 def prepare_text(runner: Runner, inputs: Inputs, options: VocabularyOptions) -> list[Stage]:
@@ -42,19 +47,24 @@ def prepare_text(runner: Runner, inputs: Inputs, options: VocabularyOptions) -> 
     texts = [tokenise(runner, inputs.sources, options)]
     if options.dedupe:
         texts.append(drop_duplicate_lines(runner, texts[-1]))
+    if options.phrases:
+        texts += join_phrases(runner, texts[-1], options)
     return [
         *texts,
         choose_vocabulary(runner, texts[-1], options, inputs.stop_words, inputs.word_list),
     ]
 
 
-def publish_model(
-    root: Location, stages: Sequence[Stage], inputs: Inputs, options: VocabularyOptions
-) -> None:
+def describe_model(
+    stages: Sequence[Stage], inputs: Inputs, options: VocabularyOptions
+) -> dict[str, Any]:
+    """Return the manifest of the model that the stages make."""
     shown = options.subset(*options.names())
     if callable(options.tokeniser):
         shown["tokeniser"] = "a function"
     for name in ("stop_words", "word_list"):
         if (words := getattr(inputs, name)) is not None:
             shown[name] = f"{len(words):,} words"
-    publish(root, stages, version=__version__, options=shown, tokeniser=asdict(inputs.tokeniser))
+    return new_manifest(
+        stages, version=__version__, options=shown, tokeniser=asdict(inputs.tokeniser)
+    )

@@ -37,6 +37,7 @@ def choose_vocabulary(
     options: VocabularyOptions,
     stop_words: list[str] | None,
     word_list: list[str] | None,
+    name: str = "vocabulary",
 ) -> Stage:
     """Store the words of `min_count` or more, by falling count and then by code point."""
 
@@ -74,7 +75,7 @@ def choose_vocabulary(
     settings = options.subset(
         "min_count", "max_vocab", "max_contexts", "target_band", "context_band"
     )
-    return runner.stage("vocabulary", [corpus], [settings, stop_words, word_list], make)
+    return runner.stage(name, [corpus], [settings, stop_words, word_list], make)
 
 
 def count_words(work: Work, corpus: Stage, min_count: int) -> tuple[list[str], np.ndarray, int]:

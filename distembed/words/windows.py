@@ -14,6 +14,8 @@ from distembed.kernels.counting import (
     count_neighbours,
     draw_kept,
     group_positions,
+    keep_only,
+    look_up,
 )
 from distembed.options import BuildOptions
 from distembed.store.manifest import Stage
@@ -77,7 +79,7 @@ def keep_chances(counts: np.ndarray, tokens: int, subsample: float) -> np.ndarra
 
 @dataclass(frozen=True)
 class Lexicon:
-    """The vocabulary as lookup tables. Their extra last entry is for unknown words."""
+    """The vocabulary as lookup tables. Two extra entries are for unknown words and line ends."""
 
     spellings: Spellings
     counts: np.ndarray
@@ -90,7 +92,7 @@ class Lexicon:
         counts = vocabulary.read("counts")
 
         def ranks(chosen: np.ndarray) -> np.ndarray:
-            table = np.full(len(counts) + 1, len(chosen), np.uint32)
+            table = np.full(len(counts) + 2, len(chosen), np.uint32)
             table[chosen] = np.arange(len(chosen))
             return table
 
@@ -98,10 +100,14 @@ class Lexicon:
         tables = ranks(vocabulary.read("targets")), ranks(vocabulary.read("contexts"))
         return cls(spellings, counts, *tables, vocabulary.record["tokens"])
 
-    def chances(self, spellings: Spellings, words: np.ndarray, subsample: float) -> np.ndarray:
-        """Return each spelling's chance of being kept, or -1 for a line end."""
-        known = np.append(keep_chances(self.counts, self.tokens, subsample), 1).astype(np.float32)
-        return np.where(spellings.are_line_ends(), np.float32(-1), known[words])
+    def words_of(self, spellings: Spellings) -> np.ndarray:
+        """Return each spelling's entry in the tables."""
+        return self.spellings.find(spellings) + spellings.are_line_ends()
+
+    def chances(self, subsample: float) -> np.ndarray:
+        """Return each entry's chance of being kept, or -1 for a line end."""
+        known = keep_chances(self.counts, self.tokens, subsample)
+        return np.append(known, [1, -1]).astype(np.float32)
 
 
 class SegmentCounter:
@@ -113,46 +119,45 @@ class SegmentCounter:
         self._lexicon, self._seed = lexicon, np.uint64(seed)
         left, right = (self._margin(segment, side, windows) for side in (-1, 1))
         body = (chunk.tokens() for chunk in segment.body)
-        self._tokens = Tokens.join([_LINE_END, left, *body, right, _LINE_END])
-        self._body = slice(1 + len(left.ids), len(self._tokens.ids) - len(right.ids) - 1)
-        self._words = lexicon.spellings.find(self._tokens.spellings)
+        tokens = Tokens.join([_LINE_END, left, *body, right, _LINE_END])
+        self._body = slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
+        words = lexicon.words_of(tokens.spellings)
+        self._kept = {
+            w.subsample: self._draw(tokens, words, w.subsample) for w in windows if w.subsample
+        }
+        self._stream = look_up(words, tokens.ids, tokens.ids)
 
     def count(self, window: Window, rows: Strips, column_bits: int) -> Iterator[np.ndarray]:
         """Yield a partial count for each strip: its rows' offsets in it, then their entries."""
-        stream, first, last = self._tokens.ids, self._body.start, self._body.stop
+        stream, first, last = self._stream, self._body.start, self._body.stop
         if window.subsample:
-            kept = self._kept(self._tokens, self._words, window.subsample)
+            kept = self._kept[window.subsample]
             first, last = (int(np.count_nonzero(kept[:end])) for end in (first, last))
-            stream = np.compress(kept, stream)
-        row_of = self._lexicon.row_of[self._words]
-        starts, positions = group_positions(stream, first, last, row_of, rows.size)
-        columns = self._column_table(window).take(stream)
+            stream = keep_only(stream, kept)
+        columns = look_up(self._lexicon.row_of, stream, np.empty_like(stream))
+        starts, positions = group_positions(columns[first:last], first, rows.size)
+        columns = look_up(self._column_table(window), stream, columns)
         weights = np.array(window.weights, np.uint64)
-        right_offset = window.contexts * window.sided
+        sides = window.contexts * window.sided, window.columns
+        occurrences = np.diff(starts).astype(np.int64)
+        room = max(_most_entries(occurrences[strip], window, column_bits) for strip in rows)
+        entries = np.empty(room + 1, np.uint32)
         for strip in rows:
             bounds = starts[strip.start : strip.stop + 1]
-            entries = np.empty(_most_entries(np.diff(bounds), window, column_bits), np.uint32)
             offsets = count_neighbours(
-                columns,
-                bounds,
-                positions,
-                weights,
-                right_offset,
-                window.columns,
-                column_bits,
-                entries,
+                columns, bounds, positions, weights, *sides, column_bits, entries
             )
             entries[: offsets[-1]] += np.uint32(window.first_column)
             yield np.concatenate([offsets + np.uint32(len(offsets)), entries[: offsets[-1]]])
 
     def _column_table(self, window: Window) -> np.ndarray:
-        contexts = self._lexicon.context_of[self._words].astype(np.int32)
-        contexts[contexts >= window.contexts] = window.columns
-        contexts[self._tokens.spellings.are_line_ends()] = BREAK
-        return contexts
+        contexts = self._lexicon.context_of
+        table = np.where(contexts < window.contexts, contexts, np.uint32(window.columns))
+        table[-1] = BREAK
+        return table
 
-    def _kept(self, tokens: Tokens, words: np.ndarray, subsample: float) -> np.ndarray:
-        chances = self._lexicon.chances(tokens.spellings, words, subsample)
+    def _draw(self, tokens: Tokens, words: np.ndarray, subsample: float) -> np.ndarray:
+        chances = self._lexicon.chances(subsample)[words]
         return draw_kept(tokens.ids, tokens.spellings.hashes(), chances, self._seed)
 
     def _margin(self, segment: Segment, side: int, windows: list[Window]) -> Tokens:
@@ -164,7 +169,7 @@ class SegmentCounter:
             margin, ends_line = segment.margin(side, length)
             if ends_line or not subsample:
                 return margin
-            kept = self._kept(margin, self._lexicon.spellings.find(margin.spellings), subsample)
+            kept = self._draw(margin, self._lexicon.words_of(margin.spellings), subsample)
             if np.count_nonzero(kept[DRAW_REACH:-DRAW_REACH]) >= reach:
                 return margin
             length *= 8

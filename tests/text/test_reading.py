@@ -26,7 +26,7 @@ def page(title, body, extra="<ns>0</ns>"):
 FORMATS = {
     "text": PLAIN,
     "wikiextractor": "".join(
-        f'<doc id="1" url="http://wiki.invalid/?curid=1" title="{title}">\n{title}\n\n{body}\n</doc>\n'
+        f'<doc id="1" url="http://w.invalid/1" title="{title}">\n{title}\n\n{body}\n</doc>\n'
         for title, body in DOCUMENTS
     ),
     "jsonl": "".join(json.dumps({"id": "1", "text": f"{t}\n{b}"}) + "\n" for t, b in DOCUMENTS),

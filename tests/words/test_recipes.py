@@ -67,7 +67,7 @@ def test_default_recipe_matches_the_oracle(corpus, folder, exponent, solver, rou
     options = {"solver": solver, "similarity": route, "exponent": exponent, "subwords": False}
     model = distembed.build(corpus, folder, subsample=1e-2, **options, **EXACT)
     wide, sided = np.split(model.cooccurrence.compute(), [len(model)], axis=1)
-    ratios = [oracle.smoothed_ratio(part, 0.85, prior=100) for part in (wide / 5, sided)]
+    ratios = [oracle.smoothed_ratio(part, 0.8, prior=100) for part in (wide / 5, sided)]
     rows = np.log1p(np.hstack(ratios))
     masses = (rows**2).sum(axis=1)
     matrix = oracle.centre(oracle.similarity(rows, "cosine"), masses)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import scipy.linalg
 
 from distembed.kernels.aligned import PANEL, whole_panels
 from distembed.words.solvers.problem import ROUNDING, Goal, Operator, Solution, report
@@ -59,7 +58,8 @@ def _without(image: Tall, blocks: Sequence[Tall], amounts: np.ndarray, strip: in
 def _extended(projected: np.ndarray, coupling: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     """Add a block row and column to the block tridiagonal matrix `Vᵀ A V`."""
     old = len(projected)
-    grown: np.ndarray = scipy.linalg.block_diag(projected, (diagonal + diagonal.T) / 2)
+    grown = np.pad(projected, (0, len(diagonal)))
+    grown[old:, old:] = (diagonal + diagonal.T) / 2
     grown[old:, old - coupling.shape[1] : old] = coupling
     grown[old - coupling.shape[1] : old, old:] = coupling.T
     return grown

@@ -1,0 +1,65 @@
+"""Character n-grams of words, and the vectors that they predict."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from distembed.model.neighbours import unit
+from distembed.store.arrays import ChunkedArray
+from distembed.store.manifest import Stage
+
+_FNV_OFFSET, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+
+
+def ngram_hashes(words: Collection[str], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Hash the n-grams of each "<word>" by FNV-1a over code points.
+
+    Returns the hashes word by word, and the offset at which each word's start.
+    """
+    text = "".join([f"<{word}>" for word in words]) + " " * max(sizes)
+    points = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
+    lengths = np.fromiter(map(len, words), np.int64, len(words)) + 2
+    room = np.repeat(np.cumsum(lengths), lengths) - np.arange(lengths.sum())
+    hashes, running = np.empty((len(room), len(sizes)), np.uint64), np.full(len(room), _FNV_OFFSET)
+    for size in range(1, max(sizes) + 1):
+        running ^= points[size - 1 :][: len(room)]
+        running *= _FNV_PRIME
+        if size in sizes:
+            hashes[:, sizes.index(size)] = running
+    counts = np.maximum(lengths[:, None] - sizes + 1, 0).sum(axis=1)
+    return hashes[room[:, None] >= sizes], np.append(0, np.cumsum(counts))
+
+
+def table_rows(
+    table: np.ndarray, hashes: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Replace hashes by their rows in a sorted table, leaving out those that it lacks."""
+    order = np.argsort(hashes)  # Searching in order is several times faster.
+    rows = np.empty(len(hashes), np.int32)
+    rows[order] = np.searchsorted(table, hashes[order])
+    found = rows < len(table)
+    found[found] = table[rows[found]] == hashes[found]
+    return rows[found], np.append(0, np.cumsum(found))[offsets].astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Subwords:
+    """A model's n-gram table."""
+
+    table: np.ndarray
+    coefficients: ChunkedArray
+    sizes: Sequence[int]
+
+    @classmethod
+    def open(cls, vectors: Stage) -> Subwords | None:
+        if not (sizes := vectors.record.get("ngram_sizes")):
+            return None
+        return cls(vectors.read("ngrams"), vectors.array("coefficients"), sizes)
+
+    def guess(self, word: str) -> np.ndarray | None:
+        """Return the unit vector that a spelling predicts, or None if no n-gram is known."""
+        rows, _ = table_rows(self.table, *ngram_hashes([word], self.sizes))
+        return unit(self.coefficients.take(rows).sum(axis=0)) if len(rows) else None
