@@ -4,9 +4,11 @@ import numpy as np
 
 from distembed.kernels.aligned import PANEL
 from distembed.kernels.jit import kernel
-from distembed.kernels.simd import load, multiply_add, store
+from distembed.kernels.simd import load, multiply_add, prefetch, store
 
 _ZEROS = np.zeros(PANEL, np.float32)
+_LOOKAHEAD = np.uint64(12)
+_FLOATS_PER_LINE = 16
 
 
 @kernel
@@ -37,12 +39,15 @@ def add_transposed_product(
 ) -> None:
     """`out += tile.T @ (row_scales[:, None] * block)`, with no transposed copy of the tile."""
     width = block.shape[1]
-    zeros = load(_ZEROS, 0, PANEL)
+    zeros, last = load(_ZEROS, 0, PANEL), np.uint64(len(indices) - 1)
     for panel in range(0, width, PANEL):
         for row in range(len(indptr) - 1):
             if indptr[row] == indptr[row + 1]:
                 continue
             source = multiply_add(row_scales[row], load(block, row * width + panel, PANEL), zeros)
             for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                coming = np.int64(indices[min(at + _LOOKAHEAD, last)]) * width + panel
+                for line in range(0, PANEL, _FLOATS_PER_LINE):
+                    prefetch(out, coming + line)
                 target = np.int64(indices[at]) * width + panel
                 store(out, target, multiply_add(data[at], source, load(out, target, PANEL)))
