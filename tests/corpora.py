@@ -5,12 +5,12 @@ from collections import Counter
 
 import numpy as np
 
+from distembed.corpus.tokenising import find_sources, tokenise
 from distembed.options import Resources, TextOptions
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
+from distembed.text.chunks import chunks_of
 from distembed.text.scanning import Tokens
-from distembed.words.chunks import chunks_of
-from distembed.words.corpus import find_sources, tokenise
 
 STEMS = ["bar", "cel", "dom", "fiz", "gul", "hép"]
 

@@ -14,6 +14,7 @@ LAYERS = [
     "text",
     "runtime",
     "model",
+    "corpus",
     "words",
     "evaluation",
     "cli",

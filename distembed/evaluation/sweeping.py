@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from distembed.corpus.preparing import Inputs, describe_model
+from distembed.corpus.tokenising import Corpus
 from distembed.errors import InputError
 from distembed.evaluation.files import read_benchmark
 from distembed.evaluation.scoring import score
@@ -16,8 +18,6 @@ from distembed.runtime.runner import open_runner
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import publish
 from distembed.words.build import word_vector_stages
-from distembed.words.corpus import Corpus
-from distembed.words.preparing import Inputs, describe_model
 
 logger = logging.getLogger(__name__)
 

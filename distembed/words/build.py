@@ -4,6 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from distembed.corpus.cooccurrence import count_cooccurrences
+from distembed.corpus.preparing import Inputs, describe_model, prepare_text
+from distembed.corpus.tokenising import Corpus
+from distembed.corpus.windows import windows_of
 from distembed.errors import InputError
 from distembed.model.model import Model, load
 from distembed.model.rows import WeightedRows
@@ -12,17 +16,13 @@ from distembed.options import BuildOptions, Resources, refuse_unknown
 from distembed.runtime.runner import Runner, open_runner
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import Stage, publish
-from distembed.words.cooccurrence import count_cooccurrences
-from distembed.words.corpus import Corpus
 from distembed.words.eigenpairs import decompose
 from distembed.words.implicit import ImplicitOperator
-from distembed.words.preparing import Inputs, describe_model, prepare_text
 from distembed.words.solvers.problem import Operator
 from distembed.words.stored import StoredOperator, find_means, require_room, store_similarity
 from distembed.words.subwords import blend_subwords
 from distembed.words.vectors import write_vectors
 from distembed.words.weights import weigh_rows
-from distembed.words.windows import windows_of
 
 
 def build(

@@ -20,9 +20,9 @@ from distembed.kernels.counting import (
 from distembed.options import BuildOptions
 from distembed.store.manifest import Stage
 from distembed.store.tiles import Strips
+from distembed.text.chunks import Segment
 from distembed.text.scanning import Tokens
 from distembed.text.spellings import Spellings
-from distembed.words.chunks import Segment
 
 DIRECTIONAL_CONTEXTS = 8192
 _EXACT_DISTANCES = 10

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from distembed.corpus.dedupe import drop_duplicate_lines
+from distembed.corpus.phrases import join_phrases
+from distembed.corpus.tokenising import Corpus, Sources, find_sources, tokenise, tokeniser_of
+from distembed.corpus.vocabulary import choose_vocabulary, read_word_list
 from distembed.options import VocabularyOptions
 from distembed.runtime.runner import Runner
 from distembed.store.manifest import Stage, new_manifest
 from distembed.text.tokeniser import Tokeniser
 from distembed.version import __version__
-from distembed.words.corpus import Corpus, Sources, find_sources, tokenise, tokeniser_of
-from distembed.words.dedupe import drop_duplicate_lines
-from distembed.words.phrases import join_phrases
-from distembed.words.vocabulary import choose_vocabulary, read_word_list
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,12 @@ from distembed.runtime.runner import Record, Runner, Work
 from distembed.store.arrays import read_attributes, write_group
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import TOKEN_CACHE, Stage, fingerprint
+from distembed.text.chunks import write_chunk
 from distembed.text.opening import unify_line_ends
 from distembed.text.partitions import Partition, Reading, plan_partitions
 from distembed.text.scanning import Tokens, from_lines, scan
 from distembed.text.sources import SourceFile, find_files
 from distembed.text.tokeniser import Tokeniser
-from distembed.words.chunks import write_chunk
 
 Corpus: TypeAlias = PathLike | Iterable[PathLike] | dask.bag.Bag
 Sources: TypeAlias = Sequence[SourceFile] | dask.bag.Bag

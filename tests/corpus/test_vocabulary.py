@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import distembed
+from distembed.corpus.preparing import Inputs, prepare_text
 from distembed.options import Resources, VocabularyOptions
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
-from distembed.words.preparing import Inputs, prepare_text
 from tests import oracle
 from tests.corpora import lines_of
 

@@ -12,10 +12,10 @@ from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
+from distembed.text.chunks import Chunk, batches, chunks_of
 from distembed.text.opening import read_lines
 from distembed.text.spellings import Spellings
 from distembed.text.tokeniser import Tokeniser
-from distembed.words.chunks import Chunk, batches, chunks_of
 
 Tally = tuple[Spellings, np.ndarray]
 _SPELLINGS_PER_TASK = 1 << 21

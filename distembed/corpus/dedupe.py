@@ -10,7 +10,7 @@ from distembed.runtime.runner import Record, Runner, Work
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
-from distembed.words.chunks import Chunk, ChunkRecord, Segment, batches, chunks_of, write_chunk
+from distembed.text.chunks import Chunk, ChunkRecord, Segment, batches, chunks_of, write_chunk
 
 _TOKENS_PER_BUCKET = 1 << 26
 

@@ -4,6 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from distembed.corpus.cooccurrence import count_cooccurrences
+from distembed.corpus.vocabulary import choose_vocabulary
+from distembed.corpus.windows import Lexicon, Window
 from distembed.model.rows import count_matrix
 from distembed.options import VocabularyOptions
 from distembed.runtime.runner import Record, Runner, Work
@@ -11,13 +14,10 @@ from distembed.store.arrays import read_array, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.store.memory import Memory
+from distembed.text.chunks import ChunkRecord, Segment, chunks_of, write_chunk
 from distembed.text.scanning import Tokens
 from distembed.text.spellings import Spellings
 from distembed.text.tokeniser import PHRASE_REACH, choose_joins
-from distembed.words.chunks import ChunkRecord, Segment, chunks_of, write_chunk
-from distembed.words.cooccurrence import count_cooccurrences
-from distembed.words.vocabulary import choose_vocabulary
-from distembed.words.windows import Lexicon, Window
 
 
 def join_phrases(runner: Runner, text: Stage, options: VocabularyOptions) -> list[Stage]:

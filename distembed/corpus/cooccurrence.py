@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from distembed.corpus.windows import Lexicon, SegmentCounter, Window, keep_chances
 from distembed.errors import InputError
 from distembed.kernels.counting import merge_rows
 from distembed.kernels.spans import PADDING, copy_spans
@@ -14,8 +15,7 @@ from distembed.store.arrays import narrowed, write_array, write_group
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
 from distembed.store.tiles import Strips, Tile, TiledMatrix
-from distembed.words.chunks import Segment, batches, chunks_of
-from distembed.words.windows import Lexicon, SegmentCounter, Window, keep_chances
+from distembed.text.chunks import Segment, batches, chunks_of
 
 _NONZEROS_PER_TILE = 600_000
 _WIDEST_STRIP = 1 << 14

@@ -1,0 +1,1 @@
+"""From text to counts: the stages that word and sentence models share."""
