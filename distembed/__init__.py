@@ -7,6 +7,7 @@ from distembed.errors import (
     ConvergenceWarning,
     DamagedModelError,
     DistembedError,
+    EmptySentenceWarning,
     InputError,
     UnknownWordError,
 )
@@ -16,28 +17,50 @@ if TYPE_CHECKING:
     from distembed.evaluation.scoring import evaluate
     from distembed.evaluation.sweeping import sweep
     from distembed.model.model import Model, load
+    from distembed.sentences.embedding import embed
+    from distembed.sentences.importing import import_vectors
+    from distembed.sentences.rce import rce
+    from distembed.sentences.refitting import fit_sif
+    from distembed.sentences.searching import search
+    from distembed.sentences.transformer import SentenceVectorizer
+    from distembed.text.hierarchy import hierarchy
     from distembed.words.build import build
 
 __all__ = [
     "ConvergenceWarning",
     "DamagedModelError",
     "DistembedError",
+    "EmptySentenceWarning",
     "InputError",
     "Model",
+    "SentenceVectorizer",
     "UnknownWordError",
     "__version__",
     "build",
+    "embed",
     "evaluate",
+    "fit_sif",
+    "hierarchy",
+    "import_vectors",
     "load",
+    "rce",
+    "search",
     "sweep",
 ]
 
 # Imported on first use, so that reading a model loads no scheduler and no compiler.
 _HOMES = {
     "Model": "model.model",
-    "load": "model.model",
+    "SentenceVectorizer": "sentences.transformer",
     "build": "words.build",
+    "embed": "sentences.embedding",
     "evaluate": "evaluation.scoring",
+    "fit_sif": "sentences.refitting",
+    "hierarchy": "text.hierarchy",
+    "import_vectors": "sentences.importing",
+    "load": "model.model",
+    "rce": "sentences.rce",
+    "search": "sentences.searching",
     "sweep": "evaluation.sweeping",
 }
 

@@ -26,3 +26,7 @@ class DamagedModelError(DistembedError):
 
 class ConvergenceWarning(UserWarning):
     """The eigensolver stopped short of its tolerance or of the dimensions asked for."""
+
+
+class EmptySentenceWarning(UserWarning):
+    """Some sentences have no known word, and got zero vectors."""

@@ -47,7 +47,7 @@ def small_tiles(monkeypatch):
     """Cut a test's small matrices as awkwardly as a large corpus's."""
     monkeypatch.setattr("distembed.corpus.cooccurrence._NONZEROS_PER_TILE", 5000)
     monkeypatch.setattr("distembed.corpus.cooccurrence._WIDEST_STRIP", 131)
-    monkeypatch.setattr("distembed.words.vectors._CHUNK_ROWS", 97)
+    monkeypatch.setattr("distembed.model.writing.CHUNK_ROWS", 97)
     for module in ("words.stored", "model.matrices"):
         monkeypatch.setattr(f"distembed.{module}.BLOCK_WORDS", 113)
 

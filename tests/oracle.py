@@ -72,3 +72,19 @@ def assert_same_geometry(vectors, expected, tolerance=2e-3):
     """Compare inner products, which neither signs nor close eigenvalues affect."""
     products, wanted = vectors @ vectors.T, expected @ expected.T
     assert np.abs(products - wanted).max() <= tolerance * np.abs(wanted).max()
+
+
+def recursive_vector(vectors, depth):
+    """Eq. 8 of the RCE paper, as it is written."""
+    if depth == 1:
+        return vectors.mean(axis=0)
+    halves = [half for half in np.split(vectors, [len(vectors) // 2]) if len(half)]
+    return vectors.mean(axis=0) + np.mean([recursive_vector(h, depth - 1) for h in halves], axis=0)
+
+
+def sif_rows(model, words):
+    tokens = model.info()["tokens"]
+    counts = np.array([model.counts[model.index(w)] if w in model else 0 for w in words])
+    vectors = np.array([model[word] for word in words], float)
+    weights = 1e-3 / (1e-3 + counts / tokens) / np.linalg.norm(vectors, axis=1)
+    return weights[:, None] * vectors

@@ -15,6 +15,7 @@ LAYERS = [
     "runtime",
     "model",
     "corpus",
+    "sentences",
     "words",
     "evaluation",
     "cli",

@@ -10,7 +10,7 @@ import typer
 import distembed
 from distembed.cli.flags import CorpusPaths, Json, with_flags
 from distembed.cli.output import print_json, print_table, printable
-from distembed.options import BuildOptions, Resources
+from distembed.options import BuildOptions, RceOptions, Resources
 
 Output = Annotated[
     str, typer.Option("--output", "-o", metavar="MODEL", help="The model's folder or URL.")
@@ -24,11 +24,33 @@ def build(
     corpus: CorpusPaths, output: Output, json: Json = False, *, options: dict[str, Any]
 ) -> None:
     """Build word vectors from text. Stages that MODEL already holds are reused."""
-    info = distembed.build(corpus, output, **options).info()
+    _show(distembed.build(corpus, output, **options), json)
+
+
+@with_flags(RceOptions, Resources, table="rce")
+def rce(
+    corpus: CorpusPaths, output: Output, json: Json = False, *, options: dict[str, Any]
+) -> None:
+    """Train word vectors for sentences by Recursive Center Embedding."""
+    _show(distembed.rce(corpus, output, **options), json)
+
+
+def import_(
+    file: Annotated[str, typer.Argument(help="A word2vec text or binary file, or a GloVe file.")],
+    output: Output,
+    encoding: Annotated[str | None, typer.Option(help="The words' encoding.")] = None,
+    json: Json = False,
+) -> None:
+    """Make a model of vectors from another tool."""
+    _show(distembed.import_vectors(file, output, encoding=encoding), json)
+
+
+def _show(model: "distembed.Model", json: bool) -> None:
+    info = model.info()
     if json:
         print_json(info)
     else:
-        print(printable(f"{info['location']}: {info['words']:,} words, {info['dim']} dimensions"))
+        print(printable("{location}: {words:,} words, {dim} dimensions".format(**info)))
 
 
 @with_flags(Resources, table="build")
@@ -48,6 +70,7 @@ def demo(output: Output = "demo.zarr", json: Json = False, *, options: dict[str,
     for command in (
         f"similar {path} river",
         f"analogy {path} he his she",
+        f"compare {path} 'The moon orbits the earth.' 'Apollo flew into lunar orbit.'",
         f"evaluate {path} {pairs}",
         f"export {path} demo.txt --format word2vec",
         "build YOUR_TEXT_FOLDER -o mine.zarr",

@@ -2,14 +2,17 @@
 
 import functools
 import inspect
+import keyword
 import os
-from collections.abc import Callable, Collection
+import tomllib
+from collections.abc import Callable
 from dataclasses import Field, fields
 from typing import Annotated, Any
 
 import typer
 
-from distembed.options import Options, flag, parse_toml, refuse_unknown
+from distembed.errors import InputError
+from distembed.options import Options, PoolingOptions, flag, refuse_unknown
 
 Command = Callable[..., None]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder or URL.")]
@@ -21,18 +24,20 @@ _Config = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="A TOML file of options; flags overrule it."),
 ]
+_TABLES = ("build", "rce", "sweep", "embed")
 _TYPES: dict[Any, tuple[Any, str | None]] = {
     "band": (tuple[float, float], "LOW HIGH"),
     "size": (str, "SIZE"),
     "words": (str, "FILE"),
+    "depth": (str, None),
 }
 
 
-def with_flags(
-    *declarations: type[Options], table: str, omit: Collection[str] = ()
-) -> Callable[[Command], Command]:
+def with_flags(*declarations: type[Options], table: str) -> Callable[[Command], Command]:
     """Give a command one flag per option. It gets those that the user set as `options`."""
-    declared = [f for kind in declarations for f in fields(kind) if f.name not in omit]
+    by_name = {f.name: f for kind in declarations for f in fields(kind) if f.name in kind.names()}
+    declared = list(by_name.values())
+    inherited = PoolingOptions.names() if PoolingOptions in declarations else []
     declared.sort(key=lambda field: field.metadata["group"] != "Main")
     names = [field.name for field in declared]
 
@@ -45,12 +50,22 @@ def with_flags(
             )
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
-        parameters = [*own, _keyword("config", _Config), *map(_parameter, declared)]
+        parameters = [
+            *own,
+            _keyword("config", _Config),
+            *(_parameter(f, f.name in inherited) for f in declared),
+        ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
 
     return decorate
+
+
+def option_name(spelling: str) -> str:
+    """Return an option's name in Python, given as a flag or a key."""
+    name = spelling.strip().lstrip("-").replace("-", "_")
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def _keyword(name: str, annotation: Any) -> inspect.Parameter:
@@ -59,11 +74,12 @@ def _keyword(name: str, annotation: Any) -> inspect.Parameter:
     )
 
 
-def _parameter(declared: Field[Any]) -> inspect.Parameter:
+def _parameter(declared: Field[Any], from_model: bool) -> inspect.Parameter:
     rules, name = declared.metadata, flag(declared.name)
     kind, metavar = _TYPES.get(rules["kind"], (rules["kind"], None))
     choices = f" One of {', '.join(rules['choices'])}." if "choices" in rules else ""
     default = "" if declared.default is None else f" Default: {shown_default(declared)}."
+    default = " Default: the model's." if from_model else default
     option = typer.Option(
         f"{name}/--no-{name[2:]}" if kind is bool else name,
         metavar=metavar,
@@ -87,12 +103,13 @@ def _read_config(path: str, table: str, declared: list[Field[Any]]) -> dict[str,
     from distembed.text.opening import read_lines
 
     location = Location.of(path)
-    content = parse_toml("\n".join(read_lines(location)), location)
+    try:
+        content = tomllib.loads("\n".join(read_lines(location)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{location} is not valid TOML: {error}. Mend that line.") from None
     tables = {key: content.pop(key) for key in list(content) if isinstance(content[key], dict)}
-    refuse_unknown(tables, [table], f" table in {location}")
-    options = {
-        key.replace("-", "_"): value for key, value in (content | tables.get(table, {})).items()
-    }
+    refuse_unknown(tables, _TABLES, f" table in {location}")
+    options = {option_name(key): value for key, value in (content | tables.get(table, {})).items()}
     refuse_unknown(options, [field.name for field in declared], f" in {location}")
     for field in declared:
         if field.metadata["kind"] == "words" and isinstance(name := options.get(field.name), str):

@@ -2,30 +2,39 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from distembed.cli import building, reading, sweeping
+from distembed.cli import building, evaluating, reading, sentences, sweeping
 from distembed.cli.output import say, show_logs
 from distembed.errors import DistembedError
+from distembed.options import flag
 from distembed.version import __version__
 
-_COMMANDS = {
-    "Make a model": (building.demo, building.build, sweeping.sweep),
-    "Use a model": (
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Make a model": [building.demo, building.build, building.rce, sweeping.sweep, building.import_],
+    "Use a model": [
         reading.similar,
         reading.analogy,
-        reading.evaluate,
+        evaluating.evaluate,
         reading.export,
         reading.info,
-    ),
+    ],
+    "Sentences": [
+        sentences.embed,
+        sentences.compare,
+        sentences.search,
+        sentences.fit_sif,
+        sentences.hierarchy,
+    ],
 }
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        app.command(flag(_command.__name__)[2:], rich_help_panel=_panel)(_command)
 
 
 @app.callback(invoke_without_command=True)

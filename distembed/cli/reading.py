@@ -1,7 +1,6 @@
 """Commands that read a model."""
 
-import os
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -67,53 +66,3 @@ def export(
     opened = distembed.load(model)
     opened.export(out, format)
     say(f"Wrote {len(opened):,} vectors.")
-
-
-def evaluate(
-    model: ModelPath,
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Scored word pairs, or analogies.")
-    ],
-    matrix: Annotated[bool, typer.Option(help="Score the matrix before reduction too.")] = True,
-    candidates: Annotated[
-        int, typer.Option(help="Answer analogies among this many frequent words; 0 for all.")
-    ] = 30_000,
-    encoding: Annotated[str | None, typer.Option(help="The files' encoding.")] = None,
-    json: Json = False,
-) -> None:
-    """Score a model on benchmark files. Items with an unknown word are left out."""
-    opened = distembed.load(model)
-    results = [
-        distembed.evaluate(opened, file, matrix=matrix, candidates=candidates, encoding=encoding)
-        for file in files
-    ]
-    if json:
-        print_json(results)
-        return
-    pairs = [
-        (os.path.basename(result["file"]), _coverage(result), by, *result[by].values())
-        for result in results
-        for by in ("cosine", "dot", "matrix")
-        if result.get(by)
-    ]
-    analogies = [
-        row for result in results if result["kind"] == "analogies" for row in _analogy_rows(result)
-    ]
-    if pairs:
-        print_table(["pairs", "covered", "by", "Spearman", "Pearson"], pairs)
-    if analogies:
-        print(end="\n" if pairs else "")
-        print_table(["analogies", "covered", "accuracy"], analogies)
-
-
-def _coverage(result: dict[str, Any]) -> str:
-    return f"{result['covered']:,} of {result['items']:,}"
-
-
-def _analogy_rows(result: dict[str, Any]) -> list[tuple[Any, ...]]:
-    whole = (os.path.basename(result["file"]), _coverage(result), result["score"])
-    sections = result["sections"].items()
-    return [
-        whole,
-        *((f"  {name}", f"{part['covered']:,}", part["score"]) for name, part in sections),
-    ]

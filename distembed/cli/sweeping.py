@@ -8,15 +8,15 @@ import typer
 
 import distembed
 from distembed.cli.building import Output
-from distembed.cli.flags import CorpusPaths, Json, with_flags
-from distembed.cli.output import print_json, print_table, say
+from distembed.cli.flags import CorpusPaths, Json, option_name, with_flags
+from distembed.cli.output import print_json, print_table, printable, say
 from distembed.errors import InputError
-from distembed.options import BuildOptions, Resources
+from distembed.options import BuildOptions, RceOptions, Resources
 
 _TRUTHS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
 
-@with_flags(BuildOptions, Resources, table="build")
+@with_flags(RceOptions, BuildOptions, Resources, table="sweep")
 def sweep(
     corpus: CorpusPaths,
     output: Output,
@@ -28,6 +28,10 @@ def sweep(
         list[str],
         typer.Option("--grid", "-g", metavar="OPTION=A,B", help="Values to try; repeatable."),
     ],
+    method: Annotated[str, typer.Option(help="Sweep `build` or `rce`.")] = "build",
+    held_out: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Score only the best on this file.")
+    ] = None,
     json: Json = False,
     *,
     options: dict[str, Any],
@@ -36,7 +40,9 @@ def sweep(
     values: dict[str, list[Any]] = {}
     for name, more in map(_parse_axis, grid):
         values.setdefault(name, []).extend(more)
-    trials = distembed.sweep(corpus, output, benchmark, values, **options)
+    trials = distembed.sweep(
+        corpus, output, benchmark, values, method=method, held_out=held_out or (), **options
+    )
     if json:
         print_json(trials)
         return
@@ -52,6 +58,8 @@ def sweep(
         if "error" not in trial
     ]
     print_table([*values, "mean", *names, "seconds"], rows)
+    for result in trials[0]["held_out"]:
+        print(printable(f"Held out, {os.path.basename(result['file'])}: {_shown(result)}"))
     for trial in trials[len(rows) :]:
         say(f"Not built: {trial['options']}. {trial['error']}")
 
@@ -65,9 +73,14 @@ def _parse_axis(axis: str) -> tuple[str, list[Any]]:
     name, _, listed = axis.partition("=")
     if not listed:
         raise InputError(f"--grid {axis} has no values. Write it as in --grid window=2,5.")
-    name = name.strip().lstrip("-").replace("-", "_")
+    name = option_name(name)
     kind = next(
-        (field.metadata["kind"] for field in fields(BuildOptions) if field.name == name), str
+        (
+            field.metadata["kind"]
+            for field in fields(BuildOptions) + fields(RceOptions)
+            if field.name == name
+        ),
+        str,
     )
     return name, [_parse_value(kind, text.strip()) for text in listed.split(",")]
 

@@ -35,7 +35,7 @@ def count_cooccurrences(
 
     def make(work: Work) -> Record:
         matrix = TiledMatrix(work.location / "tiles", *_tiling(vocabulary, windows))
-        segments = _segments(corpus, runner)
+        segments = _segments(corpus, runner, any(window.addon for window in windows))
         count = partial(_count_segment, work.scratch, vocabulary, windows, seed, matrix)
         work.map(count, enumerate(segments))
         write_group(matrix.location)
@@ -87,11 +87,13 @@ def _tiling(vocabulary: Stage, windows: list[Window]) -> tuple[Strips, Strips]:
     return Strips.balanced(np.asarray(row_loads), count, _WIDEST_STRIP), Strips(tuple(edges))
 
 
-def _segments(corpus: Stage, runner: Runner) -> list[Segment]:
+def _segments(corpus: Stage, runner: Runner, addon: bool) -> list[Segment]:
     """Make as many segments as keeps every worker busy, and as few as memory allows."""
     chunks, workers = chunks_of(corpus), runner.executor.workers
     lengths = [chunk.length for chunk in chunks]
     longest = runner.resources.partition_size * _TOKENS_PER_PARTITION_BYTE
+    if addon:  # A token has about five pairs, of three entries each.
+        longest = -(-longest // 8)
     rounds = -(-sum(lengths) // (longest * workers))
     return [
         Segment.of(chunks, body) for body in batches(lengths, sum(lengths) / rounds / workers + 1)
@@ -114,10 +116,9 @@ def _count_segment(
     lexicon = scratch.memory.recent.fetch(vocabulary.folder, lambda: Lexicon.load(vocabulary))
     counter = SegmentCounter(segment, lexicon, windows, seed)
     for kind, window in enumerate(windows):
-        for strip, partial_count in enumerate(
-            counter.count(window, matrix.rows, _column_bits(matrix))
-        ):
-            scratch.put(f"{strip}/{number}.{kind}", partial_count)
+        for source, count in enumerate([counter.count, counter.count_addons][: 1 + window.addon]):
+            for strip, partial_count in enumerate(count(window, matrix.rows, _column_bits(matrix))):
+                scratch.put(f"{strip}/{number}.{kind}.{source}", partial_count)
 
 
 def _merge_strip(
@@ -127,7 +128,11 @@ def _merge_strip(
     row_totals, column_totals, nonzeros = [], np.zeros(matrix.columns.size, np.uint64), 0
     edges = np.array(matrix.columns.edges)
     for kind, window in enumerate(windows):
-        parts = [scratch.get(f"{strip}/{number}.{kind}") for number in range(segments)]
+        parts = [
+            scratch.get(f"{strip}/{number}.{kind}.{source}")
+            for number in range(segments)
+            for source in range(1 + window.addon)
+        ]
         bases = np.cumsum([0, *map(len, parts[:-1])])
         offsets = (
             np.stack([part[: matrix.rows.width(strip) + 1] for part in parts]) + bases[:, None]

@@ -6,24 +6,24 @@ import numpy as np
 
 from distembed.corpus.cooccurrence import count_cooccurrences
 from distembed.corpus.vocabulary import choose_vocabulary
-from distembed.corpus.windows import Lexicon, Window
+from distembed.corpus.windows import Window
 from distembed.model.rows import count_matrix
 from distembed.options import VocabularyOptions
 from distembed.runtime.runner import Record, Runner, Work
-from distembed.store.arrays import read_array, write_array
+from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.store.memory import Memory
-from distembed.text.chunks import ChunkRecord, Segment, chunks_of, write_chunk
+from distembed.text.chunks import ChunkRecord, Segment, single_chunks, write_chunk
+from distembed.text.phrases import PhraseTable
 from distembed.text.scanning import Tokens
-from distembed.text.spellings import Spellings
-from distembed.text.tokeniser import PHRASE_REACH, choose_joins
+from distembed.text.tokeniser import PHRASE_REACH, Tokeniser
 
 
 def join_phrases(runner: Runner, text: Stage, options: VocabularyOptions) -> list[Stage]:
     """Count words and adjacent pairs, then rewrite the text. The last stage is the new text."""
     every_word = VocabularyOptions(min_count=options.min_count, max_contexts=0)
-    unigrams = choose_vocabulary(runner, text, every_word, None, None, "unigrams")
+    unigrams = choose_vocabulary(runner, text, every_word, Tokeniser(), "unigrams")
     adjacent = Window((1,), 0, unigrams.record["contexts"], sided=True, first_column=0)
     bigrams = count_cooccurrences(runner, text, unigrams, [adjacent], 0, "bigrams")
 
@@ -34,16 +34,15 @@ def join_phrases(runner: Runner, text: Stage, options: VocabularyOptions) -> lis
         found = work.map(find, range(len(count_matrix(bigrams).rows)))
         pairs, scores = (np.concatenate(part) for part in zip(*found, strict=True))
         order = np.lexsort(pairs.T[::-1])
-        write_array(work.location / "pairs", pairs[order])
         write_array(work.location / "scores", scores[order])
         for name, words in zip(
             ("firsts", "seconds"), unigrams.read("words")[pairs[order].T], strict=True
         ):
             write_array(work.location / name, words)
-        chunks = chunks_of(text)
-        segments = [Segment.of(chunks, slice(at, at + 1)) for at in range(len(chunks))]
-        rewrite = partial(_rewrite, unigrams, work.location, work.memory)
-        written = [chunk for part in work.map(rewrite, enumerate(segments)) for chunk in part]
+        rewrite = partial(_rewrite, text.root, work.location, work.memory)
+        written = [
+            chunk for part in work.map(rewrite, enumerate(single_chunks(text))) for chunk in part
+        ]
         tokens = sum(chunk["tokens"] for chunk in written)
         summary = f"{len(pairs):,} phrases, used {text.record['tokens'] - tokens:,} times"
         return {"summary": summary, "tokens": tokens, "chunks": written}
@@ -74,28 +73,12 @@ def _find_in_strip(
 
 
 def _rewrite(
-    unigrams: Stage, place: Location, memory: Memory, task: tuple[int, Segment]
+    root: Location, place: Location, memory: Memory, task: tuple[int, Segment]
 ) -> list[ChunkRecord]:
     number, segment = task
-    lexicon = memory.recent.fetch(unigrams.folder, lambda: Lexicon.load(unigrams))
+    table = memory.recent.fetch(place.url, lambda: PhraseTable.load(place))
     left, right = (segment.margin(side, PHRASE_REACH)[0] for side in (-1, 1))
     tokens = Tokens.join([left, segment.body[0].tokens(), right])
-    words = lexicon.spellings.find(tokens.spellings).astype(np.int64)[tokens.ids]
-    # A last key that no pair has stands for "no phrase".
-    base = len(lexicon.spellings) + 1
-    keys = np.append(read_array(place / "pairs") @ [base, 1], base * base)
-    wanted = words[:-1] * base + words[1:]
-    phrases = np.searchsorted(keys, wanted)
-    phrases[keys[phrases] != wanted] = -1
-    joins = np.flatnonzero(choose_joins(np.append(read_array(place / "scores"), -np.inf)[phrases]))
-    used, uses = np.unique(phrases[joins], return_inverse=True)
-    firsts, seconds = (
-        lexicon.spellings.take(part).to_list() for part in np.divmod(keys[used], base)
+    return write_chunk(
+        root, f"{place.name}/{number}", table.join(tokens, (len(left.ids), len(right.ids)))
     )
-    spellings = Spellings.of(map("{}_{}".format, firsts, seconds))
-    tokens.ids[joins] = len(tokens.spellings) + uses
-    kept = np.zeros(len(words), bool)
-    kept[len(left.ids) : len(words) - len(right.ids)] = True
-    kept[joins + 1] = False
-    joined = Tokens(tokens.ids, Spellings.join([tokens.spellings, spellings])).select(kept)
-    return write_chunk(unigrams.root, f"{place.name}/{number}", joined)

@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import dask.bag
-import numpy as np
 
 from distembed.errors import InputError
 from distembed.options import TextOptions
@@ -19,10 +18,11 @@ from distembed.runtime.runner import Record, Runner, Work
 from distembed.store.arrays import read_attributes, write_group
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import TOKEN_CACHE, Stage, fingerprint
+from distembed.text.blocks import Block
 from distembed.text.chunks import write_chunk
-from distembed.text.opening import unify_line_ends
-from distembed.text.partitions import Partition, Reading, plan_partitions
-from distembed.text.scanning import Tokens, from_lines, scan
+from distembed.text.layout import Layout, Reading
+from distembed.text.partitions import Partition, plan_partitions
+from distembed.text.scanning import Tokens, from_lines, item_batches, scan
 from distembed.text.sources import SourceFile, find_files
 from distembed.text.tokeniser import Tokeniser
 
@@ -53,13 +53,13 @@ def tokeniser_of(options: TextOptions) -> Tokeniser:
 
 def tokenise(runner: Runner, sources: Sources, options: TextOptions) -> Stage:
     """Tokenise whatever is not in the cache. The record lists the chunks in corpus order."""
-    settings = options.subset(*TextOptions.names())
+    settings = options.subset(*TextOptions.names(), "splits_sentences")
     own_function = options.tokeniser if callable(options.tokeniser) else None
     if own_function or isinstance(sources, dask.bag.Bag):
         settings = {"never reused": uuid.uuid4().hex}
-    size = runner.resources.partition_size
+    reading = Reading.of(options, runner.resources.partition_size)
     writer = _PartWriter(
-        runner.root, fingerprint(settings), tokeniser_of(options), own_function, size
+        runner.root, fingerprint(settings), tokeniser_of(options), own_function, reading
     )
 
     def make(work: Work) -> Record:
@@ -67,7 +67,6 @@ def tokenise(runner: Runner, sources: Sources, options: TextOptions) -> Stage:
         if isinstance(sources, dask.bag.Bag):
             numbers = dask.bag.range(sources.npartitions, sources.npartitions)
             return _record(work.gather(sources.map_partitions(writer.from_texts, numbers)))
-        reading = Reading(options.encoding, options.text_field, size)
         partitions = plan_partitions(sources, reading, work.scratch, work.map)
         bag = dask.bag.from_sequence(partitions, partition_size=1)
         return _record(work.gather(bag.map(writer.from_files)))
@@ -82,16 +81,18 @@ class _PartWriter:
     settings: str
     tokeniser: Tokeniser
     own_function: Callable[[str], Iterable[str]] | None
-    size: int
+    reading: Reading
 
     def from_files(self, partition: Partition) -> Record:
         tally: Counter[str] = Counter()
         texts = (block.text(tally) for block in partition.blocks(tally))
-        return self._part(partition.identity, map(self._scan, _joined(texts, self.size)), tally)
+        return self._part(
+            partition.identity, map(self._scan, _joined(texts, self.reading.size)), tally
+        )
 
     def from_texts(self, texts: Iterable[Any], numbers: Iterable[int]) -> list[Record]:
         tally: Counter[str] = Counter()
-        return [self._part(list(numbers), self._scan_elements(texts, tally), tally)]
+        return [self._part(list(numbers), self._scan_items(texts, tally), tally)]
 
     def _part(self, identity: Any, stretches: Iterable[Tokens], tally: Counter[str]) -> Record:
         name = fingerprint(self.settings, identity)
@@ -116,42 +117,20 @@ class _PartWriter:
         )
         return Tokens(tokens.ids[:-1], tokens.spellings)
 
-    def _scan_elements(self, elements: Iterable[Any], tally: Counter[str]) -> Iterator[Tokens]:
-        """Tokenise a bag's strings, or number its lists of tokens, a bounded batch at a time."""
-        batch: list[Any] = []
-        size = 0
-        for element in elements:
-            tally["documents"] += 1
-            if batch and (size > self.size or _is_text(element) != _is_text(batch[0])):
-                yield self._scan_batch(batch)
-                batch, size = [], 0
-            batch.append(_checked_element(element))
-            size += len(batch[-1]) * (1 if _is_text(element) else 6)
-        if batch:
-            yield self._scan_batch(batch)
-
-    def _scan_batch(self, batch: list[Any]) -> Tokens:
-        if not _is_text(batch[0]):
-            return from_lines(batch, self.tokeniser)
-        return self._scan(unify_line_ends("\n".join([*batch, ""]).encode(errors="replace")))
+    def _scan_items(self, items: Iterable[Any], tally: Counter[str]) -> Iterator[Tokens]:
+        """Tokenise a bag's strings, each a document, or number its lists of tokens."""
+        for batch in item_batches(items, self.reading.size):
+            tally["documents"] += len(batch)
+            if isinstance(batch[0], str):
+                content = "\n\n".join([*batch, ""]).encode(errors="replace")
+                block = Block(content, self.root, Layout("text", self.reading), 0, True)
+                yield self._scan(block.text(tally))
+            else:
+                yield from_lines(batch, self.tokeniser)
 
 
 def _call(function: Callable[[str], Iterable[str]], line: str) -> Iterable[str]:
     return function(line) if line else ()
-
-
-def _is_text(element: Any) -> bool:
-    return element is None or isinstance(element, str)
-
-
-def _checked_element(element: Any) -> Any:
-    if _is_text(element):
-        return element or ""
-    if isinstance(element, list | tuple | np.ndarray) and all(isinstance(t, str) for t in element):
-        return element
-    raise InputError(
-        f"The bag holds a {type(element).__name__}. Map its elements to strings or token lists."
-    )
 
 
 def _joined(texts: Iterable[bytes], size: int) -> Iterator[bytes]:

@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from distembed.errors import InputError
-from distembed.options import Band, VocabularyOptions, WordList
+from distembed.options import Band, VocabularyOptions
 from distembed.runtime.runner import Record, Runner, Work
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
 from distembed.text.chunks import Chunk, batches, chunks_of
-from distembed.text.opening import read_lines
 from distembed.text.spellings import Spellings
 from distembed.text.tokeniser import Tokeniser
 
@@ -21,25 +20,18 @@ Tally = tuple[Spellings, np.ndarray]
 _SPELLINGS_PER_TASK = 1 << 21
 
 
-def read_word_list(words: WordList | None, tokeniser: Tokeniser) -> list[str] | None:
-    """Return the words as the tokeniser spells them. A file has one a line, before any tab."""
-    if words is None:
-        return None
-    if isinstance(words, str):
-        words = [line.partition("\t")[0] for line in read_lines(Location.of(words))]
-    assert isinstance(words, Sequence)
-    return sorted({tokeniser.normalise(word.strip()) for word in words} - {""})
-
-
 def choose_vocabulary(
     runner: Runner,
     corpus: Stage,
     options: VocabularyOptions,
-    stop_words: list[str] | None,
-    word_list: list[str] | None,
+    tokeniser: Tokeniser,
     name: str = "vocabulary",
 ) -> Stage:
     """Store the words of `min_count` or more, by falling count and then by code point."""
+    stop_words, word_list = (
+        None if listed is None else sorted({tokeniser.normalise(word) for word in listed})
+        for listed in options.subset("stop_words", "word_list").values()
+    )
 
     def make(work: Work) -> Record:
         words, counts, distinct = count_words(work, corpus, options.min_count)
@@ -60,22 +52,34 @@ def choose_vocabulary(
         contexts = _in_band(counts, tokens, usable, options.context_band, "--context-band")
         targets = targets[: options.max_vocab or None]
         contexts = contexts[: options.max_vocab or None][: options.max_contexts or None]
-        write_array(work.location / "words", np.array(words, object))
-        write_array(work.location / "counts", counts)
-        write_array(work.location / "targets", targets)
-        write_array(work.location / "contexts", contexts)
-        return {
-            "summary": f"{len(targets):,} words, {len(contexts):,} contexts",
-            "tokens": tokens,
-            "distinct": distinct,
-            "targets": len(targets),
-            "contexts": len(contexts),
-        }
+        return write_vocabulary(work.location, words, counts, targets, contexts, tokens, distinct)
 
     settings = options.subset(
         "min_count", "max_vocab", "max_contexts", "target_band", "context_band"
     )
     return runner.stage(name, [corpus], [settings, stop_words, word_list], make)
+
+
+def write_vocabulary(
+    place: Location,
+    words: list[str],
+    counts: np.ndarray,
+    targets: np.ndarray,
+    contexts: np.ndarray,
+    tokens: int,
+    distinct: int,
+) -> Record:
+    write_array(place / "words", np.array(words, object))
+    write_array(place / "counts", counts)
+    write_array(place / "targets", targets)
+    write_array(place / "contexts", contexts)
+    return {
+        "summary": f"{len(targets):,} words, {len(contexts):,} contexts",
+        "tokens": tokens,
+        "distinct": distinct,
+        "targets": len(targets),
+        "contexts": len(contexts),
+    }
 
 
 def count_words(work: Work, corpus: Stage, min_count: int) -> tuple[list[str], np.ndarray, int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,12 +21,12 @@ from distembed.options import BuildOptions
 from distembed.store.manifest import Stage
 from distembed.store.tiles import Strips
 from distembed.text.chunks import Segment
-from distembed.text.scanning import Tokens
+from distembed.text.hierarchy import Nodes
+from distembed.text.scanning import LINE_END, Tokens
 from distembed.text.spellings import Spellings
 
 DIRECTIONAL_CONTEXTS = 8192
 _EXACT_DISTANCES = 10
-_LINE_END = Tokens(np.zeros(1, np.uint32), Spellings.of(["\n"]))
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Window:
         How many of the most frequent context words it sees.
     sided
         Whether left-hand contexts get one column each and right-hand ones another.
+    addon
+        Whether each add-on pair of the RCE hierarchy counts 1 as well, in both directions.
     """
 
     weights: tuple[int, ...]
@@ -48,6 +50,7 @@ class Window:
     contexts: int
     sided: bool
     first_column: int
+    addon: bool = False
 
     @property
     def columns(self) -> int:
@@ -56,7 +59,7 @@ class Window:
 
 def windows_of(options: BuildOptions, contexts: int) -> list[Window]:
     weights = distance_weights(options.window, options.window_shape)
-    windows = [Window(weights, options.subsample, contexts, False, 0)]
+    windows = [Window(weights, options.subsample, contexts, False, 0, options.uses_hierarchy)]
     if options.directional:
         weights = distance_weights(options.directional, options.window_shape)
         windows.append(Window(weights, 0, min(contexts, DIRECTIONAL_CONTEXTS), True, contexts))
@@ -116,10 +119,11 @@ class SegmentCounter:
     def __init__(
         self, segment: Segment, lexicon: Lexicon, windows: list[Window], seed: int
     ) -> None:
+        self._chunks = segment.body
         self._lexicon, self._seed = lexicon, np.uint64(seed)
         left, right = (self._margin(segment, side, windows) for side in (-1, 1))
         body = (chunk.tokens() for chunk in segment.body)
-        tokens = Tokens.join([_LINE_END, left, *body, right, _LINE_END])
+        tokens = Tokens.join([LINE_END, left, *body, right, LINE_END])
         self._body = slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
         words = lexicon.words_of(tokens.spellings)
         self._kept = {
@@ -134,6 +138,31 @@ class SegmentCounter:
             kept = self._kept[window.subsample]
             first, last = (int(np.count_nonzero(kept[:end])) for end in (first, last))
             stream = keep_only(stream, kept)
+        return self._count(stream, first, last, window, rows, column_bits)
+
+    def count_addons(self, window: Window, rows: Strips, column_bits: int) -> Iterator[np.ndarray]:
+        """Count the add-on pairs of kept tokens, each as a line of two words."""
+        line_end, start, lines = self._stream[:1], self._body.start, []
+        for chunk in self._chunks:
+            pairs = Nodes.read(chunk.location).addon_pairs(chunk.tokens()) + np.uint32(start)
+            if window.subsample:
+                pairs = pairs[self._kept[window.subsample][pairs].all(axis=1)]
+            lines.append(
+                np.column_stack([self._stream[pairs], line_end.repeat(len(pairs))]).ravel()
+            )
+            start += chunk.length
+        stream = np.concatenate([line_end, *lines])
+        return self._count(stream, 1, len(stream), replace(window, weights=(1,)), rows, column_bits)
+
+    def _count(
+        self,
+        stream: np.ndarray,
+        first: int,
+        last: int,
+        window: Window,
+        rows: Strips,
+        column_bits: int,
+    ) -> Iterator[np.ndarray]:
         columns = look_up(self._lexicon.row_of, stream, np.empty_like(stream))
         starts, positions = group_positions(columns[first:last], first, rows.size)
         columns = look_up(self._column_table(window), stream, columns)

@@ -16,6 +16,8 @@ from distembed.text.opening import read_lines
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SCORE_TITLE = re.compile(r"score|sim|related|mean|human|gold|rating", re.IGNORECASE)
 _ITEM_TITLE = re.compile(r"(word|term|sent|text)[a-z]*[ _.-]?[12ab]|[sw][12]", re.IGNORECASE)
+_QUOTED = re.compile(r'^"((?:[^"]|"")*)"$')
+_SENTENCE_WORDS = 2.5
 Row = tuple[int, list[str]]
 
 
@@ -25,6 +27,10 @@ class Pairs:
 
     items: list[tuple[str, str]]
     scores: np.ndarray
+
+    @property
+    def are_sentences(self) -> bool:
+        return bool(np.mean([len(first.split()) for first, _ in self.items]) >= _SENTENCE_WORDS)
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ def read_benchmark(location: Location, encoding: str | None = None) -> Pairs | A
     scored = max(tables, key=lambda rows: sum(_is_scored(fields) for _, fields in rows))
     fours = max(tables, key=lambda rows: sum(_is_question(fields) for _, fields in rows))
     pairs = sum(_is_scored(fields) for _, fields in scored)
-    if sum(_is_question(fields) for _, fields in fours) > pairs:
+    if sum(_is_question(fields) for _, fields in fours) > 2 * pairs:
         return _analogies(location, fours)
     if pairs:
         return _pairs(location, scored)
@@ -57,6 +63,8 @@ def read_benchmark(location: Location, encoding: str | None = None) -> Pairs | A
 
 def _delimited(delimiter: str, line: str) -> list[str]:
     """Honour quotes only if they are well formed: some published files have stray ones."""
+    if delimiter == "\t":  # There, two stray quotes in a row would hide a tab.
+        return [_QUOTED.sub(lambda m: m[1].replace('""', '"'), f) for f in line.split("\t")]
     try:
         return next(csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True))
     except csv.Error:

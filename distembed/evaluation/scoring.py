@@ -1,6 +1,6 @@
 """Scoring a model on a benchmark file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -10,8 +10,10 @@ from distembed.errors import InputError
 from distembed.evaluation.analogies import CANDIDATES, score_analogies
 from distembed.evaluation.correlation import correlations
 from distembed.evaluation.files import Analogies, Pairs, read_benchmark
-from distembed.model.model import Model, load
+from distembed.evaluation.sentences import score_sentences
+from distembed.model.model import Model, as_model
 from distembed.model.neighbours import unit
+from distembed.options import PoolingOptions, refuse_unknown
 from distembed.store.location import Location, PathLike
 
 
@@ -22,21 +24,26 @@ def evaluate(
     matrix: bool = True,
     candidates: int = CANDIDATES,
     encoding: str | None = None,
+    **pooling: Any,
 ) -> dict[str, Any]:
-    """Score a model on word pairs or analogies. Items with an unknown word are left out.
+    """Score a model on word pairs, analogies or sentence pairs.
+
+    Word pairs and analogies with an unknown word are left out.
 
     Parameters
     ----------
     model
         A model, or its path.
     file
-        Lines of two words and a score, or of four words.
+        Lines of two words or sentences and a score, or of four words.
     matrix
         Whether to score the similarity matrix before reduction too, which reads the counts.
     candidates
         Analogies are answered among this many of the most frequent words; 0 for all.
     encoding
         The file's encoding, if it is not UTF-8.
+    **pooling
+        For sentences: `pooling`, `depth` and `clause_words`, as in `Model.embed`.
 
     Returns
     -------
@@ -44,22 +51,32 @@ def evaluate(
         `file`, `kind`, the number of `items`, how many were `covered`, their share `coverage`,
         and `score`: Spearman's correlation of the cosine, or the share of analogies answered.
         Pairs add `cosine`, `dot` and `matrix`, each with `spearman` and `pearson`; analogies add
-        `sections`. A score that is undefined is None.
+        `sections`. For sentences, `score` is Pearson's correlation; they add `cosine`, its 95%
+        `interval`, and the `norms` of mean and RCE vectors. An undefined score is None.
     """
     if candidates < 0:
         raise InputError(f"--candidates cannot be {candidates}. Give 0 or more.")
     location = Location.of(file)
     benchmark = read_benchmark(location, encoding)
-    model = model if isinstance(model, Model) else load(model)
-    return {"file": str(location)} | score(model, benchmark, matrix, candidates)
+    refuse_unknown(pooling, PoolingOptions.names())
+    return {"file": str(location)} | score(
+        as_model(model), benchmark, pooling, matrix, candidates, thorough=True
+    )
 
 
 def score(
-    model: Model, benchmark: Pairs | Analogies, matrix: bool, candidates: int = CANDIDATES
+    model: Model,
+    benchmark: Pairs | Analogies,
+    pooling: Mapping[str, Any],
+    matrix: bool = False,
+    candidates: int = CANDIDATES,
+    thorough: bool = False,
 ) -> dict[str, Any]:
     index = cache(model.index)
     if isinstance(benchmark, Analogies):
         result = score_analogies(benchmark, model.vectors, index, candidates)
+    elif benchmark.are_sentences:
+        result = score_sentences(benchmark, model, model._pooling(pooling), thorough)
     else:
         result = score_pairs(benchmark, model.vectors, index, model._entries if matrix else None)
     return result | {"coverage": result["covered"] / result["items"]}

@@ -4,30 +4,41 @@ import itertools
 import logging
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
-from distembed.corpus.preparing import Inputs, describe_model
-from distembed.corpus.tokenising import Corpus
+from distembed.corpus.preparing import describe_model
+from distembed.corpus.tokenising import Corpus, find_sources
 from distembed.errors import InputError
-from distembed.evaluation.files import read_benchmark
+from distembed.evaluation.files import Analogies, Pairs, read_benchmark
 from distembed.evaluation.scoring import score
 from distembed.model.model import Model
-from distembed.options import BuildOptions, Resources, refuse_unknown
+from distembed.options import BuildOptions, ModelOptions, RceOptions, Resources, refuse_unknown
 from distembed.runtime.runner import open_runner
+from distembed.sentences.rce import rce_stages
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import publish
+from distembed.store.manifest import Stage, publish
+from distembed.text.word_lists import with_word_lists
 from distembed.words.build import word_vector_stages
 
+Files = PathLike | Iterable[PathLike]
+Benchmarks = dict[str, Pairs | Analogies]
+_METHODS: dict[str, tuple[type[ModelOptions], Callable[..., list[Stage]]]] = {
+    "build": (BuildOptions, word_vector_stages),
+    "rce": (RceOptions, rce_stages),
+}
 logger = logging.getLogger(__name__)
 
 
 def sweep(
     corpus: Corpus,
     output: PathLike,
-    benchmarks: PathLike | Iterable[PathLike],
+    benchmarks: Files,
     grid: Mapping[str, Iterable[Any]],
     *,
+    method: str = "build",
+    held_out: Files = (),
     storage_options: Mapping[str, Any] | None = None,
     progress: bool = True,
     **options: Any,
@@ -44,59 +55,70 @@ def sweep(
         Files that `evaluate` reads.
     grid
         The values to try for each option, as in `{"dim": [50, 100], "window": [2, 5]}`.
+    method
+        "build" or "rce".
+    held_out
+        Files that play no part in the choice. Only the best trial is scored on them.
 
     Returns
     -------
     list of dict
         The trials, best first: their `options`, a result of `evaluate` for each file in
         `results`, the `mean` of those scores, and `seconds`. A trial that the corpus cannot
-        support has an `error` and no mean.
+        support has an `error` and no mean. The best has its `held_out` results.
     """
-    refuse_unknown(options, BuildOptions.names() + Resources.names())
-    combinations = _combinations(grid)
-    chosen = [BuildOptions.pick(options | combination) for combination in combinations]
-    names = [benchmarks] if isinstance(benchmarks, str | os.PathLike) else benchmarks
-    files = {str(place): read_benchmark(place) for place in map(Location.of, names)}
-    if not files:
-        raise InputError("A sweep needs something to score. Give --benchmark FILE.")
-    inputs = Inputs.gather(corpus, chosen[0], storage_options)
-    every_input = [inputs.with_options(trial) for trial in chosen]
-    trials: list[tuple[dict[str, Any], Any]] = []
-    with open_runner(
-        Location.of(output, storage_options), Resources.pick(options), progress
-    ) as runner:
-        for combination, trial_options, trial_inputs in zip(
-            combinations, chosen, every_input, strict=True
-        ):
-            logger.info("Trial %d of %d: %s", len(trials) + 1, len(chosen), combination)
+    if method not in _METHODS:
+        raise InputError(f"--method cannot be {method!r}. Choose build or rce.")
+    kind, stages = _METHODS[method]
+    refuse_unknown(options, kind.names() + Resources.names(), f" of {method}")
+    refuse_unknown(grid, kind.names(), " that a sweep can vary")
+    choices = [(each, with_word_lists(kind.pick(options | each))) for each in _combinations(grid)]
+    choosing, reporting = _read_all(benchmarks), _read_all(held_out)
+    if not choosing or choosing.keys() & reporting.keys():
+        raise InputError("A sweep needs a --benchmark to choose by that is not also --held-out.")
+    sources, root = find_sources(corpus, storage_options), Location.of(output, storage_options)
+    trials: list[tuple[dict[str, Any], Model | None]] = []
+    with open_runner(root, Resources.pick(options), progress) as runner:
+        for combination, chosen in choices:
+            logger.info("Trial %d of %d: %s", len(trials) + 1, len(choices), combination)
             runner.clear_bars()
-            started, manifest = time.perf_counter(), None
-            try:
-                stages = word_vector_stages(runner, trial_inputs, trial_options)
-            except InputError as error:
-                outcome: dict[str, Any] = {"results": [], "mean": None, "error": str(error)}
-            else:
-                manifest = describe_model(stages, trial_inputs, trial_options)
-                model = Model(runner.root, manifest)
-                results: list[dict[str, Any]] = [
-                    {"file": name} | score(model, file, False) for name, file in files.items()
-                ]
-                scores = [result["score"] or 0 for result in results]
-                outcome = {"results": results, "mean": sum(scores) / len(scores)}
-            seconds = round(time.perf_counter() - started, 3)
-            trials.append(({"options": combination, **outcome, "seconds": seconds}, manifest))
+            outcome, model = _try(partial(stages, runner, sources), chosen, root, choosing)
+            trials.append(({"options": combination, **outcome}, model))
         trials.sort(key=lambda trial: (trial[0]["mean"] is None, -(trial[0]["mean"] or 0)))
-        best, manifest = trials[0]
-        if manifest is None:
+        best, model = trials[0]
+        if model is None:
             raise InputError(best["error"])
         if all(result["score"] is None for result in best["results"]):
             raise InputError("The vocabulary covers no benchmark. Give files about its words.")
-        publish(runner.root, manifest)
+        best["held_out"] = _score_all(model, reporting)
+        publish(root, model._manifest)
     return [trial for trial, _ in trials]
 
 
+def _try(
+    stages: Callable[[Any], list[Stage]], options: ModelOptions, root: Location, files: Benchmarks
+) -> tuple[dict[str, Any], Model | None]:
+    started = time.perf_counter()
+    try:
+        manifest = describe_model(stages(options), options)
+    except InputError as error:
+        return {"results": [], "mean": None, "error": str(error)}, None
+    results = _score_all(Model(root, manifest), files)
+    mean = sum(result["score"] or 0 for result in results) / len(results)
+    outcome = {"results": results, "mean": mean, "seconds": round(time.perf_counter() - started, 3)}
+    return outcome, Model(root, manifest)  # A fresh one, which has not loaded its vectors.
+
+
+def _read_all(files: Files) -> Benchmarks:
+    names = [files] if isinstance(files, str | os.PathLike) else files
+    return {str(place): read_benchmark(place) for place in map(Location.of, names)}
+
+
+def _score_all(model: Model, files: Benchmarks) -> list[dict[str, Any]]:
+    return [{"file": name} | score(model, file, {}) for name, file in files.items()]
+
+
 def _combinations(grid: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
-    refuse_unknown(grid, BuildOptions.names(), " that a sweep can vary")
     values = [
         list(each) if isinstance(each, Iterable) and not isinstance(each, str) else [each]
         for each in grid.values()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +13,17 @@ from distembed.errors import InputError, UnknownWordError
 from distembed.model.export import export_vectors, keyed_vectors
 from distembed.model.neighbours import nearest, unit
 from distembed.model.ngrams import Subwords
+from distembed.options import PoolingOptions, WordList
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import Stage, read_manifest
 from distembed.text.tokeniser import Tokeniser, with_phrases
+from distembed.text.word_lists import with_word_lists
 
 if TYPE_CHECKING:
     import dask.array
+    import dask.bag
+
+    from distembed.model.pooling import Pooler
 
 _SPELLINGS_SEARCHED = 50_000
 
@@ -42,6 +47,10 @@ def load(model: PathLike, *, storage_options: Mapping[str, Any] | None = None) -
     return Model(root, manifest)
 
 
+def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None = None) -> Model:
+    return model if isinstance(model, Model) else load(model, storage_options=storage_options)
+
+
 class Model:
     """Word vectors and what they were made from. Get one from `load` or `build`."""
 
@@ -55,6 +64,10 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<distembed.Model {self._root}: {len(self):,} words, {self.dim} dimensions>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled model refers to its folder, and carries no arrays."""
+        return Model, (self._root, self._manifest)
 
     def __len__(self) -> int:
         return self._stored_vectors.shape[0]
@@ -74,7 +87,7 @@ class Model:
         """
         if (row := self.index(word)) is not None:
             return np.array(self.vectors[row])
-        if self._subwords and (guess := self._subwords.guess(self._spelling(word))) is not None:
+        if self._subwords and (guess := self._subwords.guess([self._spelling(word)])[0]).any():
             return guess
         close = difflib.get_close_matches(self._spelling(word), self.words[:_SPELLINGS_SEARCHED])
         hint = f"Did you mean {', '.join(map(repr, close))}?" if close else "Try another word."
@@ -139,6 +152,12 @@ class Model:
         self._stage("weights")
         return similarity_array(self._stages, centred)
 
+    def contexts(self) -> dask.bag.Bag:
+        """Return the flattened RCE contexts: the dicts of `hierarchy`, each with its `sentence`."""
+        from distembed.model.contexts import context_rows
+
+        return context_rows(self._stage("contexts"), self._manifest["options"]["window"])
+
     def index(self, word: str) -> int | None:
         """Return a word's row, or None if it is not in the vocabulary."""
         row = self._rows.get(word)
@@ -176,6 +195,44 @@ class Model:
         """Complete "a is to b as c is to ?" with the words nearest to `b - a + c`."""
         return self.most_similar([b, c], [a], topn)
 
+    def embed(
+        self,
+        sentences: Iterable[str | Sequence[str]],
+        pooling: str | None = None,
+        *,
+        depth: str | int | None = None,
+        clause_words: WordList | None = None,
+        normalise: bool = True,
+    ) -> np.ndarray:
+        """Return a unit vector for each sentence; float32, shape (sentences, dim).
+
+        A sentence without a known word gets zeros, and is counted in an `EmptySentenceWarning`.
+
+        Parameters
+        ----------
+        sentences
+            Strings or lists of tokens. A lone string gives shape (dim,).
+        pooling
+            "mean", "rce", "sif" or "rce-sif". This and the next two default to the model's.
+        depth
+            RCE's levels: "full", "adaptive" or a number.
+        clause_words
+            The words that open a clause, for adaptive depth: a list, or a file.
+        normalise
+            False keeps the pooled lengths.
+        """
+        from distembed.model.pooling import warn_of_empty
+
+        options = self._pooling({"pooling": pooling, "depth": depth, "clause_words": clause_words})
+        lone = isinstance(sentences, str)
+        vectors = self._pooler.embed_items([sentences] if lone else sentences, options, normalise)
+        warn_of_empty(int(np.count_nonzero(~vectors.any(axis=1))), len(vectors))
+        return vectors[0] if lone else vectors
+
+    def levels(self, sentence: str | Sequence[str], depth: str | int | None = None) -> np.ndarray:
+        """Return a sentence's RCE vector at each level, not normalised; shape (depth, dim)."""
+        return self._pooler.levels(sentence, self._pooling({"depth": depth}))
+
     def info(self) -> dict[str, Any]:
         """Describe the model, its corpus, options and stages, in values that JSON can hold."""
         records = {name: stage.record for name, stage in self._stages.items()}
@@ -190,6 +247,7 @@ class Model:
             "corpus": records.get("corpus", {}).get("account", {}),
             "options": dict(self._manifest["options"]),
             "solver": {key: solver[key] for key in _SOLVER_FACTS if key in solver},
+            "training": records["vectors"].get("training", []),
             "stages": {
                 name: {key: record[key] for key in ("summary", "seconds", "tasks")}
                 for name, record in records.items()
@@ -216,6 +274,26 @@ class Model:
     @cached_property
     def _rows(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self)), strict=True))
+
+    @cached_property
+    def _pooler(self) -> Pooler:
+        from distembed.model.pooling import Pooler
+        from distembed.text.phrases import PhraseTable
+
+        phrases = self._stages.get("phrases")
+        return Pooler(
+            self._tokeniser,
+            PhraseTable.load(phrases.location) if phrases else None,
+            self._rows.get,
+            self.vectors,
+            self.counts / self._stages["vocabulary"].record["tokens"],
+            self._subwords,
+            self._stages["pooling"].read("component"),
+        )
+
+    def _pooling(self, given: Mapping[str, Any]) -> PoolingOptions:
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return with_word_lists(PoolingOptions.pick({**self._manifest["options"], **chosen}))
 
     @cached_property
     def _subwords(self) -> Subwords | None:
@@ -250,7 +328,8 @@ class Model:
 
     def _stage(self, name: str) -> Stage:
         if name not in self._stages:
-            raise InputError(f"{self._root} has no {name} stage. Make one with `distembed build`.")
+            command = "rce" if name == "contexts" else "build"
+            raise InputError(f"{self._root} has no {name} stage. `distembed {command}` makes one.")
         return self._stages[name]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Subwords:
     """A model's n-gram table."""
 
     table: np.ndarray
-    coefficients: ChunkedArray
+    stored: ChunkedArray
     sizes: Sequence[int]
 
     @classmethod
@@ -59,7 +60,15 @@ class Subwords:
             return None
         return cls(vectors.read("ngrams"), vectors.array("coefficients"), sizes)
 
-    def guess(self, word: str) -> np.ndarray | None:
-        """Return the unit vector that a spelling predicts, or None if no n-gram is known."""
-        rows, _ = table_rows(self.table, *ngram_hashes([word], self.sizes))
-        return unit(self.coefficients.take(rows).sum(axis=0)) if len(rows) else None
+    @cached_property
+    def coefficients(self) -> np.ndarray:
+        return self.stored.read()
+
+    def guess(self, words: Sequence[str]) -> np.ndarray:
+        """Return the unit vector that each spelling predicts, or zero if no n-gram is known."""
+        rows, offsets = table_rows(self.table, *ngram_hashes(words, self.sizes))
+        sums, sizes = np.zeros((len(words), self.stored.shape[1]), np.float32), np.diff(offsets)
+        for step in range(sizes.max(initial=0)):
+            longer = np.flatnonzero(sizes > step)
+            sums[longer] += self.coefficients[rows[offsets[longer] + step]]
+        return unit(sums)

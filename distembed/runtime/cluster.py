@@ -49,6 +49,9 @@ class Cluster:
     def partitions(self, bag: Any, tick: Tick) -> list[Any]:
         return self._gather(self._client.compute(bag.to_delayed()), tick)
 
+    def compute(self, *collections: Any) -> tuple[Any, ...]:
+        return tuple(self._client.compute(collections, sync=True))
+
     def release_memory(self) -> None:
         with suppress(OSError):
             self._client.run(self.memory.release, on_error="ignore")

@@ -32,6 +32,9 @@ class Executor(Protocol):
     def partitions(self, bag: Any, tick: Tick) -> list[Any]:
         """Compute the partitions of a dask.bag."""
 
+    def compute(self, *collections: Any) -> tuple[Any, ...]:
+        """Compute any Dask collections."""
+
     def release_memory(self) -> None: ...
 
 
@@ -50,6 +53,9 @@ class Threads:
     def partitions(self, bag: Any, tick: Tick) -> list[Any]:
         keys = bag.__dask_keys__()
         return self._get(bag.__dask_optimize__(bag.__dask_graph__(), keys), keys, tick)
+
+    def compute(self, *collections: Any) -> tuple[Any, ...]:
+        return dask.compute(*collections, scheduler="threads", pool=self._pool)
 
     def release_memory(self) -> None:
         self.memory.release()

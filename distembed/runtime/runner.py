@@ -18,6 +18,7 @@ from distembed.store.scratch import Scratch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Record = dict[str, Any]
+_RESULTS_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Work:
         items = list(items)
         self.progress.plan(len(items))
         return self.executor.map(task, items, self.progress.tick) if items else []
+
+    def stream(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Like `map`, but hold only a few results per worker at a time."""
+        self.progress.plan(len(items))
+        wave = _RESULTS_PER_WORKER * self.executor.workers
+        for start in range(0, len(items), wave):
+            yield from self.executor.map(task, items[start : start + wave], self.progress.tick)
 
     def together(self, *tasks: Callable[[], Any]) -> list[Any]:
         """Run different tasks side by side."""
@@ -90,3 +98,13 @@ def open_runner(root: Location, resources: Resources, progress: bool) -> Iterato
     with open_executor(resources) as executor, progress_bars(progress) as bars:
         claim(root)
         yield Runner(root, executor, resources, bars)
+
+
+@contextmanager
+def open_job(name: str, folder: Location, resources: Resources, progress: bool) -> Iterator[Work]:
+    """Run tasks outside a model. Their scratch is never held in memory, and goes at the end."""
+    try:
+        with open_executor(resources) as executor, progress_bars(progress) as bars:
+            yield Work(folder, Scratch(folder, Memory()), executor, StageProgress(name, bars))
+    finally:
+        folder.remove()

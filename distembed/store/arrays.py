@@ -45,7 +45,7 @@ class ChunkedArray:
     compressed: bool = False
 
     @classmethod
-    def create(
+    def plan(
         cls,
         location: Location,
         shape: tuple[int, ...],
@@ -53,26 +53,36 @@ class ChunkedArray:
         dtype: DTypeLike = np.float32,
         compressed: bool = False,
     ) -> ChunkedArray:
-        """Write the metadata. Chunks larger than the array shrink to fit it."""
+        """Describe an array, and write nothing yet. Chunks larger than it shrink to fit."""
         shape = tuple(map(int, shape))
         chunks = tuple(max(1, min(int(a), b)) for a, b in zip(chunks, shape, strict=True))
-        kind = np.dtype(dtype)
+        return cls(location, shape, chunks, np.dtype(dtype), compressed)
+
+    @classmethod
+    def create(cls, location: Location, *layout: Any) -> ChunkedArray:
+        """Plan an array, and write its metadata."""
+        array = cls.plan(location, *layout)
+        array.write_metadata()
+        return array
+
+    def write_metadata(self, attributes: Mapping[str, Any] | None = None) -> None:
+        text = self.dtype.hasobject
+        anndata = {
+            "encoding-type": "string-array" if text else "array",
+            "encoding-version": "0.2.0",
+        }
         metadata = {
             "zarr_format": 3,
             "node_type": "array",
-            "shape": shape,
-            "data_type": "string" if kind.hasobject else kind.name,
-            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunks}},
+            "shape": self.shape,
+            "data_type": "string" if text else self.dtype.name,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.chunks}},
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-            "fill_value": "" if kind.hasobject else 0,
-            "codecs": codec_metadata(kind, compressed),
-            "attributes": {
-                "encoding-type": "string-array" if kind.hasobject else "array",
-                "encoding-version": "0.2.0",
-            },
+            "fill_value": "" if text else 0,
+            "codecs": codec_metadata(self.dtype, self.compressed),
+            "attributes": {**anndata, **(attributes or {})},
         }
-        (location / METADATA).write_json(metadata)
-        return cls(location, shape, chunks, kind, compressed)
+        (self.location / METADATA).write_json(metadata)
 
     @classmethod
     def open(cls, location: Location) -> ChunkedArray:

@@ -57,6 +57,14 @@ class Location:
     def name(self) -> str:
         return os.path.basename(str(self))
 
+    @property
+    def parent(self) -> Location:
+        return Location(self.url.rpartition("/")[0], self.storage_options)
+
+    @property
+    def is_local_file(self) -> bool:
+        return self.is_local and os.path.isfile(self.url)
+
     def filesystem(self) -> tuple[Any, str]:
         """Return the fsspec file system and the path within it."""
         from fsspec.core import url_to_fs

@@ -15,6 +15,7 @@ from distembed.errors import InputError
 from distembed.store.arrays import METADATA, ChunkedArray, read_array, read_attributes, write_group
 from distembed.store.chunks import damage
 from distembed.store.location import Location
+from distembed.version import __version__
 
 FORMAT_VERSION = 1
 TOKEN_CACHE = "tokens"
@@ -86,9 +87,16 @@ def claim(root: Location) -> None:
         raise InputError(f"Cannot write to {root}: {cause or error}. Change -o.") from None
 
 
-def new_manifest(stages: Iterable[Stage], **description: Any) -> dict[str, Any]:
-    folders = {stage.name: stage.folder for stage in stages}
-    return {"format": FORMAT_VERSION, **description, "stages": folders}
+def new_manifest(
+    stages: Iterable[Stage], options: Mapping[str, Any], tokeniser: Mapping[str, Any]
+) -> dict[str, Any]:
+    return {
+        "format": FORMAT_VERSION,
+        "version": __version__,
+        "options": options,
+        "tokeniser": tokeniser,
+        "stages": {stage.name: stage.folder for stage in stages},
+    }
 
 
 def publish(root: Location, manifest: Mapping[str, Any]) -> None:

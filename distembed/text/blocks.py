@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from distembed.errors import InputError
 from distembed.store.location import Location
-from distembed.text.formats import Layout, MalformedRecordError
-from distembed.text.opening import OpenText, undecodable, unify_line_ends
+from distembed.text import tables
+from distembed.text.formats import Extracted, MalformedRecordError, boundary, extract
+from distembed.text.layout import Layout
+from distembed.text.opening import LONGEST_RECORD, OpenText, too_long, undecodable, unify_line_ends
+from distembed.text.units import join_wrapped_lines, split_sentences
 
-LONGEST_RECORD = 64 << 20
 _PEEK_BYTES = 1 << 12
 _LONGEST_BOUNDARY = 16
 
@@ -27,30 +31,84 @@ class Block:
     ends_file: bool
 
     def text(self, tally: Counter[str]) -> bytes:
-        """Return the block's text. Lines end in "\\n", and so does the file."""
+        """Return the block's text, a unit to a line. Lines end in "\\n", and so does the file."""
+        text = self._extract(tally)
+        if isinstance(text, list):
+            text = _encoded("".join(f"{document}\n" for _, document in text))
+        return self._in_units(text)
+
+    def rows(self, tally: Counter[str]) -> tuple[bytes, list[Any] | None]:
+        """Return a line for each row, and the rows' ids. Without a unit, a record is one row."""
+        extracted, unit = self._extract(tally), self.layout.reading.unit
+        if isinstance(extracted, bytes):
+            text = self._in_units(extracted)
+            if unit in ("paragraph", "sentence"):
+                text = b"".join(line + b"\n" for line in text.split(b"\n") if line.strip())
+            return text, None
+        documents = [_encoded(document) for _, document in extracted]
+        if unit:
+            documents = [self._in_units(text.removesuffix(b"\n") + b"\n") for text in documents]
+        else:
+            documents = [text.replace(b"\n", b" ") + b"\n" for text in documents]
+        ids = [
+            name
+            for (name, _), text in zip(extracted, documents, strict=True)
+            for _ in range(text.count(b"\n"))
+        ]
+        return b"".join(documents), ids if self.layout.id_field else None
+
+    def _extract(self, tally: Counter[str]) -> Extracted:
         try:
-            text = unify_line_ends(self.layout.extract(unify_line_ends(self.content), tally))
+            return extract(unify_line_ends(self.content), self.layout, tally)
         except MalformedRecordError as error:
             raise InputError(
                 f"The record near byte {self.offset + error.offset:,} of {self.location} {error}. "
                 "Mend it, or choose another field with --text-field."
             ) from None
+
+    def _in_units(self, text: bytes) -> bytes:
+        if self.layout.joins_lines:
+            text = join_wrapped_lines(text)
+        if self.layout.reading.splits:
+            text = split_sentences(text)
         return text + b"\n" if self.ends_file and text and not text.endswith(b"\n") else text
 
 
-def stream_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
-    """Cut a file that can only be read from its start into blocks of about `size` bytes."""
+def _encoded(text: str) -> bytes:
+    return unify_line_ends(text.encode(errors="replace"))
+
+
+def stream_blocks(file: OpenText, layout: Layout) -> Iterator[Block]:
+    """Cut a file that can only be read from its start into blocks."""
+    return (_table_blocks if layout.is_table else _text_blocks)(file, layout, layout.reading.size)
+
+
+def _table_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
+    batch: list[tables.Record] = []
+    held = offset = 0
+    for record in tables.records(file, layout):
+        if held >= size:
+            yield Block(
+                json.dumps(batch, default=str).encode(), file.location, layout, offset, False
+            )
+            batch, held, offset = [], 0, offset + held
+        batch.append(record)
+        held += len(record[1] or "") + _LONGEST_BOUNDARY
+    yield Block(json.dumps(batch, default=str).encode(), file.location, layout, offset, True)
+
+
+def _text_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
     pending, offset, searched = bytearray(), file.start, 0
     for piece in file.pieces():
         pending += piece
         # A cut at the very end must wait, since the last block may not be empty.
-        while cut := layout.boundary.search(pending, max(size, searched), len(pending) - 1):
+        while cut := boundary(layout).search(pending, max(size, searched), len(pending) - 1):
             yield Block(bytes(pending[: cut.end()]), file.location, layout, offset, False)
             del pending[: cut.end()]
             offset, searched = offset + cut.end(), 0
         searched = len(pending) - _LONGEST_BOUNDARY
         if len(pending) > size + LONGEST_RECORD:
-            raise _too_long(file.location, offset + size)
+            raise too_long(file.location, f"at byte {offset + size:,}")
     yield Block(bytes(pending), file.location, layout, offset, True)
 
 
@@ -61,11 +119,11 @@ def cut_points(file: OpenText, layout: Layout, file_size: int, size: int) -> lis
         wanted, peek = points[-1] + size, _PEEK_BYTES
         while True:
             file.stream.seek(min(wanted, file_size))
-            cut = layout.boundary.search(file.stream.read(peek))
+            cut = boundary(layout).search(file.stream.read(peek))
             if cut or wanted + peek >= file_size:
                 break
             if (peek := peek * 4) > LONGEST_RECORD:
-                raise _too_long(file.location, wanted)
+                raise too_long(file.location, f"at byte {wanted:,}")
         points.append(wanted + cut.end() if cut else file_size)
     return points
 
@@ -81,10 +139,3 @@ def read_block(location: Location, layout: Layout, start: int, stop: int, last: 
     except UnicodeDecodeError as error:
         raise undecodable(location, "utf-8", start + error.start) from None
     return Block(content, location, layout, start, last)
-
-
-def _too_long(location: Location, offset: int) -> InputError:
-    return InputError(
-        f"{location} has a record of over {LONGEST_RECORD >> 20} MiB at byte {offset:,}. "
-        "Break it into lines."
-    )

@@ -37,9 +37,17 @@ def write_chunk(root: Location, path: str, tokens: Tokens) -> list[ChunkRecord]:
         "tokens": int(counts[~line_ends].sum()),
         "too_long": int(counts[spellings.lengths == 0].sum()),
         "spellings": len(spellings),
-        "ends_line": bool(line_ends[tokens.ids[-1]]),
+        "tail": _tail(tokens.ids, line_ends),
     }
     return [record]
+
+
+def _tail(ids: np.ndarray, line_ends: np.ndarray) -> int:
+    """Count the tokens after the last line end, which is seldom far back."""
+    for reach in (1 << 12, len(ids)):
+        if len(found := np.flatnonzero(line_ends[ids[-reach:][::-1]])):
+            return int(found[0])
+    return len(ids)
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,11 @@ class Chunk:
     length: int
     lines: int
     spelling_count: int
-    ends_line: bool
+    tail: int
+
+    @property
+    def ends_line(self) -> bool:
+        return not self.tail
 
     def spellings(self) -> Spellings:
         lengths = read_array(self.location / "lengths").astype(np.int32)
@@ -72,7 +84,7 @@ def chunks_of(corpus: Stage) -> list[Chunk]:
             chunk["length"],
             chunk["length"] - chunk["tokens"],
             chunk["spellings"],
-            chunk["ends_line"],
+            chunk["tail"],
         )
         for chunk in corpus.record["chunks"]
     ]
@@ -120,11 +132,18 @@ class Segment:
         return Tokens.join(parts[::side]), length > 0
 
 
+def single_chunks(corpus: Stage) -> list[Segment]:
+    chunks = chunks_of(corpus)
+    return [Segment.of(chunks, slice(at, at + 1)) for at in range(len(chunks))]
+
+
 def _within_line(chunks: Iterable[Chunk], side: int) -> Iterator[Tokens]:
     for chunk in chunks:
         tokens = chunk.tokens()
-        if len(ends := tokens.line_ends()):
-            ids = tokens.ids[ends[-1] + 1 :] if side < 0 else tokens.ids[: ends[0]]
-            yield Tokens(ids, tokens.spellings)
+        if chunk.lines:
+            inside = (
+                slice(chunk.length - chunk.tail, None) if side < 0 else slice(tokens.line_ends()[0])
+            )
+            yield Tokens(tokens.ids[inside], tokens.spellings)
             return
         yield tokens

@@ -1,4 +1,4 @@
-"""Corpus formats: how each is recognised, where it may be cut, and which of it is text."""
+"""Corpus formats: where each may be cut, and which of it is text."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Any
 from xml.etree import ElementTree
 
-from distembed.errors import InputError
-from distembed.text.opening import OpenText
+from distembed.text.layout import Layout
+from distembed.text.units import BETWEEN_WORDS, BLANK_LINE, LINE_END
 from distembed.text.wikitext import prose
 
-_LINE_END = rb"\n|\r(?=[^\n])"
+# Lines of UTF-8, or an (id, text) for each record.
+Extracted = bytes | list[tuple[Any, str]]
 _DOC_TAG = re.compile(rb"^(?:(<doc) [^\n]*>|</doc>)[ \t]*(?:\n|\Z)", re.MULTILINE)
-_TEXT_FIELDS = ("text", "content", "body", "sentence")
 
 
 class MalformedRecordError(Exception):
@@ -26,50 +26,30 @@ class MalformedRecordError(Exception):
         self.offset = offset
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What was detected about one file."""
-
-    format: str
-    text_field: str | None = None
-
-    @property
-    def boundary(self) -> re.Pattern[bytes]:
-        """The file may be cut just after any match."""
-        return re.compile(_FORMATS[self.format][0])
-
-    def extract(self, block: bytes, tally: Counter[str]) -> bytes:
-        """Return the text of whole records, and count documents and what is skipped."""
-        return _FORMATS[self.format][1](block, self, tally)
+def boundary(layout: Layout) -> re.Pattern[bytes]:
+    """The file may be cut just after any match."""
+    if layout.format == "mediawiki":
+        return re.compile(rb"</page>")
+    between_lines = BLANK_LINE if layout.joins_lines else LINE_END
+    if layout.format != "text" or layout.reading.whole_rows:
+        return re.compile(between_lines)
+    within_line = BETWEEN_WORDS if layout.joins_lines or layout.reading.splits else rb"[ \t]"
+    return re.compile(between_lines + b"|" + within_line)
 
 
-def detect_layout(file: OpenText, text_field: str | None) -> Layout:
-    start = file.preview().lstrip()
-    if re.match(r"<doc [^\r\n]*>[ \t]*[\r\n]", start):
-        return Layout("wikiextractor")
-    if re.match(r"(<\?xml[^>]*>\s*)?<(mediawiki|page)[\s>]", start):
-        return Layout("mediawiki")
-    if re.match(r'\{\s*"[^"]*"\s*:', start):
-        return Layout("jsonl", text_field or _choose_field(file, start))
-    return Layout("text")
+def extract(block: bytes, layout: Layout, tally: Counter[str]) -> Extracted:
+    """Return the text of whole records, and count documents and what is skipped."""
+    extracted = _EXTRACTORS[layout.format](block, layout, tally)
+    if isinstance(extracted, list):
+        tally["documents"] += len(extracted)
+    return extracted
 
 
-def _choose_field(file: OpenText, start: str) -> str:
-    fields = list(dict.fromkeys(re.findall(r'[{,]\s*"([^"\\]*)"\s*:', start)))
-    likely = [field for field in fields if field.lower() in _TEXT_FIELDS] or fields
-    if len(likely) != 1:
-        raise InputError(
-            f"{file.location} has the fields {', '.join(fields[:20])}. "
-            "Name the one that holds the text with --text-field."
-        )
-    return str(likely[0])
-
-
-def _plain(block: bytes, _layout: Layout, _tally: Counter[str]) -> bytes:
+def _plain(block: bytes, _layout: Layout, _tally: Counter[str]) -> Extracted:
     return block
 
 
-def _wikiextractor(block: bytes, _layout: Layout, tally: Counter[str]) -> bytes:
+def _wikiextractor(block: bytes, _layout: Layout, tally: Counter[str]) -> Extracted:
     kept, done = [], 0
     # Trying the pattern only where a line starts with "<" is many times faster than a search.
     for start in [0, *(bracket.start() + 1 for bracket in re.finditer(b"\n<", block))]:
@@ -80,23 +60,33 @@ def _wikiextractor(block: bytes, _layout: Layout, tally: Counter[str]) -> bytes:
     return b"".join([*kept, block[done:]])
 
 
-def _json_lines(block: bytes, layout: Layout, tally: Counter[str]) -> bytes:
-    texts, offset = [], 0
+def _json_lines(block: bytes, layout: Layout, _tally: Counter[str]) -> Extracted:
+    records, offset = [], 0
     for line in block.split(b"\n"):
         if line.strip():
             try:
-                text = json.loads(line)[layout.text_field]
-                texts.append((text or "").encode(errors="replace") + b"\n")
-            except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-                problem = f"is not a JSON object with text in '{layout.text_field}'"
-                raise MalformedRecordError(problem, offset) from None
-            tally["documents"] += 1
+                record = json.loads(line)
+                text = record[layout.text_field]
+                name = record[layout.id_field] if layout.id_field else None
+            except KeyError as error:
+                raise MalformedRecordError(f"has no field {error}", offset) from None
+            except (ValueError, TypeError, RecursionError):
+                raise MalformedRecordError("is not a JSON object", offset) from None
+            if not isinstance(text, str | None):
+                raise MalformedRecordError(f"has no text in '{layout.text_field}'", offset)
+            records.append((name, text or ""))
         offset += len(line) + 1
-    return b"".join(texts)
+    return records
 
 
-def _mediawiki(block: bytes, _layout: Layout, tally: Counter[str]) -> bytes:
-    texts, end = [], 0
+def _table(block: bytes, _layout: Layout, _tally: Counter[str]) -> Extracted:
+    """A table is parsed as it is streamed, and its blocks hold the records as JSON."""
+    return [(name, text or "") for name, text in json.loads(block)]
+
+
+def _mediawiki(block: bytes, _layout: Layout, tally: Counter[str]) -> Extracted:
+    records: list[tuple[Any, str]] = []
+    end = 0
     while (start := block.find(b"<page>", end)) >= 0:
         end = block.find(b"</page>", start) + len(b"</page>")
         try:
@@ -107,15 +97,18 @@ def _mediawiki(block: bytes, _layout: Layout, tally: Counter[str]) -> bytes:
         revisions = page.findall("revision/text")
         if page.findtext("ns", "0") != "0" or page.find("redirect") is not None or not revisions:
             tally["skipped: redirects and pages that are not articles"] += 1
-            continue
-        texts.append(f"{page.findtext('title', '')}\n{prose(revisions[-1].text or '')}\n")
-        tally["documents"] += 1
-    return "".join(texts).encode()
+        else:
+            records.append(
+                (None, f"{page.findtext('title', '')}\n{prose(revisions[-1].text or '')}")
+            )
+    return records
 
 
-_FORMATS: dict[str, tuple[bytes, Callable[[bytes, Layout, Counter[str]], bytes]]] = {
-    "text": (rb"[ \t]|" + _LINE_END, _plain),
-    "wikiextractor": (_LINE_END, _wikiextractor),
-    "jsonl": (_LINE_END, _json_lines),
-    "mediawiki": (rb"</page>", _mediawiki),
+_EXTRACTORS: dict[str, Callable[[bytes, Layout, Counter[str]], Extracted]] = {
+    "text": _plain,
+    "wikiextractor": _wikiextractor,
+    "jsonl": _json_lines,
+    "mediawiki": _mediawiki,
+    "csv": _table,
+    "parquet": _table,
 }

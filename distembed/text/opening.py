@@ -5,6 +5,8 @@ from __future__ import annotations
 import bz2
 import codecs
 import gzip
+import io
+import itertools
 import lzma
 import re
 import zlib
@@ -17,6 +19,9 @@ from distembed.errors import InputError
 from distembed.store.location import Location
 
 HEAD_BYTES = 1 << 16
+LONGEST_RECORD = 64 << 20
+ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+PARQUET_MAGIC = b"PAR1\x15"
 _READ_BYTES = 1 << 20
 
 _COMPRESSIONS = {
@@ -75,6 +80,25 @@ class OpenText:
                 return
             raw = self.stream.read(_READ_BYTES)
 
+    def lines(self) -> Iterator[str]:
+        """Yield each line, ending in "\\n" however the file ends it."""
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        unfinished = ""
+        for piece in itertools.chain(self.pieces(), [None]):
+            text = newlines.decode(piece.decode() if piece else "", final=piece is None)
+            *whole, unfinished = (unfinished + text).split("\n")
+            yield from (f"{line}\n" for line in whole)
+            if len(unfinished) > LONGEST_RECORD:
+                raise too_long(self.location, "in one line")
+        if unfinished:
+            yield f"{unfinished}\n"
+
+
+def too_long(location: Location, where: str) -> InputError:
+    return InputError(
+        f"{location} has a record of over {LONGEST_RECORD >> 20} MiB {where}. Break it into lines."
+    )
+
 
 def undecodable(location: Location, encoding: str, offset: int) -> InputError:
     return InputError(
@@ -90,7 +114,7 @@ def open_text(location: Location, encoding: str | None = None) -> Iterator[OpenT
         head = stream.read(HEAD_BYTES)
         mark = next((mark for mark in _BYTE_ORDER_MARKS if head.startswith(mark)), b"")
         encoding = codecs.lookup(_BYTE_ORDER_MARKS.get(mark) or encoding or "utf-8").name
-        if not encoding.startswith(("utf-16", "utf-32")):
+        if not encoding.startswith(("utf-16", "utf-32")) and not head.startswith(PARQUET_MAGIC):
             _refuse_binary(location, head)
         yield OpenText(location, compression, encoding, len(mark), head[len(mark) :], stream)
 
@@ -148,4 +172,15 @@ def unify_line_ends(text: bytes) -> bytes:
 def read_lines(location: Location, encoding: str | None = None) -> list[str]:
     """Read a small file whole."""
     with open_text(location, encoding) as file:
-        return unify_line_ends(b"".join(file.pieces())).decode().split("\n")
+        return [line[:-1] for line in file.lines()]
+
+
+def open_parquet(file: OpenText) -> Any:
+    import pyarrow.parquet
+
+    try:
+        return pyarrow.parquet.ParquetFile(file.stream, buffer_size=1 << 20, pre_buffer=False)
+    except pyarrow.ArrowException as error:
+        raise InputError(
+            f"{file.location} is not whole Parquet ({error}). Fetch it again."
+        ) from None

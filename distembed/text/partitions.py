@@ -14,21 +14,11 @@ import numpy as np
 from distembed.store.manifest import fingerprint
 from distembed.store.scratch import Scratch
 from distembed.text.blocks import Block, cut_points, read_block, stream_blocks
-from distembed.text.formats import Layout, detect_layout
-from distembed.text.opening import OpenText, open_text
+from distembed.text.layout import Layout, Reading, detect_layout
+from distembed.text.opening import ARCHIVE_SUFFIXES, OpenText, open_text
 from distembed.text.sources import SourceFile
 
-_ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _USUAL_COMPRESSION = 3
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The user's choices for reading, and the size of a block in bytes."""
-
-    encoding: str | None
-    text_field: str | None
-    size: int
 
 
 class Partition(Protocol):
@@ -53,9 +43,9 @@ class SmallFiles:
     def blocks(self, tally: Counter[str]) -> Iterator[Block]:
         for file in self.files:
             with open_text(file.location, self.reading.encoding) as text:
-                layout = detect_layout(text, self.reading.text_field)
+                layout = detect_layout(text, self.reading)
                 tally[_kind(text, layout)] += 1
-                yield from stream_blocks(text, layout, self.reading.size)
+                yield from stream_blocks(text, layout)
 
 
 @dataclass(frozen=True)
@@ -104,7 +94,7 @@ def plan_partitions(
             partitions += next(stretches)
         else:
             group.append(file)
-            packed = file.location.name.endswith(_ARCHIVE_SUFFIXES)
+            packed = file.location.name.endswith(ARCHIVE_SUFFIXES)
             load += file.size * (_USUAL_COMPRESSION if packed else 1)
     return [*partitions, SmallFiles(group, reading)] if group else partitions
 
@@ -112,16 +102,16 @@ def plan_partitions(
 def _cut(reading: Reading, scratch: Scratch, file: SourceFile) -> list[Stretch]:
     """Find a large file's blocks. An archive is unpacked once, so that all workers get work."""
     with open_text(file.location, reading.encoding) as text:
-        layout = detect_layout(text, reading.text_field)
+        layout = detect_layout(text, reading)
         kind = _kind(text, layout)
-        if text.is_plain_utf8:
+        if text.is_plain_utf8 and not layout.is_table:
             points = cut_points(text, layout, file.size, reading.size)
             return [
                 Stretch(file, layout, start, stop, stop == file.size, kind)
                 for start, stop in pairwise(points)
             ]
         stretches = []
-        for block in stream_blocks(text, layout, reading.size):
+        for block in stream_blocks(text, layout):
             stop = block.offset + len(block.content)
             stretches.append(
                 Stretch(file, layout, block.offset, stop, block.ends_file, kind, scratch)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
+from distembed.errors import InputError
 from distembed.kernels import spans
 from distembed.text.spellings import Spellings
 from distembed.text.tokeniser import LONGEST_TOKEN, Tokeniser
 
+_BYTES_PER_TOKEN = 6
 _CLASS_OF_ROLE = {"letter": spans.LETTER, "mark": spans.MARK, "separator": spans.SEPARATOR}
 
 
@@ -55,6 +59,9 @@ class Tokens:
         return [line[:-1].tolist() for line in lines[:-1]]
 
 
+LINE_END = Tokens(np.zeros(1, np.uint32), Spellings.of(["\n"]))
+
+
 def scan(text: bytes, tokeniser: Tokeniser) -> Tokens:
     """Tokenise valid UTF-8 whose lines end in "\\n"."""
     buffer = np.zeros(len(text) + spans.PADDING, np.uint8)
@@ -81,6 +88,41 @@ def from_lines(lines: Iterable[Iterable[str]], tokeniser: Tokeniser) -> Tokens:
     ids, firsts = words.intern()
     distinct = words.take(firsts).to_list()
     return Tokens(ids, Spellings.of(_spelling(word, tokeniser) for word in distinct))
+
+
+def item_batches(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """Group strings, or lists of tokens, into batches of one kind and about `size` bytes."""
+    batch: list[Any] = []
+    held = 0
+    for given in items:
+        item = given if type(given) is str else _checked_item(given)
+        if batch and (held > size or isinstance(item, str) != isinstance(batch[0], str)):
+            yield batch
+            batch, held = [], 0
+        batch.append(item)
+        held += (len(item) + 1) * (1 if isinstance(item, str) else _BYTES_PER_TOKEN)
+    if batch:
+        yield batch
+
+
+def one_line_each(texts: Iterable[str]) -> bytes:
+    lines = (text.replace("\n", " ").replace("\r", " ") + "\n" for text in texts)
+    return "".join(lines).encode(errors="replace")
+
+
+def _checked_item(item: Any) -> Any:
+    if (
+        item is None
+        or (isinstance(item, float) and math.isnan(item))
+        or type(item).__name__ == "NAType"
+    ):
+        return ""  # The missing values of Python, NumPy and pandas.
+    if isinstance(item, str) or (
+        isinstance(item, list | tuple | np.ndarray)
+        and all(isinstance(token, str) for token in item)
+    ):
+        return item
+    raise InputError(f"A text cannot be a {type(item).__name__}. Give strings or lists of tokens.")
 
 
 @cache

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from distembed.corpus.cooccurrence import count_cooccurrences
-from distembed.corpus.preparing import Inputs, describe_model, prepare_text
-from distembed.corpus.tokenising import Corpus
+from distembed.corpus.preparing import make_model, prepare_text
+from distembed.corpus.tokenising import Corpus, Sources
 from distembed.corpus.windows import windows_of
 from distembed.errors import InputError
-from distembed.model.model import Model, load
+from distembed.model.model import Model
 from distembed.model.rows import WeightedRows
 from distembed.model.similarity import StoredSimilarity
-from distembed.options import BuildOptions, Resources, refuse_unknown
-from distembed.runtime.runner import Runner, open_runner
-from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, publish
+from distembed.options import BuildOptions
+from distembed.runtime.runner import Runner
+from distembed.sentences.component import fit_component
+from distembed.store.location import PathLike
+from distembed.store.manifest import Stage
 from distembed.words.eigenpairs import decompose
 from distembed.words.implicit import ImplicitOperator
 from distembed.words.solvers.problem import Operator
@@ -58,17 +59,13 @@ def build(
     InputError
         If an option, a file or the output cannot be used. The message gives the remedy.
     """
-    refuse_unknown(options, BuildOptions.names() + Resources.names())
-    chosen, resources = BuildOptions.pick(options), Resources.pick(options)
-    inputs = Inputs.gather(corpus, chosen, storage_options)
-    with open_runner(Location.of(output, storage_options), resources, progress) as runner:
-        stages = word_vector_stages(runner, inputs, chosen)
-        publish(runner.root, describe_model(stages, inputs, chosen))
-    return load(output, storage_options=storage_options)
+    return make_model(
+        word_vector_stages, BuildOptions, corpus, output, storage_options, progress, options
+    )
 
 
-def word_vector_stages(runner: Runner, inputs: Inputs, options: BuildOptions) -> list[Stage]:
-    *earlier, text, vocabulary = prepare_text(runner, inputs, options)
+def word_vector_stages(runner: Runner, sources: Sources, options: BuildOptions) -> list[Stage]:
+    *earlier, text, vocabulary = prepare_text(runner, sources, options)
     _require_feasible(runner, vocabulary, options)
     windows = windows_of(options, vocabulary.record["contexts"])
     counts = count_cooccurrences(runner, text, vocabulary, windows, options.seed)
@@ -80,7 +77,8 @@ def word_vector_stages(runner: Runner, inputs: Inputs, options: BuildOptions) ->
         vectors = blend_subwords(runner, vocabulary, eigenpairs, options)
     else:
         vectors = write_vectors(runner, eigenpairs, options)
-    return [*earlier, text, vocabulary, counts, *matrix.stages, eigenpairs, vectors]
+    pooling = fit_component(runner, text, vocabulary, vectors, options.seed)
+    return [*earlier, text, vocabulary, counts, *matrix.stages, eigenpairs, vectors, pooling]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
 from distembed.store.tiles import Strips
-from distembed.words.vectors import create_vectors, spectral_vectors
+from distembed.words.vectors import create_word_vectors, spectral_vectors
 
 NGRAM_SIZES = (4, 5, 6)
 PENALTY = 10.0
@@ -33,7 +33,7 @@ def blend_subwords(
     """Write unit vectors along `trust * vector + mix * prediction`, and the n-gram table."""
 
     def make(work: Work) -> Record:
-        vectors = create_vectors(work.location, eigenpairs)
+        vectors = create_word_vectors(work.location, eigenpairs)
         strips = Strips.regular(vectors.shape[0], vectors.chunks[0])
         job = _Job(work.scratch, vocabulary, strips, vectors.shape[1])
         chunks = range(len(strips))

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from distembed.model.writing import create_vectors
 from distembed.options import BuildOptions
 from distembed.runtime.runner import Record, Runner, Work
 from distembed.store.arrays import ChunkedArray
@@ -11,22 +12,18 @@ from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.words.eigenpairs import read_coordinates
 
-_CHUNK_ROWS = 8192
-
 
 def write_vectors(runner: Runner, eigenpairs: Stage, options: BuildOptions) -> Stage:
     def make(work: Work) -> Record:
-        vectors = create_vectors(work.location, eigenpairs)
+        vectors = create_word_vectors(work.location, eigenpairs)
         work.map(partial(_write_chunk, eigenpairs, options.exponent, vectors), vectors.indices())
         return {"summary": f"{vectors.shape[0]:,} x {vectors.shape[1]}"}
 
     return runner.stage("vectors", [eigenpairs], options.exponent, make)
 
 
-def create_vectors(stage: Location, eigenpairs: Stage) -> ChunkedArray:
-    words, dim = eigenpairs.record["row_edges"][-1], eigenpairs.record["dim"]
-    chunks = -(-words // _CHUNK_ROWS)
-    return ChunkedArray.create(stage / "vectors", (words, dim), (-(-words // chunks), dim))
+def create_word_vectors(stage: Location, eigenpairs: Stage) -> ChunkedArray:
+    return create_vectors(stage, eigenpairs.record["row_edges"][-1], eigenpairs.record["dim"])
 
 
 def spectral_vectors(eigenpairs: Stage, exponent: float, span: slice) -> np.ndarray:

@@ -17,8 +17,8 @@ def test_the_demo_and_each_command_that_it_suggests(cli, tmp_path, monkeypatch):
     assert "four" in next(line for line in output.splitlines() if line.startswith("three"))
     assert "cooccurrence: " in log
     suggested = [shlex.split(line)[1:] for line in output.splitlines() if "demo.zarr" in line]
-    assert len(suggested) == 4
-    assert [cli(*command)[0] for command in suggested] == [0] * 4
+    assert len(suggested) == 5
+    assert [cli(*command)[0] for command in suggested] == [0] * 5
 
 
 def test_json_results(cli, model, model_path):

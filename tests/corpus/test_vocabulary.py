@@ -3,10 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import distembed
-from distembed.corpus.preparing import Inputs, prepare_text
-from distembed.options import Resources, VocabularyOptions
+from distembed.corpus.preparing import prepare_text
+from distembed.corpus.tokenising import find_sources
+from distembed.options import ModelOptions, Resources
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
+from distembed.text.tokeniser import Tokeniser
 from tests import oracle
 from tests.corpora import lines_of
 
@@ -57,10 +59,10 @@ def test_too_few_words_are_refused_before_counting(corpus, tmp_path, options, re
 def test_dedupe_keeps_the_first_of_each_line(tmp_path_factory, lines, size):
     folder = tmp_path_factory.mktemp("dedupe")
     (folder / "text").write_text("\n".join(["z", *lines]))
-    options = VocabularyOptions(dedupe=True, min_count=1)
-    inputs = Inputs.gather(folder / "text", options, None)
+    options = ModelOptions(dedupe=True, min_count=1)
+    sources = find_sources(folder / "text", None)
     with open_runner(Location.of(folder / "m"), Resources(partition_size=size), False) as runner:
-        _, unique, vocabulary = prepare_text(runner, inputs, options)
-    tokenised = [tuple(inputs.tokeniser(line)) for line in ["z", *lines] if line]
+        _, unique, vocabulary = prepare_text(runner, sources, options)
+    tokenised = [tuple(Tokeniser()(line)) for line in ["z", *lines] if line]
     assert lines_of(unique) == [list(line) for line in dict.fromkeys(tokenised)]
     assert vocabulary.read("counts").sum() == sum(map(len, set(tokenised)))

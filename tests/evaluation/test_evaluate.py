@@ -95,6 +95,10 @@ def test_bad_lines_are_named(tmp_path, content, message):
         ("rw/rw.txt", 2034, 5.88),
         ("simlex999/SimLex-999.txt", 999, 1.58),
         ("men/MEN_dataset_natural_form_full", 3000, 50),
+        ("sick/SICK_test_annotated.txt", 4927, 3.3),
+        ("stsbenchmark/sts-test.csv", 1379, 2.5),
+        ("stsbenchmark/sts-train.csv", 5749, 5),
+        ("dscs/dscs_dataset.csv", 50, 3.6),
     ],
 )
 def test_published_files_are_read_whole(data, name, rows, first):
@@ -104,3 +108,22 @@ def test_published_files_are_read_whole(data, name, rows, first):
 
 def test_the_google_questions_are_read_whole():
     assert len(read_benchmark(Location.of(gensim_data("questions-words.txt"))).questions) == 19_544
+
+
+def test_sentence_pairs(cli, model, model_path, text, tmp_path):
+    lines = [*text.splitlines()[:79], "zzzz zzzz"]
+    with pytest.warns(distembed.EmptySentenceWarning):
+        vectors, means = model.embed(lines, "rce"), model.embed(lines, "mean", normalise=False)
+    cosines = np.sum(vectors[::2] * vectors[1::2], axis=1)
+    human = np.round(cosines + np.random.default_rng(0).normal(0, 0.2, 40), 2)
+    rows = [
+        f'news\t2012\t{n}\t{h}\t"{lines[2 * n]}\t{lines[2 * n + 1]}\n' for n, h in enumerate(human)
+    ]
+    file = benchmark(tmp_path, "".join(rows))
+    result = distembed.evaluate(model, file, pooling="rce")
+    expected = stats.pearsonr(cosines, human)
+    assert (result["items"], result["covered"]) == (40, 39)
+    assert result["score"] == pytest.approx(expected.statistic, abs=1e-5)
+    assert result["interval"]["pearson"] == pytest.approx(expected.confidence_interval(), abs=0.08)
+    assert result["norms"]["mean"]["mean"] == pytest.approx(np.linalg.norm(means, axis=1).mean())
+    assert f"{result['score']:.3f}" in cli("evaluate", model_path, file, "--pooling", "rce")[1]

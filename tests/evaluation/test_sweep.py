@@ -34,3 +34,26 @@ def test_the_table_shows_coverage(cli, corpus, pairs, tmp_path):
 def test_a_bad_grid_is_refused_before_any_work(cli, corpus, pairs, tmp_path, axis):
     assert cli("sweep", corpus, "-o", tmp_path / "m", "-b", pairs, "-g", axis)[0] == 2
     assert not (tmp_path / "m").exists()
+
+
+def test_an_rce_sweep_scores_only_its_winner_on_held_out_pairs(cli, corpus, pairs, tmp_path):
+    held = tmp_path / "held.tsv"
+    held.write_text("barak the baral\tbaram of baran\t5\nbarak of baral\tcelak in celal\t0\n")
+    flags = [
+        "--method",
+        "rce",
+        "-g",
+        "epochs=1,2",
+        "-g",
+        "lambda=0.8",
+        "--dim",
+        6,
+        "--held-out",
+        held,
+    ]
+    best, other = json.loads(
+        cli("sweep", corpus, "-o", tmp_path / "m", "-b", pairs, *flags, "--json")[1]
+    )
+    assert best["held_out"][0]["kind"] == "sentence pairs"
+    assert "held_out" not in other
+    assert distembed.load(tmp_path / "m").info()["options"]["epochs"] == best["options"]["epochs"]

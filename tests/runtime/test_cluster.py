@@ -1,6 +1,7 @@
 import dask.bag
 import numpy as np
 import pytest
+import zarr
 from distributed import Client
 
 import distembed
@@ -37,3 +38,15 @@ def test_a_workers_error_reaches_the_user_as_it_is(cli, scheduler, tmp_path):
     )
     assert status == 2
     assert "--encoding" in errors
+
+
+def test_sentences_on_a_cluster(corpus, scheduler, tmp_path):
+    results = []
+    for name, place in (("near", {"workers": 2}), ("far", {"scheduler": scheduler})):
+        model = distembed.rce(corpus, tmp_path / name, dim=6, epochs=2, **place)
+        model = distembed.fit_sif(model, corpus, **place)
+        distembed.embed(
+            model, corpus, tmp_path / f"{name}.zarr", pooling="sif", partition_size=30_000, **place
+        )
+        results.append(zarr.open_array(tmp_path / f"{name}.zarr", mode="r")[:])
+    np.testing.assert_allclose(*results, atol=1e-5)

@@ -1,80 +1,16 @@
-"""Options and named recipes, declared once for Python, flags and TOML."""
+"""Every option, grouped by the jobs that take it."""
 
 import codecs
-import difflib
-import math
-import numbers
-import os
-import re
-import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 from distembed.errors import InputError
+from distembed.options.declaring import Band, Options, WordList, option
+from distembed.options.recipes import RECIPES
 
-WordList = str | os.PathLike[str] | Iterable[str]
-Band = tuple[float, float]
 DISTANCE_MEASURES = ("hellinger-distance", "euclidean")
-
-_CLASSICAL = {
-    "window_shape": "flat",
-    "subsample": 0.0,
-    "directional": 0,
-    "max_contexts": 0,
-    "totals": "corpus",
-    "smoothing": 1.0,
-    "mass": "equal",
-    "exponent": 0.5,
-    "subwords": False,
-}
-_PAPER = _CLASSICAL | {"target_band": (1e-6, 1.0), "context_band": (1e-6, 1e-5)}
-RECIPES: dict[str, dict[str, Any]] = {
-    "default": {},
-    "tf-cosine": _PAPER | {"weight": "tf"},
-    "cp-cosine": _PAPER | {"weight": "cp"},
-    "pmi-cosine": _PAPER | {"weight": "pmi"},
-    "tf-hellinger": _PAPER | {"weight": "tf", "measure": "hellinger"},
-    "cp-hellinger": _PAPER | {"weight": "cp", "measure": "hellinger"},
-    "hpca": _CLASSICAL
-    | {"weight": "tf", "measure": "hellinger", "max_contexts": 10_000, "centre": False},
-    "ppmi-svd": _CLASSICAL
-    | {"weight": "ppmi", "totals": "pairs", "smoothing": 0.75}
-    | {"measure": "dot", "exponent": 0.25, "centre": False},
-}
-
-
-def option(default: Any, group: str, text: str, **rules: Any) -> Any:
-    """Declare an option. The rules are `kind`, `choices`, `low` and `high`."""
-    return field(
-        default=default, metadata={"group": group, "help": text, "kind": type(default)} | rules
-    )
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-@dataclass(frozen=True)
-class Options:
-    """A set of options whose values are checked against their declarations."""
-
-    def __post_init__(self) -> None:
-        for declared in fields(self):
-            if (value := getattr(self, declared.name)) is not None:
-                object.__setattr__(self, declared.name, _checked(declared, value))
-
-    @classmethod
-    def names(cls) -> list[str]:
-        return [declared.name for declared in fields(cls)]
-
-    @classmethod
-    def pick(cls, given: Mapping[str, Any]) -> Self:
-        """Build from this class's share of some options. None stands for the default."""
-        return cls(**{name: given[name] for name in cls.names() if given.get(name) is not None})
-
-    def subset(self, *names: str) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in names}
+_POOLINGS = ("mean", "rce", "sif", "rce-sif")
 
 
 @dataclass(frozen=True)
@@ -99,20 +35,31 @@ class Resources(Options):
 
 
 @dataclass(frozen=True)
-class TextOptions(Options):
-    """How files are read and split into tokens."""
+class FileOptions(Options):
+    """How files are read."""
 
     encoding: str | None = option(
         None, "Text", "Encoding of files without a byte order mark; by default UTF-8.", kind=str
     )
     text_field: str | None = option(None, "Text", "The field that holds the text.", kind=str)
-    tokeniser: str | Callable[[str], Iterable[str]] = option(
-        "words",
+    input_format: str | None = option(
+        None,
         "Text",
-        "Take runs of letters and digits, or split on white space only.",
-        choices=("words", "whitespace"),
+        "The files' format; by default it is detected.",
+        kind=str,
+        choices=("text", "wikiextractor", "mediawiki", "jsonl", "csv", "parquet"),
     )
-    keep_case: bool = option(False, "Text", "Do not lower-case the text.")
+    unit: str | None = option(
+        None,
+        "Text",
+        "Take each line; or join wrapped lines into paragraphs; or split those into sentences.",
+        kind=str,
+        choices=("line", "paragraph", "sentence"),
+    )
+
+    @property
+    def splits_sentences(self) -> bool:
+        return self.unit == "sentence"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -122,6 +69,48 @@ class TextOptions(Options):
             raise InputError(
                 f"--encoding {self.encoding} is unknown. Try utf-8, cp1252 or utf-16-le."
             ) from None
+
+
+@dataclass(frozen=True)
+class EmbedOptions(FileOptions):
+    """What goes along with each sentence's vector."""
+
+    id_field: str | None = option(None, "Main", "A field to copy to the output.", kind=str)
+    keep_text: bool = option(False, "Main", "Copy each sentence to the output, for `search`.")
+
+
+@dataclass(frozen=True)
+class PoolingOptions(Options):
+    """How a sentence's word vectors become one. A model stores its own defaults."""
+
+    pooling: str = option(
+        "sif", "Sentences", "How words become a sentence's vector.", choices=_POOLINGS
+    )
+    depth: str | int = option(
+        "full", "Sentences", "RCE's levels: full, adaptive or a number.", kind="depth"
+    )
+    clause_words: WordList | None = option(
+        None, "Sentences", "File of words that open a clause, for adaptive depth.", kind="words"
+    )
+
+    @property
+    def listed_clause_words(self) -> tuple[str, ...] | None:
+        """The words themselves, once their file has been read."""
+        assert isinstance(self.clause_words, tuple | None)
+        return self.clause_words
+
+
+@dataclass(frozen=True)
+class TextOptions(FileOptions):
+    """How text is split into tokens."""
+
+    tokeniser: str | Callable[[str], Iterable[str]] = option(
+        "words",
+        "Text",
+        "Take runs of letters and digits, or split on white space only.",
+        choices=("words", "whitespace"),
+    )
+    keep_case: bool = option(False, "Text", "Do not lower-case the text.")
 
 
 @dataclass(frozen=True)
@@ -153,13 +142,56 @@ class VocabularyOptions(TextOptions):
 
 
 @dataclass(frozen=True)
-class BuildOptions(VocabularyOptions):
+class ModelOptions(PoolingOptions, VocabularyOptions):
+    """What counted and trained models have in common."""
+
+    dim: int = option(100, "Main", "Length of the vectors.", low=1, high=4096)
+    window: int = option(5, "Main", "Contexts on each side of a word.", low=1, high=1000)
+    seed: int = option(0, "Main", "Seed of everything random.", low=0, high=2**63 - 1)
+    max_span: int = option(128, "Sentences", "RCE cuts longer sentences.", low=4, high=10_000)
+
+    @property
+    def uses_hierarchy(self) -> bool:
+        return False
+
+    @property
+    def splits_sentences(self) -> bool:
+        return self.unit == "sentence" or (self.unit is None and self.uses_hierarchy)
+
+
+@dataclass(frozen=True)
+class RceOptions(ModelOptions):
+    """Everything that decides an RCE model's vectors."""
+
+    epochs: int = option(5, "Main", "Passes over the contexts.", low=1)
+    lambda_: float = option(0.8, "Main", "Strength of the level penalty; 0 for none.", low=0)
+    addon: bool = option(True, "Main", "Train on add-on contexts as well as windows.")
+    threads: int = option(1, "Main", "Training threads. Only 1 repeats exactly.", low=1)
+    pooling: str = option(
+        "rce", "Sentences", "How words become a sentence's vector.", choices=_POOLINGS
+    )
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """Skip-gram has one vocabulary, and RCE always takes unique sentences."""
+        return [n for n in super().names() if n not in ("context_band", "max_contexts", "dedupe")]
+
+    @property
+    def uses_hierarchy(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class BuildOptions(ModelOptions):
     """Everything that decides a model's vectors. The defaults are the default recipe."""
 
     recipe: str = option("default", "Main", "A named set of defaults.", choices=tuple(RECIPES))
-    dim: int = option(100, "Main", "Length of the vectors.", low=1, high=4096)
-    window: int = option(5, "Main", "Contexts on each side of a word.", low=1, high=1000)
-    seed: int = option(0, "Main", "Seed of subsampling and the solver.", low=0, high=2**63 - 1)
+    contexts: str = option(
+        "window",
+        "Counting",
+        "Count windows, or RCE's add-on contexts too.",
+        choices=("window", "rce"),
+    )
     window_shape: str = option(
         "linear",
         "Counting",
@@ -222,6 +254,10 @@ class BuildOptions(VocabularyOptions):
     subword_mix: float = option(4.0, "Subwords", "Weight of that prediction.", low=0)
     max_ngrams: int = option(262_144, "Subwords", "Most character n-grams to keep.", low=1)
 
+    @property
+    def uses_hierarchy(self) -> bool:
+        return self.contexts == "rce"
+
     @classmethod
     def pick(cls, given: Mapping[str, Any]) -> Self:
         chosen = {name: value for name, value in given.items() if value is not None}
@@ -239,74 +275,3 @@ class BuildOptions(VocabularyOptions):
             raise InputError(
                 f"--measure {self.measure} is not an inner product. Add --similarity stored."
             )
-
-
-def refuse_unknown(given: Iterable[str], known: Iterable[str], where: str = "") -> None:
-    """Raise for a mistyped option, naming the nearest one."""
-    known = list(known)
-    for name in given:
-        if name not in known:
-            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
-            raise InputError(f"'{name}' is not an option{where}. Did you mean '{nearest}'?")
-
-
-def parse_toml(text: str, origin: object) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{origin} is not valid TOML: {error}. Mend that line.") from None
-
-
-def _checked(declared: Field[Any], value: Any) -> Any:
-    name, rules = flag(declared.name), declared.metadata
-    if declared.name == "tokeniser" and callable(value):
-        return value
-    if rules["kind"] in _PARSERS:
-        return _PARSERS[rules["kind"]](name, value)
-    if "choices" in rules and value not in rules["choices"]:
-        raise InputError(f"{name} cannot be {value!r}. Choose from {', '.join(rules['choices'])}.")
-    accepted, noun = _KINDS[rules["kind"]]
-    if not isinstance(value, accepted) or isinstance(value, bool) != (rules["kind"] is bool):
-        raise InputError(f"{name} cannot be {value!r}. Give {noun}.")
-    if "low" in rules:
-        low, high = rules["low"], rules.get("high", math.inf)
-        if not (low <= value <= high and math.isfinite(value)):
-            span = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
-            raise InputError(f"{name} cannot be {value}. Give {noun} {span}.")
-    return rules["kind"](value)
-
-
-def _band(name: str, value: Any) -> Band:
-    try:
-        low, high = map(float, value)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not 0 <= low <= high <= 1:
-        raise InputError(f"{name} cannot be {value}. Give LOW HIGH, with 0 <= LOW <= HIGH <= 1.")
-    return low, high
-
-
-def _size(name: str, value: Any) -> int:
-    form = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *(?:([kmgt])(i?))?b?", str(value).lower())
-    if not form or float(form[1]) == 0:
-        raise InputError(f"{name} cannot be {value!r}. Give a size such as 500MB or 4GiB.")
-    power = " kmgt".index(form[2] or " ")
-    return math.ceil(float(form[1]) * (1024 if form[3] else 1000) ** power)
-
-
-def _words(name: str, value: Any) -> str | tuple[str, ...]:
-    if isinstance(value, str | os.PathLike):
-        return str(value)
-    words = list(value) if isinstance(value, Iterable) else [value]
-    if not all(isinstance(word, str) for word in words):
-        raise InputError(f"{name} cannot be {value!r}. Give a file's path or a list of words.")
-    return tuple(sorted(words))
-
-
-_PARSERS: dict[Any, Callable[[str, Any], Any]] = {"band": _band, "size": _size, "words": _words}
-_KINDS: dict[type, tuple[Any, str]] = {
-    bool: (bool, "true or false"),
-    int: (numbers.Integral, "a whole number"),
-    float: (numbers.Real, "a number"),
-    str: (str, "text"),
-}

@@ -1,0 +1,31 @@
+"""Options and named recipes, declared once for Python, flags and TOML."""
+
+from distembed.options.catalogue import (
+    BuildOptions,
+    EmbedOptions,
+    FileOptions,
+    ModelOptions,
+    PoolingOptions,
+    RceOptions,
+    Resources,
+    TextOptions,
+    VocabularyOptions,
+)
+from distembed.options.declaring import Band, Options, WordList, flag, refuse_unknown
+
+__all__ = [
+    "Band",
+    "BuildOptions",
+    "EmbedOptions",
+    "FileOptions",
+    "ModelOptions",
+    "Options",
+    "PoolingOptions",
+    "RceOptions",
+    "Resources",
+    "TextOptions",
+    "VocabularyOptions",
+    "WordList",
+    "flag",
+    "refuse_unknown",
+]

@@ -1,0 +1,1 @@
+"""Recursive Center Embedding, and sentence vectors from any model."""

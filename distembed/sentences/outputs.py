@@ -1,0 +1,158 @@
+"""Files of sentence vectors: .npy, .zarr and .parquet, written and read a chunk at a time."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from distembed.errors import InputError
+from distembed.store.arrays import METADATA, ChunkedArray, read_attributes
+from distembed.store.location import Location
+
+CHUNK_ROWS = 16_384
+_KINDS = (".npy", ".zarr", ".parquet")
+_OWN_FILE = re.compile(r"(c\.\d+\.0|zarr\.json)(\.\w+\.partial)?")
+
+
+def kind_of(place: Location) -> str:
+    for kind in _KINDS:
+        if place.name.lower().endswith(kind):
+            return kind
+    raise InputError(f"{place} names no format. End it in .npy, .zarr or .parquet.")
+
+
+def labels_of(place: Location) -> Location:
+    """Return the Parquet file with the rows' ids and text, which an array has no room for."""
+    if kind_of(place) == ".parquet":
+        return place
+    return Location(f"{place.url}.rows.parquet", place.storage_options)
+
+
+def require_replaceable(place: Location) -> None:
+    names = place.children()
+    if kind_of(place) == ".zarr":
+        ours = METADATA not in names or "sentences" in (read_attributes(place) or {})
+        if ours and all(map(_OWN_FILE.fullmatch, names)) and not place.is_local_file:
+            return
+    elif not names:
+        return
+    raise InputError(f"{place} holds something else. Give -o another name.")
+
+
+@contextmanager
+def npy_writer(place: Location, shape: tuple[int, int]) -> Iterator[Callable[[np.ndarray], Any]]:
+    with place.writer() as file:
+        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        yield lambda rows: file.write(np.ascontiguousarray(rows, "<f4").data)
+
+
+@contextmanager
+def parquet_writer(
+    place: Location, types: Mapping[str, Any], facts: Mapping[str, Any]
+) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+    """Yield a function that appends columns. A type is a name, or a vector's length."""
+    import pyarrow
+    import pyarrow.parquet
+
+    fields = {
+        n: pyarrow.list_(pyarrow.float32(), t) if isinstance(t, int) else t
+        for n, t in types.items()
+    }
+    schema = pyarrow.schema(fields.items(), {"sentences": json.dumps(facts)})
+
+    def append(columns: Mapping[str, Any]) -> None:
+        arrays = [
+            pyarrow.FixedSizeListArray.from_arrays(columns[name].reshape(-1), kind)
+            if isinstance(kind, int)
+            else columns[name]
+            for name, kind in types.items()
+        ]
+        writer.write_table(pyarrow.table(arrays, schema=schema))
+
+    with (
+        place.writer() as file,
+        pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer,
+    ):
+        yield append
+
+
+def read_facts(place: Location) -> dict[str, Any]:
+    """Return how the vectors were made, where that was recorded."""
+    if kind_of(place) == ".zarr":
+        return dict((read_attributes(place) or {}).get("sentences", {}))
+    with _parquet(labels_of(place)) as file:
+        return dict(
+            json.loads(((file and file.schema_arrow.metadata) or {}).get(b"sentences", "{}"))
+        )
+
+
+def read_vectors(place: Location) -> Iterator[np.ndarray]:
+    kind = kind_of(place)
+    try:
+        if kind == ".zarr":
+            if "sentences" not in (read_attributes(place) or {}):
+                raise FileNotFoundError
+            array = ChunkedArray.open(place)
+            yield from (array.read_chunk(*index) for index in array.indices())
+        elif kind == ".npy":
+            yield from _npy_chunks(place)
+        else:
+            import pyarrow.parquet
+
+            with place.open() as file:
+                for batch in pyarrow.parquet.ParquetFile(file).iter_batches(
+                    CHUNK_ROWS, columns=["vector"]
+                ):
+                    yield batch["vector"].flatten().to_numpy().reshape(len(batch), -1)
+    except (FileNotFoundError, IsADirectoryError, ValueError, KeyError):
+        raise InputError(
+            f"{place} holds no sentence vectors. Make it with `distembed embed`."
+        ) from None
+
+
+def read_labels(place: Location, rows: list[int]) -> list[dict[str, Any]]:
+    """Return the id and the text of some rows, if they were kept."""
+    with _parquet(labels_of(place)) as file:
+        if not file or not (names := [n for n in file.schema_arrow.names if n != "vector"]):
+            return [{} for _ in rows]
+        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        firsts = np.cumsum([0, *sizes])
+        groups = (np.searchsorted(firsts, rows, "right") - 1).tolist()
+        return [
+            file.read_row_group(group, names).slice(row - firsts[group], 1).to_pylist()[0]
+            for row, group in zip(rows, groups, strict=True)
+        ]
+
+
+@contextmanager
+def _parquet(place: Location) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    try:
+        stream = place.open()
+    except FileNotFoundError:
+        yield None
+        return
+    with stream:
+        try:
+            file = pyarrow.parquet.ParquetFile(stream)
+        except pyarrow.ArrowException:
+            raise InputError(f"{place} is not Parquet. Make it with `distembed embed`.") from None
+        yield file
+
+
+def _npy_chunks(place: Location) -> Iterator[np.ndarray]:
+    with place.open() as file:
+        npy.read_magic(file)
+        (rows, dim), by_column, dtype = npy.read_array_header_1_0(file)
+        if by_column or dtype.kind != "f":
+            raise ValueError
+        for start in range(0, rows, CHUNK_ROWS):
+            count = min(CHUNK_ROWS, rows - start)
+            yield np.frombuffer(file.read(count * dim * dtype.itemsize), dtype).reshape(count, dim)

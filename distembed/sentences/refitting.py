@@ -1,0 +1,96 @@
+"""Fitting SIF's common component on a user's own sentences."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from distembed.corpus.tokenising import Corpus, find_sources
+from distembed.errors import InputError
+from distembed.model.model import Model, as_model
+from distembed.options import EmbedOptions, FileOptions, PoolingOptions, Resources, refuse_unknown
+from distembed.runtime.runner import Runner, Work
+from distembed.sentences.component import store_component
+from distembed.sentences.embedding import SharedPooler, input_rows
+from distembed.sentences.outputs import CHUNK_ROWS
+from distembed.sentences.rows import InputRows, RowRange
+from distembed.store.location import PathLike
+from distembed.store.manifest import SCRATCH, publish
+from distembed.store.tiles import Strips
+
+
+def fit_sif(
+    model: Model | PathLike,
+    corpus: Corpus,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Model:
+    """Replace a model's SIF component by the first singular direction of your own sentences.
+
+    Sentence vectors that were made before cannot be compared with those made after.
+
+    Parameters
+    ----------
+    model
+        A model, or its path. Its folder is changed.
+    corpus, storage_options, progress, **options
+        As for `embed`.
+
+    Returns
+    -------
+    Model
+        The model with its new component.
+    """
+    refuse_unknown(options, FileOptions.names() + Resources.names())
+    model, resources = as_model(model, storage_options), Resources.pick(options)
+    if model.dim < 2:
+        raise InputError("Vectors of one dimension have no component to spare. Raise --dim.")
+    sources, root = find_sources(corpus, storage_options), model._root
+    reading = EmbedOptions.pick(options)
+    with input_rows("sentences", root / SCRATCH / "sif", sources, reading, resources, progress) as (
+        work,
+        rows,
+    ):
+        component, total = _first_direction(work, rows, model), rows.strips.size
+        work.progress.finish(f"{total:,} pooled", reused=False)
+        stage = Runner(root, work.executor, resources, None).stage(
+            "pooling",
+            [model._stages["vectors"]],
+            hashlib.sha256(component.tobytes()).hexdigest(),
+            lambda writing: store_component(writing, component, total, "given sentences"),
+        )
+    manifest = {**model._manifest, "stages": {**model._manifest["stages"], "pooling": stage.folder}}
+    publish(root, manifest)
+    return Model(root, manifest)
+
+
+def _first_direction(work: Work, rows: InputRows, model: Model) -> np.ndarray:
+    import dask.array
+    from dask_ml.decomposition import TruncatedSVD
+
+    source = SharedPooler(model, work.memory)
+    chunks = [
+        dask.array.from_delayed(
+            dask.delayed(_pool, traverse=False)(
+                dask.delayed((source, rows.select(span)), traverse=False)
+            ),
+            (span.stop - span.start, model.dim),
+            np.float64,
+        )
+        for span in Strips.regular(rows.strips.size, CHUNK_ROWS)
+    ]
+    # Computing only these two lets each chunk go as soon as it is factorised.
+    svd = TruncatedSVD(1, algorithm="tsqr", compute=False).fit(dask.array.concatenate(chunks))
+    components, values = work.executor.compute(svd.components_, svd.singular_values_)
+    if not values[0] > 0:
+        raise InputError("The model knows no word of these sentences. Check the input.")
+    return components[0]
+
+
+def _pool(task: tuple[SharedPooler, RowRange]) -> np.ndarray:
+    source, rows = task
+    parts = [p.weighted_means(tokens, PoolingOptions("sif")) for p, tokens in source.batches(rows)]
+    return np.concatenate(parts, dtype=np.float64)

@@ -1,0 +1,22 @@
+"""Options that name a file of words."""
+
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+from distembed.options import Options
+from distembed.store.location import Location
+from distembed.text.opening import read_lines
+
+Chosen = TypeVar("Chosen", bound=Options)
+
+
+def with_word_lists(options: Chosen) -> Chosen:
+    """Replace each such file by its words: one a line, before any tab."""
+    lists: dict[str, Any] = {
+        field.name: {line.partition("\t")[0].strip() for line in read_lines(Location.of(path))}
+        - {""}
+        for field in fields(options)
+        if field.metadata["kind"] == "words"
+        and isinstance(path := getattr(options, field.name), str)
+    }
+    return replace(options, **lists)
