@@ -95,7 +95,7 @@ def count_words(work: Work, corpus: Stage, min_count: int) -> tuple[list[str], n
     found = work.map(partial(_tally_bucket, work.scratch, len(groups), min_count), range(buckets))
     words = [word for bucket_words, _, _ in found for word in bucket_words]
     counts = np.concatenate([bucket_counts for _, bucket_counts, _ in found])
-    order = np.array(sorted(range(len(words)), key=words.__getitem__), np.int64)
+    order = np.argsort(np.array(words, np.dtypes.StringDType()), kind="stable")
     order = order[np.argsort(-counts[order], kind="stable")]
     return [words[at] for at in order.tolist()], counts[order], sum(part[2] for part in found)
 

@@ -28,25 +28,21 @@ def difference_matrix(
 def value_and_gradient(
     parts: Iterable[Any], vectors: np.ndarray, strength: float
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """Return the penalty, its gradient, and its second derivative by each word's own vector."""
+    """Return the penalty, its gradient, and the row sums of its Hessian."""
     value, gradient, curvature = 0.0, np.zeros_like(vectors), np.zeros(len(vectors))
-    for part in parts:
+    for part in parts:  # Each row of D is non-negative and sums to 1.
         differences = part @ vectors
         value += float(np.square(differences).sum(dtype=np.float64))
         gradient += part.T @ differences
-        curvature += np.bincount(part.indices, part.data**2, len(vectors))
+        curvature += np.bincount(part.indices, part.data, len(vectors))
     return strength * value, 2 * strength * gradient, 2 * strength * curvature
 
 
-def descend(
-    parts: Callable[[], Iterable[Any]], vectors: np.ndarray, strength: float, rate: float
-) -> tuple[float, float]:
-    """Take one diagonally damped gradient step in place. Return the penalty before and after."""
-    value, gradient, curvature = value_and_gradient(parts(), vectors, strength)
-    step = gradient * (rate / (1 + rate * curvature)).astype(vectors.dtype)[:, None]
-    slope = float((gradient * step).sum(dtype=np.float64))
-    bend = strength * sum(float(np.square(part @ step).sum(dtype=np.float64)) for part in parts())
-    # Words that share sentences move together, so the step may overshoot; stop at the minimum.
-    length = min(1.0, slope / (2 * bend)) if bend else 0.0
-    vectors -= length * step
-    return value, value - length * slope + length**2 * bend
+def descend(parts: Iterable[Any], vectors: np.ndarray, strength: float, rate: float) -> float:
+    """Take one diagonally damped gradient step in place, and return the penalty before it.
+
+    Damping by the Hessian's row sums lowers the penalty at any rate and size of corpus.
+    """
+    value, gradient, curvature = value_and_gradient(parts, vectors, strength)
+    vectors -= gradient * (rate / (1 + rate * curvature)).astype(vectors.dtype)[:, None]
+    return value

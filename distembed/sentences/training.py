@@ -38,9 +38,7 @@ def train_vectors(runner: Runner, contexts: Stage, vocabulary: Stage, options: R
             trainer.checkpoint(epoch - 1).remove()
             note = f"epoch {epoch + 1} of {options.epochs}"
             if options.lambda_:
-                note += ", level penalty {before:.6g} -> {after:.6g}".format(
-                    **history[-1]["penalty"]
-                )
+                note += f", level penalty {history[-1]['penalty']:.6g}"
             work.progress.note(note)
             logger.info("%s", note)
         work.together(trainer.write_vectors)
@@ -82,10 +80,11 @@ class _Trainer:
         stream = _Stream(chunks_of(self.contexts), options.addon)
         model.train(stream, total_examples=examples, epochs=1, start_alpha=start, end_alpha=end)
         stream.raise_failure()
-        entry: Record = {"epoch": epoch + 1, "rate": end}
+        entry: Record = {"epoch": epoch + 1, "rate": (start + end) / 2}
         if options.lambda_:
-            values = descend(self._differences, model.wv.vectors, options.lambda_, end)
-            entry["penalty"] = dict(zip(("before", "after"), values, strict=True))
+            entry["penalty"] = descend(
+                self._differences(), model.wv.vectors, options.lambda_, entry["rate"]
+            )
         history = [*history, entry]
         write_arrays(
             self.checkpoint(epoch),

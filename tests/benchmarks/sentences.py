@@ -84,10 +84,9 @@ def pooling(folder):
         for kind in ("mean", "rce", "sif", "rce-sif")
     ]
     refitted = []
-    for file, name in zip(columns, ["SICK", "STS-B", *SETS], strict=True):
-        own = distembed.fit_sif(
-            folder / "wiki", dask.bag.from_sequence(own_sentences(name), npartitions=1)
-        )
+    for file in columns:
+        sentences = itertools.chain(*read_benchmark(Location.of(file)).items)
+        own = distembed.fit_sif(folder / "wiki", dask.bag.from_sequence(sentences, npartitions=1))
         refitted.append(shown(distembed.evaluate(own, file)))
     header = ["Pooling", "SICK trial", "STS-B dev", *SETS]
     workloads.print_markdown(header, [*rows, ["sif, after `fit-sif`", *refitted]])

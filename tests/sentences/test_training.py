@@ -46,8 +46,8 @@ def test_the_penalty_is_eq_6_and_its_gradient_is_the_numerical_one():
 @pytest.mark.parametrize("rate", [1e-3, 1e3])
 def test_a_step_always_lowers_the_penalty(rate):
     vectors = 5 + np.random.default_rng(0).normal(size=(6, 3))
-    before, after = penalty.descend(lambda: [differences(SENTENCES)], vectors, 0.8, rate)
-    assert before > after == pytest.approx(eq_6(vectors), rel=1e-4)
+    before = penalty.descend([differences(SENTENCES)], vectors, 0.8, rate)
+    assert eq_6(vectors) < before
 
 
 def test_training_learns_topics_and_gives_an_ordinary_model(cli, corpus, tmp_path):

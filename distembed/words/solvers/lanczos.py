@@ -9,6 +9,8 @@ from distembed.kernels.aligned import PANEL, whole_panels
 from distembed.words.solvers.problem import ROUNDING, Goal, Operator, Solution, report
 from distembed.words.solvers.tall import StripOf, Tall, Workbench, combination, overlaps
 
+_FAR = 5
+
 
 def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
     """Grow a Krylov basis a block at a time, until its Ritz pairs meet the goal."""
@@ -34,8 +36,10 @@ def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
             # The basis is invariant, but may hold too few copies of a repeated eigenvalue.
             block, _ = bench.orthonormalise(bench.random(width, goal.seed, size), width, basis)
             coupling = np.zeros((block.width, basis[-1].width))
+        # A check is serial work, so none is made while the goal is clearly far off.
+        far = size < 3 * goal.count or bool(history and (history[-1] or 0) > _FAR * goal.tolerance)
         history.append(None)
-        if not block.width or (size >= goal.count and (last or size >= 3 * goal.count)):
+        if not block.width or (size >= goal.count and (last or not far)):
             values, vectors = _largest(projected, goal.count)
             lengths = np.linalg.norm(coupling @ vectors[-basis[-1].width :], axis=0)
             residuals = goal.relative(lengths, values, max(norm, values[0]))
