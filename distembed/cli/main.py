@@ -1,6 +1,7 @@
 """The entry point: the list of commands, and errors as one line and an exit status."""
 
 import gc
+import io
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -70,6 +71,8 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # Searching the libraries' long-lived objects for cycles would add a third to start and exit.
     gc.set_threshold(200_000, 50, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A word that the locale lacks is escaped.
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -16,6 +16,7 @@ from distembed.text.opening import read_lines
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SCORE_TITLE = re.compile(r"score|sim|related|mean|human|gold|rating", re.IGNORECASE)
 _ITEM_TITLE = re.compile(r"(word|term|sent|text)[a-z]*[ _.-]?[12ab]|[sw][12]", re.IGNORECASE)
+_MISSING = re.compile(r"|nan|-?inf(inity)?|n/?a|null|none|#.*", re.IGNORECASE)
 _QUOTED = re.compile(r'^"((?:[^"]|"")*)"$')
 _SENTENCE_WORDS = 2.5
 Row = tuple[int, list[str]]
@@ -108,7 +109,7 @@ def _analogies(location: Location, rows: list[Row]) -> Analogies:
         elif _is_question(fields):
             questions.append(tuple(fields))
             sections.append(section)
-        elif questions:
+        elif questions or section:
             raise InputError(f"Line {number} of {location} does not have four words. Mend it.")
     return Analogies(questions, sections)
 
@@ -123,11 +124,23 @@ def _pairs(location: Location, rows: list[Row]) -> Pairs:
         return any(_is_number(fields[at]) for at in numeric if at < len(fields)) and len(fields) > 2
 
     start = next((at for at, (_, fields) in enumerate(rows) if is_data(fields)), 0)
-    header = rows[start - 1][1] if start and len(rows[start - 1][1]) >= width else []
+    # Of the whole rows before the data, only the first can be a header. The rest are bad pairs.
+    whole = [
+        at
+        for at in range(start)
+        if sum(map(bool, rows[at][1])) >= max(2, width - 1) and len(rows[at][1]) >= width
+    ]
+    header: list[str] = []
+    if whole:
+        start = whole[0]
+        if not any(_MISSING.fullmatch(rows[start][1][at]) for at in numeric[-1:]):
+            header, start = rows[start][1], start + 1
     first, second, score = _choose_columns(location, header[:width], columns, numeric)
     items, scores = [], []
     for number, fields in rows[start:]:
-        if len(fields) <= max(first, second, score) or not _is_number(fields[score]):
+        if len(fields) <= max(first, second, score) or not (
+            fields[first] and fields[second] and _is_number(fields[score])
+        ):
             raise InputError(
                 f"Line {number} of {location} has no pair with a score in column {score + 1}. "
                 "Mend it, or start it with '# '."

@@ -21,7 +21,10 @@ class Resources(Options):
         None, "Resources", "Threads of a local run; by default one per core.", kind=int, low=1
     )
     memory: int | None = option(
-        None, "Resources", "Budget of a local run, such as 4GB; by default half.", kind="size"
+        None,
+        "Resources",
+        "Budget for what a local run holds between tasks; by default half the machine's memory.",
+        kind="size",
     )
     scheduler: str | None = option(
         None, "Resources", "Address of a Dask scheduler to run on.", kind=str

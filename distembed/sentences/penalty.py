@@ -1,6 +1,6 @@
 """The level penalty of Eq. 6: `λ Σₖ |xᵏ - xᵏ⁻¹|²`, which is `λ |D W|²` for word vectors `W`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np

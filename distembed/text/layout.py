@@ -1,6 +1,7 @@
 """Recognising a corpus file's format, and the field that holds its text."""
 
 import csv
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from distembed.text.opening import ARCHIVE_SUFFIXES, PARQUET_MAGIC, OpenText, op
 
 _TEXT_FIELDS = ("text", "content", "body", "sentence")
 _TABLE_SUFFIXES = {".csv": ",;\t|", ".tsv": "\t", ".tab": "\t"}
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _LINES_BEFORE_HEADER = 10
 _LONGEST_TITLE = 40
 
@@ -94,9 +96,11 @@ def _format_of(file: OpenText, reading: Reading) -> str:
         return "parquet"
     if re.match(r"<doc [^\r\n]*>[ \t]*[\r\n]", start):
         return "wikiextractor"
-    if re.match(r"(<\?xml[^>]*>\s*)?<(mediawiki|page)[\s>]", start):
+    if re.match(r"(<[?!][^>]*>\s*|]>\s*)*<(mediawiki|page)[\s>]", start):
         return "mediawiki"
-    if re.match(r'\{\s*"[^"]*"\s*:', start):
+    if re.match(r'\[\s*\{\s*"[^"]*"\s*:', start):
+        raise InputError(f"{file.location} is one JSON array. Save it with an object on each line.")
+    if re.match(r'\{\s*"[^"]*"\s*:', start) or (start and _suffix(file) in _JSON_SUFFIXES):
         return "jsonl"
     header = _find_header(_first_lines(start)[:1], ",;\t|", reading.text_field)
     # Prose may well hold ", text,", but not as its only use of spaces.
@@ -108,7 +112,7 @@ def _suffix(file: OpenText) -> str:
     name = file.location.name.lower()
     for archive in ARCHIVE_SUFFIXES:
         name = name.removesuffix(archive)
-    return name[-4:]
+    return os.path.splitext(name)[1]
 
 
 def _first_lines(preview: str) -> list[str]:

@@ -41,7 +41,8 @@ def _text(location: Location, encoding: str | None) -> Iterator[Entry]:
         lines = (
             (n, line.rstrip(" \t\n")) for n, line in enumerate(file.lines(), 1) if line.strip()
         )
-        first = next(lines, (0, ""))
+        if not (first := next(lines, None)):
+            return
         fields = first[1].split()
         if len(fields) == 2 and all(map(str.isdecimal, fields)):
             promised, dim = map(int, fields)

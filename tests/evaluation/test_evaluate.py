@@ -78,6 +78,9 @@ def test_pair_files_as_people_save_them(tmp_path, content):
     ("content", "message"),
     [
         ("a b 1\nc d 2\ne f high\n", "Line 3"),
+        ("x,y,score\na,b,high\nc,d,2\ne,f,3\n", "Line 2"),
+        ("a,b,NaN\nc,d,2\ne,f,3\n", "Line 1"),
+        ("c,d,2\ne,f,3\nTotal,,5\n", "Line 3"),
         ("a b c d\ne f g\n", "Line 2"),
         ("", "not a benchmark"),
     ],

@@ -45,7 +45,7 @@ def test_keyed_vectors_in_memory(model, tmp_path):
         (b"2 2\na " + bytes(8) + b"b \0\0", "announces 2 words but has 1"),
         (b"a 1 2\nb 3\n", "Line 2"),
         (b"a 1 nan\n", "NaN"),
-        (b"", "not a word|no vectors"),
+        (b"", "no vectors"),
     ],
 )
 def test_bad_files_are_refused(tmp_path, content, message):

@@ -86,6 +86,7 @@ def test_folders_globs_and_repeats(tmp_path):
         (gzip.compress(PLAIN.encode())[:-30], "truncated or damaged gzip"),
         (bz2.compress(PLAIN.encode())[:-30], "truncated or damaged bzip2"),
         (zstd.compress(PLAIN.encode())[:-30], "truncated or damaged zstd"),
+        (b'[{"text": "a"}]', "one JSON array"),
         (b"%PDF-1.7 and so on", "is a PDF"),
         (b"\x01\x00\x02", "binary"),
         (b'{"text": "a"}\n{"text": \n', "near byte 14"),
