@@ -42,7 +42,7 @@ class Window:
     sided
         Whether left-hand contexts get one column each and right-hand ones another.
     addon
-        Whether each add-on pair of the RCE hierarchy counts 1 as well, in both directions.
+        Whether each add-on pair of the RCE hierarchy counts as neighbours do.
     """
 
     weights: tuple[int, ...]
@@ -152,7 +152,9 @@ class SegmentCounter:
             )
             start += chunk.length
         stream = np.concatenate([line_end, *lines])
-        return self._count(stream, 1, len(stream), replace(window, weights=(1,)), rows, column_bits)
+        return self._count(
+            stream, 1, len(stream), replace(window, weights=window.weights[:1]), rows, column_bits
+        )
 
     def _count(
         self,
