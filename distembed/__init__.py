@@ -9,6 +9,7 @@ from distembed.errors import (
     DistembedError,
     EmptySentenceWarning,
     InputError,
+    LockedError,
     UnknownWordError,
 )
 from distembed.version import __version__
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from distembed.evaluation.scoring import evaluate
     from distembed.evaluation.sweeping import sweep
     from distembed.model.model import Model, load
+    from distembed.runtime.verifying import verify
     from distembed.sentences.embedding import embed
     from distembed.sentences.importing import import_vectors
     from distembed.sentences.rce import rce
@@ -32,6 +34,7 @@ __all__ = [
     "DistembedError",
     "EmptySentenceWarning",
     "InputError",
+    "LockedError",
     "Model",
     "SentenceVectorizer",
     "UnknownWordError",
@@ -46,6 +49,7 @@ __all__ = [
     "rce",
     "search",
     "sweep",
+    "verify",
 ]
 
 # Imported on first use, so that reading a model loads no scheduler and no compiler.
@@ -62,6 +66,7 @@ _HOMES = {
     "rce": "sentences.rce",
     "search": "sentences.searching",
     "sweep": "evaluation.sweeping",
+    "verify": "runtime.verifying",
 }
 
 

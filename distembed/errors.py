@@ -24,6 +24,12 @@ class DamagedModelError(DistembedError):
     """A stored chunk is missing or fails its checksum."""
 
 
+class LockedError(DistembedError):
+    """Another run is writing to the same model."""
+
+    exit_status = 4
+
+
 class ConvergenceWarning(UserWarning):
     """The eigensolver stopped short of its tolerance or of the dimensions asked for."""
 

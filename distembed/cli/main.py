@@ -2,6 +2,7 @@
 
 import gc
 import io
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -22,6 +23,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         evaluating.evaluate,
         reading.export,
         reading.info,
+        reading.verify,
     ],
     "Sentences": [
         sentences.embed,
@@ -73,6 +75,8 @@ def main() -> None:
     gc.set_threshold(200_000, 50, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A word that the locale lacks is escaped.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A scheduler stops a job with SIGTERM. Like Ctrl-C, it should release the lock.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -1,12 +1,13 @@
 """Commands that read a model."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import distembed
-from distembed.cli.flags import Json, ModelPath
+from distembed.cli.flags import Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table, printable, say
+from distembed.options import Resources
 
 Top = Annotated[int, typer.Option("--top", "-n", min=1, help="How many words to show.")]
 
@@ -66,3 +67,17 @@ def export(
     opened = distembed.load(model)
     opened.export(out, format)
     say(f"Wrote {len(opened):,} vectors.")
+
+
+@with_flags(Resources, table="build")
+def verify(model: ModelPath, json: Json = False, *, options: dict[str, Any]) -> None:
+    """Read the whole model, and list what is missing or damaged."""
+    damaged = distembed.verify(model, **options)
+    if json:
+        print_json({"damaged": damaged})
+    else:
+        print("\n".join(map(printable, damaged)) or "The model is whole.")
+    if damaged:
+        raise distembed.DamagedModelError(
+            f"Missing or damaged objects: {len(damaged):,}. Run the build again to repair them."
+        )

@@ -13,7 +13,7 @@ from distembed.model.model import Model, load
 from distembed.options import ModelOptions, Resources, refuse_unknown
 from distembed.runtime.runner import Runner, open_runner
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, new_manifest, publish
+from distembed.store.manifest import Stage, new_manifest
 from distembed.text.word_lists import with_word_lists
 
 Chosen = TypeVar("Chosen", bound=ModelOptions)
@@ -33,7 +33,7 @@ def make_model(
     chosen, resources = with_word_lists(kind.pick(options)), Resources.pick(options)
     sources = find_sources(corpus, storage_options)
     with open_runner(Location.of(output, storage_options), resources, progress) as runner:
-        publish(runner.root, describe_model(stages(runner, sources, chosen), chosen))
+        runner.publish(describe_model(stages(runner, sources, chosen), chosen))
     return load(output, storage_options=storage_options)
 
 

@@ -67,6 +67,7 @@ def tokenise(runner: Runner, sources: Sources, options: TextOptions) -> Stage:
         if isinstance(sources, dask.bag.Bag):
             numbers = dask.bag.range(sources.npartitions, sources.npartitions)
             return _record(work.gather(sources.map_partitions(writer.from_texts, numbers)))
+        work.executor.require_visible(file.location for file in sources)
         partitions = plan_partitions(sources, reading, work.scratch, work.map)
         bag = dask.bag.from_sequence(partitions, partition_size=1)
         return _record(work.gather(bag.map(writer.from_files)))

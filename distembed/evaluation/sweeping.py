@@ -18,7 +18,7 @@ from distembed.options import BuildOptions, ModelOptions, RceOptions, Resources,
 from distembed.runtime.runner import open_runner
 from distembed.sentences.rce import rce_stages
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, publish
+from distembed.store.manifest import Stage
 from distembed.text.word_lists import with_word_lists
 from distembed.words.build import word_vector_stages
 
@@ -91,7 +91,7 @@ def sweep(
         if all(result["score"] is None for result in best["results"]):
             raise InputError("The vocabulary covers no benchmark. Give files about its words.")
         best["held_out"] = _score_all(model, reporting)
-        publish(root, model._manifest)
+        runner.publish(model._manifest)
     return [trial for trial, _ in trials]
 
 

@@ -15,7 +15,7 @@ from distembed.model.neighbours import nearest, unit
 from distembed.model.ngrams import Subwords
 from distembed.options import PoolingOptions, WordList
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, read_manifest
+from distembed.store.manifest import Stage, finished_manifest
 from distembed.text.tokeniser import Tokeniser, with_phrases
 from distembed.text.word_lists import with_word_lists
 
@@ -39,12 +39,7 @@ def load(model: PathLike, *, storage_options: Mapping[str, Any] | None = None) -
         Settings for fsspec, such as credentials.
     """
     root = Location.of(model, storage_options)
-    manifest = read_manifest(root)
-    if manifest is None:
-        raise InputError(f"{root} is not a distembed model. Check the path, or build one there.")
-    if "stages" not in manifest:
-        raise InputError(f"The build of {root} has not finished. Run its command again.")
-    return Model(root, manifest)
+    return Model(root, finished_manifest(root))
 
 
 def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None = None) -> Model:

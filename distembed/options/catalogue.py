@@ -27,7 +27,7 @@ class Resources(Options):
         kind="size",
     )
     scheduler: str | None = option(
-        None, "Resources", "Address of a Dask scheduler to run on.", kind=str
+        None, "Resources", "Address or scheduler file of a Dask cluster.", kind=str
     )
     partition_size: int = option(4 << 20, "Resources", "Bytes of text per task.", kind="size")
 

@@ -1,8 +1,9 @@
 """Running tasks on a Dask cluster."""
 
 import logging
+import os
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -10,14 +11,16 @@ from typing import Any
 import distributed
 from threadpoolctl import ThreadpoolController
 
-from distembed.errors import DistembedError
+from distembed.errors import DistembedError, InputError
 from distembed.options import Resources
 from distembed.runtime.progress import Tick
 from distembed.store.location import Location
 from distembed.store.memory import Memory
+from distembed.version import __version__
 
 logger = logging.getLogger(__name__)
 _WAIT_SECONDS = 120
+_PLACES_TRIED = 16
 _HELD_SHARE = 0.35
 _HELD_WITHOUT_LIMIT = 1 << 30
 
@@ -52,6 +55,16 @@ class Cluster:
     def compute(self, *collections: Any) -> tuple[Any, ...]:
         return tuple(self._client.compute(collections, sync=True))
 
+    def require_visible(self, places: Iterable[Location]) -> None:
+        """Try one object in each of a few folders, which finds a missing mount or credential."""
+        samples = list({place.parent: place for place in places}.values())[:_PLACES_TRIED]
+        for worker, problem in self._client.run(_first_unseen, samples).items():
+            if problem:
+                raise InputError(
+                    f"Worker {worker} cannot see {problem}. Use storage that every worker can "
+                    "reach at the same path or URL, such as a shared mount or S3."
+                )
+
     def release_memory(self) -> None:
         with suppress(OSError):
             self._client.run(self.memory.release, on_error="ignore")
@@ -66,6 +79,31 @@ class Cluster:
         except BaseException:
             self._client.cancel(futures)
             raise
+
+
+def _first_unseen(places: Sequence[Location]) -> str | None:
+    for place in places:
+        try:
+            if not place.exists():
+                return str(place)
+        except Exception as error:
+            return f"{place} ({type(error).__name__})"
+    return None
+
+
+def _require_same_version(client: Any) -> None:
+    # A nested function travels by value, so a worker without distembed can run it.
+    def installed() -> str | None:
+        try:
+            from distembed.version import __version__ as theirs
+        except ImportError:
+            return None
+        return theirs
+
+    for worker, version in client.run(installed).items():
+        if version != __version__:
+            found = f"distembed {version}" if version else "no distembed"
+            raise InputError(f"Worker {worker} has {found}. Install version {__version__} there.")
 
 
 class _Opaque:
@@ -99,12 +137,18 @@ def open_cluster(client: Any, resources: Resources) -> Iterator[Cluster]:
                 raise DistembedError(
                     "No worker joined the cluster. Start one with `dask worker ADDRESS`."
                 ) from None
+        _require_same_version(client)
         yield Cluster(client)
 
 
 def _connect(address: str) -> Any:
+    """Connect to an address, or through a scheduler file. TLS follows Dask's configuration."""
+    in_file = os.path.isfile(address)
+    if not in_file and ":" not in address:
+        raise InputError(f"--scheduler {address} is no file and no address. Give tcp://HOST:PORT.")
     try:
-        return distributed.Client(address, set_as_default=False)
+        target = {"scheduler_file" if in_file else "address": address}
+        return distributed.Client(**target, set_as_default=False)
     except (OSError, ValueError) as error:
         shown = Location(address) if "://" in address else address
         raise DistembedError(

@@ -2,7 +2,7 @@
 
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from distembed.options import Resources
 from distembed.runtime.progress import Tick
+from distembed.store.location import Location
 from distembed.store.memory import Memory
 
 _DEFAULT_MEMORY_SHARE = 0.5
@@ -34,6 +35,9 @@ class Executor(Protocol):
 
     def compute(self, *collections: Any) -> tuple[Any, ...]:
         """Compute any Dask collections."""
+
+    def require_visible(self, places: Iterable[Location]) -> None:
+        """Raise unless every worker can see these objects."""
 
     def release_memory(self) -> None: ...
 
@@ -56,6 +60,9 @@ class Threads:
 
     def compute(self, *collections: Any) -> tuple[Any, ...]:
         return dask.compute(*collections, scheduler="threads", pool=self._pool)
+
+    def require_visible(self, places: Iterable[Location]) -> None:
+        """Threads see what the client sees."""
 
     def release_memory(self) -> None:
         self.memory.release()

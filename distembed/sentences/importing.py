@@ -18,7 +18,7 @@ from distembed.runtime.runner import Record, Work, open_runner
 from distembed.sentences.component import fit_component
 from distembed.store.arrays import ChunkedArray, read_array, write_array
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, new_manifest, publish
+from distembed.store.manifest import Stage, new_manifest
 from distembed.text.tokeniser import Tokeniser
 from distembed.text.vector_files import Entry, read_vector_file
 
@@ -64,7 +64,7 @@ def import_vectors(
         manifest = new_manifest(
             stages, {"imported": True, "pooling": "sif"}, vars(Tokeniser(keep_case=cased))
         )
-        publish(runner.root, manifest)
+        runner.publish(manifest)
     return Model(runner.root, manifest)
 
 

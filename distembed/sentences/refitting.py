@@ -10,13 +10,13 @@ from distembed.corpus.tokenising import Corpus, find_sources
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.options import EmbedOptions, FileOptions, PoolingOptions, Resources, refuse_unknown
-from distembed.runtime.runner import Runner, Work
+from distembed.runtime.runner import Work, open_runner
 from distembed.sentences.component import store_component
 from distembed.sentences.embedding import SharedPooler, input_rows
 from distembed.sentences.outputs import CHUNK_ROWS
 from distembed.sentences.rows import InputRows, RowRange
 from distembed.store.location import PathLike
-from distembed.store.manifest import SCRATCH, publish
+from distembed.store.manifest import SCRATCH, finished_manifest
 from distembed.store.tiles import Strips
 
 
@@ -56,14 +56,18 @@ def fit_sif(
     ):
         component, total = _first_direction(work, rows, model), rows.strips.size
         work.progress.finish(f"{total:,} pooled", reused=False)
-        stage = Runner(root, work.executor, resources, None).stage(
+    with open_runner(root, Resources(workers=1), progress=False) as runner:
+        manifest = finished_manifest(root)
+        if manifest["stages"]["vectors"] != model._stages["vectors"].folder:
+            raise InputError(f"{root} was rebuilt since it was opened. Fit the new model.")
+        stage = runner.stage(
             "pooling",
             [model._stages["vectors"]],
             hashlib.sha256(component.tobytes()).hexdigest(),
             lambda writing: store_component(writing, component, total, "given sentences"),
         )
-    manifest = {**model._manifest, "stages": {**model._manifest["stages"], "pooling": stage.folder}}
-    publish(root, manifest)
+        manifest["stages"]["pooling"] = stage.folder
+        runner.publish(manifest)
     return Model(root, manifest)
 
 

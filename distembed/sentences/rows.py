@@ -42,6 +42,7 @@ class InputRows:
             numbers = dask.bag.range(sources.npartitions, sources.npartitions)
             bag = sources.map_partitions(partial(_from_items, work.scratch, reading.size), numbers)
         else:
+            work.executor.require_visible(file.location for file in sources)
             partitions = list(enumerate(plan_partitions(sources, reading, work.scratch, work.map)))
             bag = dask.bag.from_sequence(partitions, partition_size=1)
             bag = bag.map(partial(_from_files, work.scratch)).flatten()

@@ -42,7 +42,9 @@ def read_checked(location: Location) -> bytes:
 
 
 def damage(location: Location, fault: str) -> DamagedModelError:
-    return DamagedModelError(f"{location} {fault}. Build the model again into a new folder.")
+    return DamagedModelError(
+        f"{location} {fault}. Run the command that built the model again to repair it."
+    )
 
 
 def write_chunk(location: Location, values: np.ndarray, compressed: bool) -> None:

@@ -123,6 +123,39 @@ class Location:
                 os.remove(partial)
             raise
 
+    def create(self, content: bytes) -> bool:
+        """Write the object unless it exists, and say whether this call was the one that did."""
+        try:
+            if self.is_local:
+                os.makedirs(os.path.dirname(self.url), exist_ok=True)
+                with open(self.url, "xb") as file:
+                    file.write(content)
+            else:
+                filesystem, path = self.filesystem()
+                filesystem.pipe_file(path, content, mode="create")
+        except OSError as error:
+            # s3fs recognises only Amazon's wording of a failed condition.
+            if isinstance(error, FileExistsError) or (not self.is_local and self.exists()):
+                return False
+            raise
+        return True
+
+    def exists(self) -> bool:
+        if self.is_local:
+            return os.path.exists(self.url)
+        filesystem, path = self.filesystem()
+        return bool(filesystem.exists(path))
+
+    def files(self) -> list[str]:
+        """Return the paths of all objects below, relative to this folder."""
+        if self.is_local:
+            base = self.url
+            found = [os.path.join(at, name) for at, _, names in os.walk(base) for name in names]
+        else:
+            filesystem, base = self.filesystem()
+            found = filesystem.find(base)
+        return sorted(path[len(base) + 1 :].replace(os.sep, "/") for path in found)
+
     def read_json(self) -> Any:
         return json.loads(self.read())
 

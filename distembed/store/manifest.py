@@ -74,11 +74,22 @@ def read_manifest(root: Location) -> dict[str, Any] | None:
     return manifest
 
 
+def finished_manifest(root: Location) -> dict[str, Any]:
+    manifest = read_manifest(root)
+    if manifest is None:
+        raise InputError(f"{root} is not a distembed model. Check the path, or build one there.")
+    if "stages" not in manifest:
+        raise InputError(f"The build of {root} has not finished. Run its command again.")
+    return manifest
+
+
 def claim(root: Location) -> None:
     """Make sure that `root` is a model's folder, without touching anything else that it holds."""
     if read_manifest(root):
         return
     if [name for name in root.children() if not name.startswith(f"{METADATA}.")]:
+        if read_manifest(root):  # Another run claimed it in the meantime.
+            return
         raise InputError(f"{root} holds other files. Give -o a new or empty folder, or a model.")
     try:
         write_group(root, {"distembed": {"format": FORMAT_VERSION}})

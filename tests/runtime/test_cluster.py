@@ -1,3 +1,5 @@
+import json
+
 import dask.bag
 import numpy as np
 import pytest
@@ -50,3 +52,21 @@ def test_sentences_on_a_cluster(corpus, scheduler, tmp_path):
         )
         results.append(zarr.open_array(tmp_path / f"{name}.zarr", mode="r")[:])
     np.testing.assert_allclose(*results, atol=1e-5)
+
+
+def test_a_worker_of_another_version_is_named_first(cli, corpus, scheduler, tmp_path, monkeypatch):
+    monkeypatch.setattr("distembed.runtime.cluster.__version__", "0.0.0")
+    status, _, errors = cli("build", corpus, "-o", tmp_path / "m", "--scheduler", scheduler)
+    assert status == 2
+    assert f"has distembed {distembed.__version__}" in errors
+    assert not (tmp_path / "m").exists()
+
+
+def test_storage_that_workers_cannot_see_is_named_first(corpus, scheduler):
+    with pytest.raises(distembed.InputError, match="cannot see memory://only-here"):
+        distembed.build(corpus, "memory://only-here", scheduler=scheduler)
+
+
+def test_a_scheduler_file(model_path, scheduler, tmp_path):
+    (tmp_path / "scheduler.json").write_text(json.dumps({"address": scheduler}))
+    assert distembed.verify(model_path, scheduler=str(tmp_path / "scheduler.json")) == []

@@ -104,8 +104,11 @@ def test_every_token_of_a_very_long_line_is_trained(tmp_path):
     assert (once != more).any(axis=1).all()
 
 
-def test_a_damaged_chunk_stops_training(small, tmp_path):
-    distembed.rce(small, tmp_path / "m", **QUICK)
-    next(tmp_path.glob("m/contexts-*/0/nodes/centre/c.0")).unlink()
+def test_a_chunk_that_is_damaged_during_training_stops_it(small, tmp_path, monkeypatch):
+    def damage(*_):
+        next(tmp_path.glob("m/contexts-*/0/nodes/centre/c.0")).unlink()
+        return 0.0
+
+    monkeypatch.setattr(training, "descend", damage)
     with pytest.raises(distembed.DamagedModelError):
-        distembed.rce(small, tmp_path / "m", **QUICK | {"seed": 1})
+        distembed.rce(small, tmp_path / "m", **QUICK)

@@ -1,0 +1,49 @@
+"""Each stage's list of its objects, and checking them against it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from distembed.errors import DamagedModelError
+from distembed.store.arrays import METADATA, read_array, write_array
+from distembed.store.chunks import read_checked
+from distembed.store.location import Location
+from distembed.store.manifest import TOKEN_CACHE
+
+INVENTORY = "inventory"
+
+
+def write_inventory(root: Location, folder: str, parts: Sequence[str]) -> None:
+    """List the objects of a stage and of the cached parts that it uses, relative to the root."""
+    names = [f"{folder}/{name}" for name in (root / folder).files()]
+    if used := set(parts):
+        cached = (root / TOKEN_CACHE).files()
+        names += [f"{TOKEN_CACHE}/{name}" for name in cached if name.partition("/")[0] in used]
+    for name in names:
+        if name.endswith(".partial"):  # Left by a run that was killed while writing.
+            (root / name).remove()
+    own = (f"{folder}/{INVENTORY}/", f"{folder}/{METADATA}")
+    listed = [name for name in names if not name.endswith(".partial") and not name.startswith(own)]
+    write_array(root / folder / INVENTORY, np.array([f"{folder}/{METADATA}", *listed], object))
+
+
+def read_inventory(root: Location, folder: str) -> list[str] | None:
+    """Return a stage's objects, or None if the list is damaged itself."""
+    try:
+        return read_array(root / folder / INVENTORY).tolist()
+    except DamagedModelError:
+        return None
+
+
+def damaged_among(root: Location, names: Sequence[str]) -> list[str]:
+    return [name for name in names if not _is_sound(root / name)]
+
+
+def _is_sound(place: Location) -> bool:
+    try:
+        if place.name == METADATA:
+            return place.read_json()["zarr_format"] == 3
+        read_checked(place)
+    except (DamagedModelError, FileNotFoundError, ValueError, KeyError, TypeError):
+        return False
+    return True

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+import distembed
+from distembed.store.lease import hold_lease
+from distembed.store.location import Location
+
+
+def test_a_cluster_reads_and_writes_only_s3(s3, scheduler, corpus, model, text):
+    Location.of("s3://test/texts/a.txt", s3).write(corpus.read_bytes())
+    Location.of("s3://test/texts/.hidden", s3).write(b"never read " * 9)
+    far = {"storage_options": s3, "scheduler": scheduler, "partition_size": 100_000}
+    remote = distembed.build("s3://test/texts", "s3://test/model", dim=12, **far)
+    assert np.array_equal(remote.vectors, model.vectors)
+    distembed.embed(remote, "s3://test/texts/*.txt", "s3://test/out.zarr", **far)
+    line = text.splitlines()[3]
+    assert distembed.search(remote, "s3://test/out.zarr", line, storage_options=s3)[0]["row"] == 3
+    root = Location.of("s3://test/model", s3)
+    assert not any(b"not-a-secret" in (root / name).read() for name in root.files())
+
+
+def test_damage_on_s3_is_found_and_repaired(s3, corpus, model):
+    distembed.build(corpus, "s3://test/damaged", dim=12, storage_options=s3)
+    root = Location.of("s3://test/damaged", s3)
+    [name] = [name for name in root.files() if name.endswith("vectors/c.0.0")]
+    (root / name).remove()
+    assert distembed.verify(root.url, storage_options=s3) == [name]
+    assert np.array_equal(
+        distembed.build(corpus, root.url, dim=12, storage_options=s3).vectors, model.vectors
+    )
+
+
+def test_the_lease_on_s3_is_a_conditional_write(s3):
+    root = Location.of("s3://test/locked", s3)
+    assert [(root / "key").create(content) for content in (b"first", b"second")] == [True, False]
+    with hold_lease(root), pytest.raises(distembed.LockedError), hold_lease(root):
+        pass
+    with hold_lease(root) as lease:
+        lease.confirm()
