@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from distembed.options import EmbedOptions, PoolingOptions, Resources, refuse_un
 from distembed.runtime.runner import Work, open_job
 from distembed.sentences import outputs
 from distembed.sentences.rows import InputRows, RowRange
-from distembed.store.arrays import METADATA, ChunkedArray
+from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location, PathLike
 from distembed.store.memory import Memory
 from distembed.store.tiles import Strips
@@ -57,30 +57,19 @@ def embed(
     """
     refuse_unknown(options, EmbedOptions.names() + PoolingOptions.names() + Resources.names())
     model, place = as_model(model, storage_options), Location.of(output, storage_options)
-    chosen, pooling, resources = (
-        EmbedOptions.pick(options),
-        model._pooling(options),
-        Resources.pick(options),
-    )
-    sources = find_sources(corpus, storage_options)
-    outputs.require_replaceable(place)
-    if isinstance(sources, list) and {place, outputs.labels_of(place)} & {
-        f.location for f in sources
-    }:
-        raise InputError(f"{place} is among the inputs. Give -o a place outside the corpus.")
-    if chosen.id_field in ("vector", "text"):
-        raise InputError(f"The output has its own '{chosen.id_field}' column. Change --id-field.")
+    chosen, resources = EmbedOptions.pick(options), Resources.pick(options)
+    pooling, sources = model._pooling(options), find_sources(corpus, storage_options)
+    _require_usable(place, sources, chosen)
+    facts = {"model": model._stages["pooling"].folder, **pooling.subset(*pooling.names())}
     with input_rows("embed", place, sources, chosen, resources, progress) as (work, rows):
-        facts = {"model": model._stages["pooling"].folder, **pooling.subset(*pooling.names())}
-        empty = _write(
-            work,
-            rows,
-            _Embedder(SharedPooler(model, work.memory), pooling, rows.has_ids, chosen.keep_text),
-            place,
-            chosen,
-            facts,
-        )
-        total = rows.strips.size
+        total, empty, labels = rows.strips.size, 0, _label_types(rows, chosen)
+        spans = enumerate(Strips.regular(total, outputs.CHUNK_ROWS))
+        tasks = [(chunk, rows.select(span)) for chunk, span in spans]
+        with outputs.open_output(place, (total, model.dim), labels, facts) as (array, append):
+            embedder = _Embedder(SharedPooler(model, work.memory), pooling, labels, array)
+            for columns, zero_rows in work.stream(embedder, tasks):
+                append(columns)
+                empty += zero_rows
         work.progress.finish(f"{total:,} sentences", reused=False)
     warn_of_empty(empty, total)
     return {
@@ -127,64 +116,40 @@ class SharedPooler:
 class _Embedder:
     source: SharedPooler
     pooling: PoolingOptions
-    with_ids: bool
-    with_text: bool
+    labels: Mapping[str, str]
+    array: ChunkedArray | None
 
-    def __call__(self, task: tuple[RowRange, ChunkedArray | None, int]) -> dict[str, Any]:
-        """Return a chunk's columns. Its vectors go straight into a Zarr output instead."""
-        rows, array, chunk = task
+    def __call__(self, task: tuple[int, RowRange]) -> tuple[dict[str, Any], int]:
+        """Return the columns that the client must write for a chunk, and its zero rows."""
+        chunk, rows = task
         parts = [pooler.embed(tokens, self.pooling) for pooler, tokens in self.source.batches(rows)]
         vectors = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        if array:
-            array.write_chunk(vectors, chunk, 0)
-        return {
-            "vector": None if array else vectors,
-            "empty": int(np.count_nonzero(~vectors.any(axis=1))),
-            "ids": rows.ids() if self.with_ids else None,
-            "text": b"".join(rows.texts()).decode().split("\n")[:-1] if self.with_text else None,
-        }
+        columns: dict[str, Any] = {name: self._label(name, rows) for name in self.labels}
+        if self.array:
+            self.array.write_chunk(vectors, chunk, 0)
+        else:
+            columns["vector"] = vectors
+        return columns, int(np.count_nonzero(~vectors.any(axis=1)))
+
+    def _label(self, name: str, rows: RowRange) -> list[Any]:
+        if name == "text":
+            return b"".join(rows.texts()).decode().split("\n")[:-1]
+        if self.labels[name] == "int64":
+            return rows.ids()
+        return [None if value is None else str(value) for value in rows.ids()]
 
 
-def _write(
-    work: Work,
-    rows: InputRows,
-    embedder: _Embedder,
-    place: Location,
-    options: EmbedOptions,
-    facts: dict[str, Any],
-) -> int:
-    """Write every chunk in order, and return the number of empty rows."""
-    kind, shape = outputs.kind_of(place), (rows.strips.size, embedder.source.model.dim)
-    types: dict[str, Any] = (
+def _label_types(rows: InputRows, options: EmbedOptions) -> dict[str, str]:
+    types = (
         {options.id_field: "int64" if rows.integer_ids else "string"} if options.id_field else {}
     )
-    types |= {"text": "string"} if options.keep_text else {}
-    types |= {"vector": shape[1]} if kind == ".parquet" else {}
-    array = (
-        ChunkedArray.plan(place, shape, (outputs.CHUNK_ROWS, shape[1])) if kind == ".zarr" else None
-    )
-    if array:
-        (place / METADATA).remove()  # Until it is written again, the array does not open.
-        place.remove()
-    tasks = [
-        (rows.select(span), array, n)
-        for n, span in enumerate(Strips.regular(shape[0], outputs.CHUNK_ROWS))
-    ]
-    empty = 0
-    with ExitStack() as files:
-        add_columns = bool(types) and files.enter_context(
-            outputs.parquet_writer(outputs.labels_of(place), types, facts)
-        )
-        add_rows = kind == ".npy" and files.enter_context(outputs.npy_writer(place, shape))
-        for chunk in work.stream(embedder, tasks):
-            empty += chunk["empty"]
-            if add_rows:
-                add_rows(chunk["vector"])
-            if add_columns:
-                ids = [i if i is None or rows.integer_ids else str(i) for i in chunk["ids"] or ()]
-                add_columns(chunk | {options.id_field or "ids": ids})
-    if not types:
-        outputs.labels_of(place).remove()  # Those of an earlier output would mislabel this one.
-    if array:
-        array.write_metadata({"sentences": facts})
-    return empty
+    return types | ({"text": "string"} if options.keep_text else {})
+
+
+def _require_usable(place: Location, sources: Sources, options: EmbedOptions) -> None:
+    outputs.require_replaceable(place)
+    inputs = {file.location for file in sources} if isinstance(sources, list) else set()
+    if inputs & {place, outputs.labels_of(place)}:
+        raise InputError(f"{place} is among the inputs. Give -o a place outside the corpus.")
+    if options.id_field in ("vector", "text"):
+        raise InputError(f"The output has its own '{options.id_field}' column. Change --id-field.")

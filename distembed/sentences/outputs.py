@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from distembed.errors import InputError
 from distembed.store.arrays import METADATA, ChunkedArray, read_attributes
 from distembed.store.location import Location
 
+Append = Callable[[Mapping[str, Any]], object]
 CHUNK_ROWS = 16_384
 _KINDS = (".npy", ".zarr", ".parquet")
 _OWN_FILE = re.compile(r"(c\.\d+\.0|zarr\.json)(\.\w+\.partial)?")
@@ -46,16 +47,40 @@ def require_replaceable(place: Location) -> None:
 
 
 @contextmanager
-def npy_writer(place: Location, shape: tuple[int, int]) -> Iterator[Callable[[np.ndarray], Any]]:
-    with place.writer() as file:
-        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
-        yield lambda rows: file.write(np.ascontiguousarray(rows, "<f4").data)
+def open_output(
+    place: Location, shape: tuple[int, int], labels: Mapping[str, str], facts: Mapping[str, Any]
+) -> Iterator[tuple[ChunkedArray | None, Append]]:
+    """Yield the array that workers fill, for Zarr, and a function to append other columns."""
+    kind, array = kind_of(place), None
+    types = {**labels, "vector": shape[1]} if kind == ".parquet" else labels
+    with ExitStack() as files:
+        writers = (
+            [files.enter_context(_parquet_writer(labels_of(place), types, facts))] if types else []
+        )
+        if kind == ".npy":
+            writers.append(files.enter_context(_npy_writer(place, shape)))
+        elif kind == ".zarr":
+            (place / METADATA).remove()  # Until it is written again, the array does not open.
+            place.remove()
+            array = ChunkedArray.plan(place, shape, (CHUNK_ROWS, shape[1]))
+        yield array, lambda columns: [write(columns) for write in writers]
+    if not types:
+        labels_of(place).remove()  # Those of an earlier output would mislabel this one.
+    if array:
+        array.write_metadata({"sentences": facts})
 
 
 @contextmanager
-def parquet_writer(
+def _npy_writer(place: Location, shape: tuple[int, int]) -> Iterator[Append]:
+    with place.writer() as file:
+        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        yield lambda columns: file.write(np.ascontiguousarray(columns["vector"], "<f4").data)
+
+
+@contextmanager
+def _parquet_writer(
     place: Location, types: Mapping[str, Any], facts: Mapping[str, Any]
-) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+) -> Iterator[Append]:
     """Yield a function that appends columns. A type is a name, or a vector's length."""
     import pyarrow
     import pyarrow.parquet

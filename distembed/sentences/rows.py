@@ -31,7 +31,6 @@ class InputRows:
     scratch: Scratch
     names: tuple[str, ...]
     strips: Strips
-    has_ids: bool
     integer_ids: bool
 
     @classmethod
@@ -50,7 +49,7 @@ class InputRows:
             raise InputError("The input holds no sentences. Check its paths and --text-field.")
         names, counts, integers = zip(*batches, strict=True)
         strips = Strips((0, *np.cumsum(counts).tolist()))
-        return cls(work.scratch, names, strips, bool(reading.id_field), all(integers))
+        return cls(work.scratch, names, strips, all(integers))
 
     def select(self, span: slice) -> RowRange:
         pieces = tuple((self.names[batch], rows) for batch, rows in self.strips.covering(span))

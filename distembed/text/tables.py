@@ -12,6 +12,7 @@ from distembed.text.opening import LONGEST_RECORD, OpenText, open_parquet
 
 Record = tuple[Any, str | None]
 _PARQUET_BATCH_ROWS = 1024
+_LINES_IN_TSV_FIELD = 10_000
 
 
 def records(file: OpenText, layout: Layout) -> Iterator[Record]:
@@ -58,22 +59,14 @@ def _delimited_rows(file: OpenText, delimiter: str, skip: int, width: int) -> It
         number, line = numbered
         fields = line.removesuffix("\n").split(delimiter)
         if '"' in line:
-            reader = csv.reader(
-                itertools.chain([line], following()), delimiter=delimiter, strict=True
-            )
-            try:
-                quoted = next(reader)
-            except csv.Error:
-                quoted = []
+            most = _LINES_IN_TSV_FIELD if delimiter == "\t" else None
+            lines = itertools.chain([line], itertools.islice(following(), most))
+            quoted, further = _parse_quoted(lines, delimiter)
             # Two stray quotes on whole rows can look like one field that spans lines.
-            spans_rows = (
-                reader.line_num > 1
-                and len(fields) == width > 1
-                and ahead[0][1].count("\t") == width - 1
-            )
-            if len(quoted) == width and not (delimiter == "\t" and spans_rows):
+            next_is_row = further and ahead[0][1].count("\t") == width - 1
+            if len(quoted) == width and not (most and next_is_row and len(fields) == width > 1):
                 fields = quoted
-                for _ in range(reader.line_num - 1):
+                for _ in range(further):
                     ahead.popleft()
             elif delimiter != "\t":
                 fields = []
@@ -84,3 +77,12 @@ def _delimited_rows(file: OpenText, delimiter: str, skip: int, width: int) -> It
                 f"Line {number:,} of {file.location} does not have {width} well-quoted fields. "
                 "Mend it, or pass --input-format text."
             )
+
+
+def _parse_quoted(lines: Iterator[str], delimiter: str) -> tuple[list[str], int]:
+    """Return one row's fields, or none if its quotes are bad, and the further lines it takes."""
+    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+    try:
+        return next(reader), reader.line_num - 1
+    except csv.Error:
+        return [], 0
