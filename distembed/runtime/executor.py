@@ -51,7 +51,8 @@ class Threads:
         self.memory = Memory(uuid.uuid4().hex, int(budget * _HELD_SHARE), shared=True)
 
     def map(self, task: Callable[[Any], Any], items: Sequence[Any], tick: Tick) -> list[Any]:
-        graph = {("task", index): (partial(task, item),) for index, item in enumerate(items)}
+        # Dask starts with the highest key, and the first strips are the heaviest.
+        graph = {f"task-{len(items) - at:09}": (partial(task, i),) for at, i in enumerate(items)}
         return self._get(graph, list(graph), tick)
 
     def partitions(self, bag: Any, tick: Tick) -> list[Any]:
