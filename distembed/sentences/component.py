@@ -11,11 +11,12 @@ from distembed.runtime.runner import Record, Runner, Work
 from distembed.store.arrays import write_array
 from distembed.store.manifest import Stage
 from distembed.store.memory import Memory
-from distembed.text.chunks import Segment, single_chunks
+from distembed.text.chunks import Segment, batches, chunks_of
 from distembed.text.scanning import LINE_END, Tokens
 
 _SNIPPETS = 2048
 _SNIPPET_TOKENS = 20
+_TOKENS_PER_TASK = 1 << 22
 
 
 def fit_component(
@@ -28,7 +29,7 @@ def fit_component(
         snippets = np.empty((0, _SNIPPET_TOKENS), np.int64)
         if text:
             snippets = np.concatenate(
-                work.map(partial(_sample, vocabulary, seed, work.memory), single_chunks(text))
+                work.map(partial(_sample, vocabulary, seed, work.memory), _segments(text, work))
             )
         if not (snippets < len(counts)).any():
             shape = _SNIPPETS, _SNIPPET_TOKENS
@@ -53,15 +54,23 @@ def store_component(work: Work, component: np.ndarray, rows: int, source: str) -
     return {"summary": f"SIF component of {rows:,} {source}"}
 
 
+def _segments(text: Stage, work: Work) -> list[Segment]:
+    """Take several chunks a task, since each margin costs the reading of one more."""
+    chunks = chunks_of(text)
+    lengths = [chunk.length for chunk in chunks]
+    limit = min(_TOKENS_PER_TASK, sum(lengths) / work.executor.workers)
+    return [Segment.of(chunks, body) for body in batches(lengths, limit)]
+
+
 def _sample(vocabulary: Stage, seed: int, memory: Memory, segment: Segment) -> np.ndarray:
     """Return the rows of the words in runs that start at drawn tokens and stay in their line."""
     lexicon = memory.recent.fetch(vocabulary.folder, lambda: Lexicon.load(vocabulary))
     left, right = segment.margin(-1, DRAW_REACH)[0], segment.margin(1, _SNIPPET_TOKENS)[0]
-    tokens = Tokens.join([left, segment.body[0].tokens(), right, LINE_END])
+    tokens = Tokens.join([left, *(chunk.tokens() for chunk in segment.body), right, LINE_END])
     line_ends = tokens.spellings.are_line_ends()
     chances = np.where(line_ends, -1, _SNIPPETS / lexicon.tokens).astype(np.float32)
     drawn = draw_kept(tokens.ids, tokens.spellings.hashes(), chances, np.uint64(seed))
-    starts = np.flatnonzero(drawn[len(left.ids) :][: segment.body[0].length]) + len(left.ids)
+    starts = np.flatnonzero(drawn[len(left.ids) : -len(right.ids) - 1]) + len(left.ids)
     starts = starts[~line_ends[tokens.ids[starts]]]
     positions = np.minimum(starts[:, None] + np.arange(_SNIPPET_TOKENS), len(tokens.ids) - 1)
     sampled = tokens.select(positions)
