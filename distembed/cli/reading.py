@@ -9,6 +9,7 @@ from distembed.cli.flags import Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table, printable, say
 from distembed.options import Resources
 
+MB = 1_000_000
 Top = Annotated[int, typer.Option("--top", "-n", min=1, help="How many words to show.")]
 
 
@@ -45,10 +46,13 @@ def info(model: ModelPath, json: Json = False) -> None:
     print(printable(f"{facts['location']}: {facts['words']:,} words, {facts['dim']} dimensions"))
     if not facts["solver"].get("converged", True):
         print("The solver did not converge.")
-    stages = [(name, s["summary"], s["tasks"], s["seconds"]) for name, s in facts["stages"].items()]
+    stages = [
+        (name, s["summary"], s["tasks"], s["seconds"], s["peak_memory"] // MB, s["disk"] // MB)
+        for name, s in facts["stages"].items()
+    ]
     options = [(name, str(value)) for name, value in facts["options"].items() if value is not None]
     for header, rows in (
-        (["stage", "result", "tasks", "seconds"], stages),
+        (["stage", "result", "tasks", "seconds", "peak MB", "disk MB"], stages),
         (["corpus", ""], [*facts["corpus"].items(), ("tokens", facts["tokens"])]),
         (["option", "value"], options),
     ):

@@ -7,7 +7,9 @@ import numpy as np
 
 from distembed.kernels.hierarchy import bounded_spans
 from distembed.kernels.spans import PADDING, copy_spans
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.text.chunks import ChunkRecord, Segment, single_chunks, write_chunk
@@ -38,7 +40,9 @@ def flatten_contexts(runner: Runner, text: Stage, max_span: int) -> Stage:
             "chunks": written,
         }
 
-    return runner.stage("contexts", [text], max_span, make)
+    return runner.stage(
+        "contexts", [text], max_span, make, needs.rewriting(runner.resources.partition_size)
+    )
 
 
 def _flatten(

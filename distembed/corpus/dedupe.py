@@ -6,13 +6,15 @@ from functools import partial
 import numpy as np
 
 from distembed.kernels.lines import hash_lines
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
 from distembed.text.chunks import Chunk, ChunkRecord, Segment, batches, chunks_of, write_chunk
 
-_TOKENS_PER_BUCKET = 1 << 26
+_BYTES_PER_LINE = 150
 
 
 def drop_duplicate_lines(runner: Runner, corpus: Stage) -> Stage:
@@ -23,8 +25,10 @@ def drop_duplicate_lines(runner: Runner, corpus: Stage) -> Stage:
 
     def make(work: Work) -> Record:
         chunks = chunks_of(corpus)
-        groups = batches([chunk.length for chunk in chunks], runner.resources.partition_size * 4)
-        buckets = -(-corpus.record["tokens"] // _TOKENS_PER_BUCKET)
+        lengths = [chunk.length + chunk.lines * _BYTES_PER_LINE // 10 for chunk in chunks]
+        groups = batches(lengths, work.sizing.partition_size * 4)
+        lines = sum(chunk.lines for chunk in chunks)
+        buckets = 1 + lines * _BYTES_PER_LINE // work.sizing.task_bytes
         segments = [(number, Segment.of(chunks, group)) for number, group in enumerate(groups)]
         work.map(partial(_hash_group, work.scratch, buckets), segments)
         found = work.map(partial(_find_repeats, work.scratch, len(groups)), range(buckets))
@@ -44,7 +48,9 @@ def drop_duplicate_lines(runner: Runner, corpus: Stage) -> Stage:
             "chunks": kept,
         }
 
-    return runner.stage("unique", [corpus], None, make)
+    return runner.stage(
+        "unique", [corpus], None, make, needs.rewriting(runner.resources.partition_size)
+    )
 
 
 def _hash_group(scratch: Scratch, buckets: int, task: tuple[int, Segment]) -> None:

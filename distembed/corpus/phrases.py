@@ -9,7 +9,9 @@ from distembed.corpus.vocabulary import choose_vocabulary
 from distembed.corpus.windows import Window
 from distembed.model.rows import count_matrix
 from distembed.options import VocabularyOptions
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
@@ -47,7 +49,9 @@ def join_phrases(runner: Runner, text: Stage, options: VocabularyOptions) -> lis
         summary = f"{len(pairs):,} phrases, used {text.record['tokens'] - tokens:,} times"
         return {"summary": summary, "tokens": tokens, "chunks": written}
 
-    return [unigrams, bigrams, runner.stage("phrases", [bigrams], options.phrase_threshold, make)]
+    need = needs.rewriting(runner.resources.partition_size, unigrams.record["targets"])
+    phrases = runner.stage("phrases", [bigrams], options.phrase_threshold, make, need)
+    return [unigrams, bigrams, phrases]
 
 
 def _find_in_strip(

@@ -11,6 +11,7 @@ from distembed.corpus.tokenising import Corpus, Sources, find_sources, tokenise,
 from distembed.corpus.vocabulary import choose_vocabulary
 from distembed.model.model import Model, load
 from distembed.options import ModelOptions, Resources, refuse_unknown
+from distembed.runtime import needs
 from distembed.runtime.runner import Runner, open_runner
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import Stage, new_manifest
@@ -32,7 +33,8 @@ def make_model(
     refuse_unknown(options, kind.names() + Resources.names())
     chosen, resources = with_word_lists(kind.pick(options)), Resources.pick(options)
     sources = find_sources(corpus, storage_options)
-    with open_runner(Location.of(output, storage_options), resources, progress) as runner:
+    first = {"corpus": needs.reading(resources.partition_size)}
+    with open_runner(Location.of(output, storage_options), resources, progress, first) as runner:
         runner.publish(describe_model(stages(runner, sources, chosen), chosen))
     return load(output, storage_options=storage_options)
 

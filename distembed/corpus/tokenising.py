@@ -14,7 +14,9 @@ import dask.bag
 
 from distembed.errors import InputError
 from distembed.options import TextOptions
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import read_attributes, write_group
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import TOKEN_CACHE, Stage, fingerprint
@@ -68,12 +70,12 @@ def tokenise(runner: Runner, sources: Sources, options: TextOptions) -> Stage:
             numbers = dask.bag.range(sources.npartitions, sources.npartitions)
             return _record(work.gather(sources.map_partitions(writer.from_texts, numbers)))
         work.executor.require_visible(file.location for file in sources)
-        partitions = plan_partitions(sources, reading, work.scratch, work.map)
+        partitions = plan_partitions(sources, reading, work.scratch, work.unrecorded().map)
         bag = dask.bag.from_sequence(partitions, partition_size=1)
         return _record(work.gather(bag.map(writer.from_files)))
 
     files = [] if isinstance(sources, dask.bag.Bag) else [file.identity for file in sources]
-    return runner.stage("corpus", [], [settings, files], make)
+    return runner.stage("corpus", [], [settings, files], make, needs.reading(reading.size))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ import numpy as np
 
 from distembed.errors import InputError
 from distembed.options import Band, VocabularyOptions
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
@@ -17,7 +19,7 @@ from distembed.text.spellings import Spellings
 from distembed.text.tokeniser import Tokeniser
 
 Tally = tuple[Spellings, np.ndarray]
-_SPELLINGS_PER_TASK = 1 << 21
+_FEWEST_BUCKETS = 4
 
 
 def choose_vocabulary(
@@ -57,7 +59,8 @@ def choose_vocabulary(
     settings = options.subset(
         "min_count", "max_vocab", "max_contexts", "target_band", "context_band"
     )
-    return runner.stage(name, [corpus], [settings, stop_words, word_list], make)
+    need = needs.vocabulary(max(chunk.spelling_count for chunk in chunks_of(corpus)))
+    return runner.stage(name, [corpus], [settings, stop_words, word_list], make, need)
 
 
 def write_vocabulary(
@@ -89,15 +92,20 @@ def count_words(work: Work, corpus: Stage, min_count: int) -> tuple[list[str], n
     """
     chunks = chunks_of(corpus)
     sizes = [chunk.spelling_count for chunk in chunks]
-    groups = batches(sizes, min(_SPELLINGS_PER_TASK, sum(sizes) / work.executor.workers))
-    buckets = len(groups)
+    most = work.sizing.task_bytes // needs.BYTES_PER_SPELLING
+    groups = batches(sizes, min(most, sum(sizes) / work.sizing.workers))
+    # Buckets follow the data and not the workers, or the objects between them would be a square.
+    buckets = max(-(-sum(sizes) // most), min(len(groups), _FEWEST_BUCKETS))
     work.map(partial(_tally_group, work.scratch, buckets), enumerate(chunks[g] for g in groups))
     found = work.map(partial(_tally_bucket, work.scratch, len(groups), min_count), range(buckets))
-    words = [word for bucket_words, _, _ in found for word in bucket_words]
-    counts = np.concatenate([bucket_counts for _, bucket_counts, _ in found])
+    frequent, distinct = map(sum, zip(*found, strict=True))
+    work.executor.budget.allow("vocabulary", needs.vocabulary(max(sizes), frequent))
+    tallies = [_get_tally(work.scratch, f"frequent/{bucket}") for bucket in range(buckets)]
+    words = Spellings.join([spellings for spellings, _ in tallies]).to_list()
+    counts = np.concatenate([bucket_counts for _, bucket_counts in tallies])
     order = np.argsort(np.array(words, np.dtypes.StringDType()), kind="stable")
     order = order[np.argsort(-counts[order], kind="stable")]
-    return [words[at] for at in order.tolist()], counts[order], sum(part[2] for part in found)
+    return [words[at] for at in order.tolist()], counts[order], distinct
 
 
 def _summed(tallies: Sequence[Tally]) -> Tally:
@@ -116,22 +124,27 @@ def _tally_group(scratch: Scratch, buckets: int, task: tuple[int, Sequence[Chunk
     are_words = (spellings.lengths > 0) & (counts > 0) & ~spellings.are_line_ends()
     for bucket in range(buckets):
         numbers = np.flatnonzero(are_words & (bucket_of == bucket))
-        share = spellings.take(numbers)
-        scratch.put(f"letters/{group}.{bucket}", share.letters)
-        scratch.put(f"numbers/{group}.{bucket}", np.stack([share.lengths, counts[numbers]]))
+        _put_tally(scratch, f"shares/{group}.{bucket}", spellings.take(numbers), counts[numbers])
 
 
-def _tally_bucket(
-    scratch: Scratch, groups: int, min_count: int, bucket: int
-) -> tuple[list[str], np.ndarray, int]:
-    tallies = []
-    for group in range(groups):
-        lengths, counts = scratch.get(f"numbers/{group}.{bucket}")
-        letters = scratch.get(f"letters/{group}.{bucket}")
-        tallies.append((Spellings(letters, lengths.astype(np.int32)), counts))
-    spellings, counts = _summed(tallies)
+def _tally_bucket(scratch: Scratch, groups: int, min_count: int, bucket: int) -> tuple[int, int]:
+    """Keep a bucket's frequent words; return their number, and that of all its words."""
+    spellings, counts = _summed(
+        [_get_tally(scratch, f"shares/{g}.{bucket}") for g in range(groups)]
+    )
     frequent = np.flatnonzero(counts >= min_count)
-    return spellings.take(frequent).to_list(), counts[frequent], len(counts)
+    _put_tally(scratch, f"frequent/{bucket}", spellings.take(frequent), counts[frequent])
+    return len(frequent), len(counts)
+
+
+def _put_tally(scratch: Scratch, name: str, spellings: Spellings, counts: np.ndarray) -> None:
+    scratch.put(f"{name}.letters", spellings.letters)
+    scratch.put(f"{name}.numbers", np.stack([spellings.lengths, counts]))
+
+
+def _get_tally(scratch: Scratch, name: str) -> Tally:
+    lengths, counts = scratch.get(f"{name}.numbers", once=True)
+    return Spellings(scratch.get(f"{name}.letters", once=True), lengths.astype(np.int32)), counts
 
 
 def _among(words: list[str], chosen: list[str]) -> np.ndarray:

@@ -13,6 +13,13 @@ def aligned_zeros(rows: int, columns: int) -> np.ndarray:
     return room[skip : skip + rows * columns].reshape(rows, columns)
 
 
+def aligned_bytes(size: int) -> np.ndarray:
+    """Return unset bytes that start on a cache line."""
+    room = np.empty(size + _LINE_BYTES, np.uint8)
+    skip = -room.ctypes.data % _LINE_BYTES
+    return room[skip : skip + size]
+
+
 def whole_panels(columns: int) -> int:
     """Round a width up to a multiple of `PANEL`."""
     return -(-columns // PANEL) * PANEL

@@ -138,6 +138,32 @@ def count_neighbours(
 
 
 @kernel
+def add_partials(entries: np.ndarray, offsets: np.ndarray, column_bits: int) -> np.ndarray:
+    """Add partial counts, given as for `merge_rows`, into one: its offsets, then its entries."""
+    rows, shift = offsets.shape[1] - 1, np.uint64(column_bits)
+    out, sums = np.empty(len(entries), np.uint32), np.zeros(1 << column_bits, np.uint64)
+    visited = np.empty(len(sums) + 1, np.uint32)
+    one, largest = np.uint64(1), np.uint64(0xFFFFFFFF) >> shift
+    out[0] = filled = np.uint64(rows + 1)
+    for row in range(rows):
+        visits = np.uint64(0)
+        for part in range(len(offsets)):
+            for at in range(np.uint64(offsets[part, row]), np.uint64(offsets[part, row + 1])):
+                visited[visits] = column = entries[at] & ((one << shift) - one)
+                visits += np.uint64(sums[column] == 0)
+                sums[column] += entries[at] >> shift
+        for visit in range(visits):
+            column = np.uint64(visited[visit])
+            total, sums[column] = sums[column], 0
+            while total:
+                out[filled] = min(total, largest) << shift | column
+                filled += one
+                total -= min(total, largest)
+        out[row + 1] = filled
+    return out[:filled]
+
+
+@kernel
 def merge_rows(
     entries: np.ndarray, offsets: np.ndarray, column_bits: int, edges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

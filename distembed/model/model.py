@@ -245,6 +245,7 @@ class Model:
             "training": records["vectors"].get("training", []),
             "stages": {
                 name: {key: record[key] for key in ("summary", "seconds", "tasks")}
+                | record["usage"]
                 for name, record in records.items()
             },
         }

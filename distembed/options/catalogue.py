@@ -23,7 +23,7 @@ class Resources(Options):
     memory: int | None = option(
         None,
         "Resources",
-        "Budget for what a local run holds between tasks; by default half the machine's memory.",
+        "Limit of a local run, or of each worker; by default a share of what there is.",
         kind="size",
     )
     scheduler: str | None = option(

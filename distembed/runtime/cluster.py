@@ -1,64 +1,91 @@
 """Running tasks on a Dask cluster."""
 
+import asyncio
 import logging
 import os
+import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import distributed
+from distributed.client import ClosedClientError
 from threadpoolctl import ThreadpoolController
 
 from distembed.errors import DistembedError, InputError
 from distembed.options import Resources
-from distembed.runtime.progress import Tick
+from distembed.runtime import meter
+from distembed.runtime.budget import Allowance, Budget, Need, default_memory
+from distembed.runtime.executor import Done, begin_stage, end_run
 from distembed.store.location import Location
 from distembed.store.memory import Memory
 from distembed.version import __version__
 
 logger = logging.getLogger(__name__)
-_WAIT_SECONDS = 120
+WAIT_SECONDS = 120
+_SECONDS_BETWEEN_CHECKS = 2
 _PLACES_TRIED = 16
-_HELD_SHARE = 0.35
-_HELD_WITHOUT_LIMIT = 1 << 30
+_WORKER_SHARE = 0.75  # Dask pauses a worker at 80% of its limit.
+_AGAIN = "Finished work is kept, so run the command again"
 
 
 class Cluster:
     """Sends task `i` to the same worker each time, so that it finds its tiles in memory."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        workers = client.scheduler_info(n_workers=-1)["workers"].values()
-        self.workers = sum(worker["nthreads"] for worker in workers)
-        limit = min(worker["memory_limit"] or 0 for worker in workers)
-        self.memory = Memory(uuid.uuid4().hex, int(limit * _HELD_SHARE) or _HELD_WITHOUT_LIMIT)
+    def __init__(self, client: Any, limit: int | None) -> None:
+        self._client, self._limit = client, limit
+        self._survey()
+        # A worker that joins within a stage holds this much until the next.
+        self.memory = Memory(uuid.uuid4().hex, self.budget.limit // 5)
 
-    def map(self, task: Callable[[Any], Any], items: Sequence[Any], tick: Tick) -> list[Any]:
-        seats = [name for name, n in sorted(self._client.nthreads().items()) for _ in range(n)]
-        futures = [
-            self._client.submit(
-                _with_one_blas_thread,
-                _Opaque(task, item),
-                key=f"distembed-{uuid.uuid4().hex}",
-                workers=[seats[index % len(seats)]] if seats else None,
-                allow_other_workers=bool(seats),
-            )
-            for index, item in enumerate(items)
-        ]
-        return self._gather(futures, tick)
+    def prepare(self, stage: str, need: Need) -> Allowance:
+        self._survey()
+        allowance = self.budget.allow(stage, need)
+        self._everywhere(partial(begin_stage, self.memory, allowance.held, self.budget.limit))
+        meter.start(self.memory.run)
+        return allowance
 
-    def partitions(self, bag: Any, tick: Tick) -> list[Any]:
-        return self._gather(self._client.compute(bag.to_delayed()), tick)
+    def usage(self) -> dict[str, int]:
+        stop = partial(meter.stop, self.memory.run)
+        return meter.combined([stop(), *self._everywhere(stop)])
+
+    def map(
+        self, task: Callable[[Any], Any], items: Sequence[Any], indices: Sequence[int], done: Done
+    ) -> None:
+        with _explained():
+            seats = [name for name, n in sorted(self._client.nthreads().items()) for _ in range(n)]
+            futures = [
+                self._client.submit(
+                    _run,
+                    _Call(task, items[index]),
+                    key=f"distembed-{uuid.uuid4().hex}",
+                    workers=[seats[index % len(seats)]] if seats else None,
+                    allow_other_workers=bool(seats),
+                )
+                for index in indices
+            ]
+            self._gather(dict(zip(futures, indices, strict=True)), done)
+
+    def partitions(self, bag: Any, indices: Sequence[int], done: Done) -> None:
+        with _explained():
+            every = bag.to_delayed()
+            futures = self._client.compute([every[index] for index in indices])
+            self._gather(dict(zip(futures, indices, strict=True)), done)
 
     def compute(self, *collections: Any) -> tuple[Any, ...]:
-        return tuple(self._client.compute(collections, sync=True))
+        results: dict[int, Any] = {}
+        with _explained():
+            futures = self._client.compute(list(collections))
+            self._gather({future: at for at, future in enumerate(futures)}, results.__setitem__)
+        return tuple(results[at] for at in range(len(collections)))
 
     def require_visible(self, places: Iterable[Location]) -> None:
         """Try one object in each of a few folders, which finds a missing mount or credential."""
         samples = list({place.parent: place for place in places}.values())[:_PLACES_TRIED]
-        for worker, problem in self._client.run(_first_unseen, samples).items():
+        for worker, problem in self._client.run(_first_unseen, samples, on_error="ignore").items():
             if problem:
                 raise InputError(
                     f"Worker {worker} cannot see {problem}. Use storage that every worker can "
@@ -66,19 +93,90 @@ class Cluster:
                 )
 
     def release_memory(self) -> None:
-        with suppress(OSError):
-            self._client.run(self.memory.release, on_error="ignore")
+        end_run(self.memory)
+        with suppress(DistembedError):
+            self._everywhere(partial(end_run, self.memory))
 
-    def _gather(self, futures: list[Any], tick: Tick) -> list[Any]:
+    def _survey(self) -> None:
+        """Wait for a worker, check them all, and plan for the least memory a thread has."""
+        with _explained():
+            since = None
+            while not (workers := self._client.scheduler_info(n_workers=-1)["workers"].values()):
+                since = _without_workers(since)
+                time.sleep(0.2)
+            _require_same_version(self._client)
+        self.workers = sum(worker["nthreads"] for worker in workers)
+        budgets = (Budget(self._limit_of(w), w["nthreads"], local=False) for w in workers)
+        self.budget = min(budgets, key=lambda budget: budget.limit / budget.threads)
+
+    def _limit_of(self, worker: Mapping[str, Any]) -> int:
+        limits = [int((worker["memory_limit"] or 0) * _WORKER_SHARE), self._limit]
+        return min(filter(None, limits), default=default_memory())
+
+    def _everywhere(self, call: Callable[[], Any]) -> list[Any]:
+        """Call on each worker that still answers."""
+        with _explained():
+            return list(self._client.run(call, on_error="ignore").values())
+
+    def _gather(self, pending: dict[Any, int], done: Done) -> None:
+        ended, since = distributed.as_completed(pending, loop=self._client.loop), None
         try:
-            for future in distributed.as_completed(futures, loop=self._client.loop):
-                if future.status != "finished":
-                    future.result()
-                tick()
-            return list(self._client.gather(futures))
+            while pending:
+                with ended.thread_condition:
+                    ended.thread_condition.wait_for(ended.has_ready, _SECONDS_BETWEEN_CHECKS)
+                if not (batch := ended.next_batch(block=False)):
+                    since = None if self._client.nthreads() else _without_workers(since)
+                    continue
+                for future, result in zip(batch, self._fetch(batch), strict=True):
+                    done(pending.pop(future), result)
         except BaseException:
-            self._client.cancel(futures)
+            with suppress(Exception):
+                self._client.cancel(list(pending))
             raise
+
+    def _fetch(self, futures: list[Any]) -> list[Any]:
+        """Gather results. One that died with its worker is computed again, if any is left."""
+        client, since = self._client, None
+        gathering = asyncio.run_coroutine_threadsafe(
+            _gathered(client, futures), client.loop.asyncio_loop
+        )
+        while not wait([gathering], _SECONDS_BETWEEN_CHECKS).done:
+            since = None if client.nthreads() else _without_workers(since)
+        return list(gathering.result())
+
+
+async def _gathered(client: Any, futures: list[Any]) -> Any:
+    return await client.gather(futures, asynchronous=True)
+
+
+def _without_workers(since: float | None) -> float:
+    """Note that the cluster is empty, and give up once it has been for too long."""
+    if since is None:
+        logger.warning("The cluster has no workers; waiting up to %d s.", WAIT_SECONDS)
+        return time.monotonic()
+    if time.monotonic() - since > WAIT_SECONDS:
+        raise DistembedError(
+            f"No worker joined the cluster within {WAIT_SECONDS} s. Start one with "
+            "`dask worker ADDRESS`, and run the command again."
+        )
+    return since
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except distributed.KilledWorker:
+        raise DistembedError(
+            f"Workers keep dying on one task, most likely for lack of memory. {_AGAIN} with "
+            "larger workers or a lower --memory."
+        ) from None
+    except (CancelledError, ClosedClientError, distributed.comm.CommClosedError):
+        raise DistembedError(
+            f"The Dask scheduler was lost, or cancelled the job. {_AGAIN}."
+        ) from None
+    except ModuleNotFoundError as error:
+        raise InputError(f"A worker lacks {error.name}. Install it there. {_AGAIN}.") from None
 
 
 def _first_unseen(places: Sequence[Location]) -> str | None:
@@ -100,22 +198,24 @@ def _require_same_version(client: Any) -> None:
             return None
         return theirs
 
-    for worker, version in client.run(installed).items():
+    for worker, version in client.run(installed, on_error="ignore").items():
         if version != __version__:
             found = f"distembed {version}" if version else "no distembed"
             raise InputError(f"Worker {worker} has {found}. Install version {__version__} there.")
 
 
-class _Opaque:
+class _Call:
     """A call that Dask will not search for keys and nested tasks."""
 
-    def __init__(self, task: Callable[[Any], Any], item: Any) -> None:
-        self.task, self.item = task, item
+    def __init__(self, task: Callable[..., Any], *arguments: Any) -> None:
+        self.task, self.version = partial(task, *arguments), __version__
 
 
-def _with_one_blas_thread(call: _Opaque) -> Any:
+def _run(call: _Call) -> Any:
+    if call.version != __version__:  # This worker joined after the others were checked.
+        raise InputError(f"A worker has distembed {__version__}. Install {call.version} there.")
     with _blas().limit(limits=1):
-        return call.task(call.item)
+        return call.task()
 
 
 @cache
@@ -129,16 +229,7 @@ def open_cluster(client: Any, resources: Resources) -> Iterator[Cluster]:
     with ExitStack() as stack:
         if resources.scheduler:
             client = stack.enter_context(_connect(resources.scheduler))
-        if not client.nthreads():
-            logger.warning("The cluster has no workers; waiting up to %d s.", _WAIT_SECONDS)
-            try:
-                client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-            except TimeoutError:
-                raise DistembedError(
-                    "No worker joined the cluster. Start one with `dask worker ADDRESS`."
-                ) from None
-        _require_same_version(client)
-        yield Cluster(client)
+        yield Cluster(client, resources.memory)
 
 
 def _connect(address: str) -> Any:

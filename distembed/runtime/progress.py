@@ -3,12 +3,11 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 logger = logging.getLogger(__name__)
-Tick = Callable[[], None]
 _SECONDS_BETWEEN_LINES = 15
 
 
@@ -17,7 +16,8 @@ class StageProgress:
 
     def __init__(self, name: str, bars: Any) -> None:
         self.name, self.planned, self.done = name, 0, 0
-        self._note = ""
+        self.ahead = 0  # Tasks that are known but not planned yet.
+        self._note, self._skipped = "", 0
         self._started = self._logged = time.perf_counter()
         self._bars = bars
         self._bar = bars.add_task(name, total=None, note="") if bars else None
@@ -26,16 +26,18 @@ class StageProgress:
     def seconds(self) -> float:
         return time.perf_counter() - self._started
 
-    def plan(self, tasks: int) -> None:
+    def plan(self, tasks: int, skipped: int = 0) -> None:
         self.planned += tasks
+        self._skipped += skipped
 
     def tick(self) -> None:
         self.done += 1
         # One task is held back, since Rich stops a bar's clock once it is full.
-        self._draw(self.done, self.planned + 1)
+        total = self.planned + self.ahead
+        self._draw(self.done, total + 1)
         if time.perf_counter() - self._logged > _SECONDS_BETWEEN_LINES:
             self._logged = time.perf_counter()
-            logger.info("%s: %d of %d tasks %s", self.name, self.done, self.planned, self._note)
+            logger.info("%s: %d of %d tasks %s", self.name, self.done, total, self._note)
 
     def note(self, text: str) -> None:
         self._note = text
@@ -44,7 +46,10 @@ class StageProgress:
         self._note = f"{summary} (reused)" if reused else summary
         self._draw(1, 1)
         outcome = "reused" if reused else f"{self.seconds:.1f} s"
-        logger.info("%s: %s (%s)", self.name, summary, outcome)
+        if self._skipped:
+            outcome += f", resumed after {self._skipped:,} tasks"
+        facts = {"stage": self.name, "seconds": round(self.seconds, 3), "reused": reused}
+        logger.info("%s: %s (%s)", self.name, summary, outcome, extra={"facts": facts})
 
     def _draw(self, done: int, total: int) -> None:
         if self._bars:

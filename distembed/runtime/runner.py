@@ -1,16 +1,19 @@
-"""The one runner that gives every stage its skipping, progress and timing."""
+"""The one runner that gives every stage its skipping, resuming, progress and measurements."""
 
 import logging
-import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
+from distembed.errors import InputError
 from distembed.options import Resources
-from distembed.runtime.executor import Executor, open_executor
+from distembed.runtime.budget import Need
+from distembed.runtime.connecting import open_executor
+from distembed.runtime.executor import Executor
 from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.verifying import find_damage
+from distembed.runtime.work import Work, open_work
 from distembed.store.arrays import METADATA, write_group
 from distembed.store.inventory import write_inventory
 from distembed.store.lease import Lease, hold_lease
@@ -20,46 +23,8 @@ from distembed.store.memory import Memory
 from distembed.store.scratch import Scratch
 
 logger = logging.getLogger(__name__)
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Record = dict[str, Any]
-_RESULTS_PER_WORKER = 4
-
-
-@dataclass(frozen=True)
-class Work:
-    """What a running stage has: a place for its output, scratch space and workers."""
-
-    location: Location
-    scratch: Scratch
-    executor: Executor
-    progress: StageProgress
-
-    @property
-    def memory(self) -> Memory:
-        return self.executor.memory
-
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Run a picklable task on each item. Tasks must be safe to run twice."""
-        items = list(items)
-        self.progress.plan(len(items))
-        return self.executor.map(task, items, self.progress.tick) if items else []
-
-    def stream(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """Like `map`, but hold only a few results per worker at a time."""
-        self.progress.plan(len(items))
-        wave = _RESULTS_PER_WORKER * self.executor.workers
-        for start in range(0, len(items), wave):
-            yield from self.executor.map(task, items[start : start + wave], self.progress.tick)
-
-    def together(self, *tasks: Callable[[], Any]) -> list[Any]:
-        """Run different tasks side by side."""
-        return self.map(operator.call, tasks)
-
-    def gather(self, bag: Any) -> list[Any]:
-        """Return the elements of a dask.bag."""
-        self.progress.plan(bag.npartitions)
-        return [item for part in self.executor.partitions(bag, self.progress.tick) for item in part]
+_LITTLE = Need()
 
 
 @dataclass(frozen=True)
@@ -74,7 +39,12 @@ class Runner:
     _sound: set[str] = field(default_factory=set)
 
     def stage(
-        self, name: str, inputs: Sequence[Stage], settings: Any, make: Callable[[Work], Record]
+        self,
+        name: str,
+        inputs: Sequence[Stage],
+        settings: Any,
+        make: Callable[[Work], Record],
+        need: Need = _LITTLE,
     ) -> Stage:
         """Return the stage with these inputs and settings, making it unless it is there, whole.
 
@@ -83,7 +53,7 @@ class Runner:
         folder = f"{name}-{fingerprint([stage.folder for stage in inputs], settings)}"
         progress = StageProgress(name, self.bars)
         finished = self._reusable(folder)
-        stage = finished or self._make(folder, make, progress)
+        stage = finished or self._make(folder, make, need, progress)
         self._sound.add(folder)
         progress.finish(stage.record["summary"], reused=finished is not None)
         return stage
@@ -108,20 +78,29 @@ class Runner:
                 (self.root / kind / part / METADATA).remove()
         return None
 
-    def _make(self, folder: str, make: Callable[[Work], Record], progress: StageProgress) -> Stage:
+    def _make(
+        self, folder: str, make: Callable[[Work], Record], need: Need, progress: StageProgress
+    ) -> Stage:
         self.lease.confirm()
+        place, size = self.root / folder, self.resources.partition_size
         scratch = Scratch(self.root / SCRATCH / folder, self.executor.memory)
-        record = make(Work(self.root / folder, scratch, self.executor, progress))
-        scratch.clear()
-        write_inventory(self.root, folder, record.get("parts", ()))
-        record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
-        write_group(self.root / folder, record)
+        with open_work(place, scratch, self.executor, progress, need, size) as work:
+            record = make(work)
+            self.lease.confirm()
+            stored = write_inventory(self.root, folder, record.get("parts", ()))
+            record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
+            write_group(place, record | {"usage": self.executor.usage() | {"disk": stored}})
         return Stage.open(self.root, folder)
 
 
 @contextmanager
-def open_runner(root: Location, resources: Resources, progress: bool) -> Iterator[Runner]:
+def open_runner(
+    root: Location, resources: Resources, progress: bool, needs: Mapping[str, Need] | None = None
+) -> Iterator[Runner]:
+    """Check that the stages' `needs` can be met, and then take the model's folder."""
     with open_executor(resources) as executor, progress_bars(progress) as bars:
+        for name, need in (needs or {}).items():
+            executor.budget.allow(name, need)
         claim(root)
         with hold_lease(root) as lease:
             executor.require_visible([root / METADATA])
@@ -129,12 +108,26 @@ def open_runner(root: Location, resources: Resources, progress: bool) -> Iterato
 
 
 @contextmanager
-def open_job(name: str, folder: Location, resources: Resources, progress: bool) -> Iterator[Work]:
-    """Run tasks outside a model. Their scratch is never held in memory, and goes at the end."""
-    try:
-        with open_executor(resources) as executor, progress_bars(progress) as bars:
-            write_group(folder)
-            executor.require_visible([folder / METADATA])
-            yield Work(folder, Scratch(folder, Memory()), executor, StageProgress(name, bars))
-    finally:
-        folder.remove()
+def open_job(
+    name: str, folder: Location, facts: Any, need: Need, resources: Resources, progress: bool
+) -> Iterator[Work]:
+    """Run tasks outside a model, in a folder that goes at the end.
+
+    An interrupted job leaves the folder, and the next with the same `facts` resumes from it.
+    """
+    key, size = fingerprint(facts), resources.partition_size
+    with open_executor(resources) as executor, progress_bars(progress) as bars:
+        executor.budget.allow(name, need)
+        with hold_lease(folder):
+            for stale in set((folder / SCRATCH).children()) - {key}:
+                (folder / SCRATCH / stale).remove()
+            scratch, bar = Scratch(folder / SCRATCH / key, Memory()), StageProgress(name, bars)
+            try:
+                write_group(folder)
+                executor.require_visible([folder / METADATA])
+                with open_work(folder, scratch, executor, bar, need, size) as work:
+                    yield work
+            except InputError:
+                folder.remove()
+                raise
+            folder.remove()

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from distembed.options import Resources, refuse_unknown
-from distembed.runtime.executor import Executor, open_executor
+from distembed.runtime.connecting import open_executor
+from distembed.runtime.executor import Executor
 from distembed.store.inventory import INVENTORY, damaged_among, read_inventory
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import finished_manifest
@@ -45,5 +46,7 @@ def find_damage(executor: Executor, root: Location, folder: str) -> list[str]:
         return [f"{folder}/{INVENTORY}"]
     tasks = max(min(executor.workers, len(names)), len(names) // _OBJECTS_PER_TASK)
     shares = [names[task::tasks] for task in range(tasks)]
-    found = executor.map(partial(damaged_among, root), shares, lambda: None)
-    return sorted(name for share in found for name in share)
+    found: list[str] = []
+    check = partial(damaged_among, root)
+    executor.map(check, shares, range(tasks), lambda _, damaged: found.extend(damaged))
+    return sorted(found)

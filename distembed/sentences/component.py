@@ -7,7 +7,9 @@ import numpy as np
 from distembed.corpus.windows import Lexicon
 from distembed.kernels.counting import DRAW_REACH, draw_kept
 from distembed.model.pooling import sif_weights
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import write_array
 from distembed.store.manifest import Stage
 from distembed.store.memory import Memory
@@ -45,7 +47,9 @@ def fit_component(
             "sampled passages",
         )
 
-    return runner.stage("pooling", [vectors], seed, make)
+    words, dim = vectors.array("vectors").shape
+    need = needs.pooling(words, min(vocabulary.record["tokens"], _TOKENS_PER_TASK), dim)
+    return runner.stage("pooling", [vectors], seed, make, need)
 
 
 def store_component(work: Work, component: np.ndarray, rows: int, source: str) -> Record:
@@ -58,7 +62,7 @@ def _segments(text: Stage, work: Work) -> list[Segment]:
     """Take several chunks a task, since each margin costs the reading of one more."""
     chunks = chunks_of(text)
     lengths = [chunk.length for chunk in chunks]
-    limit = min(_TOKENS_PER_TASK, sum(lengths) / work.executor.workers)
+    limit = min(_TOKENS_PER_TASK, sum(lengths) / work.sizing.workers)
     return [Segment.of(chunks, body) for body in batches(lengths, limit)]
 
 

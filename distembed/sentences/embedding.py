@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.model.pooling import Pooler, warn_of_empty
 from distembed.options import EmbedOptions, PoolingOptions, Resources, refuse_unknown
-from distembed.runtime.runner import Work, open_job
+from distembed.runtime import needs
+from distembed.runtime.runner import open_job
+from distembed.runtime.work import Work
 from distembed.sentences import outputs
 from distembed.sentences.rows import InputRows, RowRange
 from distembed.store.arrays import ChunkedArray
@@ -61,11 +63,15 @@ def embed(
     pooling, sources = model._pooling(options), find_sources(corpus, storage_options)
     _require_usable(place, sources, chosen)
     facts = {"model": model._stages["pooling"].folder, **pooling.subset(*pooling.names())}
-    with input_rows("embed", place, sources, chosen, resources, progress) as (work, rows):
+    with input_rows("embed", place, model, sources, chosen, facts, resources, progress) as (
+        work,
+        rows,
+    ):
         total, empty, labels = rows.strips.size, 0, _label_types(rows, chosen)
         spans = enumerate(Strips.regular(total, outputs.CHUNK_ROWS))
         tasks = [(chunk, rows.select(span)) for chunk, span in spans]
-        with outputs.open_output(place, (total, model.dim), labels, facts) as (array, append):
+        shape = total, model.dim
+        with outputs.open_output(place, shape, labels, facts, work.resumed) as (array, append):
             embedder = _Embedder(SharedPooler(model, work.memory), pooling, labels, array)
             for columns, zero_rows in work.stream(embedder, tasks):
                 append(columns)
@@ -85,17 +91,20 @@ def embed(
 def input_rows(
     name: str,
     beside: Location,
+    model: Model,
     sources: Sources,
     options: EmbedOptions,
+    facts: Any,
     resources: Resources,
     progress: bool,
 ) -> Iterator[tuple[Work, InputRows]]:
-    """Start a job on numbered rows, whose text waits in a hidden folder until it ends."""
-    scratch = beside.parent / f".{beside.name}.{uuid.uuid4().hex[:12]}.scratch"
-    reading = Reading.of(
-        options, resources.partition_size, id_field=options.id_field, whole_rows=True
-    )
-    with open_job(name, scratch, resources, progress) as work:
+    """Start or resume a job on numbered rows, whose text waits in a hidden folder until it ends."""
+    folder, size = beside.parent / f".{beside.name}.unfinished", resources.partition_size
+    reading = Reading.of(options, size, id_field=options.id_field, whole_rows=True)
+    files = [file.identity for file in sources] if isinstance(sources, list) else uuid.uuid4().hex
+    ngrams = model._subwords.stored.shape[0] if model._subwords else 0
+    need = needs.embedding(len(model), ngrams, model.dim, outputs.CHUNK_ROWS, size)
+    with open_job(name, folder, [files, asdict(options), facts], need, resources, progress) as work:
         yield work, InputRows.collect(work, sources, reading)
 
 

@@ -14,7 +14,8 @@ from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.model.writing import CHUNK_ROWS
 from distembed.options import FileOptions, Resources
-from distembed.runtime.runner import Record, Work, open_runner
+from distembed.runtime.runner import Record, open_runner
+from distembed.runtime.work import Work
 from distembed.sentences.component import fit_component
 from distembed.store.arrays import ChunkedArray, read_array, write_array
 from distembed.store.location import Location, PathLike

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from distembed.errors import InputError
+from distembed.errors import DamagedModelError, InputError
 from distembed.store.arrays import METADATA, ChunkedArray, read_attributes
 from distembed.store.location import Location
 
@@ -48,7 +48,11 @@ def require_replaceable(place: Location) -> None:
 
 @contextmanager
 def open_output(
-    place: Location, shape: tuple[int, int], labels: Mapping[str, str], facts: Mapping[str, Any]
+    place: Location,
+    shape: tuple[int, int],
+    labels: Mapping[str, str],
+    facts: Mapping[str, Any],
+    resumed: bool,
 ) -> Iterator[tuple[ChunkedArray | None, Append]]:
     """Yield the array that workers fill, for Zarr, and a function to append other columns."""
     kind, array = kind_of(place), None
@@ -61,13 +65,25 @@ def open_output(
             writers.append(files.enter_context(_npy_writer(place, shape)))
         elif kind == ".zarr":
             (place / METADATA).remove()  # Until it is written again, the array does not open.
-            place.remove()
+            if not resumed:
+                place.remove()
             array = ChunkedArray.plan(place, shape, (CHUNK_ROWS, shape[1]))
         yield array, lambda columns: [write(columns) for write in writers]
     if not types:
         labels_of(place).remove()  # Those of an earlier output would mislabel this one.
     if array:
+        _require_exactly(array)
         array.write_metadata({"sentences": facts})
+
+
+def _require_exactly(array: ChunkedArray) -> None:
+    """Make sure that a resumed output has all its chunks, and nothing left of anything else."""
+    wanted = {array.chunk_location(*index).name for index in array.indices()}
+    found = set(array.location.children())
+    if missing := wanted - found:
+        raise DamagedModelError(f"{array.location / min(missing)} was deleted. Embed again.")
+    for name in found - wanted:
+        (array.location / name).remove()
 
 
 @contextmanager

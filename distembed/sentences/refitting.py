@@ -10,7 +10,8 @@ from distembed.corpus.tokenising import Corpus, find_sources
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.options import EmbedOptions, FileOptions, PoolingOptions, Resources, refuse_unknown
-from distembed.runtime.runner import Work, open_runner
+from distembed.runtime.runner import open_runner
+from distembed.runtime.work import Work
 from distembed.sentences.component import store_component
 from distembed.sentences.embedding import SharedPooler, input_rows
 from distembed.sentences.outputs import CHUNK_ROWS
@@ -49,11 +50,9 @@ def fit_sif(
     if model.dim < 2:
         raise InputError("Vectors of one dimension have no component to spare. Raise --dim.")
     sources, root = find_sources(corpus, storage_options), model._root
-    reading = EmbedOptions.pick(options)
-    with input_rows("sentences", root / SCRATCH / "sif", sources, reading, resources, progress) as (
-        work,
-        rows,
-    ):
+    reading, place = EmbedOptions.pick(options), root / SCRATCH / "sif"
+    job = input_rows("sentences", place, model, sources, reading, None, resources, progress)
+    with job as (work, rows):
         component, total = _first_direction(work, rows, model), rows.strips.size
         work.progress.finish(f"{total:,} pooled", reused=False)
     with open_runner(root, Resources(workers=1), progress=False) as runner:

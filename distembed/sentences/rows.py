@@ -14,7 +14,7 @@ import numpy as np
 
 from distembed.corpus.tokenising import Sources
 from distembed.errors import InputError
-from distembed.runtime.runner import Work
+from distembed.runtime.work import Work
 from distembed.store.scratch import Scratch
 from distembed.store.tiles import Strips
 from distembed.text.layout import Reading
@@ -42,7 +42,9 @@ class InputRows:
             bag = sources.map_partitions(partial(_from_items, work.scratch, reading.size), numbers)
         else:
             work.executor.require_visible(file.location for file in sources)
-            partitions = list(enumerate(plan_partitions(sources, reading, work.scratch, work.map)))
+            partitions = list(
+                enumerate(plan_partitions(sources, reading, work.scratch, work.unrecorded().map))
+            )
             bag = dask.bag.from_sequence(partitions, partition_size=1)
             bag = bag.map(partial(_from_files, work.scratch)).flatten()
         if not (batches := work.gather(bag)):

@@ -14,7 +14,9 @@ from distembed.corpus.windows import Lexicon
 from distembed.model.levels import depths_of, opens_clause, per_sentence
 from distembed.model.writing import write_whole_vectors
 from distembed.options import RceOptions
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.sentences.penalty import descend, difference_matrix
 from distembed.store.arrays import read_array, read_attributes, write_arrays
 from distembed.store.location import Location
@@ -29,6 +31,7 @@ FIRST_RATE, LAST_RATE = 0.025, 0.0001
 
 def train_vectors(runner: Runner, contexts: Stage, vocabulary: Stage, options: RceOptions) -> Stage:
     def make(work: Work) -> Record:
+        work = work.unrecorded()
         trainer = _Trainer(contexts, vocabulary, options, work.location, work.memory)
         history = trainer.last_history()
         if history:
@@ -48,7 +51,13 @@ def train_vectors(runner: Runner, contexts: Stage, vocabulary: Stage, options: R
 
     settings = options.subset("dim", "window", "epochs", "lambda_", "addon", "threads", "seed")
     depth = [options.depth, options.listed_clause_words] if options.lambda_ else None
-    return runner.stage("vectors", [contexts, vocabulary], [settings, depth], make)
+    return runner.stage(
+        "vectors",
+        [contexts, vocabulary],
+        [settings, depth],
+        make,
+        needs.rewriting(runner.resources.partition_size),
+    )
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The bytes of one chunk: Zarr's `bytes` or `vlen-utf8`, optionally `blosc`, then `crc32c`."""
 
+from functools import reduce
 from typing import Any, cast
 
 import google_crc32c
@@ -7,7 +8,7 @@ import numpy as np
 from numcodecs import blosc, vlen
 
 from distembed.errors import DamagedModelError
-from distembed.store.location import Location
+from distembed.store.location import Buffer, Location
 
 CHECKSUM_BYTES = 4
 _LZ4_LEVEL = 5
@@ -24,21 +25,25 @@ def codec_metadata(dtype: np.dtype[Any], compressed: bool) -> list[dict[str, Any
     return [*codecs, {"name": "crc32c"}]
 
 
-def write_checked(location: Location, payload: bytes) -> None:
+def write_checked(location: Location, *parts: Buffer) -> None:
     """Write bytes followed by their checksum."""
-    location.write(payload, google_crc32c.value(payload).to_bytes(CHECKSUM_BYTES, "little"))
+    location.write(*parts, _checksum(*parts))
 
 
-def read_checked(location: Location) -> bytes:
+def read_checked(location: Location) -> np.ndarray:
     """Read what `write_checked` wrote. Unlike Zarr, never take a missing chunk for zeros."""
     try:
-        stored = location.read()
+        stored = location.read_aligned()
     except FileNotFoundError:
         raise damage(location, "is missing") from None
-    payload, checksum = stored[:-CHECKSUM_BYTES], stored[-CHECKSUM_BYTES:]
-    if google_crc32c.value(payload).to_bytes(CHECKSUM_BYTES, "little") != checksum:
+    payload = stored[:-CHECKSUM_BYTES]
+    if _checksum(payload) != stored[-CHECKSUM_BYTES:].tobytes():
         raise damage(location, "fails its checksum")
     return payload
+
+
+def _checksum(*parts: Buffer) -> bytes:
+    return int(reduce(google_crc32c.extend, parts, 0)).to_bytes(CHECKSUM_BYTES, "little")
 
 
 def damage(location: Location, fault: str) -> DamagedModelError:
@@ -49,12 +54,12 @@ def damage(location: Location, fault: str) -> DamagedModelError:
 
 def write_chunk(location: Location, values: np.ndarray, compressed: bool) -> None:
     if values.dtype.hasobject:
-        payload = bytes(vlen.VLenUTF8().encode(values))
+        payload: Buffer = bytes(vlen.VLenUTF8().encode(values))
     elif compressed:
         flat = np.ascontiguousarray(values).reshape(-1)
         payload = blosc.compress(flat, b"lz4", _LZ4_LEVEL, blosc.SHUFFLE)
     else:
-        payload = values.tobytes()
+        payload = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
     write_checked(location, payload)
 
 
@@ -65,7 +70,7 @@ def read_chunk(
     if dtype.hasobject:
         return cast(np.ndarray, vlen.VLenUTF8().decode(payload))
     if not compressed:
-        return np.frombuffer(payload, dtype).reshape(shape).copy()
+        return payload.view(dtype).reshape(shape)
     values = np.empty(shape, dtype)
     blosc.decompress(payload, values)
     return values

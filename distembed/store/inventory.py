@@ -13,18 +13,19 @@ from distembed.store.manifest import TOKEN_CACHE
 INVENTORY = "inventory"
 
 
-def write_inventory(root: Location, folder: str, parts: Sequence[str]) -> None:
-    """List the objects of a stage and of the cached parts that it uses, relative to the root."""
-    names = [f"{folder}/{name}" for name in (root / folder).files()]
+def write_inventory(root: Location, folder: str, parts: Sequence[str]) -> int:
+    """List the objects of a stage and of the cached parts that it uses, and return their size."""
+    sizes = {f"{folder}/{name}": size for name, size in (root / folder).files().items()}
     if used := set(parts):
-        cached = (root / TOKEN_CACHE).files()
-        names += [f"{TOKEN_CACHE}/{name}" for name in cached if name.partition("/")[0] in used]
-    for name in names:
+        cached = (root / TOKEN_CACHE).files().items()
+        sizes |= {f"{TOKEN_CACHE}/{n}": size for n, size in cached if n.partition("/")[0] in used}
+    for name in sizes:
         if name.endswith(".partial"):  # Left by a run that was killed while writing.
             (root / name).remove()
     own = (f"{folder}/{INVENTORY}/", f"{folder}/{METADATA}")
-    listed = [name for name in names if not name.endswith(".partial") and not name.startswith(own)]
+    listed = [name for name in sizes if not name.endswith(".partial") and not name.startswith(own)]
     write_array(root / folder / INVENTORY, np.array([f"{folder}/{METADATA}", *listed], object))
+    return sum(sizes[name] for name in listed)
 
 
 def read_inventory(root: Location, folder: str) -> list[str] | None:

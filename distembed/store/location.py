@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import shutil
@@ -13,10 +14,16 @@ from dataclasses import dataclass, field
 from typing import IO, Any, cast
 from urllib.parse import urlsplit
 
+import numpy as np
+
 from distembed.errors import InputError
+from distembed.kernels.aligned import aligned_bytes
+from distembed.store import traffic
+from distembed.store.remote import RangeReader, patiently
 
 PathLike = str | os.PathLike[str]
-Buffer = bytes | bytearray | memoryview
+Buffer = bytes | np.ndarray
+_READ_AHEAD_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -78,29 +85,55 @@ class Location:
                 f"Cannot open {self}: {error}. Check the URL; for S3, install the 's3' extra."
             ) from error
 
+    def call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        """Call a method of the fsspec file system on this path, through passing failures."""
+        filesystem, path = self.filesystem()
+        return patiently(
+            lambda: getattr(filesystem, method)(path, *arguments, **keywords), str(self)
+        )
+
     def open(self) -> IO[bytes]:
         """Open for reading, with seeking."""
         if self.is_local:
             return open(self.url, "rb")
-        filesystem, path = self.filesystem()
-        return cast(IO[bytes], filesystem.open(path, "rb"))
+        if self.url.startswith("http"):  # A web server need not know sizes or serve ranges.
+            return cast(IO[bytes], self.call("open", "rb"))
+        reader = RangeReader(
+            lambda start, stop: self.call("cat_file", start=start, end=stop), self.call("size")
+        )
+        return io.BufferedReader(reader, _READ_AHEAD_BYTES)
 
     def read(self) -> bytes:
         """Return the whole object, or raise FileNotFoundError."""
         if self.is_local:
             with open(self.url, "rb", buffering=0) as file:
-                return file.readall()
-        filesystem, path = self.filesystem()
-        return cast(bytes, filesystem.cat_file(path))
+                content = file.readall()
+        else:
+            content = self.call("cat_file")
+        traffic.note("read", len(content))
+        return content
+
+    def read_aligned(self) -> np.ndarray:
+        """Like `read`, into an array of bytes that starts on a cache line."""
+        if not self.is_local:
+            content = self.read()
+            buffer = aligned_bytes(len(content))
+            buffer[:] = np.frombuffer(content, np.uint8)
+            return buffer
+        with open(self.url, "rb") as file:
+            buffer = aligned_bytes(os.fstat(file.fileno()).st_size)
+            traffic.note("read", len(buffer))
+            return buffer[: file.readinto(buffer.data)]
 
     def write(self, *parts: Buffer) -> None:
         """Replace the object at once: a reader sees the old bytes or the new, never a mix."""
+        views = [part.data if isinstance(part, np.ndarray) else part for part in parts]
         if self.is_local:
             with self.writer() as file:
-                file.writelines(parts)
+                file.writelines(views)
         else:
-            filesystem, path = self.filesystem()
-            filesystem.pipe_file(path, b"".join(parts))
+            self.call("pipe_file", b"".join(views))
+        traffic.note("written", sum(map(len, parts)))
 
     @contextmanager
     def writer(self) -> Iterator[IO[bytes]]:
@@ -110,7 +143,7 @@ class Location:
             with tempfile.NamedTemporaryFile() as spool:
                 yield spool
                 spool.flush()
-                filesystem.put_file(spool.name, path)
+                patiently(lambda: filesystem.put_file(spool.name, path), str(self))
             return
         partial = f"{self.url}.{uuid.uuid4().hex[:12]}.partial"
         os.makedirs(os.path.dirname(self.url), exist_ok=True)
@@ -131,30 +164,44 @@ class Location:
                 with open(self.url, "xb") as file:
                     file.write(content)
             else:
-                filesystem, path = self.filesystem()
-                filesystem.pipe_file(path, content, mode="create")
-        except OSError as error:
-            # s3fs recognises only Amazon's wording of a failed condition.
-            if isinstance(error, FileExistsError) or (not self.is_local and self.exists()):
-                return False
-            raise
+                patiently(lambda: self._create_remotely(content), str(self))
+        except FileExistsError:
+            return False
         return True
+
+    def _create_remotely(self, content: bytes) -> None:
+        filesystem, path = self.filesystem()
+        try:
+            filesystem.pipe_file(path, content, mode="create")
+        except OSError:
+            # s3fs recognises only Amazon's wording of a failed condition. And the object may be
+            # this call's own, from a try whose answer was lost.
+            if not filesystem.exists(path):
+                raise
+            if filesystem.cat_file(path) != content:
+                raise FileExistsError(path) from None
 
     def exists(self) -> bool:
         if self.is_local:
             return os.path.exists(self.url)
-        filesystem, path = self.filesystem()
-        return bool(filesystem.exists(path))
+        return bool(self.call("exists"))
 
-    def files(self) -> list[str]:
-        """Return the paths of all objects below, relative to this folder."""
+    def files(self) -> dict[str, int]:
+        """Return the paths of all objects below, relative to this folder, with their sizes."""
+        found: dict[str, int] = {}
         if self.is_local:
             base = self.url
-            found = [os.path.join(at, name) for at, _, names in os.walk(base) for name in names]
+            for at, _, names in os.walk(base):
+                for path in (os.path.join(at, name) for name in names):
+                    with suppress(FileNotFoundError):
+                        found[path] = os.path.getsize(path)
         else:
-            filesystem, base = self.filesystem()
-            found = filesystem.find(base)
-        return sorted(path[len(base) + 1 :].replace(os.sep, "/") for path in found)
+            _, base = self.filesystem()
+            found = {path: info["size"] for path, info in self.call("find", detail=True).items()}
+        return {path[len(base) + 1 :].replace(os.sep, "/"): found[path] for path in sorted(found)}
+
+    def stored_bytes(self) -> int:
+        return sum(self.files().values())
 
     def read_json(self) -> Any:
         return json.loads(self.read())
@@ -167,8 +214,8 @@ class Location:
         with suppress(FileNotFoundError, NotADirectoryError):
             if self.is_local:
                 return sorted(os.listdir(self.url))
-            filesystem, path = self.filesystem()
-            below = (name.rstrip("/") for name in filesystem.ls(path, detail=False))
+            _, path = self.filesystem()
+            below = (name.rstrip("/") for name in self.call("ls", detail=False))
             return sorted(name.rpartition("/")[2] for name in below if name != path)
         return []
 
@@ -176,8 +223,7 @@ class Location:
         """Delete the object, or everything below, if there is any."""
         with suppress(FileNotFoundError):
             if not self.is_local:
-                filesystem, path = self.filesystem()
-                filesystem.rm(path, recursive=True)
+                self.call("rm", recursive=True)
             elif os.path.isdir(self.url):
                 shutil.rmtree(self.url)
             else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +55,12 @@ class Strips:
 
     def width(self, strip: int) -> int:
         return self.edges[strip + 1] - self.edges[strip]
+
+    def bands(self, most: int) -> list[range]:
+        """Group consecutive strips into `most` bands or fewer."""
+        count = min(most, len(self))
+        edges = [len(self) * band // count for band in range(count + 1)]
+        return [range(start, stop) for start, stop in pairwise(edges)]
 
     def covering(self, span: slice) -> Iterator[tuple[int, slice]]:
         """Yield each strip that meets a range, and the part of it inside, in its own offsets."""

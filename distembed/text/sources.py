@@ -4,6 +4,7 @@ import glob
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,10 +82,11 @@ def _walk(path: str, ancestors: set[str]) -> Iterator[SourceFile]:
 
 def _remote_files(location: Location) -> Iterator[SourceFile]:
     filesystem, path = location.filesystem()
-    if filesystem.isfile(path):
-        yield _remote_file(location, filesystem.info(path))
-        return
-    found = filesystem.find(path, detail=True) or filesystem.glob(path, detail=True)
+    with suppress(FileNotFoundError):
+        if (details := location.call("info"))["type"] == "file":
+            yield _remote_file(location, details)
+            return
+    found = location.call("find", detail=True) or location.call("glob", detail=True)
     stores = tuple(name.removesuffix(METADATA) for name in found if name.endswith(f"/{METADATA}"))
     for name, details in sorted(found.items()):
         hidden = "/." in name.removeprefix(os.path.commonpath([name, path]))

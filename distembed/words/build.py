@@ -17,11 +17,11 @@ from distembed.runtime.runner import Runner
 from distembed.sentences.component import fit_component
 from distembed.store.location import PathLike
 from distembed.store.manifest import Stage
-from distembed.words.eigenpairs import decompose
+from distembed.words.eigenpairs import decompose, solver_need
 from distembed.words.implicit import ImplicitOperator
 from distembed.words.solvers.problem import Operator
 from distembed.words.stored import StoredOperator, find_means, require_room, store_similarity
-from distembed.words.subwords import blend_subwords
+from distembed.words.subwords import blend_subwords, subword_need
 from distembed.words.vectors import write_vectors
 from distembed.words.weights import weigh_rows
 
@@ -93,7 +93,7 @@ def _similarity(runner: Runner, counts: Stage, weights: Stage, options: BuildOpt
     rows = WeightedRows.open(counts, weights, memory)
     if options.similarity == "implicit":
         return _Matrix(ImplicitOperator(rows, options.centre), [weights])
-    similarity = store_similarity(runner, weights, rows)
+    similarity = store_similarity(runner, counts, weights, rows)
     runner.executor.release_memory()
     means = find_means(runner, similarity, rows)
     stored = StoredSimilarity.open(similarity, means, memory)
@@ -107,7 +107,8 @@ def _require_feasible(runner: Runner, vocabulary: Stage, options: BuildOptions) 
             f"Only {words:,} words get vectors, fewer than --dim {options.dim}. "
             "Lower --dim or --min-count, widen --target-band, or add text."
         )
-    # A model that holds a matrix may need no other; its stage checks again before it writes.
-    holds_one = any(name.startswith("similarity-") for name in runner.root.children())
-    if options.similarity == "stored" and not holds_one:
+    runner.executor.budget.allow("eigenpairs", solver_need(words, options))
+    if options.subwords:
+        runner.executor.budget.allow("vectors", subword_need(words, options))
+    if options.similarity == "stored":  # Its stage checks again, without counting other stages.
         require_room(runner.root, words)

@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from distembed.corpus.tiling import WIDEST_STRIP
 from distembed.errors import ConvergenceWarning, InputError
 from distembed.kernels.aligned import whole_panels
 from distembed.options import BuildOptions
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.budget import Need
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import read_array, write_array, write_group
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
@@ -31,7 +35,7 @@ def decompose(runner: Runner, matrix: Stage, operator: Operator, options: BuildO
     tolerance = options.tolerance or (_SMALL_TOLERANCE if small else _LARGE_TOLERANCE)
 
     def make(work: Work) -> Record:
-        bench = Workbench(work, operator.strips)
+        bench = Workbench(work.unrecorded(), operator.strips)
         goal = Goal(options.dim, tolerance, options.max_steps, options.seed)
         solution = _SOLVERS[options.solver](bench, operator, goal)
         values = solution.values[solution.values > ROUNDING * max(solution.values[0], 0)]
@@ -53,9 +57,25 @@ def decompose(runner: Runner, matrix: Stage, operator: Operator, options: BuildO
         }
 
     settings = options.subset("centre", "solver", "dim", "max_steps", "seed")
-    stage = runner.stage("eigenpairs", [matrix], [settings, tolerance], make)
+    stage = runner.stage(
+        "eigenpairs",
+        [matrix],
+        [settings, tolerance],
+        make,
+        solver_need(operator.strips.size, options),
+    )
     _warn_of_shortfalls(stage.record, options)
     return stage
+
+
+def solver_need(words: int, options: BuildOptions) -> Need:
+    basis = min(words, usual_basis(options.dim))
+    return needs.eigenpairs(words, min(words, WIDEST_STRIP), options.dim, basis)
+
+
+def usual_basis(dim: int) -> int:
+    """Return about how many columns Lanczos needs at the default tolerance."""
+    return 200 + 5 * dim
 
 
 def read_coordinates(eigenpairs: Stage, span: slice) -> np.ndarray:

@@ -9,10 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from distembed.errors import InputError
 from distembed.model.rows import WeightedRows
 from distembed.model.similarity import BLOCK_WORDS, StoredSimilarity, similarity_block
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
@@ -20,28 +21,30 @@ from distembed.store.tiles import Strips
 from distembed.words.solvers.tall import StripOf, Tall, Workbench
 
 
-def require_room(root: Location, words: int) -> None:
-    """Refuse a matrix that the disk cannot hold."""
+def matrix_bytes(words: int) -> int:
     side = words if words <= BLOCK_WORDS else -(-words // BLOCK_WORDS) * BLOCK_WORDS
-    needed, free = 4 * side * side, root.free_bytes()
-    if free is not None and needed > free:
-        raise InputError(
-            f"The stored matrix of {words:,} words needs {needed / 1e9:,.1f} GB, and {root} has "
-            f"{free / 1e9:,.1f} GB free. Use --similarity implicit, or lower --max-vocab."
-        )
+    return 4 * side * side
 
 
-def store_similarity(runner: Runner, weights: Stage, rows: WeightedRows) -> Stage:
+def require_room(place: Location, words: int) -> None:
+    what, remedy = f"the matrix of {words:,} words", "use --similarity implicit or --max-vocab"
+    needs.require_disk(place, matrix_bytes(words), what, remedy)
+
+
+def store_similarity(runner: Runner, counts: Stage, weights: Stage, rows: WeightedRows) -> Stage:
+    words, edges = rows.counts.rows.size, rows.counts.rows.edges
+
     def make(work: Work) -> Record:
-        words = rows.counts.rows.size
-        work.location.remove()
-        require_room(runner.root, words)
+        require_room(work.location, words)
         matrix = ChunkedArray.create(work.location / "matrix", (words, words), (BLOCK_WORDS,) * 2)
         lower = [(row, column) for row, column in matrix.indices() if row >= column]
         work.map(partial(_write_mirrored, rows, matrix), lower)
         return {"summary": f"{words:,} x {words:,}, {4 * words * words / 1e9:.2f} GB"}
 
-    return runner.stage("similarity", [weights], None, make)
+    # The first block has the most frequent words, and so the most non-zeros.
+    fullest = np.interp(BLOCK_WORDS, edges, np.cumsum([0, *counts.record["strip_nonzeros"]]))
+    need = needs.similarity(words, int(fullest), min(words, BLOCK_WORDS), rows.counts.columns.size)
+    return runner.stage("similarity", [weights], None, make, need)
 
 
 def _write_mirrored(rows: WeightedRows, matrix: ChunkedArray, index: tuple[int, int]) -> None:
@@ -62,7 +65,9 @@ def find_means(runner: Runner, similarity: Stage, rows: WeightedRows) -> Stage:
         grand_mean = float(means @ _shares(rows))
         return {"summary": f"mean similarity {grand_mean:.3g}", "grand_mean": grand_mean}
 
-    return runner.stage("centring", [similarity], None, make)
+    words = rows.counts.rows.size
+    need = needs.similarity(words, 0, min(words, BLOCK_WORDS), 0)
+    return runner.stage("centring", [similarity], None, make, need)
 
 
 def _shares(rows: WeightedRows) -> np.ndarray:

@@ -12,7 +12,10 @@ from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
 from distembed.model.ngrams import ngram_hashes, table_rows
 from distembed.options import BuildOptions
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.budget import Need
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
@@ -53,7 +56,12 @@ def blend_subwords(
         return {"summary": summary, "ngram_sizes": NGRAM_SIZES}
 
     settings = options.subset("exponent", "subword_mix", "max_ngrams")
-    return runner.stage("vectors", [eigenpairs], settings, make)
+    need = subword_need(vocabulary.record["targets"], options)
+    return runner.stage("vectors", [eigenpairs], settings, make, need)
+
+
+def subword_need(words: int, options: BuildOptions) -> Need:
+    return needs.subwords(words, min(words, _FITTED_WORDS), options.max_ngrams, options.dim)
 
 
 @dataclass(frozen=True)

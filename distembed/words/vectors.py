@@ -6,11 +6,12 @@ import numpy as np
 
 from distembed.model.writing import create_vectors
 from distembed.options import BuildOptions
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
-from distembed.words.eigenpairs import read_coordinates
+from distembed.words.eigenpairs import read_coordinates, solver_need
 
 
 def write_vectors(runner: Runner, eigenpairs: Stage, options: BuildOptions) -> Stage:
@@ -19,7 +20,8 @@ def write_vectors(runner: Runner, eigenpairs: Stage, options: BuildOptions) -> S
         work.map(partial(_write_chunk, eigenpairs, options.exponent, vectors), vectors.indices())
         return {"summary": f"{vectors.shape[0]:,} x {vectors.shape[1]}"}
 
-    return runner.stage("vectors", [eigenpairs], options.exponent, make)
+    need = solver_need(eigenpairs.record["row_edges"][-1], options)
+    return runner.stage("vectors", [eigenpairs], options.exponent, make, need)
 
 
 def create_word_vectors(stage: Location, eigenpairs: Stage) -> ChunkedArray:

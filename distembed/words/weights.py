@@ -8,7 +8,9 @@ from distembed.errors import InputError
 from distembed.kernels.weighting import add_column_sums, add_row_squares
 from distembed.model.rows import WeightedRows, count_matrix
 from distembed.options import BuildOptions
-from distembed.runtime.runner import Record, Runner, Work
+from distembed.runtime import needs
+from distembed.runtime.runner import Record, Runner
+from distembed.runtime.work import Work
 from distembed.store.arrays import write_array
 from distembed.store.manifest import Stage
 
@@ -43,17 +45,19 @@ def weigh_rows(
         write_array(work.location / "column_factors", column_factors.astype(np.float32))
         rows = WeightedRows(counts, work.location, formula, work.memory)
         measure = partial(_measure_strip, rows, options.mass)
-        scales, masses, sums = zip(*work.map(measure, range(len(counts.rows))), strict=True)
-        scale, mass = np.concatenate(scales), np.concatenate(masses)
+        scale, mass = np.empty((2, counts.rows.size))
+        sums = np.zeros(counts.columns.size)
+        measured = work.stream(measure, range(len(counts.rows)))
+        for words, (scales, masses, strip_sums) in zip(counts.rows, measured, strict=True):
+            scale[words], mass[words] = scales, masses
+            sums += strip_sums
         if not scale.any():
             raise InputError(
                 f"Every {options.weight} weight is 0. Lower --shift or change --weight."
             )
         write_array(work.location / "row_scales", scale.astype(np.float32))
         write_array(work.location / "root_masses", np.sqrt(mass).astype(np.float32))
-        write_array(
-            work.location / "mean_row", (np.sum(sums, axis=0) / mass.sum()).astype(np.float32)
-        )
+        write_array(work.location / "mean_row", (sums / mass.sum()).astype(np.float32))
         empty = int(np.count_nonzero(scale == 0))
         return {
             "summary": f"{options.weight}, {options.measure}",
@@ -62,7 +66,8 @@ def weigh_rows(
         }
 
     settings = options.subset("weight", "totals", "smoothing", "shift", "measure", "mass")
-    return runner.stage("weights", [cooccurrence], settings, make)
+    need = needs.weights(vocabulary.record["targets"], max(cooccurrence.record["strip_nonzeros"]))
+    return runner.stage("weights", [cooccurrence], settings, make, need)
 
 
 def _factors(

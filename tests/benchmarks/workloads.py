@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,11 @@ from distembed.cli.building import gensim_data
 from distembed.evaluation.analogies import CANDIDATES, score_analogies
 from distembed.evaluation.files import read_benchmark
 from distembed.evaluation.scoring import score_pairs
+from distembed.kernels.spans import PADDING
 from distembed.store.location import Location
+from distembed.text.scanning import scan
+from distembed.text.spellings import Spellings
+from distembed.text.tokeniser import Tokeniser
 
 SHARDS = {"wiki-17m": 100, "wiki-67m": 400}
 PAIR_FILES = {
@@ -46,6 +52,35 @@ def corpus_file(name):
                         print(*tokens, file=out)
         path.with_suffix(".part").rename(path)
     return path
+
+
+def tenfold_corpus():
+    """Return ten copies of wiki-67m. Each but the first respells 40% of the rarer words."""
+    source = corpus_file("wiki-67m")
+    folder = source.with_name("wiki-67m-x10")
+    if not folder.exists():
+        with source.open("rb") as file:
+            blocks = iter(lambda: b"".join(file.readlines(1 << 25)), b"")
+            parts = [scan(block, Tokeniser()) for block in blocks]
+        counts = Counter()
+        for part in parts:
+            counts.update(dict(zip(part.spellings.to_list(), part.counts().tolist(), strict=True)))
+        rare = [word for word, _ in counts.most_common()[10_000:]]
+        folder.with_suffix(".part").mkdir(exist_ok=True)
+        for copy in range(10):
+            drawn = np.random.default_rng(copy).random(len(rare)) < (0.4 if copy else 0)
+            with (folder.with_suffix(".part") / f"{copy}.txt").open("wb") as out:
+                out.writelines(_respelled(p, set(compress(rare, drawn)), copy) for p in parts)
+        folder.with_suffix(".part").rename(folder)
+    return folder
+
+
+def _respelled(tokens, words, copy):
+    table = Spellings.of(
+        word if word == "\n" else f"{word}q{copy} " if word in words else f"{word} "
+        for word in tokens.spellings.to_list()
+    )
+    return table.take(tokens.ids).letters[:-PADDING].tobytes()
 
 
 def pair_file(name):

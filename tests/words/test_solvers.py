@@ -40,7 +40,9 @@ def solve(solver, matrix, goal, folder, **resources):
     strips, found = Strips((0, 1, 7, len(matrix) - 2, len(matrix))), []
 
     def make(work):
-        solution = solver(Workbench(work, strips), Dense(matrix.astype(np.float32), strips), goal)
+        solution = solver(
+            Workbench(work.unrecorded(), strips), Dense(matrix.astype(np.float32), strips), goal
+        )
         parts = [combination(solution.basis, solution.coefficients, strip) for strip in range(4)]
         found.extend([solution, np.concatenate(parts)])
         return {"summary": ""}
@@ -78,8 +80,9 @@ def test_recorded_residuals_are_the_true_ones(solver, tmp_path):
     np.testing.assert_allclose(solution.residuals, loose, rtol=1e-2)
 
 
-def test_a_basis_that_spills_to_the_store_gives_the_same_result(tmp_path):
+def test_a_basis_that_spills_to_the_store_gives_the_same_result(tmp_path, monkeypatch):
     matrix, goal = with_spectrum(SPECTRA["slow"]), Goal(10, 1e-3, 50, 0)
     _, held = solve(lanczos, matrix, goal, tmp_path / "held")
-    _, spilled = solve(lanczos, matrix, goal, tmp_path / "spilled", memory=1)
+    monkeypatch.setattr("distembed.store.memory._split", lambda _: (0, 0))
+    _, spilled = solve(lanczos, matrix, goal, tmp_path / "spilled")
     assert np.array_equal(held, spilled)

@@ -16,15 +16,18 @@ def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
     """Grow a Krylov basis a block at a time, until its Ritz pairs meet the goal."""
     # Narrow blocks need fewer columns in all; wide ones need fewer passes over the matrix.
     width = min(bench.strips.size, max(PANEL, whole_panels(goal.count // 2 - PANEL // 2)))
-    block, _ = bench.orthonormalise(bench.random(width, goal.seed), width)
-    basis: list[Tall] = []
-    projected, coupling = np.zeros((0, 0)), np.zeros((width, 0))
     history: list[float | None] = []
+    if restored := bench.restore():
+        (*basis, block), state = restored
+        projected, coupling, history = state["projected"], state["coupling"], state["history"]
+    else:
+        basis, (block, _) = [], bench.orthonormalise(bench.random(width, goal.seed), width)
+        projected, coupling = np.zeros((0, 0)), np.zeros((block.width, 0))
     while True:
         basis.append(block)
         image = bench.new(block.width)
         with operator.times(bench, block) as product:
-            diagonal = np.sum(bench.each(partial(_keep_image, product, image, block)), axis=0)
+            diagonal = bench.total(partial(_keep_image, product, image, block))
         projected = _extended(projected, coupling, diagonal)
         norm = float(np.abs(projected).max())
         # The three-term recurrence comes first, so one pass against the whole basis is enough.
@@ -47,6 +50,7 @@ def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
             if last or residuals.max() <= goal.tolerance:
                 return Solution(values, residuals, basis, vectors, history)
         report(bench, history)
+        bench.checkpoint([*basis, block], projected=projected, coupling=coupling, history=history)
 
 
 def _keep_image(product: StripOf, image: Tall, block: Tall, strip: int) -> np.ndarray:

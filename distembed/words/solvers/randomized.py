@@ -12,9 +12,12 @@ from distembed.words.solvers.tall import Tall, Workbench, combination
 def randomized(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
     """Multiply an oversampled random block until its Ritz pairs meet the goal."""
     width = min(bench.strips.size, whole_panels(2 * goal.count))
-    block, _ = bench.orthonormalise(bench.random(width, goal.seed), width)
     history: list[float | None] = []
-    shift = 0.0
+    if restored := bench.restore():
+        [block], state = restored
+        shift, history = state["shift"], state["history"]
+    else:
+        shift, (block, _) = 0.0, bench.orthonormalise(bench.random(width, goal.seed), width)
     while True:
         with operator.times(bench, block) as product:
             image, products = bench.write_measured(product, block.width, [block])
@@ -23,7 +26,7 @@ def randomized(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
         values, norm = -values, float(np.abs(values).max())
         top, rotation = values[: goal.count], vectors[:, : goal.count]
         errors = partial(_squared_lengths, [image, block], np.vstack([rotation, -rotation * top]))
-        residuals = goal.relative(np.sqrt(np.sum(bench.each(errors), axis=0)), top, norm)
+        residuals = goal.relative(np.sqrt(bench.total(errors)), top, norm)
         history.append(float(residuals.max()))
         if residuals.max() <= goal.tolerance or len(history) >= goal.max_steps:
             return Solution(top, residuals, [block], rotation, history)
@@ -35,6 +38,7 @@ def randomized(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
         spent = block
         block, _ = bench.orthonormalise(following, block.width)
         bench.discard(image, spent)
+        bench.checkpoint([block], shift=shift, history=history)
 
 
 def _squared_lengths(blocks: list[Tall], coefficients: np.ndarray, strip: int) -> np.ndarray:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from distembed.runtime.runner import Work
+from distembed.runtime.work import Work
 from distembed.store.scratch import Scratch
 from distembed.store.tiles import Strips
 
+logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 StripOf = Callable[[int], np.ndarray]
 
@@ -22,6 +24,7 @@ _RESOLUTION = 1e-6
 _WELL_CONDITIONED = 0.02
 _MOST_PASSES = 5
 _SLAB_ROWS = 2048
+MOST_TASKS = 128  # In one pass, since the client hears from each.
 
 
 @dataclass(frozen=True)
@@ -31,18 +34,19 @@ class Tall:
     scratch: Scratch
     name: str
     width: int
+    lasting: bool = False
 
     def __getitem__(self, strip: int) -> np.ndarray:
         return self.scratch.get(f"{self.name}/{strip}")
 
     def __setitem__(self, strip: int, values: np.ndarray) -> None:
-        self.scratch.put(f"{self.name}/{strip}", values)
+        self.scratch.put(f"{self.name}/{strip}", values, self.lasting)
 
 
 def overlaps(basis: Sequence[Tall], strip: int, values: np.ndarray) -> np.ndarray:
     """Return one strip's share of `basisᵀ values`."""
     parts = [block[strip].T @ values for block in basis]
-    return np.concatenate([np.empty((0, values.shape[1])), *parts])
+    return np.concatenate([np.empty((0, values.shape[1]), np.float32), *parts])
 
 
 def combination(blocks: Sequence[Tall], coefficients: np.ndarray, strip: int) -> np.ndarray:
@@ -64,19 +68,43 @@ class Workbench:
 
     work: Work
     strips: Strips
+    _in_checkpoint: set[str] = field(default_factory=set)
 
     def each(self, task: Callable[[int], Result]) -> list[Result]:
-        return self.work.map(task, range(len(self.strips)))
+        bands = self.work.map(partial(_each, task), self.strips.bands(MOST_TASKS))
+        return [result for band in bands for result in band]
 
-    def new(self, width: int) -> Tall:
-        return Tall(self.work.scratch, uuid.uuid4().hex, width)
+    def total(self, task: StripOf) -> np.ndarray:
+        bands = self.work.map(partial(_total, task), self.strips.bands(MOST_TASKS))
+        return np.asarray(sum(band.astype(np.float64) for band in bands))
+
+    def new(self, width: int, lasting: bool = False) -> Tall:
+        return Tall(self.work.scratch, uuid.uuid4().hex, width, lasting)
 
     def discard(self, *blocks: Tall) -> None:
-        for block in blocks:
-            self.work.scratch.discard(block.name)
+        for name in {block.name for block in blocks} - self._in_checkpoint:
+            self.work.scratch.discard(name)
 
-    def write(self, source: StripOf, width: int) -> Tall:
-        block = self.new(width)
+    def checkpoint(self, blocks: Sequence[Tall], **state: Any) -> None:
+        """Now and then, save what a later run needs to go on from this step."""
+        if not self.work.journal.is_due:
+            return
+        self.work.journal.save_state([[(block.name, block.width) for block in blocks], state])
+        for name in self._in_checkpoint - {block.name for block in blocks}:
+            self.work.scratch.discard(name)
+        self._in_checkpoint.clear()
+        self._in_checkpoint.update(block.name for block in blocks)
+
+    def restore(self) -> tuple[list[Tall], dict[str, Any]] | None:
+        if not (saved := self.work.journal.last_state()):
+            return None
+        blocks, state = saved
+        logger.info("Resuming the solver after step %d", len(state["history"]))
+        self._in_checkpoint.update(name for name, _ in blocks)
+        return [Tall(self.work.scratch, name, width) for name, width in blocks], state
+
+    def write(self, source: StripOf, width: int, lasting: bool = False) -> Tall:
+        block = self.new(width, lasting)
         self.each(partial(_write, source, block))
         return block
 
@@ -85,7 +113,7 @@ class Workbench:
     ) -> tuple[Tall, np.ndarray]:
         """Write a block, and return it with `basisᵀ block` stacked on `blockᵀ block`."""
         block = self.new(width)
-        return block, np.sum(self.each(partial(_write_measured, source, block, basis)), axis=0)
+        return block, self.total(partial(_write_measured, source, block, basis))
 
     def random(self, width: int, *seed: int) -> StripOf:
         return partial(_random, self.strips, width, seed)
@@ -112,12 +140,20 @@ class Workbench:
             rest = partial(combination, [block, *basis], np.vstack([transform, -along @ transform]))
             spent = block
             if passes == _MOST_PASSES or np.all(values[kept] > _WELL_CONDITIONED * scale):
-                block = self.write(rest, len(kept))
+                block = self.write(rest, len(kept), lasting=bool(basis))
                 self.discard(spent)
                 break
             block, products = self.write_measured(rest, len(kept), basis)
             self.discard(spent)
         return block, factor
+
+
+def _each(task: Callable[[int], Result], band: range) -> list[Result]:
+    return [task(strip) for strip in band]
+
+
+def _total(task: StripOf, band: range) -> np.ndarray:
+    return np.asarray(sum(task(strip) for strip in band))
 
 
 def _write(source: StripOf, block: Tall, strip: int) -> None:
