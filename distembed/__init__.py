@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from distembed.errors import (
     ConvergenceWarning,
+    CorpusWarning,
     DamagedModelError,
     DistembedError,
     EmptySentenceWarning,
+    GateError,
     InputError,
     LockedError,
     UnknownWordError,
@@ -15,9 +17,13 @@ from distembed.errors import (
 from distembed.version import __version__
 
 if TYPE_CHECKING:
+    from distembed.corpus.inspecting import inspect
     from distembed.evaluation.scoring import evaluate
     from distembed.evaluation.sweeping import sweep
     from distembed.model.model import Model, load
+    from distembed.model.slimming import slim
+    from distembed.releases.managing import diff_releases, list_releases, rollback
+    from distembed.releases.rebuilding import rebuild
     from distembed.runtime.verifying import verify
     from distembed.sentences.embedding import embed
     from distembed.sentences.importing import import_vectors
@@ -27,12 +33,15 @@ if TYPE_CHECKING:
     from distembed.sentences.transformer import SentenceVectorizer
     from distembed.text.hierarchy import hierarchy
     from distembed.words.build import build
+    from distembed.words.planning import plan
 
 __all__ = [
     "ConvergenceWarning",
+    "CorpusWarning",
     "DamagedModelError",
     "DistembedError",
     "EmptySentenceWarning",
+    "GateError",
     "InputError",
     "LockedError",
     "Model",
@@ -40,14 +49,21 @@ __all__ = [
     "UnknownWordError",
     "__version__",
     "build",
+    "diff_releases",
     "embed",
     "evaluate",
     "fit_sif",
     "hierarchy",
     "import_vectors",
+    "inspect",
+    "list_releases",
     "load",
+    "plan",
     "rce",
+    "rebuild",
+    "rollback",
     "search",
+    "slim",
     "sweep",
     "verify",
 ]
@@ -57,14 +73,21 @@ _HOMES = {
     "Model": "model.model",
     "SentenceVectorizer": "sentences.transformer",
     "build": "words.build",
+    "diff_releases": "releases.managing",
     "embed": "sentences.embedding",
     "evaluate": "evaluation.scoring",
     "fit_sif": "sentences.refitting",
     "hierarchy": "text.hierarchy",
     "import_vectors": "sentences.importing",
+    "inspect": "corpus.inspecting",
+    "list_releases": "releases.managing",
     "load": "model.model",
+    "plan": "words.planning",
     "rce": "sentences.rce",
+    "rebuild": "releases.rebuilding",
+    "rollback": "releases.managing",
     "search": "sentences.searching",
+    "slim": "model.slimming",
     "sweep": "evaluation.sweeping",
     "verify": "runtime.verifying",
 }

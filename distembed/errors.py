@@ -1,5 +1,7 @@
 """The errors and warnings that distembed raises on purpose."""
 
+from typing import Any
+
 
 class DistembedError(Exception):
     """A failure whose message names its cause and its remedy."""
@@ -28,6 +30,20 @@ class LockedError(DistembedError):
     """Another run is writing to the same model."""
 
     exit_status = 4
+
+
+class GateError(DistembedError):
+    """A rebuild's release was refused. `summary` is what `rebuild` would have returned."""
+
+    exit_status = 3
+
+    def __init__(self, message: str, summary: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.summary = summary or {}
+
+
+class CorpusWarning(UserWarning):
+    """Some of a corpus was skipped, or needs segmenting into words."""
 
 
 class ConvergenceWarning(UserWarning):

@@ -1,7 +1,8 @@
 """Seeded text for tests, and ways to see what distembed read from it."""
 
+import io
 import itertools
-from collections import Counter
+import zipfile
 
 import numpy as np
 
@@ -44,4 +45,11 @@ def read(corpus, folder, **options):
     """Return the corpus's lines of tokens, and the account of reading it."""
     with open_runner(Location.of(folder), Resources.pick(options), progress=False) as runner:
         stage = tokenise(runner, find_sources(corpus, None), TextOptions.pick(options))
-    return lines_of(stage), Counter(stage.record["account"])
+    return lines_of(stage), stage.record["account"]
+
+
+def zipped(**files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()

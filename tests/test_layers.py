@@ -18,6 +18,7 @@ LAYERS = [
     "sentences",
     "words",
     "evaluation",
+    "releases",
     "cli",
 ]
 

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 import distembed
-from distembed.cli.flags import CorpusPaths, Json, with_flags
-from distembed.cli.output import print_json, print_table, printable
+from distembed.cli.flags import CorpusPaths, Json, ModelPath, with_flags
+from distembed.cli.output import print_json, print_table, printable, say
 from distembed.options import BuildOptions, RceOptions, Resources
+from distembed.text.account import describe
 
 Output = Annotated[
     str, typer.Option("--output", "-o", metavar="MODEL", help="The model's folder or URL.")
@@ -45,8 +46,24 @@ def import_(
     _show(distembed.import_vectors(file, output, encoding=encoding), json)
 
 
-def _show(model: "distembed.Model", json: bool) -> None:
+def slim(
+    model: ModelPath,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="MODEL", help="Write a copy, and leave MODEL whole."
+        ),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Drop a model's tokens, counts and matrices, and keep what serving needs."""
+    _show(distembed.slim(model, output), json, read=False)
+
+
+def _show(model: "distembed.Model", json: bool, read: bool = True) -> None:
     info = model.info()
+    if read and info["corpus"]:
+        say(describe(info["corpus"]))
     if json:
         print_json(info)
     else:

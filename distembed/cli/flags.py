@@ -2,17 +2,21 @@
 
 import functools
 import inspect
-import keyword
-import os
-import tomllib
 from collections.abc import Callable
 from dataclasses import Field, fields
 from typing import Annotated, Any
 
 import typer
 
-from distembed.errors import InputError
-from distembed.options import Options, PoolingOptions, flag, refuse_unknown
+from distembed.options import (
+    BuildOptions,
+    EmbedOptions,
+    Options,
+    PoolingOptions,
+    RceOptions,
+    Resources,
+    flag,
+)
 
 Command = Callable[..., None]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder or URL.")]
@@ -24,7 +28,7 @@ _Config = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="A TOML file of options; flags overrule it."),
 ]
-_TABLES = ("build", "rce", "sweep", "embed")
+_EVERY_KIND = (BuildOptions, RceOptions, EmbedOptions, Resources)
 _TYPES: dict[Any, tuple[Any, str | None]] = {
     "band": (tuple[float, float], "LOW HIGH"),
     "size": (str, "SIZE"),
@@ -33,8 +37,11 @@ _TYPES: dict[Any, tuple[Any, str | None]] = {
 }
 
 
-def with_flags(*declarations: type[Options], table: str) -> Callable[[Command], Command]:
-    """Give a command one flag per option. It gets those that the user set as `options`."""
+def with_flags(*declarations: type[Options], table: str | None) -> Callable[[Command], Command]:
+    """Give a command one flag per option. It gets those that the user set as `options`.
+
+    With a `table`, it also takes --config.
+    """
     by_name = {f.name: f for kind in declarations for f in fields(kind) if f.name in kind.names()}
     declared = list(by_name.values())
     inherited = PoolingOptions.names() if PoolingOptions in declarations else []
@@ -43,16 +50,16 @@ def with_flags(*declarations: type[Options], table: str) -> Callable[[Command], 
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def run(config: str | None, **values: Any) -> None:
+        def run(**values: Any) -> None:
             given = {name: value for name in names if (value := values.pop(name)) is not None}
-            command(
-                **values, options=(_read_config(config, table, declared) if config else {}) | given
-            )
+            if table and (config := values.pop("config")):
+                given = _read_config(config, table, declared) | given
+            command(**values, options=given)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
         parameters = [
             *own,
-            _keyword("config", _Config),
+            *([_keyword("config", _Config)] if table else []),
             *(_parameter(f, f.name in inherited) for f in declared),
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -60,12 +67,6 @@ def with_flags(*declarations: type[Options], table: str) -> Callable[[Command], 
         return run
 
     return decorate
-
-
-def option_name(spelling: str) -> str:
-    """Return an option's name in Python, given as a flag or a key."""
-    name = spelling.strip().lstrip("-").replace("-", "_")
-    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def _keyword(name: str, annotation: Any) -> inspect.Parameter:
@@ -98,23 +99,14 @@ def shown_default(declared: Field[Any]) -> str:
 
 
 def _read_config(path: str, table: str, declared: list[Field[Any]]) -> dict[str, Any]:
-    """Read the options at the top of a TOML file, and those in the command's own table."""
     from distembed.store.location import Location
-    from distembed.text.opening import read_lines
+    from distembed.text.config import options_in, read_toml
 
-    location = Location.of(path)
-    try:
-        content = tomllib.loads("\n".join(read_lines(location)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{location} is not valid TOML: {error}. Mend that line.") from None
-    tables = {key: content.pop(key) for key in list(content) if isinstance(content[key], dict)}
-    refuse_unknown(tables, _TABLES, f" table in {location}")
-    options = {option_name(key): value for key, value in (content | tables.get(table, {})).items()}
-    refuse_unknown(options, [field.name for field in declared], f" in {location}")
-    for field in declared:
-        if field.metadata["kind"] == "words" and isinstance(name := options.get(field.name), str):
-            relative = "://" not in name and not name.startswith("~")
-            options[field.name] = (
-                os.path.join(os.path.dirname(location.url), name) if relative else name
-            )
-    return options
+    # One file serves several commands, so each passes over the options of the others.
+    location, own = Location.of(path), {field.name for field in declared}
+    every = [field for kind in _EVERY_KIND for field in fields(kind)]
+    content = read_toml(location)
+    options = options_in(content, table, every, location)
+    if table in ("build", "rce") and "dim" in own:
+        options_in({table: content.get(table, {})}, table, declared, location)
+    return {name: value for name, value in options.items() if name in own}

@@ -9,14 +9,15 @@ from typing import Annotated
 
 import typer
 
-from distembed.cli import building, evaluating, reading, sentences, sweeping
-from distembed.cli.output import say, show_logs
+from distembed.cli import building, checking, evaluating, reading, releasing, sentences, sweeping
+from distembed.cli.output import logger, say, show_logs
 from distembed.errors import DistembedError
 from distembed.options import flag
 from distembed.version import __version__
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Make a model": [building.demo, building.build, building.rce, sweeping.sweep, building.import_],
+    "Before a build": [checking.inspect, checking.plan],
     "Use a model": [
         reading.similar,
         reading.analogy,
@@ -24,6 +25,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         reading.export,
         reading.info,
         reading.verify,
+        building.slim,
     ],
     "Sentences": [
         sentences.embed,
@@ -32,12 +34,14 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         sentences.fit_sif,
         sentences.hierarchy,
     ],
+    "On a schedule": [releasing.rebuild],
 }
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
         app.command(flag(_command.__name__)[2:], rich_help_panel=_panel)(_command)
+app.add_typer(releasing.releases, name="releases", rich_help_panel="On a schedule")
 
 
 @app.callback(invoke_without_command=True)
@@ -57,10 +61,10 @@ def run(arguments: list[str]) -> int:
     try:
         return app(arguments, prog_name="distembed", standalone_mode=False) or 0
     except DistembedError as error:
-        say(f"Error: {error}")
+        logger.error("%s", error)
         return error.exit_status
     except OSError as error:
-        say(f"Error: {error}. Finished stages are kept; mend the cause and run the command again.")
+        logger.error("%s. Finished work is kept; mend the cause and run the command again.", error)
         return 1
     except Exception as error:
         # Typer exports no base class of its usage errors.

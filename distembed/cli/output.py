@@ -6,9 +6,12 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
+logger = logging.getLogger("distembed")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECRETS = re.compile(r"(\b\w+://)(?:[^/\s]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*=[^\s'\"]*)?")
 _UNLIMITED_WIDTH = 10_000
 
 
@@ -48,17 +51,37 @@ def _cell(value: Any) -> str:
 
 
 def say(message: object) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(_without_secrets(message)), file=sys.stderr)
+
+
+def _without_secrets(message: object) -> str:
+    """A library's message may quote a URL with its password or signature."""
+    return _SECRETS.sub(r"\1\2", str(message))
 
 
 class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        prefix = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
+        say(prefix + record.getMessage())
+
+
+class _JsonLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": _without_secrets(record.getMessage()),
+        }
+        print(json.dumps(entry | getattr(record, "facts", {})), file=sys.stderr)
 
 
 def show_logs() -> None:
     """Log each stage as a line, unless a terminal shows it as a bar; always show warnings."""
-    logger = logging.getLogger("distembed")
     logger.handlers = [_Lines()]
     logger.setLevel(logging.WARNING if sys.stderr.isatty() else logging.INFO)
     warnings.showwarning = lambda message, *_args, **_keywords: logger.warning("%s", message)
+
+
+def log_as_json() -> None:
+    logger.handlers = [_JsonLines()]
+    logger.setLevel(logging.INFO)

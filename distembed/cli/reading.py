@@ -8,6 +8,7 @@ import distembed
 from distembed.cli.flags import Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table, printable, say
 from distembed.options import Resources
+from distembed.text.account import describe
 
 MB = 1_000_000
 Top = Annotated[int, typer.Option("--top", "-n", min=1, help="How many words to show.")]
@@ -44,6 +45,10 @@ def info(model: ModelPath, json: Json = False) -> None:
         print_json(facts)
         return
     print(printable(f"{facts['location']}: {facts['words']:,} words, {facts['dim']} dimensions"))
+    if facts["release"]:
+        print(f"Release {facts['release']} of its collection.")
+    if facts["corpus"]:
+        print(describe(facts["corpus"]))
     if not facts["solver"].get("converged", True):
         print("The solver did not converge.")
     stages = [
@@ -53,7 +58,6 @@ def info(model: ModelPath, json: Json = False) -> None:
     options = [(name, str(value)) for name, value in facts["options"].items() if value is not None]
     for header, rows in (
         (["stage", "result", "tasks", "seconds", "peak MB", "disk MB"], stages),
-        (["corpus", ""], [*facts["corpus"].items(), ("tokens", facts["tokens"])]),
         (["option", "value"], options),
     ):
         print()
@@ -83,5 +87,6 @@ def verify(model: ModelPath, json: Json = False, *, options: dict[str, Any]) -> 
         print("\n".join(map(printable, damaged)) or "The model is whole.")
     if damaged:
         raise distembed.DamagedModelError(
-            f"Missing or damaged objects: {len(damaged):,}. Run the build again to repair them."
+            f"Missing or damaged objects: {len(damaged):,}. To repair them, run the build again, "
+            "or a rebuild with --force."
         )

@@ -10,6 +10,7 @@ from distembed.cli.flags import CorpusPaths, Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table, printable, say
 from distembed.cli.reading import Top
 from distembed.options import EmbedOptions, FileOptions, PoolingOptions, Resources
+from distembed.text.account import describe
 
 
 def hierarchy(
@@ -51,6 +52,7 @@ def embed(
 ) -> None:
     """Write a vector for each line or record of CORPUS. Row i is input i."""
     result = distembed.embed(model, corpus, output, **options)
+    say(describe(result["corpus"]))
     if json:
         print_json(result)
     else:

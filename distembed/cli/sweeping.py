@@ -8,10 +8,10 @@ import typer
 
 import distembed
 from distembed.cli.building import Output
-from distembed.cli.flags import CorpusPaths, Json, option_name, with_flags
+from distembed.cli.flags import CorpusPaths, Json, with_flags
 from distembed.cli.output import print_json, print_table, printable, say
 from distembed.errors import InputError
-from distembed.options import BuildOptions, RceOptions, Resources
+from distembed.options import BuildOptions, RceOptions, Resources, option_name
 
 _TRUTHS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 

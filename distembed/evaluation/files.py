@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from distembed.errors import InputError
+from distembed.options import FileOptions
 from distembed.store.location import Location
 from distembed.text.opening import read_lines
 
@@ -18,6 +19,8 @@ _SCORE_TITLE = re.compile(r"score|sim|related|mean|human|gold|rating", re.IGNORE
 _ITEM_TITLE = re.compile(r"(word|term|sent|text)[a-z]*[ _.-]?[12ab]|[sw][12]", re.IGNORECASE)
 _MISSING = re.compile(r"|nan|-?inf(inity)?|n/?a|null|none|#.*", re.IGNORECASE)
 _QUOTED = re.compile(r'^"((?:[^"]|"")*)"$')
+_OPEN_QUOTE = re.compile(r'(^|[\t,;|] ?)"([^"]|"")*+$')
+_LINES_IN_FIELD = 20
 _SENTENCE_WORDS = 2.5
 Row = tuple[int, list[str]]
 
@@ -43,6 +46,7 @@ class Analogies:
 
 
 def read_benchmark(location: Location, encoding: str | None = None) -> Pairs | Analogies:
+    encoding = FileOptions(encoding=encoding).encoding
     lines = [
         (number, line)
         for number, line in enumerate(read_lines(location, encoding), 1)
@@ -80,13 +84,38 @@ _SPLITTERS: list[Callable[[str], list[str]]] = [
 
 def _split(lines: Sequence[tuple[int, str]], splitter: Callable[[str], list[str]]) -> list[Row]:
     """Split the lines, less the comments. "#tag" may start a row, and "# text" does not."""
-    rows = [(number, [field.strip() for field in splitter(line)]) for number, line in lines]
+    rows, at = [], 0
+    while at < len(lines):
+        fields, taken = _row_at(lines, at, splitter)
+        rows.append((lines[at][0], fields))
+        at += taken
     return [
         (number, fields)
         for number, fields in rows
-        if not fields[0].startswith("#")
-        or (re.fullmatch(r"#\S+", fields[0]) and _is_scored(fields))
+        if any(fields)
+        and (
+            not fields[0].startswith("#")
+            or (re.fullmatch(r"#\S+", fields[0]) and _is_scored(fields))
+        )
     ]
+
+
+def _row_at(
+    lines: Sequence[tuple[int, str]], at: int, splitter: Callable[[str], list[str]]
+) -> tuple[list[str], int]:
+    """Return a row and how many lines it takes: a quoted field may hold line breaks."""
+    text = lines[at][1]
+    fields = [field.strip() for field in splitter(text)]
+    if text.count('"') % 2 and _OPEN_QUOTE.search(text):
+        for taken, (_, line) in enumerate(lines[at + 1 : at + _LINES_IN_FIELD], 2):
+            text += f" {line}"
+            if not text.count('"') % 2:
+                whole = [field.strip() for field in splitter(text)]
+                # Two whole rows with a stray quote each are not one.
+                if _is_scored(whole) and not (_is_scored(fields) and _is_scored(splitter(line))):
+                    return whole, taken
+                break
+    return fields, 1
 
 
 def _is_number(field: str) -> bool:

@@ -73,7 +73,7 @@ def sweep(
     refuse_unknown(options, kind.names() + Resources.names(), f" of {method}")
     refuse_unknown(grid, kind.names(), " that a sweep can vary")
     choices = [(each, with_word_lists(kind.pick(options | each))) for each in _combinations(grid)]
-    choosing, reporting = _read_all(benchmarks), _read_all(held_out)
+    choosing, reporting = (_read_all(f, options.get("encoding")) for f in (benchmarks, held_out))
     if not choosing or choosing.keys() & reporting.keys():
         raise InputError("A sweep needs a --benchmark to choose by that is not also --held-out.")
     sources, root = find_sources(corpus, storage_options), Location.of(output, storage_options)
@@ -109,9 +109,9 @@ def _try(
     return outcome, Model(root, manifest)  # A fresh one, which has not loaded its vectors.
 
 
-def _read_all(files: Files) -> Benchmarks:
+def _read_all(files: Files, encoding: str | None) -> Benchmarks:
     names = [files] if isinstance(files, str | os.PathLike) else files
-    return {str(place): read_benchmark(place) for place in map(Location.of, names)}
+    return {str(place): read_benchmark(place, encoding) for place in map(Location.of, names)}
 
 
 def _score_all(model: Model, files: Benchmarks) -> list[dict[str, Any]]:

@@ -111,7 +111,8 @@ def _projector_vectors(table: _Table, file: IO[bytes]) -> None:
 def _projector_metadata(table: _Table, file: IO[bytes]) -> None:
     file.write(b"word\tcount\n")
     for word, count in zip(table.words, table.counts.tolist(), strict=True):
-        label = re.sub(r"\s", " ", word)
+        # A spreadsheet would run a word that starts like a formula, or join rows at a quote.
+        label = re.sub(r'^(?=[-=+@].|")', "'", re.sub(r"\s", " ", word).strip())
         file.write(f"{label}\t{count}\n".encode())
 
 

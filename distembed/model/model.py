@@ -34,12 +34,12 @@ def load(model: PathLike, *, storage_options: Mapping[str, Any] | None = None) -
     Parameters
     ----------
     model
-        The folder or URL that a build wrote.
+        The folder or URL that a build wrote; a collection, for its current release; or
+        `COLLECTION/releases/N`.
     storage_options
         Settings for fsspec, such as credentials.
     """
-    root = Location.of(model, storage_options)
-    return Model(root, finished_manifest(root))
+    return Model(*finished_manifest(Location.of(model, storage_options)))
 
 
 def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None = None) -> Model:
@@ -92,6 +92,11 @@ class Model:
     def dim(self) -> int:
         """The length of each vector."""
         return self._stored_vectors.shape[1]
+
+    @property
+    def release(self) -> int | None:
+        """The release's number, if the model is one of a collection."""
+        return self._manifest.get("release", {}).get("number")
 
     @cached_property
     def words(self) -> list[str]:
@@ -231,11 +236,13 @@ class Model:
     def info(self) -> dict[str, Any]:
         """Describe the model, its corpus, options and stages, in values that JSON can hold."""
         records = {name: stage.record for name, stage in self._stages.items()}
+        records |= self._manifest.get("dropped", {})
         solver = records.get("eigenpairs", {})
         return {
             "location": str(self._root),
             "format": self._manifest["format"],
             "version": self._manifest["version"],
+            "release": self.release,
             "words": len(self),
             "dim": self.dim,
             "tokens": records["vocabulary"]["tokens"],
@@ -246,7 +253,8 @@ class Model:
             "stages": {
                 name: {key: record[key] for key in ("summary", "seconds", "tasks")}
                 | record["usage"]
-                for name, record in records.items()
+                | ({} if name in self._stages else {"disk": 0})
+                for name, record in sorted(records.items(), key=lambda each: _STAGES.index(each[0]))
             },
         }
 
@@ -318,17 +326,28 @@ class Model:
         spelling = self._tokeniser.normalise(word.strip())
         return "_".join(spelling.split()) if "phrases" in self._stages else spelling
 
+    def _first_words(self, count: int) -> list[str]:
+        vocabulary = self._stages["vocabulary"]
+        return vocabulary.array("words").take(vocabulary.read("targets")[:count]).tolist()
+
     def _vocabulary(self, name: str, selection: str) -> np.ndarray:
         vocabulary = self._stages["vocabulary"]
         return vocabulary.read(name)[vocabulary.read(selection)]
 
     def _stage(self, name: str) -> Stage:
+        if name in self._manifest.get("dropped", {}):
+            raise InputError(f"{self._root} is slim, and has no {name} stage. Build it again.")
         if name not in self._stages:
             command = "rce" if name == "contexts" else "build"
             raise InputError(f"{self._root} has no {name} stage. `distembed {command}` makes one.")
         return self._stages[name]
 
 
+_STAGES = (
+    *("corpus", "unique", "unigrams", "bigrams", "phrases", "contexts", "vocabulary"),
+    *("cooccurrence", "weights", "similarity", "centring", "eigenpairs", "unaligned", "vectors"),
+    "pooling",
+)
 _SOLVER_FACTS = ("converged", "residual", "tolerance", "history")
 
 

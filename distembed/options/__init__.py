@@ -11,7 +11,7 @@ from distembed.options.catalogue import (
     TextOptions,
     VocabularyOptions,
 )
-from distembed.options.declaring import Band, Options, WordList, flag, refuse_unknown
+from distembed.options.declaring import Band, Options, WordList, flag, option_name, refuse_unknown
 
 __all__ = [
     "Band",
@@ -27,5 +27,6 @@ __all__ = [
     "VocabularyOptions",
     "WordList",
     "flag",
+    "option_name",
     "refuse_unknown",
 ]

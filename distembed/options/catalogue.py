@@ -50,7 +50,7 @@ class FileOptions(Options):
         "Text",
         "The files' format; by default it is detected.",
         kind=str,
-        choices=("text", "wikiextractor", "mediawiki", "jsonl", "csv", "parquet"),
+        choices=("text", "wikiextractor", "mediawiki", "jsonl", "json", "csv", "parquet"),
     )
     unit: str | None = option(
         None,
@@ -58,6 +58,9 @@ class FileOptions(Options):
         "Take each line; or join wrapped lines into paragraphs; or split those into sentences.",
         kind=str,
         choices=("line", "paragraph", "sentence"),
+    )
+    skip_bad: bool = option(
+        False, "Text", "Skip and count invalid bytes, broken records and binary files."
     )
 
     @property
@@ -67,8 +70,14 @@ class FileOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         try:
-            b"".decode(codecs.lookup(self.encoding or "utf-8").name)
-        except LookupError:
+            name = codecs.lookup(self.encoding or "utf-8").name
+            if (
+                name in ("idna", "punycode")
+                or "escape" in name
+                or "a".encode(name).decode(name) != "a"
+            ):
+                raise LookupError
+        except (LookupError, ValueError):
             raise InputError(
                 f"--encoding {self.encoding} is unknown. Try utf-8, cp1252 or utf-16-le."
             ) from None

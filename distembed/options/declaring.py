@@ -1,6 +1,7 @@
 """Declaring an option once, and checking values against the declaration."""
 
 import difflib
+import keyword
 import math
 import numbers
 import os
@@ -24,6 +25,12 @@ def option(default: Any, group: str, text: str, **rules: Any) -> Any:
 
 def flag(name: str) -> str:
     return "--" + name.rstrip("_").replace("_", "-")
+
+
+def option_name(spelling: str) -> str:
+    """Return an option's name in Python, given as a flag or a key."""
+    name = spelling.strip().lstrip("-").replace("-", "_")
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 @dataclass(frozen=True)

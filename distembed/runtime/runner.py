@@ -15,6 +15,7 @@ from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.verifying import find_damage
 from distembed.runtime.work import Work, open_work
 from distembed.store.arrays import METADATA, write_group
+from distembed.store.chunks import damage
 from distembed.store.inventory import write_inventory
 from distembed.store.lease import Lease, hold_lease
 from distembed.store.location import Location
@@ -62,6 +63,11 @@ class Runner:
         self.lease.confirm()
         publish(self.root, manifest)
 
+    def require_sound(self, stage: Stage) -> None:
+        if damaged := find_damage(self.executor, self.root, stage.folder):
+            raise damage(self.root / damaged[0], "is missing or fails its checksum")
+        self._sound.add(stage.folder)
+
     def clear_bars(self) -> None:
         for bar in self.bars.task_ids if self.bars else ():
             self.bars.remove_task(bar)
@@ -95,13 +101,17 @@ class Runner:
 
 @contextmanager
 def open_runner(
-    root: Location, resources: Resources, progress: bool, needs: Mapping[str, Need] | None = None
+    root: Location,
+    resources: Resources,
+    progress: bool,
+    needs: Mapping[str, Need] | None = None,
+    collection: bool = False,
 ) -> Iterator[Runner]:
     """Check that the stages' `needs` can be met, and then take the model's folder."""
     with open_executor(resources) as executor, progress_bars(progress) as bars:
         for name, need in (needs or {}).items():
             executor.budget.allow(name, need)
-        claim(root)
+        claim(root, collection)
         with hold_lease(root) as lease:
             executor.require_visible([root / METADATA])
             yield Runner(root, executor, resources, bars, lease)

@@ -7,9 +7,9 @@ from typing import Any
 from distembed.options import Resources, refuse_unknown
 from distembed.runtime.connecting import open_executor
 from distembed.runtime.executor import Executor
-from distembed.store.inventory import INVENTORY, damaged_among, read_inventory
+from distembed.store.inventory import damaged_among, read_inventory
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import finished_manifest
+from distembed.store.manifest import INVENTORY, finished_manifest
 
 _OBJECTS_PER_TASK = 256
 
@@ -34,8 +34,8 @@ def verify(
         Paths within the model; empty if it is whole.
     """
     refuse_unknown(options, Resources.names())
-    root = Location.of(model, storage_options)
-    folders = finished_manifest(root)["stages"].values()
+    root, manifest = finished_manifest(Location.of(model, storage_options))
+    folders = manifest["stages"].values()
     with open_executor(Resources.pick(options)) as executor:
         executor.require_visible([root / "zarr.json"])
         return [name for folder in folders for name in find_damage(executor, root, folder)]

@@ -18,7 +18,6 @@ from distembed.text.scanning import LINE_END, Tokens
 
 _SNIPPETS = 2048
 _SNIPPET_TOKENS = 20
-_TOKENS_PER_TASK = 1 << 22
 
 
 def fit_component(
@@ -48,7 +47,7 @@ def fit_component(
         )
 
     words, dim = vectors.array("vectors").shape
-    need = needs.pooling(words, min(vocabulary.record["tokens"], _TOKENS_PER_TASK), dim)
+    need = needs.pooling(words, min(vocabulary.record["tokens"], needs.POOLED_TOKENS), dim)
     return runner.stage("pooling", [vectors], seed, make, need)
 
 
@@ -62,7 +61,7 @@ def _segments(text: Stage, work: Work) -> list[Segment]:
     """Take several chunks a task, since each margin costs the reading of one more."""
     chunks = chunks_of(text)
     lengths = [chunk.length for chunk in chunks]
-    limit = min(_TOKENS_PER_TASK, sum(lengths) / work.sizing.workers)
+    limit = min(needs.POOLED_TOKENS, sum(lengths) / work.sizing.workers)
     return [Segment.of(chunks, body) for body in batches(lengths, limit)]
 
 

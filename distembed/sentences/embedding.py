@@ -55,7 +55,7 @@ def embed(
     -------
     dict
         The `output`, its `rows` and `dim`, the `pooling`, and how many rows are `empty`: zero,
-        since they have no known word.
+        since they have no known word. `corpus` is the account of reading.
     """
     refuse_unknown(options, EmbedOptions.names() + PoolingOptions.names() + Resources.names())
     model, place = as_model(model, storage_options), Location.of(output, storage_options)
@@ -84,6 +84,7 @@ def embed(
         "dim": model.dim,
         "pooling": pooling.pooling,
         "empty": empty,
+        "corpus": rows.account,
     }
 
 
@@ -101,7 +102,7 @@ def input_rows(
     """Start or resume a job on numbered rows, whose text waits in a hidden folder until it ends."""
     folder, size = beside.parent / f".{beside.name}.unfinished", resources.partition_size
     reading = Reading.of(options, size, id_field=options.id_field, whole_rows=True)
-    files = [file.identity for file in sources] if isinstance(sources, list) else uuid.uuid4().hex
+    files = [file.key for file in sources] if isinstance(sources, list) else uuid.uuid4().hex
     ngrams = model._subwords.stored.shape[0] if model._subwords else 0
     need = needs.embedding(len(model), ngrams, model.dim, outputs.CHUNK_ROWS, size)
     with open_job(name, folder, [files, asdict(options), facts], need, resources, progress) as work:

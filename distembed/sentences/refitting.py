@@ -17,7 +17,7 @@ from distembed.sentences.embedding import SharedPooler, input_rows
 from distembed.sentences.outputs import CHUNK_ROWS
 from distembed.sentences.rows import InputRows, RowRange
 from distembed.store.location import PathLike
-from distembed.store.manifest import SCRATCH, finished_manifest
+from distembed.store.manifest import SCRATCH, claim, finished_manifest
 from distembed.store.tiles import Strips
 
 
@@ -50,13 +50,14 @@ def fit_sif(
     if model.dim < 2:
         raise InputError("Vectors of one dimension have no component to spare. Raise --dim.")
     sources, root = find_sources(corpus, storage_options), model._root
+    claim(root)
     reading, place = EmbedOptions.pick(options), root / SCRATCH / "sif"
     job = input_rows("sentences", place, model, sources, reading, None, resources, progress)
     with job as (work, rows):
         component, total = _first_direction(work, rows, model), rows.strips.size
         work.progress.finish(f"{total:,} pooled", reused=False)
     with open_runner(root, Resources(workers=1), progress=False) as runner:
-        manifest = finished_manifest(root)
+        _, manifest = finished_manifest(root)
         if manifest["stages"]["vectors"] != model._stages["vectors"].folder:
             raise InputError(f"{root} was rebuilt since it was opened. Fit the new model.")
         stage = runner.stage(

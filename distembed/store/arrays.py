@@ -7,6 +7,7 @@ zeros, and because its event loop takes milliseconds per array while holding the
 from __future__ import annotations
 
 import itertools
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,9 +22,13 @@ METADATA = "zarr.json"
 _CHUNK_ITEMS = 1 << 23
 
 
-def write_group(location: Location, attributes: Mapping[str, Any] | None = None) -> None:
+def group_metadata(attributes: Mapping[str, Any] | None = None) -> bytes:
     group = {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}}
-    (location / METADATA).write_json(group)
+    return json.dumps(group).encode()
+
+
+def write_group(location: Location, attributes: Mapping[str, Any] | None = None) -> None:
+    (location / METADATA).write(group_metadata(attributes))
 
 
 def read_attributes(location: Location) -> dict[str, Any] | None:

@@ -48,7 +48,7 @@ def _checksum(*parts: Buffer) -> bytes:
 
 def damage(location: Location, fault: str) -> DamagedModelError:
     return DamagedModelError(
-        f"{location} {fault}. Run the command that built the model again to repair it."
+        f"{location} {fault}. To repair it, run the build again, or a rebuild with --force."
     )
 
 

@@ -8,9 +8,7 @@ from distembed.errors import DamagedModelError
 from distembed.store.arrays import METADATA, read_array, write_array
 from distembed.store.chunks import read_checked
 from distembed.store.location import Location
-from distembed.store.manifest import TOKEN_CACHE
-
-INVENTORY = "inventory"
+from distembed.store.manifest import INVENTORY, TOKEN_CACHE
 
 
 def write_inventory(root: Location, folder: str, parts: Sequence[str]) -> int:

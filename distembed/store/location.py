@@ -19,7 +19,7 @@ import numpy as np
 from distembed.errors import InputError
 from distembed.kernels.aligned import aligned_bytes
 from distembed.store import traffic
-from distembed.store.remote import RangeReader, patiently
+from distembed.store.remote import Download, RangeReader, patiently
 
 PathLike = str | os.PathLike[str]
 Buffer = bytes | np.ndarray
@@ -97,7 +97,7 @@ class Location:
         if self.is_local:
             return open(self.url, "rb")
         if self.url.startswith("http"):  # A web server need not know sizes or serve ranges.
-            return cast(IO[bytes], self.call("open", "rb"))
+            return io.BufferedReader(Download(self.call("open", "rb", block_size=0)))
         reader = RangeReader(
             lambda start, stop: self.call("cat_file", start=start, end=stop), self.call("size")
         )
@@ -145,29 +145,43 @@ class Location:
                 spool.flush()
                 patiently(lambda: filesystem.put_file(spool.name, path), str(self))
             return
-        partial = f"{self.url}.{uuid.uuid4().hex[:12]}.partial"
-        os.makedirs(os.path.dirname(self.url), exist_ok=True)
-        try:
+        with self._temporary() as partial:
             with open(partial, "wb") as file:
                 yield file
             os.replace(partial, self.url)
-        except BaseException:
+
+    @contextmanager
+    def _temporary(self) -> Iterator[str]:
+        partial = f"{self.url}.{uuid.uuid4().hex[:12]}.partial"
+        os.makedirs(os.path.dirname(self.url), exist_ok=True)
+        try:
+            yield partial
+        finally:
             with suppress(OSError):
                 os.remove(partial)
-            raise
 
     def create(self, content: bytes) -> bool:
         """Write the object unless it exists, and say whether this call was the one that did."""
         try:
             if self.is_local:
-                os.makedirs(os.path.dirname(self.url), exist_ok=True)
-                with open(self.url, "xb") as file:
-                    file.write(content)
+                self._create_locally(content)
             else:
                 patiently(lambda: self._create_remotely(content), str(self))
         except FileExistsError:
             return False
         return True
+
+    def _create_locally(self, content: bytes) -> None:
+        with self._temporary() as partial:
+            with open(partial, "wb") as file:
+                file.write(content)
+            try:
+                os.link(partial, self.url)  # So nobody sees it half written.
+            except FileExistsError:
+                raise
+            except OSError:  # Some file systems have no links.
+                with open(self.url, "xb") as file:
+                    file.write(content)
 
     def _create_remotely(self, content: bytes) -> None:
         filesystem, path = self.filesystem()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,7 +13,14 @@ from typing import Any
 import numpy as np
 
 from distembed.errors import InputError
-from distembed.store.arrays import METADATA, ChunkedArray, read_array, read_attributes, write_group
+from distembed.store.arrays import (
+    METADATA,
+    ChunkedArray,
+    group_metadata,
+    read_array,
+    read_attributes,
+    write_group,
+)
 from distembed.store.chunks import damage
 from distembed.store.location import Location
 from distembed.version import __version__
@@ -20,6 +28,8 @@ from distembed.version import __version__
 FORMAT_VERSION = 1
 TOKEN_CACHE = "tokens"
 SCRATCH = "scratch"
+RELEASES = "releases"
+INVENTORY = "inventory"
 _STAGE_FOLDER = re.compile(r"[a-z]+-[0-9a-f]{20}")
 
 
@@ -62,6 +72,15 @@ class Stage:
     def read(self, name: str) -> np.ndarray:
         return read_array(self.location / name)
 
+    def inventory(self) -> list[str]:
+        """Return the paths of the stage's objects, from the root."""
+        return self.read(INVENTORY).tolist()
+
+    def brief(self) -> dict[str, Any]:
+        """Return what is remembered of a stage that is dropped."""
+        kept = ("summary", "seconds", "tasks", "usage", "account")
+        return {key: self.record[key] for key in kept if key in self.record}
+
 
 def read_manifest(root: Location) -> dict[str, Any] | None:
     """Return the manifest, or None where the folder is not a model's."""
@@ -74,28 +93,50 @@ def read_manifest(root: Location) -> dict[str, Any] | None:
     return manifest
 
 
-def finished_manifest(root: Location) -> dict[str, Any]:
-    manifest = read_manifest(root)
+def finished_manifest(place: Location) -> tuple[Location, dict[str, Any]]:
+    """Return the folder of a model's stages, and its manifest. `place` may be one release."""
+    manifest = read_manifest(place)
     if manifest is None:
-        raise InputError(f"{root} is not a distembed model. Check the path, or build one there.")
+        raise InputError(f"{place} is not a distembed model. Check the path, or build one there.")
+    if "stages" not in manifest and "collection" in manifest:
+        raise InputError(f"{place} has no published release yet. Run `distembed rebuild`.")
     if "stages" not in manifest:
-        raise InputError(f"The build of {root} has not finished. Run its command again.")
-    return manifest
+        raise InputError(f"The build of {place} has not finished. Run its command again.")
+    if _kind(manifest) == "release":
+        return (
+            Location(os.path.realpath(place.url)) if place.is_local else place
+        ).parent.parent, manifest
+    return place, manifest
 
 
-def claim(root: Location) -> None:
-    """Make sure that `root` is a model's folder, without touching anything else that it holds."""
-    if read_manifest(root):
-        return
-    if [name for name in root.children() if not name.startswith(f"{METADATA}.")]:
-        if read_manifest(root):  # Another run claimed it in the meantime.
-            return
-        raise InputError(f"{root} holds other files. Give -o a new or empty folder, or a model.")
+def _kind(manifest: Mapping[str, Any]) -> str:
+    return next((kind for kind in ("collection", "release") if kind in manifest), "model")
+
+
+def claim(root: Location, collection: bool = False) -> None:
+    """Make sure that `root` is a model's or a collection's, without touching anything else."""
     try:
-        write_group(root, {"distembed": {"format": FORMAT_VERSION}})
+        manifest = read_manifest(root)
+        if not manifest and all(name.startswith(f"{METADATA}.") for name in root.children()):
+            manifest = {"format": FORMAT_VERSION, **({"collection": {}} if collection else {})}
+            # Only if it is absent: a run that is ahead of this one may have published already.
+            if not (root / METADATA).create(group_metadata({"distembed": manifest})):
+                manifest = None
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"Cannot write to {root}: a file is in the way. Change -o.") from None
+    except ConnectionError:
+        raise
     except OSError as error:
-        cause = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(f"Cannot write to {root}: {cause or error}. Change -o.") from None
+        raise InputError(f"Cannot write to {root}: {error.strerror or error}. Change -o.") from None
+    if not (manifest := manifest or read_manifest(root)):
+        raise InputError(f"{root} holds other files. Give -o a new or empty folder, or a model.")
+    if collection and _kind(manifest) != "collection":
+        raise InputError(f"{root} is a single model. Give a collection an 'output' of its own.")
+    if not collection and _kind(manifest) != "model":
+        raise InputError(
+            f"{root} belongs to `distembed rebuild`, and its releases never change. Write to "
+            "another folder; `distembed slim -o` makes a copy."
+        )
 
 
 def new_manifest(
@@ -110,13 +151,14 @@ def new_manifest(
     }
 
 
-def publish(root: Location, manifest: Mapping[str, Any]) -> None:
+def publish(root: Location, manifest: Mapping[str, Any], keep_previous: bool = True) -> None:
     """Switch the model to a manifest in one write, then delete what nothing refers to.
 
     The stages of the model that is replaced stay for one more build, for its open readers.
     """
     old, folders = read_manifest(root) or {}, manifest["stages"]
     previous = old.get("previous" if old.get("stages") == folders else "stages", {})
+    previous = previous if keep_previous else {}
     write_group(root, {"distembed": {**manifest, "previous": previous}})
     prune(root, {*folders.values(), *previous.values()})
 
@@ -128,7 +170,9 @@ def prune(root: Location, keep: set[str]) -> None:
             (root / folder / METADATA).remove()  # A half-deleted stage must not look finished.
             (root / folder).remove()
     readers = (Stage.find(root, folder) for folder in keep if folder.startswith("corpus-"))
-    used = {METADATA, *(part for stage in readers if stage for part in stage.record["parts"])}
-    for part in set((root / TOKEN_CACHE).children()) - used:
+    used = {part for stage in readers if stage for part in stage.record["parts"]}
+    if not used:
+        (root / TOKEN_CACHE).remove()
+    for part in set((root / TOKEN_CACHE).children()) - used - {METADATA}:
         (root / TOKEN_CACHE / part / METADATA).remove()
         (root / TOKEN_CACHE / part).remove()

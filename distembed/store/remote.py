@@ -38,6 +38,11 @@ def patiently(call: Callable[[], T], place: str) -> T:
                     f"No credentials for {place} were found. Set them, as in AWS_ACCESS_KEY_ID "
                     "and AWS_SECRET_ACCESS_KEY, for the client and every worker."
                 ) from None
+            status = getattr(error, "status", None) or 0
+            if cause == "ParamValidationError" or (400 <= status < 500 and status != 429):
+                raise InputError(
+                    f"{place} is refused ({status or cause}). Check the URL."
+                ) from None
             if getattr(error, "errno", None) == errno.EINVAL:  # The request itself was refused.
                 raise
             if _outage_seconds(store) >= PATIENCE_SECONDS:
@@ -81,3 +86,29 @@ class RangeReader(io.RawIOBase):
         buffer[: len(content)] = content
         self._at += len(content)
         return len(content)
+
+
+class Download(io.RawIOBase):
+    """A file that is read once, from its start."""
+
+    def __init__(self, response: Any) -> None:
+        self._response, self._at = response, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            content = self._response.read(len(buffer))
+        except Exception as error:
+            raise ConnectionError(f"A download broke off ({type(error).__name__})") from error
+        buffer[: len(content)] = content
+        self._at += len(content)
+        return len(content)
+
+    def close(self) -> None:
+        self._response.close()
+        super().close()

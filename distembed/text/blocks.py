@@ -3,21 +3,32 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from distembed.errors import InputError
+from distembed.store import traffic
 from distembed.store.location import Location
-from distembed.text import tables
+from distembed.text import account, tables
 from distembed.text.formats import Extracted, MalformedRecordError, boundary, extract
 from distembed.text.layout import Layout
-from distembed.text.opening import LONGEST_RECORD, OpenText, too_long, undecodable, unify_line_ends
+from distembed.text.opening import (
+    BAD_BYTES_MARK,
+    LONGEST_RECORD,
+    MARKING,
+    OpenText,
+    UndecodableError,
+    too_long,
+    unify_line_ends,
+)
 from distembed.text.units import join_wrapped_lines, split_sentences
 
 _PEEK_BYTES = 1 << 12
 _LONGEST_BOUNDARY = 16
+_MARKED_WORD = re.compile(rf"(?<!\w)\w*+{BAD_BYTES_MARK}[\w{BAD_BYTES_MARK}]*+")
 
 
 @dataclass(frozen=True)
@@ -59,12 +70,19 @@ class Block:
 
     def _extract(self, tally: Counter[str]) -> Extracted:
         try:
-            return extract(unify_line_ends(self.content), self.layout, tally)
+            extracted = extract(unify_line_ends(self.content), self.layout, tally)
         except MalformedRecordError as error:
             raise InputError(
                 f"The record near byte {self.offset + error.offset:,} of {self.location} {error}. "
-                "Mend it, or choose another field with --text-field."
+                "Mend it, check --text-field, or pass --skip-bad to skip and count such records."
             ) from None
+        if self.layout.format == "text":
+            tally[account.DOCUMENTS] += self.ends_file
+        if not self.layout.reading.skip_bad:
+            return extracted
+        if isinstance(extracted, bytes):
+            return _without_marked_words(extracted.decode(), tally).encode()
+        return [(name, _without_marked_words(text, tally)) for name, text in extracted]
 
     def _in_units(self, text: bytes) -> bytes:
         if self.layout.joins_lines:
@@ -72,6 +90,14 @@ class Block:
         if self.layout.reading.splits:
             text = split_sentences(text)
         return text + b"\n" if self.ends_file and text and not text.endswith(b"\n") else text
+
+
+def _without_marked_words(text: str, tally: Counter[str]) -> str:
+    """Drop each word with invalid bytes whole, since its remains would be another word."""
+    if BAD_BYTES_MARK in text:
+        text, dropped = _MARKED_WORD.subn(" ", text)
+        tally[account.BAD_BYTES] += dropped
+    return text
 
 
 def _encoded(text: str) -> bytes:
@@ -88,13 +114,15 @@ def _table_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
     held = offset = 0
     for record in tables.records(file, layout):
         if held >= size:
-            yield Block(
-                json.dumps(batch, default=str).encode(), file.location, layout, offset, False
-            )
+            yield Block(_as_json(batch), file.location, layout, offset, False)
             batch, held, offset = [], 0, offset + held
         batch.append(record)
-        held += len(record[1] or "") + _LONGEST_BOUNDARY
-    yield Block(json.dumps(batch, default=str).encode(), file.location, layout, offset, True)
+        held += (len(record[1]) if record else 0) + _LONGEST_BOUNDARY
+    yield Block(_as_json(batch), file.location, layout, offset, True)
+
+
+def _as_json(records: list[tables.Record]) -> bytes:
+    return json.dumps(records, default=str, ensure_ascii=False).encode(errors="replace")
 
 
 def _text_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
@@ -112,30 +140,40 @@ def _text_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
     yield Block(bytes(pending), file.location, layout, offset, True)
 
 
-def cut_points(file: OpenText, layout: Layout, file_size: int, size: int) -> list[int]:
-    """Return the offsets that cut a plain UTF-8 file into blocks of about `size` bytes."""
-    points = [file.start]
-    while points[-1] < file_size:
-        wanted, peek = points[-1] + size, _PEEK_BYTES
-        while True:
-            file.stream.seek(min(wanted, file_size))
-            cut = boundary(layout).search(file.stream.read(peek))
-            if cut or wanted + peek >= file_size:
-                break
-            if (peek := peek * 4) > LONGEST_RECORD:
-                raise too_long(file.location, f"at byte {wanted:,}")
-        points.append(wanted + cut.end() if cut else file_size)
-    return points
+def read_block(
+    location: Location, layout: Layout, span: tuple[int, int], first: bool, file_size: int
+) -> Block:
+    """Read a range of a plain UTF-8 file, with each end moved on to where it may be cut.
 
-
-def read_block(location: Location, layout: Layout, start: int, stop: int, last: bool) -> Block:
+    Neighbours find the same cut, so nobody need read the file to plan its blocks.
+    """
     with location.open() as stream:
+        start = span[0] if first else _cut_after(stream, span[0], location, layout, file_size)
+        stop = max(start, _cut_after(stream, span[1], location, layout, file_size))
         stream.seek(start)
         content = stream.read(stop - start)
     if len(content) != stop - start:
         raise InputError(f"{location} shrank while it was read. Run again once it is complete.")
+    traffic.note("read", len(content))
     try:
         content.decode()
     except UnicodeDecodeError as error:
-        raise undecodable(location, "utf-8", start + error.start) from None
-    return Block(content, location, layout, start, last)
+        if not layout.reading.skip_bad:
+            raise UndecodableError(location, "utf-8", start + error.start) from None
+        content = content.decode(errors=MARKING).encode()
+    return Block(content, location, layout, start, start < stop == file_size)
+
+
+def _cut_after(
+    stream: IO[bytes], offset: int, location: Location, layout: Layout, file_size: int
+) -> int:
+    peek = _PEEK_BYTES
+    while offset < file_size:
+        stream.seek(offset)
+        if cut := boundary(layout).search(stream.read(min(peek, file_size - offset))):
+            return offset + cut.end()
+        if offset + peek >= file_size:
+            break
+        if (peek := peek * 4) > LONGEST_RECORD:
+            raise too_long(location, f"at byte {offset:,}")
+    return file_size

@@ -60,6 +60,13 @@ class Chunk:
     spelling_count: int
     tail: int
 
+    @classmethod
+    def of(cls, root: Location, record: ChunkRecord) -> Chunk:
+        lines = record["length"] - record["tokens"]
+        return cls(
+            root / record["path"], record["length"], lines, record["spellings"], record["tail"]
+        )
+
     @property
     def ends_line(self) -> bool:
         return not self.tail
@@ -78,16 +85,7 @@ class Chunk:
 
 
 def chunks_of(corpus: Stage) -> list[Chunk]:
-    return [
-        Chunk(
-            corpus.root / chunk["path"],
-            chunk["length"],
-            chunk["length"] - chunk["tokens"],
-            chunk["spellings"],
-            chunk["tail"],
-        )
-        for chunk in corpus.record["chunks"]
-    ]
+    return [Chunk.of(corpus.root, record) for record in corpus.record["chunks"]]
 
 
 def batches(sizes: Sequence[int], limit: float) -> list[slice]:

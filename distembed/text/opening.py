@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-import bz2
 import codecs
-import gzip
 import io
 import itertools
-import lzma
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
 from distembed.errors import InputError
 from distembed.store.location import Location
+from distembed.text.archives import PARQUET_MAGIC, NotTextError, open_bytes
 
 HEAD_BYTES = 1 << 16
 LONGEST_RECORD = 64 << 20
-ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
-PARQUET_MAGIC = b"PAR1\x15"
-_READ_BYTES = 1 << 20
+# Stands for invalid bytes until their word is dropped. It is for private use, and valid in XML.
+BAD_BYTES_MARK = "\U0010fffd"
+MARKING = "distembed-mark"
+codecs.register_error(MARKING, lambda error: (BAD_BYTES_MARK, getattr(error, "end", 0)))
 
-_COMPRESSIONS = {
-    "gzip": rb"\x1f\x8b",
-    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
-    "xz": rb"\xfd7zXZ\x00",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-}
+_READ_BYTES = 1 << 20
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -37,13 +30,18 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+_WITHOUT_MARK = {"utf-16": "utf-16-le", "utf-32": "utf-32-le", "utf-8-sig": "utf-8"}
+_ONE_BYTE_ENCODING = re.compile(r"iso8859|cp125|mac-")
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']((?:iso-8859|windows)-\d+)""", re.I)
 _BINARY_KINDS = {
     rb"%PDF-\d": "a PDF",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
-    rb"PK\x03\x04": "a zip archive or an office document",
+    rb"\{\\rtf1|\xd0\xcf\x11\xe0": "an office document",
     rb"(?s).{257}ustar[\x00 ]": "a tar archive",
-    rb"(?s)[^\x00]*\x00": "a binary file, or UTF-16 that needs --encoding",
+    rb"\x1f\x8b": "an archive within an archive",
+    rb"\x80[\x02-\x05]": "a pickle, which is never opened",
 }
+_WIDE_TEXT = re.compile(rb"(?:[\t-~]\x00){3}|(?:\x00[\t-~]){3}")
 
 
 @dataclass
@@ -56,26 +54,34 @@ class OpenText:
     start: int
     head: bytes
     stream: IO[bytes]
+    stored: IO[bytes]
+    skip_bad: bool = False
 
     @property
-    def is_plain_utf8(self) -> bool:
+    def has_ranges(self) -> bool:
         """Whether byte ranges of the file can be read on their own."""
-        return self.compression is None and self.encoding == "utf-8"
+        return self.compression is None and self.encoding == "utf-8" and self.stream.seekable()
 
     def preview(self) -> str:
         return self.head.decode(self.encoding, "replace")
 
+    def check_head(self) -> None:
+        """Raise if the first bytes are invalid."""
+        if not self.head.startswith(PARQUET_MAGIC):
+            next(self.pieces())
+
     def pieces(self) -> Iterator[bytes]:
         """Yield the whole text as valid UTF-8, a bounded piece at a time."""
-        decoder = codecs.getincrementaldecoder(self.encoding)()
+        errors = MARKING if self.skip_bad else "strict"
+        decoder = codecs.getincrementaldecoder(self.encoding)(errors)
         raw, offset = self.head, self.start
         while True:
             offset += len(raw)
             try:
-                yield decoder.decode(raw, final=not raw).encode()
+                yield decoder.decode(raw, final=not raw).encode(errors="replace")
             except UnicodeDecodeError as error:
                 at = offset - len(error.object) + error.start
-                raise undecodable(self.location, self.encoding, at) from None
+                raise UndecodableError(self.location, self.encoding, at) from None
             if not raw:
                 return
             raw = self.stream.read(_READ_BYTES)
@@ -86,9 +92,10 @@ class OpenText:
         unfinished = ""
         for piece in itertools.chain(self.pieces(), [None]):
             text = newlines.decode(piece.decode() if piece else "", final=piece is None)
-            *whole, unfinished = (unfinished + text).split("\n")
-            yield from (f"{line}\n" for line in whole)
-            if len(unfinished) > LONGEST_RECORD:
+            if "\n" in text:
+                *whole, unfinished = (unfinished + text).split("\n")
+                yield from (f"{line}\n" for line in whole)
+            elif len(unfinished := unfinished + text) > LONGEST_RECORD:
                 raise too_long(self.location, "in one line")
         if unfinished:
             yield f"{unfinished}\n"
@@ -100,69 +107,57 @@ def too_long(location: Location, where: str) -> InputError:
     )
 
 
-def undecodable(location: Location, encoding: str, offset: int) -> InputError:
-    return InputError(
-        f"{location} is not valid {encoding} at byte {offset:,}. Name its encoding with "
-        "--encoding, such as --encoding cp1252."
-    )
+class UndecodableError(InputError):
+    """Bytes that are not valid in the file's encoding."""
+
+    def __init__(self, location: Location, encoding: str, offset: int) -> None:
+        super().__init__(location, encoding, offset)
+        self.fact = f"{location} is not valid {encoding} at byte {offset:,}."
+
+    def __str__(self) -> str:
+        return (
+            f"{self.fact} Name its encoding, as in --encoding cp1252. In a corpus, --skip-bad "
+            "skips and counts stray bytes."
+        )
 
 
 @contextmanager
-def open_text(location: Location, encoding: str | None = None) -> Iterator[OpenText]:
-    """Open a file as text. A byte order mark overrules `encoding`, whose default is UTF-8."""
-    with open_bytes(location) as (stream, compression):
+def open_text(
+    location: Location, encoding: str | None = None, skip_bad: bool = False
+) -> Iterator[OpenText]:
+    """Open a file as text. What the file says of itself overrules `encoding`."""
+    with open_bytes(location) as (stream, compression, stored):
         head = stream.read(HEAD_BYTES)
         mark = next((mark for mark in _BYTE_ORDER_MARKS if head.startswith(mark)), b"")
-        encoding = codecs.lookup(_BYTE_ORDER_MARKS.get(mark) or encoding or "utf-8").name
-        if not encoding.startswith(("utf-16", "utf-32")) and not head.startswith(PARQUET_MAGIC):
-            _refuse_binary(location, head)
-        yield OpenText(location, compression, encoding, len(mark), head[len(mark) :], stream)
+        encoding = _BYTE_ORDER_MARKS.get(mark) or _encoding_of(head, encoding)
+        if not mark and not head.startswith(PARQUET_MAGIC):
+            _refuse_binary(location, head, wide=encoding.startswith(("utf-16", "utf-32")))
+        text = head[len(mark) :]
+        yield OpenText(location, compression, encoding, len(mark), text, stream, stored, skip_bad)
 
 
-@contextmanager
-def open_bytes(location: Location) -> Iterator[tuple[IO[bytes], str | None]]:
-    """Open a file through the decompressor that its first bytes call for."""
-    with ExitStack() as stack:
-        try:
-            stream = stack.enter_context(location.open())
-        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-            cause = error.strerror or type(error).__name__
-            raise InputError(f"Cannot read {location}: {cause}. Check the path.") from None
-        magic = stream.read(10)
-        stream.seek(0)
-        kind = next((kind for kind, form in _COMPRESSIONS.items() if re.match(form, magic)), None)
-        if kind is None:
-            yield stream, None
-            return
-        opener, corruption = _decompressor(kind)
-        try:
-            yield stack.enter_context(opener(stream)), kind
-        except (EOFError, corruption, OSError) as error:
-            # gzip and bz2 report bad data as an OSError with no number.
-            if isinstance(error, OSError) and (error.errno or type(error) not in _BAD_DATA):
-                raise
-            raise InputError(
-                f"{location} is a truncated or damaged {kind} file ({error}). Fetch it again."
-            ) from None
+def _encoding_of(head: bytes, given: str | None) -> str:
+    name = codecs.lookup(given or "utf-8").name
+    if not given and (declared := _XML_ENCODING.match(head)):
+        with suppress(LookupError):
+            name = codecs.lookup(declared[1].decode()).name
+    if _ONE_BYTE_ENCODING.match(name):
+        # Such an encoding accepts any bytes, and would garble the UTF-8 files of a mixed folder.
+        with suppress(UnicodeDecodeError):
+            if not codecs.utf_8_decode(head, "strict", len(head) < HEAD_BYTES)[0].isascii():
+                return "utf-8"
+    if name == "utf-16" and head[::2].count(0) > head[1::2].count(0):
+        return "utf-16-be"
+    return _WITHOUT_MARK.get(name, name)
 
 
-_BAD_DATA = (OSError, gzip.BadGzipFile)
-
-
-def _decompressor(kind: str) -> tuple[Callable[[IO[bytes]], Any], type[Exception]]:
-    if kind == "zstd":
-        from backports import zstd
-
-        return zstd.open, zstd.ZstdError
-    if kind == "xz":
-        return lzma.open, lzma.LZMAError
-    return (gzip.open if kind == "gzip" else bz2.open), zlib.error
-
-
-def _refuse_binary(location: Location, head: bytes) -> None:
-    for form, kind in _BINARY_KINDS.items():
-        if re.match(form, head):
-            raise InputError(f"{location} is {kind}. Extract its text, or leave it out.")
+def _refuse_binary(location: Location, head: bytes, wide: bool) -> None:
+    kind = next((kind for form, kind in _BINARY_KINDS.items() if re.match(form, head)), None)
+    if not kind and not wide and _WIDE_TEXT.match(head):
+        raise InputError(f"{location} looks like UTF-16 without a mark. Pass --encoding utf-16.")
+    if kind or (not wide and b"\0" in head):
+        kind = kind or "a binary file, or UTF-16 that needs --encoding"
+        raise NotTextError(f"{location} is {kind}. Extract its text, or leave it out.")
 
 
 def unify_line_ends(text: bytes) -> bytes:
@@ -171,16 +166,13 @@ def unify_line_ends(text: bytes) -> bytes:
 
 def read_lines(location: Location, encoding: str | None = None) -> list[str]:
     """Read a small file whole."""
+    lines, size = [], 0
     with open_text(location, encoding) as file:
-        return [line[:-1] for line in file.lines()]
-
-
-def open_parquet(file: OpenText) -> Any:
-    import pyarrow.parquet
-
-    try:
-        return pyarrow.parquet.ParquetFile(file.stream, buffer_size=1 << 20, pre_buffer=False)
-    except pyarrow.ArrowException as error:
-        raise InputError(
-            f"{file.location} is not whole Parquet ({error}). Fetch it again."
-        ) from None
+        for line in file.lines():
+            lines.append(line[:-1])
+            if (size := size + len(line)) > 4 * LONGEST_RECORD:
+                raise InputError(
+                    f"{location} has over {4 * LONGEST_RECORD >> 20} MiB, too much for a list, a "
+                    "benchmark or a configuration. Check the path."
+                )
+    return lines

@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import partial
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from distembed.store.manifest import fingerprint
 from distembed.store.scratch import Scratch
-from distembed.text.blocks import Block, cut_points, read_block, stream_blocks
+from distembed.text import account
+from distembed.text.archives import ARCHIVE_SUFFIXES, NotTextError
+from distembed.text.blocks import Block, read_block, stream_blocks
 from distembed.text.layout import Layout, Reading, detect_layout
-from distembed.text.opening import ARCHIVE_SUFFIXES, OpenText, open_text
+from distembed.text.opening import open_text
 from distembed.text.sources import SourceFile
 
+Cut = dict[str, Any]
 _USUAL_COMPRESSION = 3
-
-
-class Partition(Protocol):
-    @property
-    def identity(self) -> Any:
-        """Facts that change whenever the partition's text may have."""
-
-    def blocks(self, tally: Counter[str]) -> Iterator[Block]: ...
 
 
 @dataclass(frozen=True)
@@ -36,62 +30,74 @@ class SmallFiles:
     files: Sequence[SourceFile]
     reading: Reading
 
-    @property
-    def identity(self) -> Any:
-        return [file.identity for file in self.files]
-
     def blocks(self, tally: Counter[str]) -> Iterator[Block]:
         for file in self.files:
-            with open_text(file.location, self.reading.encoding) as text:
-                layout = detect_layout(text, self.reading)
-                tally[_kind(text, layout)] += 1
-                yield from stream_blocks(text, layout)
+            yield from whole_file(file, self.reading, tally)
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """One block of a large file: a range of its bytes, or of its unpacked text in scratch."""
+    """Block `number` of the `total` in a large file: near a range of its bytes, or in scratch."""
 
     file: SourceFile
     layout: Layout
-    start: int
-    stop: int
-    ends_file: bool
     kind: str
+    number: int
+    total: int
+    span: tuple[int, int]
     unpacked: Scratch | None = None
 
-    @property
-    def identity(self) -> Any:
-        return [self.file.identity, self.start, self.stop]
-
     def blocks(self, tally: Counter[str]) -> Iterator[Block]:
-        tally[self.kind] += self.ends_file
-        location = self.file.location
+        tally[self.kind] += self.number == 0
+        location, last = self.file.location, self.number == self.total - 1
         if self.unpacked is None:
-            yield read_block(location, self.layout, self.start, self.stop, self.ends_file)
+            yield read_block(location, self.layout, self.span, self.number == 0, self.file.size)
         else:
-            content = self.unpacked.get(fingerprint(self.identity)).tobytes()
-            yield Block(content, location, self.layout, self.start, self.ends_file)
+            content = self.unpacked.get(f"{self.file.key}/{self.number}", once=True).tobytes()
+            yield Block(content, location, self.layout, self.span[0], last)
+
+
+Partition = SmallFiles | Stretch
+
+
+def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
+    try:
+        with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+            layout = detect_layout(text, reading)
+            tally[account.kind_of(text, layout)] += 1
+            yield from stream_blocks(text, layout)
+    except NotTextError:
+        if not reading.skips_files:
+            raise
+        tally[account.NOT_TEXT] += 1
 
 
 def plan_partitions(
     files: Sequence[SourceFile],
     reading: Reading,
     scratch: Scratch,
-    run: Callable[[Callable[[SourceFile], list[Stretch]], list[SourceFile]], list[list[Stretch]]],
-) -> list[Partition]:
-    """Group small files and cut large ones, in corpus order. `run` maps a task over files."""
-    large = [file for file in files if file.size > reading.size]
-    stretches = iter(run(partial(_cut, reading, scratch), large))
-    partitions: list[Partition] = []
+    run: Callable[[Callable[[Any], Cut | None], list[Any]], list[Cut | None]],
+    known: Mapping[int, Sequence[Any]] | None = None,
+) -> list[Any]:
+    """Group small files and cut large ones, in corpus order. `run` maps a task over files.
+
+    `known` gives, for the positions of files that need no reading, what stands in their place.
+    """
+    known, cut = known or {}, partial(_cut, reading, scratch)
+    # Known files keep their place among the tasks, which a resumed run finds by position.
+    large = {at: None if at in known else f for at, f in enumerate(files) if f.size > reading.size}
+    cuts = dict(zip(large, run(cut, list(large.values())), strict=True))
+    partitions: list[Any] = []
     group: list[SourceFile] = []
     load = 0
-    for file in files:
-        if group and (file.size > reading.size or load >= reading.size):
+    for at, file in enumerate(files):
+        if group and (at in known or at in large or load >= reading.size):
             partitions.append(SmallFiles(group, reading))
             group, load = [], 0
-        if file.size > reading.size:
-            partitions += next(stretches)
+        if at in known:
+            partitions += known[at]
+        elif at in large:
+            partitions += _stretches(file, cuts[at] or cut(file), reading, scratch)
         else:
             group.append(file)
             packed = file.location.name.endswith(ARCHIVE_SUFFIXES)
@@ -99,26 +105,31 @@ def plan_partitions(
     return [*partitions, SmallFiles(group, reading)] if group else partitions
 
 
-def _cut(reading: Reading, scratch: Scratch, file: SourceFile) -> list[Stretch]:
+def _cut(reading: Reading, scratch: Scratch, file: SourceFile | None) -> Cut | None:
     """Find a large file's blocks. An archive is unpacked once, so that all workers get work."""
-    with open_text(file.location, reading.encoding) as text:
-        layout = detect_layout(text, reading)
-        kind = _kind(text, layout)
-        if text.is_plain_utf8 and not layout.is_table:
-            points = cut_points(text, layout, file.size, reading.size)
-            return [
-                Stretch(file, layout, start, stop, stop == file.size, kind)
-                for start, stop in pairwise(points)
-            ]
-        stretches = []
-        for block in stream_blocks(text, layout):
-            stop = block.offset + len(block.content)
-            stretches.append(
-                Stretch(file, layout, block.offset, stop, block.ends_file, kind, scratch)
-            )
-            scratch.put(fingerprint(stretches[-1].identity), np.frombuffer(block.content, np.uint8))
-        return stretches
+    if file is None:
+        return None
+    try:
+        with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+            layout = detect_layout(text, reading)
+            unpack = not text.has_ranges or layout.is_table
+            edges = [] if unpack else [*range(text.start, file.size, reading.size), file.size]
+            for number, block in enumerate(stream_blocks(text, layout) if unpack else ()):
+                scratch.put(f"{file.key}/{number}", np.frombuffer(block.content, np.uint8))
+                edges[number:] = block.offset, block.offset + len(block.content)
+    except NotTextError:
+        return None  # Whoever reads it refuses or skips it.
+    found = {f.name: getattr(layout, f.name) for f in fields(layout) if f.name != "reading"}
+    return {"layout": found, "kind": account.kind_of(text, layout), "edges": edges, "copy": unpack}
 
 
-def _kind(text: OpenText, layout: Layout) -> str:
-    return "files: " + ", ".join(filter(None, [layout.format, text.encoding, text.compression]))
+def _stretches(
+    file: SourceFile, cut: Cut | None, reading: Reading, scratch: Scratch
+) -> Sequence[Partition]:
+    if cut is None or len(cut["edges"]) < 2:
+        return [SmallFiles([file], reading)]
+    layout, spans = Layout(reading=reading, **cut["layout"]), list(pairwise(cut["edges"]))
+    return [
+        Stretch(file, layout, cut["kind"], at, len(spans), span, scratch if cut["copy"] else None)
+        for at, span in enumerate(spans)
+    ]

@@ -38,6 +38,15 @@ class Tokens:
             filled, known = filled + len(part.ids), known + len(part.spellings)
         return cls(ids, Spellings.join([part.spellings for part in parts]))
 
+    @classmethod
+    def merge(cls, parts: Sequence[Tokens]) -> Tokens:
+        """Join, with one spelling for all that the parts have in common."""
+        if len(parts) == 1:
+            return parts[0]
+        joined = cls.join(parts)
+        numbers, firsts = joined.spellings.intern()
+        return cls(numbers[joined.ids], joined.spellings.take(firsts))
+
     def select(self, positions: slice | np.ndarray) -> Tokens:
         """Return some of the tokens, with only the spellings that they use."""
         ids = self.ids[positions]

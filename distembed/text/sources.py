@@ -3,14 +3,19 @@
 import glob
 import os
 import stat
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from distembed.errors import InputError
 from distembed.store.arrays import METADATA
 from distembed.store.location import Location, PathLike
+from distembed.store.manifest import fingerprint
+
+_HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,9 @@ class SourceFile:
     size: int
     version: str
 
-    @property
-    def identity(self) -> tuple[str, int, str]:
-        return self.location.url, self.size, self.version
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(self.location.url, self.size, self.version)
 
 
 def find_files(
@@ -32,6 +37,8 @@ def find_files(
     """List each file once, in the order named. Hidden files and Zarr stores are left out."""
     files: dict[str, SourceFile] = {}
     for name in names:
+        if not os.fspath(name):
+            raise InputError("A corpus's path is empty. Name a file, a folder or a glob.")
         location = Location.of(name, storage_options)
         found = list(_local_files(location.url) if location.is_local else _remote_files(location))
         if not found:
@@ -48,7 +55,10 @@ def _local_files(pattern: str) -> Iterator[SourceFile]:
     if os.path.exists(pattern):
         yield from _walk(pattern, set())
         return
-    matches = sorted(glob.glob(pattern, recursive=True))
+    folder = pattern
+    while not os.path.isdir(folder):  # Only what follows the folders that exist is a pattern.
+        folder = os.path.dirname(folder)
+    matches = sorted(glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True))
     stores = _stores(matches)
     for path in matches:
         if not path.startswith(stores):
@@ -76,7 +86,7 @@ def _walk(path: str, ancestors: set[str]) -> Iterator[SourceFile]:
         yield SourceFile(Location(path), status.st_size, str(status.st_mtime_ns))
     elif METADATA not in names and (real := os.path.realpath(path)) not in ancestors:
         for name in names:
-            if not name.startswith("."):
+            if not name.startswith(".") and name.lower() not in _HIDDEN_ON_WINDOWS:
                 yield from _walk(os.path.join(path, name), ancestors | {real})
 
 
@@ -86,6 +96,8 @@ def _remote_files(location: Location) -> Iterator[SourceFile]:
         if (details := location.call("info"))["type"] == "file":
             yield _remote_file(location, details)
             return
+    if location.url.startswith("http"):  # There, a listing is the links of a page.
+        return
     found = location.call("find", detail=True) or location.call("glob", detail=True)
     stores = tuple(name.removesuffix(METADATA) for name in found if name.endswith(f"/{METADATA}"))
     for name, details in sorted(found.items()):
@@ -97,5 +109,5 @@ def _remote_files(location: Location) -> Iterator[SourceFile]:
 
 def _remote_file(location: Location, details: Mapping[str, Any]) -> SourceFile:
     stamps = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "updated", "created")
-    version = next((str(details[key]) for key in stamps if details.get(key)), "")
-    return SourceFile(location, details.get("size") or 0, version)
+    version = next((str(details[key]) for key in stamps if details.get(key)), None)
+    return SourceFile(location, details.get("size") or 0, version or uuid.uuid4().hex)

@@ -22,7 +22,7 @@ class Spellings:
 
     @classmethod
     def of(cls, words: Iterable[str]) -> Spellings:
-        encoded = [word.encode() for word in words]
+        encoded = [word.encode(errors="replace") for word in words]
         letters = np.frombuffer(bytearray().join([*encoded, _SPARE.data]), np.uint8)
         return cls(letters, np.fromiter(map(len, encoded), np.int32, len(encoded)))
 

@@ -12,6 +12,8 @@ import numpy as np
 
 LONGEST_TOKEN = 100
 PHRASE_REACH = 2
+# The soft hyphen and the joiners only guide how a word is drawn.
+_INVISIBLE = dict.fromkeys([0xAD, 0x200C, 0x200D, 0x2060])
 Role = Literal["letter", "mark", "separator"]
 
 
@@ -47,11 +49,15 @@ class Tokeniser:
         """Say what a character does in a token."""
         if self.split == "whitespace":
             return "separator" if character.isspace() or character in "\0\ufeff" else "letter"
+        if ord(character) in _INVISIBLE:
+            return "mark"
         category = unicodedata.category(character)[0]
         return "letter" if category in "LN" else "mark" if category == "M" else "separator"
 
     def normalise(self, token: str) -> str:
         """Return the one spelling that stands for all equivalent ones."""
+        if self.split == "words" and not token.isascii():
+            token = token.translate(_INVISIBLE)
         token = unicodedata.normalize("NFC", token).replace("\u2019", "'")
         return token if self.keep_case else unicodedata.normalize("NFC", token.lower())
 

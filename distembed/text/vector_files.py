@@ -8,7 +8,8 @@ import numpy as np
 
 from distembed.errors import InputError
 from distembed.store.location import Location
-from distembed.text.opening import open_bytes, open_text
+from distembed.text.archives import open_bytes
+from distembed.text.opening import open_text
 
 Entry = tuple[str, np.ndarray]
 _HEADER = re.compile(rb"(\d+) (\d+) *\r?\n")
@@ -18,7 +19,7 @@ _LONGEST_WORD_BYTES = 4096
 
 def read_vector_file(location: Location, encoding: str | None) -> Iterator[Entry]:
     """Yield each word with its vector. The format is detected from the content."""
-    with open_bytes(location) as (stream, _):
+    with open_bytes(location) as (stream, *_):
         head = stream.read(_PEEK_BYTES)
     if head.startswith(b"\x80"):
         raise InputError(
@@ -67,7 +68,7 @@ def _text(location: Location, encoding: str | None) -> Iterator[Entry]:
 
 def _binary(location: Location, header: re.Match[bytes], encoding: str) -> Iterator[Entry]:
     promised, size = int(header[1]), 4 * int(header[2])
-    with open_bytes(location) as (stream, _):
+    with open_bytes(location) as (stream, *_):
         stream.read(header.end())
         buffer, at = b"", 0
         for found in range(promised):

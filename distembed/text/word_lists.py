@@ -12,8 +12,11 @@ Chosen = TypeVar("Chosen", bound=Options)
 
 def with_word_lists(options: Chosen) -> Chosen:
     """Replace each such file by its words: one a line, before any tab."""
+    encoding = getattr(options, "encoding", None)
     lists: dict[str, Any] = {
-        field.name: {line.partition("\t")[0].strip() for line in read_lines(Location.of(path))}
+        field.name: {
+            line.partition("\t")[0].strip() for line in read_lines(Location.of(path), encoding)
+        }
         - {""}
         for field in fields(options)
         if field.metadata["kind"] == "words"

@@ -23,6 +23,7 @@ from distembed.words.solvers.problem import Operator
 from distembed.words.stored import StoredOperator, find_means, require_room, store_similarity
 from distembed.words.subwords import blend_subwords, subword_need
 from distembed.words.vectors import write_vectors
+from distembed.words.warm_start import WarmStart
 from distembed.words.weights import weigh_rows
 
 
@@ -64,14 +65,19 @@ def build(
     )
 
 
-def word_vector_stages(runner: Runner, sources: Sources, options: BuildOptions) -> list[Stage]:
+def word_vector_stages(
+    runner: Runner, sources: Sources, options: BuildOptions, previous: Model | None = None
+) -> list[Stage]:
+    """Return the stages in order. The solver starts from `previous`, if that has eigenvectors."""
     *earlier, text, vocabulary = prepare_text(runner, sources, options)
     _require_feasible(runner, vocabulary, options)
     windows = windows_of(options, vocabulary.record["contexts"])
     counts = count_cooccurrences(runner, text, vocabulary, windows, options.seed)
     weights = weigh_rows(runner, vocabulary, counts, options)
-    matrix = _similarity(runner, counts, weights, options)
-    eigenpairs = decompose(runner, matrix.stages[-1], matrix.operator, options)
+    rows = WeightedRows.open(counts, weights, runner.executor.memory)
+    matrix = _similarity(runner, counts, weights, rows, options)
+    start = WarmStart.of(previous._stages if previous else {}, vocabulary, rows)
+    eigenpairs = decompose(runner, matrix.stages[-1], matrix.operator, options, start)
     runner.executor.release_memory()
     if options.subwords:
         vectors = blend_subwords(runner, vocabulary, eigenpairs, options)
@@ -87,16 +93,16 @@ class _Matrix:
     stages: list[Stage]
 
 
-def _similarity(runner: Runner, counts: Stage, weights: Stage, options: BuildOptions) -> _Matrix:
+def _similarity(
+    runner: Runner, counts: Stage, weights: Stage, rows: WeightedRows, options: BuildOptions
+) -> _Matrix:
     """Compare the rows and centre the result, by the route that the options name."""
-    memory = runner.executor.memory
-    rows = WeightedRows.open(counts, weights, memory)
     if options.similarity == "implicit":
         return _Matrix(ImplicitOperator(rows, options.centre), [weights])
     similarity = store_similarity(runner, counts, weights, rows)
     runner.executor.release_memory()
     means = find_means(runner, similarity, rows)
-    stored = StoredSimilarity.open(similarity, means, memory)
+    stored = StoredSimilarity.open(similarity, means, rows.memory)
     return _Matrix(StoredOperator(stored, rows, options.centre), [weights, similarity, means])
 
 

@@ -15,28 +15,36 @@ from distembed.runtime import needs
 from distembed.runtime.budget import Need
 from distembed.runtime.runner import Record, Runner
 from distembed.runtime.work import Work
-from distembed.store.arrays import read_array, write_array, write_group
+from distembed.store.arrays import write_array, write_group
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
-from distembed.store.tiles import Strips
 from distembed.words.solvers.lanczos import lanczos
 from distembed.words.solvers.problem import ROUNDING, Goal, Operator, Solution
 from distembed.words.solvers.randomized import randomized
 from distembed.words.solvers.tall import StripOf, Workbench, combination
+from distembed.words.warm_start import WarmStart
 
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}
 _SMALL_VOCABULARY = 20_000
 _SMALL_TOLERANCE, _LARGE_TOLERANCE = 1e-4, 1e-2
 
 
-def decompose(runner: Runner, matrix: Stage, operator: Operator, options: BuildOptions) -> Stage:
+def decompose(
+    runner: Runner,
+    matrix: Stage,
+    operator: Operator,
+    options: BuildOptions,
+    start: WarmStart | None = None,
+) -> Stage:
     """Solve `M^½ A M^½ = Q Λ Qᵀ`, and store `Λ` and the coordinates `A M^½ Q / Λ`."""
     small = operator.strips.size <= _SMALL_VOCABULARY
     tolerance = options.tolerance or (_SMALL_TOLERANCE if small else _LARGE_TOLERANCE)
 
     def make(work: Work) -> Record:
         bench = Workbench(work.unrecorded(), operator.strips)
-        goal = Goal(options.dim, tolerance, options.max_steps, options.seed)
+        goal = Goal(
+            options.dim, tolerance, options.max_steps, options.seed, start.block if start else None
+        )
         solution = _SOLVERS[options.solver](bench, operator, goal)
         values = solution.values[solution.values > ROUNDING * max(solution.values[0], 0)]
         if not len(values):
@@ -52,6 +60,7 @@ def decompose(runner: Runner, matrix: Stage, operator: Operator, options: BuildO
             "residual": residual,
             "converged": residual <= tolerance,
             "history": solution.history,
+            "warm_start": start is not None,
             "row_edges": operator.strips.edges,
             "signs": signs,
         }
@@ -59,7 +68,7 @@ def decompose(runner: Runner, matrix: Stage, operator: Operator, options: BuildO
     settings = options.subset("centre", "solver", "dim", "max_steps", "seed")
     stage = runner.stage(
         "eigenpairs",
-        [matrix],
+        [matrix, start.old_eigenpairs] if start else [matrix],
         [settings, tolerance],
         make,
         solver_need(operator.strips.size, options),
@@ -76,15 +85,6 @@ def solver_need(words: int, options: BuildOptions) -> Need:
 def usual_basis(dim: int) -> int:
     """Return about how many columns Lanczos needs at the default tolerance."""
     return 200 + 5 * dim
-
-
-def read_coordinates(eigenpairs: Stage, span: slice) -> np.ndarray:
-    """Return a range of words' coordinates, with each column's largest entry positive."""
-    strips = Strips(tuple(eigenpairs.record["row_edges"])).covering(span)
-    parts = [
-        read_array(eigenpairs.location / "coordinates" / strip)[rows] for strip, rows in strips
-    ]
-    return np.concatenate(parts) * np.array(eigenpairs.record["signs"], np.float32)
 
 
 def _project(

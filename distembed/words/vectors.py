@@ -11,7 +11,8 @@ from distembed.runtime.work import Work
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
-from distembed.words.eigenpairs import read_coordinates, solver_need
+from distembed.words.coordinates import read_coordinates
+from distembed.words.eigenpairs import solver_need
 
 
 def write_vectors(runner: Runner, eigenpairs: Stage, options: BuildOptions) -> Stage:

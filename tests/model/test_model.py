@@ -73,7 +73,9 @@ def test_parquet_and_projector(odd, tmp_path):
     odd.export(tmp_path / "board", "projector")
     assert np.array_equal(np.loadtxt(tmp_path / "board/vectors.tsv", np.float32), odd.vectors)
     labels = (tmp_path / "board/metadata.tsv").read_text(encoding="utf-8").splitlines()[1:]
-    assert [label.split("\t")[0] for label in labels] == odd.words
+    assert [label.split("\t")[0] for label in labels] == [
+        "'=1+1" if word == "=1+1" else word for word in odd.words
+    ]
 
 
 def test_a_refused_export_keeps_the_old_file(tmp_path):

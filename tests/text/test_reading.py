@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import pickle
 from xml.sax.saxutils import escape
 
 import pytest
@@ -9,7 +10,7 @@ from backports import zstd
 
 from distembed import InputError
 from distembed.text.wikitext import prose
-from tests.corpora import read
+from tests.corpora import read, zipped
 
 DOCUMENTS = [
     (f"Title {n}", f"Café number {n} serves tea.\nIt shuts at {n + 1}.") for n in range(30)
@@ -30,6 +31,7 @@ FORMATS = {
         for title, body in DOCUMENTS
     ),
     "jsonl": "".join(json.dumps({"id": "1", "text": f"{t}\n{b}"}) + "\n" for t, b in DOCUMENTS),
+    "json": json.dumps([{"id": 1, "text": f"{t}\n{b}"} for t, b in DOCUMENTS], indent=1),
     "mediawiki": "<mediawiki><siteinfo><sitename>Wiki</sitename></siteinfo>\n"
     + "".join(page(title, body + "{{stub}}<ref>Source</ref>") for title, body in DOCUMENTS)
     + page("Talk", "Chatter", "<ns>1</ns>")
@@ -44,6 +46,7 @@ SAVED = {
     ),
     "xz": lambda text: lzma.compress(text.encode()),
     "zstd": lambda text: zstd.compress(text.encode()),
+    "zip": lambda text: zipped(only=text),
     "BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "lone CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
@@ -58,8 +61,8 @@ def test_every_form_gives_the_same_tokens(tmp_path, kind, saved, size):
     (tmp_path / "corpus").write_bytes(SAVED[saved](FORMATS[kind]))
     lines, account = read(tmp_path / "corpus", tmp_path / "m", partition_size=size)
     assert lines == LINES
-    assert account["documents"] == (0 if kind == "text" else len(DOCUMENTS))
-    assert sum(n for name, n in account.items() if name.startswith(f"files: {kind}")) == 1
+    assert account["documents"] == (1 if kind == "text" else len(DOCUMENTS))
+    assert [(name.split(",")[0], n) for name, n in account["files"].items()] == [(kind, 1)]
 
 
 def test_folders_globs_and_repeats(tmp_path):
@@ -86,7 +89,13 @@ def test_folders_globs_and_repeats(tmp_path):
         (gzip.compress(PLAIN.encode())[:-30], "truncated or damaged gzip"),
         (bz2.compress(PLAIN.encode())[:-30], "truncated or damaged bzip2"),
         (zstd.compress(PLAIN.encode())[:-30], "truncated or damaged zstd"),
-        (b'[{"text": "a"}]', "one JSON array"),
+        (b'[{"text": "a"}, {"text": ]', "Record 2 .* not valid JSON"),
+        (b'{"text": "a"}\n' + b'{"text": "b", "c": ' + b"[" * 10**5, "nested too deeply"),
+        (b"<!DOCTYPE html><p>a b</p>", "HTML.*--input-format text"),
+        (b"\x89PNG\r\n", "corpus is an image"),
+        (pickle.dumps(["a"]), "is a pickle"),
+        (PLAIN.encode("utf-16-le"), "--encoding utf-16"),
+        (zipped(a=PLAIN, b=PLAIN), "zip archive of 2 files"),
         (b"%PDF-1.7 and so on", "is a PDF"),
         (b"\x01\x00\x02", "binary"),
         (b'{"text": "a"}\n{"text": \n', "near byte 14"),
@@ -113,7 +122,7 @@ def test_a_token_that_is_too_long_is_counted(tmp_path):
     (tmp_path / "corpus").write_text("a " + "x" * 10**6 + " b")
     lines, account = read(tmp_path / "corpus", tmp_path / "m", partition_size=1000)
     assert lines == [["a", "", "b"]]
-    assert account["skipped: tokens that are too long"] == 1
+    assert account["skipped"] == {"tokens that are too long": 1}
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
         (*basis, block), state = restored
         projected, coupling, history = state["projected"], state["coupling"], state["history"]
     else:
-        basis, (block, _) = [], bench.orthonormalise(bench.random(width, goal.seed), width)
+        basis, block = [], goal.first_block(bench, width)
         projected, coupling = np.zeros((0, 0)), np.zeros((block.width, 0))
     while True:
         basis.append(block)

@@ -1,6 +1,6 @@
 """What both solvers are given, and what they return."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
@@ -28,12 +28,24 @@ class Operator(Protocol):
 
 @dataclass(frozen=True)
 class Goal:
-    """Find `count` eigenpairs with `|A q - λ q| <= tolerance * λ`, in `max_steps` products."""
+    """Find `count` eigenpairs with `|A q - λ q| <= tolerance * λ`, in `max_steps` products.
+
+    `guess` makes a block of a given width, from a seed, that is near the eigenvectors.
+    """
 
     count: int
     tolerance: float
     max_steps: int
     seed: int
+    guess: Callable[[Workbench, int, int], Tall] | None = None
+
+    def first_block(self, bench: Workbench, width: int) -> Tall:
+        if not self.guess:
+            return bench.orthonormalise(bench.random(width, self.seed), width)[0]
+        guessed = self.guess(bench, width, self.seed)
+        block, _ = bench.orthonormalise(guessed.__getitem__, width)
+        bench.discard(guessed)
+        return block
 
     def relative(self, residuals: np.ndarray, values: np.ndarray, norm: float) -> np.ndarray:
         """Divide residuals by their eigenvalues, allowing for what float32 cannot resolve."""

@@ -17,7 +17,7 @@ def randomized(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
         [block], state = restored
         shift, history = state["shift"], state["history"]
     else:
-        shift, (block, _) = 0.0, bench.orthonormalise(bench.random(width, goal.seed), width)
+        shift, block = 0.0, goal.first_block(bench, width)
     while True:
         with operator.times(bench, block) as product:
             image, products = bench.write_measured(product, block.width, [block])

@@ -1,0 +1,177 @@
+"""Tokenising one partition into a cached part."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from distembed.corpus.token_cache import Excerpt
+from distembed.errors import DamagedModelError, InputError
+from distembed.runtime.runner import Record
+from distembed.store.arrays import read_attributes, write_group
+from distembed.store.location import Location
+from distembed.store.manifest import TOKEN_CACHE, fingerprint
+from distembed.text import account
+from distembed.text.blocks import Block
+from distembed.text.chunks import Chunk, write_chunk
+from distembed.text.layout import Layout, Reading
+from distembed.text.partitions import Partition, SmallFiles, Stretch, whole_file
+from distembed.text.scanning import Tokens, from_lines, item_batches, scan
+from distembed.text.tokeniser import Tokeniser
+
+_BYTES_PER_TOKEN = 6
+
+
+@dataclass(frozen=True)
+class PartWriter:
+    """Writes parts under names that digest their files, so that none is written twice."""
+
+    root: Location
+    settings: str
+    tokeniser: Tokeniser
+    own_function: Callable[[str], Iterable[str]] | None
+    reading: Reading
+
+    def from_files(self, task: tuple[Partition, Mapping[str, Excerpt]]) -> Record:
+        partition, excerpts = task
+        tally: Counter[str] = Counter()
+        if isinstance(partition, Stretch):
+            facts = {"file": partition.file.key, "size": self.reading.size}
+            facts |= {"number": partition.number, "total": partition.total}
+            texts = (self._text(block, tally) for block in partition.blocks(tally))
+            return self._part(facts, self._scanned(texts), tally, stretch=facts)
+        files: list[Record] = []
+        pieces = self._scanned(self._pieces(partition, excerpts, files, tally))
+        keys = [file.key for file in partition.files]
+        return self._part(keys, _joined_tokens(pieces, self.reading.size), tally, files=files)
+
+    def from_texts(self, texts: Iterable[Any], numbers: Iterable[int]) -> list[Record]:
+        tally: Counter[str] = Counter()
+        return [self._part(list(numbers), self._scan_items(texts, tally), tally)]
+
+    def _part(
+        self, identity: Any, stretches: Iterable[Tokens], tally: Counter[str], **origin: Any
+    ) -> Record:
+        name = fingerprint(self.settings, identity)
+        path = f"{TOKEN_CACHE}/{name}"
+        if not (record := read_attributes(self.root / path)):
+            chunks = [
+                chunk
+                for number, tokens in enumerate(stretches)
+                for chunk in write_chunk(self.root, f"{path}/{number}", tokens)
+            ]
+            record = {"name": name, "settings": self.settings, "chunks": chunks, "tally": tally}
+            write_group(self.root / path, record | origin)
+        return {key: record[key] for key in ("name", "chunks", "tally")}
+
+    def _pieces(
+        self,
+        group: SmallFiles,
+        excerpts: Mapping[str, Excerpt],
+        files: list[Record],
+        tally: Counter[str],
+    ) -> Iterator[bytes | Tokens]:
+        """Yield each file's cached tokens, or else its text; note each in `files` and `tally`."""
+        earlier = _ExcerptReader(self.root)
+        for file in group.files:
+            if file.key in excerpts and (tokens := earlier.read(excerpts[file.key])):
+                files.append(excerpts[file.key].file)
+                yield tokens
+            else:
+                files.append({"key": file.key, "lines": 0, "tally": (own := Counter[str]())})
+                for block in whole_file(file, self.reading, own):
+                    yield (text := self._text(block, own))
+                    files[-1]["lines"] += text.count(b"\n")
+            tally.update(files[-1]["tally"])
+
+    def _text(self, block: Block, tally: Counter[str]) -> bytes:
+        text = block.text(tally)
+        tally[account.TEXT_BYTES] += len(text)
+        if not self.own_function and account.lacks_spaces(text):
+            tally[account.UNSEGMENTED_BYTES] += len(text)
+        return text
+
+    def _scanned(self, pieces: Iterable[bytes | Tokens]) -> Iterator[Tokens]:
+        for kind, run in groupby(pieces, type):
+            alike: Iterator[Any] = run
+            yield from alike if kind is Tokens else map(self.scan, self._resized(alike))
+
+    def _resized(self, texts: Iterable[bytes]) -> Iterator[bytes]:
+        """Join small texts, since each chunk has a table of its own, and split a huge record."""
+        batch: list[bytes] = []
+        size, held = self.reading.size, 0
+        for text in texts:
+            start = 0
+            while len(text) - start > 2 * size and (cut := text.find(b" ", start + size) + 1):
+                yield b"".join([*batch, text[start:cut]])
+                batch, held, start = [], 0, cut
+            batch.append(text[start:])
+            if (held := held + len(batch[-1])) >= size:
+                yield b"".join(batch)
+                batch, held = [], 0
+        if held:
+            yield b"".join(batch)
+
+    def scan(self, text: bytes) -> Tokens:
+        if self.own_function is None:
+            return scan(text, self.tokeniser)
+        lines = map(partial(call_tokeniser, self.own_function), text.decode().split("\n"))
+        tokens = from_lines(lines, self.tokeniser)
+        return Tokens(tokens.ids[:-1], tokens.spellings)  # The last line is unfinished.
+
+    def _scan_items(self, items: Iterable[Any], tally: Counter[str]) -> Iterator[Tokens]:
+        """Tokenise a bag's strings, each a document, or number its lists of tokens."""
+        for batch in item_batches(items, self.reading.size):
+            tally[account.DOCUMENTS] += len(batch)
+            if isinstance(batch[0], str):
+                content = "\n\n".join([*batch, ""]).encode(errors="replace")
+                block = Block(content, self.root, Layout("text", self.reading), 0, False)
+                yield self.scan(self._text(block, tally))
+            else:
+                yield from_lines(batch, self.tokeniser)
+
+
+def call_tokeniser(function: Callable[[str], Iterable[str]], line: str) -> list[str]:
+    result: Any = function(line) if line else ()
+    tokens = list(result) if isinstance(result, Iterable) and not isinstance(result, str) else [0]
+    if not all(isinstance(token, str) for token in tokens):
+        raise InputError("The tokeniser must return a list of strings. Change the function.")
+    return tokens  # type: ignore[return-value]
+
+
+class _ExcerptReader:
+    """Reads an earlier part once for all the consecutive files that it holds."""
+
+    def __init__(self, root: Location) -> None:
+        self._root = root
+        self._part: tuple[Any, Tokens, np.ndarray] | None = None
+
+    def read(self, excerpt: Excerpt) -> Tokens | None:
+        """Return the file's tokens, or None if they are damaged."""
+        if self._part is None or self._part[0] != excerpt.chunks:
+            try:
+                tokens = Tokens.join([Chunk.of(self._root, c).tokens() for c in excerpt.chunks])
+            except DamagedModelError:
+                return None
+            self._part = excerpt.chunks, tokens, np.append(0, tokens.line_ends() + 1)
+        _, tokens, starts = self._part
+        first = excerpt.first_line
+        return tokens.select(slice(starts[first], starts[first + excerpt.file["lines"]]))
+
+
+def _joined_tokens(pieces: Iterable[Tokens], size: int) -> Iterator[Tokens]:
+    batch: list[Tokens] = []
+    held = 0
+    for tokens in pieces:
+        batch.append(tokens)
+        if (held := held + len(tokens.ids)) * _BYTES_PER_TOKEN >= size // 2:
+            yield Tokens.merge(batch)
+            batch, held = [], 0
+    if held:
+        yield Tokens.merge(batch)

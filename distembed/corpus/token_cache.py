@@ -1,0 +1,82 @@
+"""Finding the tokens of unchanged files among the parts that earlier runs cached."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from distembed.runtime.runner import Record
+from distembed.runtime.work import Work
+from distembed.store.arrays import METADATA, read_attributes
+from distembed.store.location import Location
+from distembed.store.manifest import TOKEN_CACHE
+from distembed.text.sources import SourceFile
+
+_RECORDS_PER_TASK = 256
+_BYTES_PER_TOKEN = 6
+_LEAST_FILLED = 0.1  # Emptier parts are joined with their neighbours, as files trickle in.
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """One small file's lines within a cached part, and the tally of reading it."""
+
+    chunks: Sequence[Record]
+    first_line: int
+    file: Record
+
+
+@dataclass(frozen=True)
+class TokenCache:
+    """The cached parts that were read and tokenised in one way."""
+
+    parts: Sequence[Record]
+
+    @classmethod
+    def read(cls, work: Work, root: Location, settings: str) -> TokenCache:
+        names = [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
+        step = _RECORDS_PER_TASK
+        shares = (names[start : start + step] for start in range(0, len(names), step))
+        found = work.unrecorded().map(partial(_records, root, settings), shares)
+        return cls([part for share in found for part in share])
+
+    def whole_parts(self, files: Sequence[SourceFile], size: int) -> dict[int, list[Record]]:
+        """Return the parts to use as they are, each at the position of the first of its files."""
+        keys = [file.key for file in files]
+        cuts: dict[tuple[str, int], dict[int, Record]] = defaultdict(dict)
+        groups: dict[str, list[Record]] = defaultdict(list)
+        for part in self.parts:
+            if stretch := part.get("stretch"):
+                cuts[stretch["file"], stretch["size"]][stretch["number"]] = part
+            elif sum(c["length"] for c in part["chunks"]) * _BYTES_PER_TOKEN > _LEAST_FILLED * size:
+                groups[part["files"][0]["key"]].append(part)
+        large = {
+            key: [cut[number] for number in range(len(cut))]
+            for (key, _), cut in cuts.items()
+            if 0 in cut and len(cut) == cut[0]["stretch"]["total"]
+        }
+        known: dict[int, list[Record]] = {}
+        for at, key in enumerate(keys):
+            if key in large and at not in known:
+                known[at] = large[key]
+            for part in groups.get(key, ()):
+                own = [file["key"] for file in part["files"]]
+                if at not in known and keys[at : at + len(own)] == own:
+                    known |= {at + n: [] if n else [part] for n in range(len(own))}
+        return known
+
+    def excerpts(self) -> dict[str, Excerpt]:
+        found = {}
+        for part in self.parts:
+            first_line = 0
+            for file in part.get("files", ()):
+                found[file["key"]] = Excerpt(part["chunks"], first_line, file)
+                first_line += file["lines"]
+        return found
+
+
+def _records(root: Location, settings: str, names: Sequence[str]) -> list[Record]:
+    records = (read_attributes(root / TOKEN_CACHE / name) for name in names)
+    return [record for record in records if record and record["settings"] == settings]

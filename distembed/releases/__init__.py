@@ -1,0 +1,1 @@
+"""Scheduled rebuilds: a collection of immutable releases, and a pointer to the current one."""

@@ -1,0 +1,85 @@
+"""What a scheduled rebuild costs after 5% more text, and how far its vectors move.
+
+Run it on an idle machine: python -m tests.benchmarks.rebuilds
+"""
+
+import bz2
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import distembed
+from distembed.evaluation.files import read_benchmark
+from distembed.model.neighbours import unit
+from distembed.store.location import Location
+from tests.benchmarks import workloads
+from tests.benchmarks.scaling import shared_neighbours
+
+FIRST_SHARDS = 381  # The other 19 are 5% more.
+
+
+def add(shards, folder, plain):
+    for shard in shards:
+        name = folder / f"{shard.parent.name}-{shard.stem}"
+        if plain:
+            lines = bz2.decompress(shard.read_bytes()).splitlines(keepends=True)
+            name.write_bytes(b"".join(x for x in lines if not x.startswith((b"<doc", b"</doc"))))
+        else:
+            name.with_suffix(".bz2").symlink_to(shard)
+
+
+def median_cosine(first, second):
+    return float(np.median(np.sum(unit(first) * unit(second), axis=1)))
+
+
+def drift(old, new):
+    """Compare frequent words, STS-B's sentences, and RW's words that neither model has seen."""
+    frequent = [word for word in new.words[:5000] if word in old]
+    sentences = read_benchmark(
+        Location.of(workloads.data_folder() / "eval" / "stsbenchmark/sts-test.csv")
+    )
+    sentences = [first for first, _ in sentences.items]
+    rare = read_benchmark(Location.of(workloads.pair_file("RW"))).items
+    unseen = sorted({word for word, _ in rare if word not in old and word not in new})
+    return [
+        median_cosine(*(model.embed(texts, pooling) for model in (old, new)))
+        for texts, pooling in ((frequent, "mean"), (sentences, "sif"), (unseen, "mean"))
+    ]
+
+
+def measure(plain):
+    shards = sorted(workloads.data_folder().resolve().glob("wikipedia-2015/*/*.bz2"))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder, config = Path(temporary), Path(temporary, "nightly.toml")
+        config.write_text('corpus = "text"\noutput = "collection"\n')
+        (folder / "text").mkdir()
+        for some in (shards[:FIRST_SHARDS], shards[FIRST_SHARDS:]):
+            add(some, folder / "text", plain)
+            rebuild, _ = workloads.measure("-m", "distembed", "rebuild", config)
+        idle, _ = workloads.measure("-m", "distembed", "rebuild", config)
+        command = "build", folder / "text", "-o", folder / "fresh"
+        fresh, _ = workloads.measure("-m", "distembed", *command)
+        names = "collection/releases/1", "collection", "fresh"
+        old, new, whole = (distembed.load(folder / name) for name in names)
+        assert (new.words, new.counts.tolist()) == (whole.words, whole.counts.tolist())
+        steps = " / ".join(str(len(model.info()["solver"]["history"])) for model in (whole, new))
+        return [
+            "plain text" if plain else "bzip2 shards",
+            *(f"{seconds:.1f} s" for seconds in (fresh, rebuild)),
+            f"{rebuild / fresh:.0%}",
+            f"{idle:.1f} s",
+            steps,
+            f"{shared_neighbours(new.vectors, whole.vectors):.1%}",
+            *drift(old, new),
+        ]
+
+
+def main():
+    header = ["", "Fresh", "Rebuild", "Share", "No change", "Solver steps", "Top 10 shared"]
+    header += ["Frequent words", "Sentences", "Unseen words"]
+    workloads.print_markdown(header, [measure(plain) for plain in (False, True)])
+
+
+if __name__ == "__main__":
+    main()
