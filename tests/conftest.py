@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 import distembed
 from distembed.cli.main import run
+from tests import servers
 from tests.corpora import topical_text
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -60,7 +62,8 @@ def cli(capsys):
         capsys.readouterr()
         return run([str(argument) for argument in arguments]), *capsys.readouterr()
 
-    return invoke
+    yield invoke
+    logging.getLogger("distembed").handlers = []
 
 
 @pytest.fixture(scope="session")
@@ -69,3 +72,22 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("DISTEMBED_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def scheduler(tmp_path_factory):
+    with servers.cluster(tmp_path_factory.mktemp("cluster")) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's weed is not on the PATH")
+    with servers.SeaweedFS(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3(s3_server):
+    return s3_server.options

@@ -96,6 +96,7 @@ class Cluster:
         end_run(self.memory)
         with suppress(DistembedError):
             self._everywhere(partial(end_run, self.memory))
+            self._everywhere(meter.return_freed_memory)
 
     def _survey(self) -> None:
         """Wait for a worker, check them all, and plan for the least memory a thread has."""

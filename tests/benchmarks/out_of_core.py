@@ -34,8 +34,13 @@ def print_stages(model):
 
     keys = ("peak_memory", "disk", "bytes_read", "bytes_written")
     rows = [
-        [name, f"{stage['seconds']:.1f} s", *(megabytes(stage[key]) for key in keys)]
-        + [f"{stage['objects_read'] + stage['objects_written']:,}", f"{stage['tasks']:,}"]
+        [
+            name,
+            f"{stage['seconds']:.1f} s",
+            *(megabytes(stage[key]) for key in keys),
+            f"{stage['objects_read'] + stage['objects_written']:,}",
+            f"{stage['tasks']:,}",
+        ]
         for name, stage in model.info()["stages"].items()
     ]
     print(model, [stage["summary"] for stage in model.info()["stages"].values()])
@@ -82,7 +87,8 @@ def cluster(folder):
         print(f"threads {near:.1f} s, worker processes {far:.1f} s, ratio {far / near:.2f}", times)
         print_stages(distembed.load(folder / "far"))
         (folder / "s3").mkdir()
-        with servers.seaweedfs(folder / "s3") as s3:
+        with servers.SeaweedFS(folder / "s3") as server:
+            s3 = server.options
             with Location.of("s3://test/text", s3).writer() as copy, corpus.open("rb") as text:
                 shutil.copyfileobj(text, copy)
             started = time.perf_counter()

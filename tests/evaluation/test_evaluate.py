@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -130,3 +132,13 @@ def test_sentence_pairs(cli, model, model_path, text, tmp_path):
     assert result["interval"]["pearson"] == pytest.approx(expected.confidence_interval(), abs=0.08)
     assert result["norms"]["mean"]["mean"] == pytest.approx(np.linalg.norm(means, axis=1).mean())
     assert f"{result['score']:.3f}" in cli("evaluate", model_path, file, "--pooling", "rce")[1]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_quoted_field_may_hold_a_line_break(tmp_path, delimiter):
+    rows = [("a b\nc", "d e f", 1), ("g h i", "j, k\nl", 2), ("m n o", "p q r", 3)]
+    with (tmp_path / "pairs").open("w", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+    pairs = read_benchmark(Location.of(tmp_path / "pairs"))
+    assert pairs.items == [("a b c", "d e f"), ("g h i", "j, k l"), ("m n o", "p q r")]
+    assert pairs.scores.tolist() == [1, 2, 3]

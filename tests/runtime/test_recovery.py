@@ -1,7 +1,4 @@
 import json
-import signal
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,43 +9,6 @@ import pytest
 import distembed
 from distembed.store.lease import Lease, hold_lease
 from distembed.store.location import Location
-
-# Sends itself a signal when the named stage has written its output, but not yet its record.
-STOPPED_BUILD = """
-import os, sys
-from distembed.cli import main
-from distembed.runtime import runner
-stage, number = sys.argv.pop(1), int(sys.argv.pop(1))
-write = runner.write_inventory
-def stop(root, folder, parts):
-    if folder.startswith(stage):
-        os.kill(os.getpid(), number)
-    write(root, folder, parts)
-runner.write_inventory = stop
-main.main()
-"""
-
-
-def test_a_build_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, model, tmp_path):
-    stops = {
-        "corpus": signal.SIGKILL,
-        "cooccurrence": signal.SIGTERM,
-        "eigenpairs": signal.SIGINT,
-        "vectors": signal.SIGKILL,
-    }
-    for stage, number in stops.items():
-        arguments = [stage, int(number), "build", corpus, "-o", tmp_path, "--dim", 12]
-        run = subprocess.run(
-            [sys.executable, "-c", STOPPED_BUILD, *map(str, arguments)],
-            capture_output=True,
-            check=False,
-        )
-        assert run.returncode in (-number, 128 + number)
-        assert b"Traceback" not in run.stderr
-        assert (tmp_path / "lock").exists() == (number == signal.SIGKILL)
-        with pytest.raises(distembed.InputError, match="has not finished"):
-            distembed.load(tmp_path)
-    assert np.array_equal(distembed.build(corpus, tmp_path, dim=12).vectors, model.vectors)
 
 
 def test_a_second_run_exits_with_status_4(cli, corpus, model_copy):

@@ -1,9 +1,13 @@
+import threading
+
 import numpy as np
 import pytest
 
 import distembed
 from distembed.store.lease import hold_lease
 from distembed.store.location import Location
+from tests.interrupting import after_task
+from tests.servers import free_ports
 
 
 def test_a_cluster_reads_and_writes_only_s3(s3, scheduler, corpus, model, text):
@@ -37,3 +41,28 @@ def test_the_lease_on_s3_is_a_conditional_write(s3):
         pass
     with hold_lease(root) as lease:
         lease.confirm()
+
+
+def test_a_build_rides_out_a_restart_of_the_server(
+    s3_server, s3, corpus, model, tmp_path, monkeypatch
+):
+    restart = threading.Timer(1, s3_server.start)
+
+    def interrupt():
+        s3_server.kill()
+        restart.start()
+
+    after_task(monkeypatch.setattr, "cooccurrence", 1, interrupt)
+    built = distembed.build(corpus, "s3://test/interrupted", dim=12, storage_options=s3)
+    restart.join()
+    assert np.array_equal(built.vectors, model.vectors)
+
+
+def test_a_server_that_stays_away_is_a_clear_error(s3, corpus, monkeypatch):
+    monkeypatch.setattr("distembed.store.remote.PATIENCE_SECONDS", 0.3)
+    [port] = free_ports(1)
+    gone = s3 | {"endpoint_url": f"http://127.0.0.1:{port}"}
+    gone["config_kwargs"] = {"retries": {"max_attempts": 0}}
+    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
+    with pytest.raises(ConnectionError, match="s3://gone/m/zarr.json stays out of reach"):
+        distembed.build(corpus, "s3://gone/m", storage_options=gone)

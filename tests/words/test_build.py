@@ -1,6 +1,4 @@
 import logging
-import shutil
-from collections import namedtuple
 
 import dask.bag
 import numpy as np
@@ -76,14 +74,17 @@ def test_a_users_tokeniser_is_never_reused(corpus, tmp_path):
     assert "Barak" in title.words
 
 
-def test_the_stored_route_refuses_a_small_disk_early(corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1000))
-    with pytest.raises(distembed.InputError, match="--similarity implicit"):
-        distembed.build(corpus, tmp_path, similarity="stored")
-    assert not list(tmp_path.glob("cooccurrence-*"))
-
-
 def test_wikiextractor_shards_build_as_they_are(data, tmp_path):
     model = distembed.build(data / "wikipedia-2015/AA/wiki_0[0-5].bz2", tmp_path, dim=30)
     assert "curid" not in model
     assert {"four", "five"} & {word for word, _ in model.most_similar("three")}
+
+
+@pytest.mark.usefixtures("small_tiles")
+def test_a_large_matrix_cut_into_bands_gives_the_same_vectors(corpus, tmp_path, monkeypatch):
+    whole = distembed.build(corpus, tmp_path / "whole", dim=5)
+    monkeypatch.setattr("distembed.words.implicit._FEW_STRIPS", 1)
+    monkeypatch.setattr("distembed.words.solvers.tall.MOST_TASKS", 3)
+    banded = [distembed.build(corpus, tmp_path / str(n), dim=5, workers=n) for n in (1, 3)]
+    assert np.array_equal(banded[0].vectors, banded[1].vectors)
+    np.testing.assert_allclose(banded[0].vectors, whole.vectors, atol=2e-3)

@@ -1,0 +1,135 @@
+"""Feeding our parsers mutated files. For a long run: python -m tests.fuzzing ROUNDS"""
+
+import faulthandler
+import gzip
+import io
+import json
+import random
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
+
+from distembed import InputError
+from distembed.evaluation.files import read_benchmark
+from distembed.releases.config import Config
+from distembed.store.location import Location
+from distembed.store.memory import Memory
+from distembed.store.scratch import Scratch
+from distembed.text.layout import Reading
+from distembed.text.partitions import plan_partitions
+from distembed.text.scanning import scan
+from distembed.text.sources import find_files
+from distembed.text.tokeniser import Tokeniser
+from distembed.text.vector_files import read_vector_file
+from tests.corpora import zipped
+
+PROSE = "Dr. Müller said: “no”. It rained!\nहिन्दी 图书馆。\n\nThe end"
+pyarrow.parquet.write_table(
+    pyarrow.table({"id": [1, 2], "text": [PROSE, None]}), _parquet := io.BytesIO()
+)
+SEEDS = {
+    "a.txt": PROSE,
+    "a.doc": f'<doc id="1" title="T">\n{PROSE}\n</doc>\n' * 2,
+    "a.jsonl": f"{json.dumps({'id': 1, 'text': PROSE})}\n" * 3,
+    "a.json": json.dumps([{"id": 1, "text": PROSE}] * 2, indent=1),
+    "a.csv": f'Title\nid,text\n1,"{PROSE}"\n2,plain\n',
+    "a.tsv": 'id\ttext\n1\t"stray\n2\tb" c\n',
+    "a.xml": "<?xml version='1.0'?><mediawiki><page><title>T</title><ns>0</ns><revision><text>"
+    "{{a|{{b}}}} [[c|d]] &lt;ref&gt;e&lt;/ref&gt; &amp;#65;\n{| f\n|}"
+    "</text></revision></page></mediawiki>",
+    "a.gz": gzip.compress(PROSE.encode(), mtime=0),
+    "a.zip": zipped(a=PROSE),
+    "a.parquet": _parquet.getvalue(),
+    "a.pairs": '# Note\nWord 1;Word 2;Score\ncat;dog;7,5\n"a b";c;1\nd;e;2\n',
+    "b.pairs": ": section\na b c d\ne f g h\n",
+    "a.vec": "2 3\ncat 1 2 3\ndog 1e-2 .5 -1\n",
+    "b.vec": b"1 2\ncat " + np.ones(2, "<f4").tobytes(),
+    "a.toml": 'corpus = ["a"]\noutput = "b"\n[build]\n'
+    'dim = 3\nmemory = "1GB"\ntarget_band = [0, 1]\n'
+    'encoding = "cp1252"\n[release]\nkeep = 2\n'
+    '[[release.gate]]\nfile = "c"\nmax_drop = 0.1\n',
+}
+PIECES = [
+    *(bytes([byte]) for byte in b"\"'\n\r\t,;[]{}<>\\\0\xff\xc3 #:=|.9"),
+    b"\\ud800",
+    b"\xef\xbb\xbf",
+    b"null",
+    b"1e999",
+    b"inf",
+    b"<page>",
+    b"</page>",
+    b"{{",
+    b"[[",
+    b"&#",
+]
+
+
+def mutated(content, generator):
+    content = bytearray(content if isinstance(content, bytes) else content.encode())
+    for _ in range(generator.randint(1, 4)):
+        start = generator.randint(0, len(content))
+        stop = start + generator.choice([0, 0, 1, 1, 3, 20, 999])
+        copy = content[generator.randint(0, len(content)) :][: generator.randint(0, 30)]
+        piece = generator.choice([b"", copy, generator.randbytes(1), *generator.sample(PIECES, 3)])
+        content[start:stop] = piece * generator.choice([1] * 12 + [2, 3000])
+    return content
+
+
+def read_corpus(path, generator):
+    choose = generator.choice
+    unit, rows = choose([None, None, "paragraph", "sentence"]), choose([False, True])
+    reading = Reading(
+        choose([40, 10**6]),
+        encoding=choose([None] * 6 + ["cp1252", "utf-16", "shift_jis"]),
+        format=choose([None] * 24 + ["csv", "json", "jsonl", "mediawiki", "parquet"]),
+        text_field=choose([None] * 6 + ["text", "2"]),
+        id_field=choose([None, None, "id"]) if rows else None,
+        unit=unit,
+        splits=unit == "sentence",
+        whole_rows=rows,
+        skip_bad=choose([False, True]),
+    )
+    scratch = Scratch(Location.of(path.parent / "scratch"), Memory("fuzzing", 10**8, shared=True))
+    for partition in plan_partitions(
+        find_files([path]), reading, scratch, lambda *work: [*map(*work)]
+    ):
+        for block in partition.blocks(Counter()):
+            scan(
+                block.rows(Counter())[0] if rows else block.text(Counter()), Tokeniser()
+            ).to_lines()
+    scratch.clear()
+
+
+READERS = {
+    ".pairs": lambda path, _: read_benchmark(Location.of(path)),
+    ".vec": lambda path, _: list(read_vector_file(Location.of(path), None)),
+    ".toml": lambda path, _: Config.read(Location.of(path), {}),
+}
+
+
+def fuzz(folder, rounds, watched=False):
+    """Return how many files were read and refused, and the rounds that ended in any other way."""
+    outcomes, crashes = Counter(), {}
+    for number in rounds:
+        generator = random.Random(number)
+        path = folder / generator.choice(list(SEEDS))
+        path.write_bytes(mutated(SEEDS[path.name], generator))
+        if watched:
+            faulthandler.dump_traceback_later(20, exit=True)
+        try:
+            READERS.get(path.suffix, read_corpus)(path, generator)
+            outcomes["read"] += 1
+        except InputError:
+            outcomes["refused"] += 1
+        except Exception as error:
+            crashes.setdefault(f"{path.name}: {error!r:.70}", number)
+    return outcomes, crashes
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        print(*fuzz(Path(temporary), range(int(sys.argv[1])), watched=True), sep="\n")
