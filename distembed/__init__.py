@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from distembed.model.slimming import slim
     from distembed.releases.managing import diff_releases, list_releases, rollback
     from distembed.releases.rebuilding import rebuild
+    from distembed.report.grouping import cluster
+    from distembed.report.writing import write_report
     from distembed.runtime.verifying import verify
     from distembed.sentences.embedding import embed
     from distembed.sentences.importing import import_vectors
@@ -49,6 +51,7 @@ __all__ = [
     "UnknownWordError",
     "__version__",
     "build",
+    "cluster",
     "diff_releases",
     "embed",
     "evaluate",
@@ -66,6 +69,7 @@ __all__ = [
     "slim",
     "sweep",
     "verify",
+    "write_report",
 ]
 
 # Imported on first use, so that reading a model loads no scheduler and no compiler.
@@ -73,6 +77,7 @@ _HOMES = {
     "Model": "model.model",
     "SentenceVectorizer": "sentences.transformer",
     "build": "words.build",
+    "cluster": "report.grouping",
     "diff_releases": "releases.managing",
     "embed": "sentences.embedding",
     "evaluate": "evaluation.scoring",
@@ -90,6 +95,7 @@ _HOMES = {
     "slim": "model.slimming",
     "sweep": "evaluation.sweeping",
     "verify": "runtime.verifying",
+    "write_report": "report.writing",
 }
 
 

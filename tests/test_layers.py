@@ -19,6 +19,7 @@ LAYERS = [
     "words",
     "evaluation",
     "releases",
+    "report",
     "cli",
 ]
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import distembed
-from distembed.cli.flags import CorpusPaths, Json, ModelPath, with_flags
+from distembed.cli.flags import CorpusPaths, Encoding, Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table, printable, say
 from distembed.options import BuildOptions, RceOptions, Resources
 from distembed.text.account import describe
@@ -39,7 +39,7 @@ def rce(
 def import_(
     file: Annotated[str, typer.Argument(help="A word2vec text or binary file, or a GloVe file.")],
     output: Output,
-    encoding: Annotated[str | None, typer.Option(help="The words' encoding.")] = None,
+    encoding: Encoding = None,
     json: Json = False,
 ) -> None:
     """Make a model of vectors from another tool."""

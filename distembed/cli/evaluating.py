@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import distembed
-from distembed.cli.flags import Json, ModelPath, with_flags
+from distembed.cli.flags import Encoding, Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table
 from distembed.options import PoolingOptions
 
@@ -26,7 +26,7 @@ def evaluate(
     candidates: Annotated[
         int, typer.Option(help="Answer analogies among this many frequent words; 0 for all.")
     ] = 30_000,
-    encoding: Annotated[str | None, typer.Option(help="The files' encoding.")] = None,
+    encoding: Encoding = None,
     json: Json = False,
     *,
     options: dict[str, Any],

@@ -10,6 +10,7 @@ import typer
 
 from distembed.options import (
     BuildOptions,
+    ClusterOptions,
     EmbedOptions,
     Options,
     PoolingOptions,
@@ -24,11 +25,16 @@ CorpusPaths = Annotated[
     list[str], typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Encoding = Annotated[str | None, typer.Option(help="The files' encoding; by default UTF-8.")]
+Benchmarks = Annotated[
+    list[str] | None,
+    typer.Option("--benchmark", "-b", metavar="FILE", help="A file to score; repeatable."),
+]
 _Config = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="A TOML file of options; flags overrule it."),
 ]
-_EVERY_KIND = (BuildOptions, RceOptions, EmbedOptions, Resources)
+_EVERY_KIND = (BuildOptions, RceOptions, EmbedOptions, ClusterOptions, Resources)
 _TYPES: dict[Any, tuple[Any, str | None]] = {
     "band": (tuple[float, float], "LOW HIGH"),
     "size": (str, "SIZE"),

@@ -9,7 +9,16 @@ from typing import Annotated
 
 import typer
 
-from distembed.cli import building, checking, evaluating, reading, releasing, sentences, sweeping
+from distembed.cli import (
+    building,
+    checking,
+    evaluating,
+    exploring,
+    reading,
+    releasing,
+    sentences,
+    sweeping,
+)
 from distembed.cli.output import logger, say, show_logs
 from distembed.errors import DistembedError
 from distembed.options import flag
@@ -22,6 +31,8 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         reading.similar,
         reading.analogy,
         evaluating.evaluate,
+        exploring.report,
+        exploring.cluster,
         reading.export,
         reading.info,
         reading.verify,

@@ -1,17 +1,19 @@
 """Reading benchmark files as they are published or saved: scored pairs, or analogy questions."""
 
 import csv
+import os
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from distembed.errors import InputError
 from distembed.options import FileOptions
-from distembed.store.location import Location
+from distembed.store.location import Location, PathLike
 from distembed.text.opening import read_lines
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -22,6 +24,7 @@ _QUOTED = re.compile(r'^"((?:[^"]|"")*)"$')
 _OPEN_QUOTE = re.compile(r'(^|[\t,;|] ?)"([^"]|"")*+$')
 _LINES_IN_FIELD = 20
 _SENTENCE_WORDS = 2.5
+Files = PathLike | Iterable[PathLike]
 Row = tuple[int, list[str]]
 
 
@@ -43,6 +46,14 @@ class Analogies:
 
     questions: list[tuple[str, ...]]
     sections: list[str]
+
+
+def read_benchmarks(
+    files: Files, encoding: str | None, storage_options: Mapping[str, Any] | None
+) -> dict[str, Pairs | Analogies]:
+    names = [files] if isinstance(files, str | os.PathLike) else files
+    places = (Location.of(name, storage_options) for name in names)
+    return {str(place): read_benchmark(place, encoding) for place in places}
 
 
 def read_benchmark(location: Location, encoding: str | None = None) -> Pairs | Analogies:

@@ -24,6 +24,7 @@ def evaluate(
     matrix: bool = True,
     candidates: int = CANDIDATES,
     encoding: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     **pooling: Any,
 ) -> dict[str, Any]:
     """Score a model on word pairs, analogies or sentence pairs.
@@ -56,11 +57,11 @@ def evaluate(
     """
     if candidates < 0:
         raise InputError(f"--candidates cannot be {candidates}. Give 0 or more.")
-    location = Location.of(file)
+    location = Location.of(file, storage_options)
     benchmark = read_benchmark(location, encoding)
     refuse_unknown(pooling, PoolingOptions.names())
     return {"file": str(location)} | score(
-        as_model(model), benchmark, pooling, matrix, candidates, thorough=True
+        as_model(model, storage_options), benchmark, pooling, matrix, candidates, thorough=True
     )
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 from distembed.corpus.preparing import describe_model
 from distembed.corpus.tokenising import Corpus, find_sources
 from distembed.errors import InputError
-from distembed.evaluation.files import Analogies, Pairs, read_benchmark
+from distembed.evaluation.files import Analogies, Files, Pairs, read_benchmarks
 from distembed.evaluation.scoring import score
 from distembed.model.model import Model
 from distembed.options import BuildOptions, ModelOptions, RceOptions, Resources, refuse_unknown
@@ -22,7 +21,6 @@ from distembed.store.manifest import Stage
 from distembed.text.word_lists import with_word_lists
 from distembed.words.build import word_vector_stages
 
-Files = PathLike | Iterable[PathLike]
 Benchmarks = dict[str, Pairs | Analogies]
 _METHODS: dict[str, tuple[type[ModelOptions], Callable[..., list[Stage]]]] = {
     "build": (BuildOptions, word_vector_stages),
@@ -73,7 +71,9 @@ def sweep(
     refuse_unknown(options, kind.names() + Resources.names(), f" of {method}")
     refuse_unknown(grid, kind.names(), " that a sweep can vary")
     choices = [(each, with_word_lists(kind.pick(options | each))) for each in _combinations(grid)]
-    choosing, reporting = (_read_all(f, options.get("encoding")) for f in (benchmarks, held_out))
+    choosing, reporting = (
+        read_benchmarks(f, options.get("encoding"), storage_options) for f in (benchmarks, held_out)
+    )
     if not choosing or choosing.keys() & reporting.keys():
         raise InputError("A sweep needs a --benchmark to choose by that is not also --held-out.")
     sources, root = find_sources(corpus, storage_options), Location.of(output, storage_options)
@@ -107,11 +107,6 @@ def _try(
     mean = sum(result["score"] or 0 for result in results) / len(results)
     outcome = {"results": results, "mean": mean, "seconds": round(time.perf_counter() - started, 3)}
     return outcome, Model(root, manifest)  # A fresh one, which has not loaded its vectors.
-
-
-def _read_all(files: Files, encoding: str | None) -> Benchmarks:
-    names = [files] if isinstance(files, str | os.PathLike) else files
-    return {str(place): read_benchmark(place, encoding) for place in map(Location.of, names)}
 
 
 def _score_all(model: Model, files: Benchmarks) -> list[dict[str, Any]]:

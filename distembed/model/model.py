@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distembed.errors import InputError, UnknownWordError
+from distembed.model.describing import as_html, facts_of
 from distembed.model.export import export_vectors, keyed_vectors
 from distembed.model.neighbours import nearest, unit
 from distembed.model.ngrams import Subwords
@@ -59,6 +60,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<distembed.Model {self._root}: {len(self):,} words, {self.dim} dimensions>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self.info(), self._first_words(15))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled model refers to its folder, and carries no arrays."""
@@ -235,28 +239,8 @@ class Model:
 
     def info(self) -> dict[str, Any]:
         """Describe the model, its corpus, options and stages, in values that JSON can hold."""
-        records = {name: stage.record for name, stage in self._stages.items()}
-        records |= self._manifest.get("dropped", {})
-        solver = records.get("eigenpairs", {})
-        return {
-            "location": str(self._root),
-            "format": self._manifest["format"],
-            "version": self._manifest["version"],
-            "release": self.release,
-            "words": len(self),
-            "dim": self.dim,
-            "tokens": records["vocabulary"]["tokens"],
-            "corpus": records.get("corpus", {}).get("account", {}),
-            "options": dict(self._manifest["options"]),
-            "solver": {key: solver[key] for key in _SOLVER_FACTS if key in solver},
-            "training": records["vectors"].get("training", []),
-            "stages": {
-                name: {key: record[key] for key in ("summary", "seconds", "tasks")}
-                | record["usage"]
-                | ({} if name in self._stages else {"disk": 0})
-                for name, record in sorted(records.items(), key=lambda each: _STAGES.index(each[0]))
-            },
-        }
+        own = {"location": str(self._root), "release": self.release}
+        return own | {"words": len(self), "dim": self.dim} | facts_of(self._manifest, self._stages)
 
     def to_gensim(self) -> Any:
         """Return the vectors as gensim `KeyedVectors`, with the corpus's counts."""
@@ -341,14 +325,6 @@ class Model:
             command = "rce" if name == "contexts" else "build"
             raise InputError(f"{self._root} has no {name} stage. `distembed {command}` makes one.")
         return self._stages[name]
-
-
-_STAGES = (
-    *("corpus", "unique", "unigrams", "bigrams", "phrases", "contexts", "vocabulary"),
-    *("cooccurrence", "weights", "similarity", "centring", "eigenpairs", "unaligned", "vectors"),
-    "pooling",
-)
-_SOLVER_FACTS = ("converged", "residual", "tolerance", "history")
 
 
 def _is_vector(value: Any) -> bool:

@@ -39,21 +39,49 @@ def similarity_entries(
     stages: Mapping[str, Stage], first: np.ndarray, second: np.ndarray, centred: bool
 ) -> np.ndarray:
     """Return the entries `[first[k], second[k]]` without reading any other."""
-    rows = WeightedRows.open(stages["cooccurrence"], stages["weights"], Memory())
-    words, places = np.unique([first, second], return_inverse=True)
-    chosen = rows.take(words).astype(np.float64)
-    left, right = (chosen[side] for side in places.reshape(2, -1))
-    if (measure := rows.formula["measure"]) in _OF_DISTANCE:
-        entries = _OF_DISTANCE[measure](np.sqrt(((left - right) ** 2).sum(axis=1)))
-    else:
-        entries = (left * right).sum(axis=1)
-    if centred and "centring" in stages:
-        means = stages["centring"].read("row_means")
-        entries += stages["centring"].record["grand_mean"] - means[first] - means[second]
-    elif centred:
-        mean = rows.vector("mean_row").astype(np.float64)
-        entries += mean @ mean - left @ mean - right @ mean
-    return entries
+    chosen = _ChosenRows.read(stages, np.concatenate([first, second]))
+    left, right = np.arange(2 * len(first)).reshape(2, -1)
+    entries = chosen.compared((chosen.rows[left] * chosen.rows[right]).sum(axis=1), left, right)
+    return chosen.centred(entries, left, right) if centred else entries
+
+
+def similarity_among(stages: Mapping[str, Stage], words: np.ndarray) -> list[np.ndarray]:
+    """Return some words' block of the matrix, before and after centring."""
+    chosen, (left, right) = _ChosenRows.read(stages, words), np.ogrid[: len(words), : len(words)]
+    block = chosen.compared((chosen.rows @ chosen.rows.T).toarray(), left, right)
+    return [block, chosen.centred(block, left, right)]
+
+
+@dataclass(frozen=True)
+class _ChosenRows:
+    """Some rows of `X` in float64, with their means in the similarity matrix."""
+
+    rows: Any
+    measure: str
+    means: np.ndarray
+    grand_mean: float
+
+    @classmethod
+    def read(cls, stages: Mapping[str, Stage], words: np.ndarray) -> _ChosenRows:
+        every = WeightedRows.open(stages["cooccurrence"], stages["weights"], Memory())
+        distinct, places = np.unique(words, return_inverse=True)
+        rows, measure = every.take(distinct).astype(np.float64)[places], every.formula["measure"]
+        if centring := stages.get("centring"):
+            return cls(
+                rows, measure, centring.read("row_means")[words], centring.record["grand_mean"]
+            )
+        mean = every.vector("mean_row").astype(np.float64)
+        return cls(rows, measure, rows @ mean, float(mean @ mean))
+
+    def compared(self, products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        if self.measure not in _OF_DISTANCE:
+            return products
+        squares = (self.rows * self.rows).sum(axis=1)
+        distances = np.sqrt(np.maximum(squares[left] + squares[right] - 2 * products, 0))
+        return _OF_DISTANCE[self.measure](distances)
+
+    def centred(self, entries: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return entries - self.means[left] - self.means[right] + self.grand_mean
 
 
 def centre_block(

@@ -2,6 +2,7 @@
 
 from distembed.options.catalogue import (
     BuildOptions,
+    ClusterOptions,
     EmbedOptions,
     FileOptions,
     ModelOptions,
@@ -16,6 +17,7 @@ from distembed.options.declaring import Band, Options, WordList, flag, option_na
 __all__ = [
     "Band",
     "BuildOptions",
+    "ClusterOptions",
     "EmbedOptions",
     "FileOptions",
     "ModelOptions",

@@ -113,6 +113,14 @@ class PoolingOptions(Options):
 
 
 @dataclass(frozen=True)
+class ClusterOptions(Options):
+    """How vectors are grouped."""
+
+    groups: int = option(20, "Main", "How many groups.", low=1, high=10_000)
+    seed: int = option(0, "Main", "Seed of everything random.", low=0, high=2**63 - 1)
+
+
+@dataclass(frozen=True)
 class TextOptions(FileOptions):
     """How text is split into tokens."""
 

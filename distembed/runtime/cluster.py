@@ -1,18 +1,19 @@
 """Running tasks on a Dask cluster."""
 
-import asyncio
 import logging
 import os
+import ssl
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, wait
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
 import distributed
 from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 from threadpoolctl import ThreadpoolController
 
 from distembed.errors import DistembedError, InputError
@@ -26,7 +27,7 @@ from distembed.version import __version__
 
 logger = logging.getLogger(__name__)
 WAIT_SECONDS = 120
-_SECONDS_BETWEEN_CHECKS = 2
+_SECONDS_BETWEEN_CHECKS, _IDLE_CHECKS = 1, 3
 _PLACES_TRIED = 16
 _WORKER_SHARE = 0.75  # Dask pauses a worker at 80% of its limit.
 _AGAIN = "Finished work is kept, so run the command again"
@@ -37,6 +38,7 @@ class Cluster:
 
     def __init__(self, client: Any, limit: int | None) -> None:
         self._client, self._limit = client, limit
+        self.scheduler = client
         self._survey()
         # A worker that joins within a stage holds this much until the next.
         self.memory = Memory(uuid.uuid4().hex, self.budget.limit // 5)
@@ -55,9 +57,9 @@ class Cluster:
     def map(
         self, task: Callable[[Any], Any], items: Sequence[Any], indices: Sequence[int], done: Done
     ) -> None:
-        with _explained():
+        def submit(left: Sequence[int]) -> list[Any]:
             seats = [name for name, n in sorted(self._client.nthreads().items()) for _ in range(n)]
-            futures = [
+            return [
                 self._client.submit(
                     _run,
                     _Call(task, items[index]),
@@ -65,22 +67,17 @@ class Cluster:
                     workers=[seats[index % len(seats)]] if seats else None,
                     allow_other_workers=bool(seats),
                 )
-                for index in indices
+                for index in left
             ]
-            self._gather(dict(zip(futures, indices, strict=True)), done)
+
+        with _explained():
+            while indices:
+                indices = self._gather(submit(indices), indices, done, seated=True)
 
     def partitions(self, bag: Any, indices: Sequence[int], done: Done) -> None:
         with _explained():
             every = bag.to_delayed()
-            futures = self._client.compute([every[index] for index in indices])
-            self._gather(dict(zip(futures, indices, strict=True)), done)
-
-    def compute(self, *collections: Any) -> tuple[Any, ...]:
-        results: dict[int, Any] = {}
-        with _explained():
-            futures = self._client.compute(list(collections))
-            self._gather({future: at for at, future in enumerate(futures)}, results.__setitem__)
-        return tuple(results[at] for at in range(len(collections)))
+            self._gather(self._client.compute([every[at] for at in indices]), indices, done)
 
     def require_visible(self, places: Iterable[Location]) -> None:
         """Try one object in each of a few folders, which finds a missing mount or credential."""
@@ -94,7 +91,9 @@ class Cluster:
 
     def release_memory(self) -> None:
         end_run(self.memory)
-        with suppress(DistembedError):
+        if self._client.status != "running":
+            return
+        with suppress(DistembedError, OSError):
             self._everywhere(partial(end_run, self.memory))
             self._everywhere(meter.return_freed_memory)
 
@@ -119,35 +118,35 @@ class Cluster:
         with _explained():
             return list(self._client.run(call, on_error="ignore").values())
 
-    def _gather(self, pending: dict[Any, int], done: Done) -> None:
-        ended, since = distributed.as_completed(pending, loop=self._client.loop), None
+    def _gather(
+        self, futures: list[Any], indices: Sequence[int], done: Done, seated: bool = False
+    ) -> list[int]:
+        """Wait for the futures, and return the indices of those that must be submitted again."""
+        pending, since, idle = dict(zip(futures, indices, strict=True)), None, 0
+        ended = distributed.as_completed(futures, self._client.loop, with_results=True)
         try:
-            while pending:
+            while pending and idle < _IDLE_CHECKS:
                 with ended.thread_condition:
                     ended.thread_condition.wait_for(ended.has_ready, _SECONDS_BETWEEN_CHECKS)
-                if not (batch := ended.next_batch(block=False)):
-                    since = None if self._client.nthreads() else _without_workers(since)
-                    continue
-                for future, result in zip(batch, self._fetch(batch), strict=True):
+                if ended.has_ready():
+                    future, result = next(ended)
+                    if future.status == "cancelled" or isinstance(result, CancelledError):
+                        raise CancelledError
                     done(pending.pop(future), result)
-        except BaseException:
-            with suppress(Exception):
-                self._client.cancel(list(pending))
-            raise
-
-    def _fetch(self, futures: list[Any]) -> list[Any]:
-        """Gather results. One that died with its worker is computed again, if any is left."""
-        client, since = self._client, None
-        gathering = asyncio.run_coroutine_threadsafe(
-            _gathered(client, futures), client.loop.asyncio_loop
-        )
-        while not wait([gathering], _SECONDS_BETWEEN_CHECKS).done:
-            since = None if client.nthreads() else _without_workers(since)
-        return list(gathering.result())
-
-
-async def _gathered(client: Any, futures: list[Any]) -> Any:
-    return await client.gather(futures, asynchronous=True)
+                    idle = 0
+                elif not (running := self._client.processing()):
+                    since = _without_workers(since)
+                else:
+                    # Dask never gives a newcomer the tasks that waited for a worker that died.
+                    own = {future.key for future in pending}
+                    stuck = seated and not any(own.intersection(keys) for keys in running.values())
+                    stuck = stuck and any(future.status != "finished" for future in pending)
+                    since, idle = None, idle + 1 if stuck else 0
+            return list(pending.values())
+        finally:
+            if pending:
+                with suppress(Exception):
+                    self._client.cancel(list(pending))
 
 
 def _without_workers(since: float | None) -> float:
@@ -172,7 +171,11 @@ def _explained() -> Iterator[None]:
             f"Workers keep dying on one task, most likely for lack of memory. {_AGAIN} with "
             "larger workers or a lower --memory."
         ) from None
-    except (CancelledError, ClosedClientError, distributed.comm.CommClosedError):
+    except (CancelledError, ClosedClientError, OSError) as error:
+        # A task's own trouble with storage is an OSError too.
+        causes = (error, error.__cause__)
+        if isinstance(error, OSError) and not any(isinstance(c, CommClosedError) for c in causes):
+            raise
         raise DistembedError(
             f"The Dask scheduler was lost, or cancelled the job. {_AGAIN}."
         ) from None
@@ -241,6 +244,11 @@ def _connect(address: str) -> Any:
     try:
         target = {"scheduler_file" if in_file else "address": address}
         return distributed.Client(**target, set_as_default=False)
+    except (TypeError, RuntimeError, ssl.SSLError) as error:
+        raise InputError(
+            f"The scheduler and this client do not agree on TLS ({error}). Set "
+            "distributed.comm.tls in Dask's configuration."
+        ) from None
     except (OSError, ValueError) as error:
         shown = Location(address) if "://" in address else address
         raise DistembedError(

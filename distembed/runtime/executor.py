@@ -19,6 +19,7 @@ class Executor(Protocol):
     workers: int
     budget: Budget
     memory: Memory
+    scheduler: Any  # For Dask collections.
 
     def prepare(self, stage: str, need: Need) -> Allowance:
         """Fit every process to a stage, and start measuring it."""
@@ -33,9 +34,6 @@ class Executor(Protocol):
 
     def partitions(self, bag: Any, indices: Sequence[int], done: Done) -> None:
         """Compute some partitions of a dask.bag."""
-
-    def compute(self, *collections: Any) -> tuple[Any, ...]:
-        """Compute any Dask collections."""
 
     def require_visible(self, places: Iterable[Location]) -> None:
         """Raise unless every worker can see these objects."""

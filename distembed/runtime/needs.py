@@ -87,6 +87,14 @@ def embedding(words: int, ngrams: int, dim: int, rows: int, partition_size: int)
     return Need(task, resident=resident, remedy=f"{_SMALLER}, or use a smaller model")
 
 
+def grouping(words: int, dim: int, rows: int, groups: int, sampled: int) -> Need:
+    """Each process imports dask-ml, and the client holds a sample and the frequent words."""
+    resident = 250 * MB + words * _BYTES_PER_WORD + 4 * dim * (4 * sampled + 40_000)
+    return Need(
+        16 * MB + rows * (24 * dim + 16 * groups), resident=resident, remedy="lower --groups"
+    )
+
+
 def require_disk(place: Location, size: float, what: str, remedy: str) -> None:
     """Refuse to write `size` bytes where they cannot fit. What `place` holds counts as written."""
     free = place.free_bytes()

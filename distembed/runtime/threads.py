@@ -23,6 +23,7 @@ class Threads:
     def __init__(self, pool: ThreadPoolExecutor, budget: Budget) -> None:
         self._pool, self.budget, self.workers = pool, budget, budget.threads
         self.memory = Memory(uuid.uuid4().hex, shared=True)
+        self.scheduler: Any = self._schedule
 
     def prepare(self, stage: str, need: Need) -> Allowance:
         allowance = self.budget.allow(stage, need)
@@ -45,9 +46,6 @@ class Threads:
         keys = {every[index]: index for index in indices}
         self._get(bag.__dask_optimize__(bag.__dask_graph__(), list(keys)), keys, done)
 
-    def compute(self, *collections: Any) -> tuple[Any, ...]:
-        return dask.compute(*collections, scheduler=self._scheduler)
-
     def require_visible(self, places: Iterable[Location]) -> None:
         """Threads see what the client sees."""
 
@@ -61,11 +59,11 @@ class Threads:
             if key in left:
                 done(left.pop(key), result)
 
-        results = self._scheduler(graph, list(keys), callbacks=[(None, None, None, after, None)])
+        results = self._schedule(graph, list(keys), callbacks=[(None, None, None, after, None)])
         for key, result in zip(keys, results, strict=True):
             after(key, result)  # A partition that is plain data ran no task.
 
-    def _scheduler(self, graph: Any, keys: Any, **hooks: Any) -> Any:
+    def _schedule(self, graph: Any, keys: Any, **hooks: Any) -> Any:
         return dask.local.get_async(
             self._pool.submit,
             self.workers,

@@ -80,7 +80,8 @@ class Work:
         for start in range(0, len(items), wave):
             self.progress.ahead = max(0, len(items) - start - wave)
             results = self.map(task, items[start : start + wave])
-            self.journal.settle()
+            if self.recorded:
+                self.journal.settle()
             yield from results
 
     def together(self, *tasks: Callable[[], Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Files of sentence vectors: .npy, .zarr and .parquet, written and read a chunk at a time."""
+"""Files of sentence vectors: .npy, .zarr and .parquet, written a chunk at a time."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def open_output(
     types = {**labels, "vector": shape[1]} if kind == ".parquet" else labels
     with ExitStack() as files:
         writers = (
-            [files.enter_context(_parquet_writer(labels_of(place), types, facts))] if types else []
+            [files.enter_context(parquet_writer(labels_of(place), types, facts))] if types else []
         )
         if kind == ".npy":
             writers.append(files.enter_context(_npy_writer(place, shape)))
@@ -94,7 +94,7 @@ def _npy_writer(place: Location, shape: tuple[int, int]) -> Iterator[Append]:
 
 
 @contextmanager
-def _parquet_writer(
+def parquet_writer(
     place: Location, types: Mapping[str, Any], facts: Mapping[str, Any]
 ) -> Iterator[Append]:
     """Yield a function that appends columns. A type is a name, or a vector's length."""
@@ -121,79 +121,3 @@ def _parquet_writer(
         pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer,
     ):
         yield append
-
-
-def read_facts(place: Location) -> dict[str, Any]:
-    """Return how the vectors were made, where that was recorded."""
-    if kind_of(place) == ".zarr":
-        return dict((read_attributes(place) or {}).get("sentences", {}))
-    with _parquet(labels_of(place)) as file:
-        return dict(
-            json.loads(((file and file.schema_arrow.metadata) or {}).get(b"sentences", "{}"))
-        )
-
-
-def read_vectors(place: Location) -> Iterator[np.ndarray]:
-    kind = kind_of(place)
-    try:
-        if kind == ".zarr":
-            if "sentences" not in (read_attributes(place) or {}):
-                raise FileNotFoundError
-            array = ChunkedArray.open(place)
-            yield from (array.read_chunk(*index) for index in array.indices())
-        elif kind == ".npy":
-            yield from _npy_chunks(place)
-        else:
-            import pyarrow.parquet
-
-            with place.open() as file:
-                for batch in pyarrow.parquet.ParquetFile(file).iter_batches(
-                    CHUNK_ROWS, columns=["vector"]
-                ):
-                    yield batch["vector"].flatten().to_numpy().reshape(len(batch), -1)
-    except (FileNotFoundError, IsADirectoryError, ValueError, KeyError):
-        raise InputError(
-            f"{place} holds no sentence vectors. Make it with `distembed embed`."
-        ) from None
-
-
-def read_labels(place: Location, rows: list[int]) -> list[dict[str, Any]]:
-    """Return the id and the text of some rows, if they were kept."""
-    with _parquet(labels_of(place)) as file:
-        if not file or not (names := [n for n in file.schema_arrow.names if n != "vector"]):
-            return [{} for _ in rows]
-        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-        firsts = np.cumsum([0, *sizes])
-        groups = (np.searchsorted(firsts, rows, "right") - 1).tolist()
-        return [
-            file.read_row_group(group, names).slice(row - firsts[group], 1).to_pylist()[0]
-            for row, group in zip(rows, groups, strict=True)
-        ]
-
-
-@contextmanager
-def _parquet(place: Location) -> Iterator[Any]:
-    import pyarrow.parquet
-
-    try:
-        stream = place.open()
-    except FileNotFoundError:
-        yield None
-        return
-    with stream:
-        try:
-            file = pyarrow.parquet.ParquetFile(stream)
-        except pyarrow.ArrowException:
-            raise InputError(f"{place} is not Parquet. Make it with `distembed embed`.") from None
-        yield file
-
-
-def _npy_chunks(place: Location) -> Iterator[np.ndarray]:
-    with place.open() as file:
-        npy.read_magic(file)
-        (rows, dim), by_column, dtype = npy.read_array_header_1_0(file)
-        if by_column or dtype.kind != "f":
-            raise ValueError
-        for start in range(0, rows, CHUNK_ROWS):
-            count = min(CHUNK_ROWS, rows - start)
-            yield np.frombuffer(file.read(count * dim * dtype.itemsize), dtype).reshape(count, dim)

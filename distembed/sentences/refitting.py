@@ -88,7 +88,9 @@ def _first_direction(work: Work, rows: InputRows, model: Model) -> np.ndarray:
     ]
     # Computing only these two lets each chunk go as soon as it is factorised.
     svd = TruncatedSVD(1, algorithm="tsqr", compute=False).fit(dask.array.concatenate(chunks))
-    components, values = work.executor.compute(svd.components_, svd.singular_values_)
+    components, values = dask.compute(
+        svd.components_, svd.singular_values_, scheduler=work.executor.scheduler
+    )
     if not values[0] > 0:
         raise InputError("The model knows no word of these sentences. Check the input.")
     return components[0]

@@ -9,7 +9,7 @@ from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.model.neighbours import nearest
 from distembed.options import PoolingOptions, refuse_unknown
-from distembed.sentences import outputs
+from distembed.sentences.embedded import chunk_readers, pooling_of, read_labels
 from distembed.store.location import Location, PathLike
 
 
@@ -43,22 +43,20 @@ def search(
     if topn < 1:
         raise InputError("Ask for at least one sentence.")
     model, place = as_model(model, storage_options), Location.of(embedded, storage_options)
-    facts = outputs.read_facts(place)
-    if facts.pop("model", None) not in (None, model._stages["pooling"].folder):
-        raise InputError(f"{place} was made by another model, or before a refit. Embed it again.")
+    facts = pooling_of(place, model._stages["pooling"].folder)
     given = {name: value for name, value in options.items() if value is not None}
     [vector] = model._pooler.embed_items([query], model._pooling(facts | given), normalise=True)
     if not vector.any():
         raise InputError("The model knows no word of the query. Try other words.")
     best: list[tuple[int, float]] = []
     first = 0
-    for chunk in outputs.read_vectors(place):
+    for chunk in (read() for read in chunk_readers(place)):
         lengths = np.sqrt(np.einsum("ij,ij->i", chunk, chunk))
         found = nearest(chunk, lengths, vector, topn, np.flatnonzero(lengths == 0).tolist())
         best += [(first + row, cosine) for row, cosine in found]
         best = sorted(best, key=lambda match: -match[1])[:topn]
         first += len(chunk)
-    labels = outputs.read_labels(place, [row for row, _ in best])
+    labels = read_labels(place, [row for row, _ in best])
     return [
         {"row": row, "cosine": cosine, "labels": label}
         for (row, cosine), label in zip(best, labels, strict=True)

@@ -11,7 +11,7 @@ from distembed.options import option_name, refuse_unknown
 from distembed.store.location import Location
 from distembed.text.opening import UndecodableError, read_lines
 
-OPTION_TABLES = ("build", "rce", "sweep", "embed")
+OPTION_TABLES = ("build", "rce", "sweep", "embed", "cluster")
 REBUILD_KEYS = ("corpus", "output", "release", "monitor")
 
 

@@ -74,7 +74,7 @@ def test_parquet_and_projector(odd, tmp_path):
     assert np.array_equal(np.loadtxt(tmp_path / "board/vectors.tsv", np.float32), odd.vectors)
     labels = (tmp_path / "board/metadata.tsv").read_text(encoding="utf-8").splitlines()[1:]
     assert [label.split("\t")[0] for label in labels] == [
-        "'=1+1" if word == "=1+1" else word for word in odd.words
+        f"'{word}" if word in ("=1+1", '"q') else word for word in odd.words
     ]
 
 

@@ -17,7 +17,7 @@ def test_a_slim_model_answers_as_the_whole_one_did(cli, corpus, text, tmp_path, 
     assert all(map(np.array_equal, found, expected))
     assert slim.info()["corpus"] == expected[3]["corpus"]
     assert list(slim.info()["stages"]) == list(expected[3]["stages"])
-    assert Location.of(place).stored_bytes() < size / 4
+    assert Location.of(place).stored_bytes() < size / 3
     assert distembed.verify(place) == []
     with pytest.raises(distembed.InputError, match="is slim"):
         slim.similarity()

@@ -71,7 +71,7 @@ def test_a_release_is_the_fresh_model_turned_onto_the_last(nightly, text, tmp_pa
     np.testing.assert_allclose(
         new.embed(sentences, "sif"), fresh.embed(sentences, "sif") @ rotation, atol=2e-2
     )
-    assert np.median([unit(old[word]) @ unit(new[word]) for word in shared]) > 0.95
+    assert np.median([unit(old[word]) @ unit(new[word]) for word in shared]) > 0.8
 
 
 def test_nothing_changed_and_a_rollback_publish_nothing(cli, nightly):

@@ -20,8 +20,8 @@ def test_a_client_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, mode
     stops = {
         "corpus 5": signal.SIGKILL,
         "vocabulary 3": signal.SIGKILL,
-        "cooccurrence 3": signal.SIGTERM,
-        "cooccurrence 2": "full",
+        "cooccurrence 2": signal.SIGTERM,
+        "cooccurrence 1": "full",
         "weights 1": signal.SIGINT,
         "eigenpairs 14": signal.SIGKILL,
         "vectors 3": signal.SIGKILL,
@@ -84,6 +84,7 @@ def test_the_solver_goes_on_from_its_checkpoint(
             strip.write_bytes(strip.read_bytes()[1:])
         with pytest.raises(distembed.DamagedModelError, match="run the build again"):
             distembed.build(corpus, tmp_path / "m", **options)
+    caplog.clear()
     with caplog.at_level(logging.INFO, "distembed"):
         resumed = distembed.build(corpus, tmp_path / "m", **options)
     assert ("Resuming the solver" in caplog.text) != damaged

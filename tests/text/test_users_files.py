@@ -277,7 +277,8 @@ def test_the_real_samples(data, tmp_path):
     latin = data / "formats/gutenberg_22367_verwandlung_latin1.txt"
     with pytest.raises(InputError, match="at byte 818.*--encoding"):
         read(latin, tmp_path)
-    lines, account = read(data / "formats", tmp_path, encoding="latin-1", unit="paragraph")
+    with pytest.warns(CorpusWarning, match="Segment"):  # One of them is Chinese.
+        lines, account = read(data / "formats", tmp_path, encoding="latin-1", unit="paragraph")
     words = {word for line in lines for word in line}
     assert "träumen" in words
     assert not any("ã¤" in word for word in words)

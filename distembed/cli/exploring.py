@@ -1,0 +1,64 @@
+"""Commands for looking at a model."""
+
+from typing import Annotated, Any
+
+import typer
+
+import distembed
+from distembed.cli.flags import Benchmarks, Encoding, Json, ModelPath, with_flags
+from distembed.cli.output import print_json, print_table, say
+from distembed.options import ClusterOptions, Resources
+
+
+def report(
+    model: ModelPath,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
+    ] = "report.html",
+    benchmark: Benchmarks = None,
+    word: Annotated[
+        list[str] | None,
+        typer.Option("--word", "-w", help="A word to draw before and after centring; repeatable."),
+    ] = None,
+    sentence: Annotated[str | None, typer.Option(help="Draw this sentence's hierarchy.")] = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write one HTML page about a model or a collection, which works offline."""
+    distembed.write_report(
+        model,
+        output,
+        benchmarks=benchmark or (),
+        words=word or (),
+        sentence=sentence,
+        encoding=encoding,
+    )
+    say(f"Wrote {output}.")
+
+
+@with_flags(ClusterOptions, Resources, table="cluster")
+def cluster(
+    model: ModelPath,
+    embedded: Annotated[
+        str | None, typer.Argument(help="An output of `distembed embed`; by default, the words.")
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="OUT.parquet", help="Write each member's group."),
+    ] = None,
+    json: Json = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Group word or sentence vectors by k-means, and show each group's nearest words."""
+    groups = distembed.cluster(model, embedded, output=output, **options)
+    if json:
+        print_json(groups)
+        return
+    rows = [[g["group"], g["size"], ", ".join(g["words"]), _member(g["member"])] for g in groups]
+    print_table(["group", "size", "nearest words", "most central"], rows)
+
+
+def _member(member: Any) -> str:
+    if isinstance(member, str):
+        return member
+    return " ".join([f"row {member['row']}", *map(str, member["labels"].values())])[:100]

@@ -1,0 +1,1 @@
+"""Looking at a model: groups of its vectors, and the HTML report."""

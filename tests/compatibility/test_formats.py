@@ -1,0 +1,33 @@
+"""What a release stored must open, whole, in every later one."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import distembed
+from distembed.store.manifest import FORMAT_VERSION
+from tests.compatibility.freezing import HERE, MODELS, OPTIONS, answers
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path):
+    shutil.unpack_archive(HERE / f"format-{request.param}.zip", tmp_path)
+    return tmp_path
+
+
+def test_it_gives_the_answers_that_it_gave(stored):
+    found = answers(stored)
+    for key, expected in json.loads((stored / "answers.json").read_text()).items():
+        if np.asarray(expected).dtype.kind == "f":
+            np.testing.assert_allclose(found[key], expected, atol=1e-5, err_msg=key)
+        else:
+            assert found[key] == expected, key
+    assert [name for name in MODELS if distembed.verify(stored / name)] == []
+
+
+def test_work_goes_on_from_it(stored):
+    assert distembed.rebuild(stored / "rebuild.toml")["release"]["aligned_with"] == 2
+    assert distembed.rollback(stored / "collection", 1)["status"] == "current"
+    assert distembed.build(stored / "text.txt", stored / "model", **OPTIONS | {"dim": 2}).dim == 2
