@@ -4,8 +4,10 @@ python deploy/slurm.py --jobs 8 --interface ib0 -- build texts/ -o mine.zarr
 """
 
 import argparse
+import os
 import runpy
 import sys
+import tempfile
 
 from dask_jobqueue import SLURMCluster
 from distributed import Client
@@ -29,8 +31,7 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> None:
-    given = parse()
+def run(given: argparse.Namespace, keys: str) -> None:
     scheduler = {"dashboard_address": f"{LOOPBACK}:0"}
     worker = ["--dashboard-address", f"{LOOPBACK}:0"]
     if not given.interface:
@@ -49,7 +50,7 @@ def main() -> None:
         scheduler_options=scheduler,
         worker_extra_args=worker,
         security=True,  # Keys for this run alone keep the cluster's other users out.
-        shared_temp_directory=".",
+        shared_temp_directory=keys,
     )
     with cluster, Client(cluster) as client:
         try:
@@ -61,4 +62,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # The workers read their keys here, so the current folder must be shared.
+    with tempfile.TemporaryDirectory(prefix=".distembed-keys-", dir=".") as folder:
+        run(parse(), os.path.abspath(folder))

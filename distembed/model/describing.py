@@ -13,7 +13,7 @@ _STAGES = (
     "pooling",
 )
 _SOLVER_FACTS = ("converged", "residual", "tolerance", "history")
-_MAIN_OPTIONS = ("recipe", "window", "min_count", "epochs", "subwords", "pooling")
+MAIN_OPTIONS = ("recipe", "dim", "window", "min_count", "epochs", "subwords", "pooling")
 
 
 def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, Stage]) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def as_html(info: Mapping[str, Any], first_words: list[str]) -> str:
         "Vectors": f"{info['words']:,} words, {info['dim']} dimensions",
         "Release": info["release"],
         "Corpus": info["corpus"] and describe(info["corpus"]),
-        "Options": ", ".join(f"{key}={options[key]}" for key in _MAIN_OPTIONS if key in options),
+        "Options": ", ".join(f"{key}={options[key]}" for key in MAIN_OPTIONS if key in options),
         "Solver": solver
         and f"{'' if solver['converged'] else 'not '}converged, residual {solver['residual']:.1e}",
         "Stages": ", ".join(f"{n} {stage['seconds']:.1f} s" for n, stage in info["stages"].items()),

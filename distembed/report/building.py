@@ -3,11 +3,13 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from distembed.model.describing import MAIN_OPTIONS
 from distembed.model.model import Model
 from distembed.options import flag
 from distembed.report.blocks import BLUE, GREEN, GREY, ORANGE, Card, Section, chart, plain, rounded
 
 _CURVE_POINTS = 400
+_FINEST = 1e-7
 
 
 def corpus_section(model: Model) -> Section:
@@ -15,6 +17,7 @@ def corpus_section(model: Model) -> Section:
     options = [
         (flag(name), str(value)) for name, value in info["options"].items() if value is not None
     ]
+    options.sort(key=lambda row: row[0] not in map(flag, MAIN_OPTIONS))
     cards = [Card("Options", header=["Option", "Value"], rows=options)]
     if account := info["corpus"]:
         rows = [(f"Files: {kind}", count) for kind, count in account["files"].items()]
@@ -88,7 +91,10 @@ def solver_section(model: Model) -> Section:
         ),
     ]
     each = go.Scatter(
-        x=spectrum.x, y=model._stages["eigenpairs"].read("residuals"), mode="markers", marker_size=4
+        x=spectrum.x,
+        y=np.maximum(model._stages["eigenpairs"].read("residuals"), _FINEST),
+        mode="markers",
+        marker_size=4,
     )
     verdict = "Converged" if solver["converged"] else "Did not converge"
     note = f"{verdict} in {len(steps)} steps. The first steps are not checked."
@@ -102,7 +108,9 @@ def solver_section(model: Model) -> Section:
             ),
             Card("Convergence", note, chart(progress, "step", "relative residual", yaxis=log)),
             Card(
-                "Final residuals", figure=chart([each], "dimension", "relative residual", yaxis=log)
+                "Final residuals",
+                "Drawn no lower than float32 resolves.",
+                chart([each], "dimension", "relative residual", yaxis=log),
             ),
         ],
     )

@@ -11,6 +11,7 @@ from distembed.model.similarity import similarity_among
 from distembed.report.blocks import BLUE, ORANGE, Card, Section, chart, plain, rounded
 
 _SAMPLED_WORDS, _SAMPLED_AMONG, _BINS = 300, 30_000, 80
+_LABEL_PLACES = ["bottom center", "middle right", "top right"]
 _STATES = {"before centring": ORANGE, "after centring": BLUE}
 
 
@@ -61,6 +62,7 @@ def _arrows(words: Sequence[str], matrix: np.ndarray, state: str) -> Card:
     values, vectors = np.linalg.eigh(matrix)
     points = vectors[:, :-3:-1] * np.sqrt(np.maximum(values[:-3:-1], 0))
     points *= np.where(points[0] < 0, -1, 1)
+    turn = np.arctan2(points[:, 1], points[:, 0]).argsort().argsort()  # Neighbours differ.
     colour, reach = _STATES[state], 1.3 * float(np.abs(points).max())
     x, y = ([value for end in rounded(axis) for value in (0, end, None)] for axis in points.T)
     traces = [
@@ -70,7 +72,7 @@ def _arrows(words: Sequence[str], matrix: np.ndarray, state: str) -> Card:
             y=y[1::3],
             text=[*map(plain, words)],
             mode="markers+text",
-            textposition="middle right",
+            textposition=np.take(_LABEL_PLACES, turn % len(_LABEL_PLACES)),
             marker_color=colour,
             cliponaxis=False,
         ),

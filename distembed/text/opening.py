@@ -41,6 +41,7 @@ _BINARY_KINDS = {
     rb"\x1f\x8b": "an archive within an archive",
     rb"\x80[\x02-\x05]": "a pickle, which is never opened",
 }
+_MOST_NULS, _CONTROL_BYTE = 0.05, re.compile(rb"[\x01-\x08\x0e-\x19]")
 _WIDE_TEXT = re.compile(rb"(?:[\t-~]\x00){3}|(?:\x00[\t-~]){3}")
 
 
@@ -155,7 +156,9 @@ def _refuse_binary(location: Location, head: bytes, wide: bool) -> None:
     kind = next((kind for form, kind in _BINARY_KINDS.items() if re.match(form, head)), None)
     if not kind and not wide and _WIDE_TEXT.match(head):
         raise InputError(f"{location} looks like UTF-16 without a mark. Pass --encoding utf-16.")
-    if kind or (not wide and b"\0" in head):
+    # A stray NUL is common in logs and crawls. Binary files have more, or other control bytes.
+    nuls = 0 if wide else head.count(0)
+    if kind or (nuls and (nuls > _MOST_NULS * len(head) or _CONTROL_BYTE.search(head))):
         kind = kind or "a binary file, or UTF-16 that needs --encoding"
         raise NotTextError(f"{location} is {kind}. Extract its text, or leave it out.")
 

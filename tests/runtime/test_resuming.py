@@ -37,7 +37,12 @@ def test_a_client_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, mode
         with pytest.raises(distembed.InputError, match="has not finished"):
             distembed.load(tmp_path)
         logs += run.stderr
-    assert re.findall(r"(\w+):.*resumed after", logs) == ["vocabulary", "cooccurrence", "vectors"]
+    assert re.findall(r"(\w+):.*resumed after", logs) == [
+        "corpus",
+        "vocabulary",
+        "cooccurrence",
+        "vectors",
+    ]
     assert "Resuming the solver after step" in logs
     assert np.array_equal(distembed.build(corpus, tmp_path, dim=12).vectors, model.vectors)
     assert not (tmp_path / "scratch").exists()

@@ -50,12 +50,12 @@ def test_tls_follows_dasks_configuration(corpus, model, tmp_path, monkeypatch):
     (tmp_path / "key.pem").write_text(security.tls_client_key)
     cert, key = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem")
     flags = ["--protocol", "tls", "--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key]
-    tls = {"ca-file": cert, "client": {"cert": cert, "key": key}}
+    tls = {"ca-file": cert, "client.cert": cert, "client.key": key}
     with Dask(tmp_path, *flags) as cluster:
         cluster.add_worker()
         with pytest.raises(distembed.DistembedError, match="TLS"):
             distembed.build(corpus, tmp_path / "m", scheduler=cluster.address)
-        with dask.config.set({"distributed.comm.tls": tls}):
+        with dask.config.set({f"distributed.comm.tls.{name}": tls[name] for name in tls}):
             built = distembed.build(corpus, tmp_path / "m", dim=12, scheduler=cluster.address)
     assert np.array_equal(built.vectors, model.vectors)
 

@@ -55,6 +55,7 @@ TWINS = {
     "named.tsv.gz": (gzip.compress(table("\t", "Inhalt").encode()), {"text_field": "inhalt"}),
     "no mark.txt": ("\n".join(TEXTS).encode("utf-16-be"), {"encoding": "utf-16"}),
     "utf-8 among latin-1.txt": ("\n".join(TEXTS).encode(), {"encoding": "latin-1"}),
+    "stray nul.txt": ("\n".join(TEXTS).replace("aus ", "aus\0").encode(), {}),
     "decomposed.txt": (unicodedata.normalize("NFD", "\n".join(TEXTS)).encode(), {}),
     "typeset.txt": ("\n".join(TEXTS).replace(" ", "\xa0").replace("nev", "nev\xad").encode(), {}),
     "joined.jsonl": (
