@@ -7,7 +7,7 @@ import typer
 import distembed
 from distembed.cli.flags import Benchmarks, Encoding, Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table, say
-from distembed.options import ClusterOptions, Resources
+from distembed.options import ClusterOptions, Workers
 
 
 def report(
@@ -35,7 +35,7 @@ def report(
     say(f"Wrote {output}.")
 
 
-@with_flags(ClusterOptions, Resources, table="cluster")
+@with_flags(ClusterOptions, Workers, table="cluster")
 def cluster(
     model: ModelPath,
     embedded: Annotated[

@@ -7,7 +7,7 @@ import typer
 import distembed
 from distembed.cli.flags import Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table, printable, say
-from distembed.options import Resources
+from distembed.options import Workers
 from distembed.text.account import describe
 
 MB = 1_000_000
@@ -77,7 +77,7 @@ def export(
     say(f"Wrote {len(opened):,} vectors.")
 
 
-@with_flags(Resources, table="build")
+@with_flags(Workers, table="build")
 def verify(model: ModelPath, json: Json = False, *, options: dict[str, Any]) -> None:
     """Read the whole model, and list what is missing or damaged."""
     damaged = distembed.verify(model, **options)

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from distembed.runtime.executor import Executor, in_shares
 from distembed.runtime.runner import Record
-from distembed.runtime.work import Work
 from distembed.store.arrays import METADATA, read_attributes
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE
 from distembed.text.sources import SourceFile
 
-_RECORDS_PER_TASK = 256
 _BYTES_PER_TOKEN = 6
 _LEAST_FILLED = 0.1  # Emptier parts are joined with their neighbours, as files trickle in.
 
@@ -35,11 +34,9 @@ class TokenCache:
     parts: Sequence[Record]
 
     @classmethod
-    def read(cls, work: Work, root: Location, settings: str) -> TokenCache:
+    def read(cls, executor: Executor, root: Location, settings: str) -> TokenCache:
         names = [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
-        step = _RECORDS_PER_TASK
-        shares = (names[start : start + step] for start in range(0, len(names), step))
-        found = work.unrecorded().map(partial(_records, root, settings), shares)
+        found = in_shares(executor, partial(_records, root, settings), names)
         return cls([part for share in found for part in share])
 
     def whole_parts(self, files: Sequence[SourceFile], size: int) -> dict[int, list[Record]]:

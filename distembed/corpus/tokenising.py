@@ -78,7 +78,7 @@ def tokenise(runner: Runner, sources: Sources, options: TextOptions) -> Stage:
 
 def _parts_of(work: Work, files: Sequence[SourceFile], writer: PartWriter) -> list[Record]:
     """Return the parts in corpus order, and open no file that is in the cache."""
-    cache = TokenCache.read(work, writer.root, writer.settings)
+    cache = TokenCache.read(work.executor, writer.root, writer.settings)
     known, excerpts = cache.whole_parts(files, writer.reading.size), cache.excerpts()
     unread = [file for at, file in enumerate(files) if at not in known and file.key not in excerpts]
     size = _LEAST_DISK_PER_BYTE * sum(file.size for file in unread)

@@ -66,6 +66,6 @@ def _copy(stage: Stage, root: Location, arrays: tuple[str, ...] | None) -> str:
             (root / folder / path).write((stage.root / name).read())
         else:
             write_checked(root / folder / path, read_checked(stage.root / name))
-    record["usage"] = record["usage"] | {"disk": write_inventory(root, folder, ())}
+    record["usage"] = record["usage"] | {"disk": write_inventory(root, folder)}
     write_group(root / folder, record)
     return folder

@@ -11,6 +11,7 @@ from distembed.options.catalogue import (
     Resources,
     TextOptions,
     VocabularyOptions,
+    Workers,
 )
 from distembed.options.declaring import Band, Options, WordList, flag, option_name, refuse_unknown
 
@@ -28,6 +29,7 @@ __all__ = [
     "TextOptions",
     "VocabularyOptions",
     "WordList",
+    "Workers",
     "flag",
     "option_name",
     "refuse_unknown",

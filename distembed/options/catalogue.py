@@ -14,7 +14,7 @@ _POOLINGS = ("mean", "rce", "sif", "rce-sif")
 
 
 @dataclass(frozen=True)
-class Resources(Options):
+class Workers(Options):
     """Where and with what a job runs. None of these changes its result."""
 
     workers: int | None = option(
@@ -29,12 +29,18 @@ class Resources(Options):
     scheduler: str | None = option(
         None, "Resources", "Address or scheduler file of a Dask cluster.", kind=str
     )
-    partition_size: int = option(4 << 20, "Resources", "Bytes of text per task.", kind="size")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.scheduler and self.workers:
             raise InputError("--workers is for local runs. Leave it out when using --scheduler.")
+
+
+@dataclass(frozen=True)
+class Resources(Workers):
+    """The same, for a job that reads text."""
+
+    partition_size: int = option(4 << 20, "Resources", "Bytes of text per task.", kind="size")
 
 
 @dataclass(frozen=True)

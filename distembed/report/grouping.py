@@ -10,7 +10,7 @@ import numpy as np
 
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
-from distembed.options import ClusterOptions, Resources, refuse_unknown
+from distembed.options import ClusterOptions, Workers, refuse_unknown
 from distembed.report.kmeans import Reader, assign, fit_centres, label, unit_rows
 from distembed.runtime import needs
 from distembed.runtime.connecting import open_executor
@@ -55,8 +55,8 @@ def cluster(
         For each `group` that has members: its `size`, its nearest frequent `words`, and its most
         central `member`: a word, or a sentence's `row` with its id and text in `labels`.
     """
-    refuse_unknown(options, ClusterOptions.names() + Resources.names())
-    chosen, resources = ClusterOptions.pick(options), Resources.pick(options)
+    refuse_unknown(options, ClusterOptions.names() + Workers.names())
+    chosen, resources = ClusterOptions.pick(options), Workers.pick(options)
     model = as_model(model, storage_options)
     source = None if embedded is None else Location.of(embedded, storage_options)
     target = None if output is None else Location.of(output, storage_options)

@@ -10,7 +10,7 @@ import psutil
 from distembed.errors import InputError
 
 # Python with NumPy, Dask and the compiled kernels; and the compiler, on a first run.
-PROGRAM_BYTES = 280_000_000
+PROGRAM_BYTES = 370_000_000
 # The allocator does not return every freed page at once.
 _USABLE_SHARE = 0.85
 _MOST_FOR_TASKS, _USUAL_FOR_TASKS = 0.9, 0.6

@@ -17,7 +17,7 @@ from distributed.comm import CommClosedError
 from threadpoolctl import ThreadpoolController
 
 from distembed.errors import DistembedError, InputError
-from distembed.options import Resources
+from distembed.options import Workers
 from distembed.runtime import meter
 from distembed.runtime.budget import Allowance, Budget, Need, default_memory
 from distembed.runtime.executor import Done, begin_stage, end_run
@@ -228,7 +228,7 @@ def _blas() -> Any:
 
 
 @contextmanager
-def open_cluster(client: Any, resources: Resources) -> Iterator[Cluster]:
+def open_cluster(client: Any, resources: Workers) -> Iterator[Cluster]:
     """Use a Client, or connect to the scheduler in `resources`, and wait for a worker."""
     with ExitStack() as stack:
         if resources.scheduler:

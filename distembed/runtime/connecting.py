@@ -11,14 +11,14 @@ import dask.system
 import dask.threaded
 from threadpoolctl import threadpool_limits
 
-from distembed.options import Resources
+from distembed.options import Workers
 from distembed.runtime.budget import Budget, default_memory
 from distembed.runtime.executor import Executor
 from distembed.runtime.threads import Threads
 
 
 @contextmanager
-def open_executor(resources: Resources) -> Iterator[Executor]:
+def open_executor(resources: Workers) -> Iterator[Executor]:
     """Use the given scheduler, else `workers` threads, else the active Client, else all cores."""
     # One BLAS thread per task: tasks fill the cores, and sums do not depend on their number.
     with threadpool_limits(1, "blas"), _choose(resources) as executor:
@@ -29,7 +29,7 @@ def open_executor(resources: Resources) -> Iterator[Executor]:
 
 
 @contextmanager
-def _choose(resources: Resources) -> Iterator[Executor]:
+def _choose(resources: Workers) -> Iterator[Executor]:
     client = None if resources.workers or resources.scheduler else _active_client()
     if client or resources.scheduler:
         from distembed.runtime.cluster import open_cluster

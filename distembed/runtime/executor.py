@@ -11,6 +11,7 @@ from distembed.store.location import Location
 from distembed.store.memory import Memory
 
 Done = Callable[[int, Any], None]
+_OBJECTS_PER_TASK = 256
 
 
 class Executor(Protocol):
@@ -39,6 +40,17 @@ class Executor(Protocol):
         """Raise unless every worker can see these objects."""
 
     def release_memory(self) -> None: ...
+
+
+def in_shares(executor: Executor, task: Callable[[Any], Any], names: Sequence[Any]) -> list[Any]:
+    """Spread housekeeping on many objects over the workers, and return each share's result."""
+    count = max(min(executor.workers, len(names)), len(names) // _OBJECTS_PER_TASK)
+    results: dict[int, Any] = {}
+    if count:
+        executor.map(
+            task, [names[at::count] for at in range(count)], range(count), results.__setitem__
+        )
+    return [results[at] for at in range(count)]
 
 
 def begin_stage(memory: Memory, held: int, limit: int) -> None:

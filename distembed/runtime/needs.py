@@ -3,6 +3,8 @@
 The factors count a task's arrays, and the out-of-core benchmark checks them against measurement.
 """
 
+from dataclasses import replace
+
 from distembed.errors import InputError
 from distembed.runtime.budget import Need, shown_size
 from distembed.store.location import Location
@@ -87,12 +89,20 @@ def embedding(words: int, ngrams: int, dim: int, rows: int, partition_size: int)
     return Need(task, resident=resident, remedy=f"{_SMALLER}, or use a smaller model")
 
 
+def keeping_text(need: Need, text_bytes: int) -> Need:
+    """For `embed`, when each result also holds this much text."""
+    return replace(need, task=need.task + 12 * text_bytes, remedy="drop --keep-text")
+
+
+def with_dask_ml(need: Need) -> Need:
+    return replace(need, resident=need.resident + 200 * MB)
+
+
 def grouping(words: int, dim: int, rows: int, groups: int, sampled: int) -> Need:
-    """Each process imports dask-ml, and the client holds a sample and the frequent words."""
-    resident = 250 * MB + words * _BYTES_PER_WORD + 4 * dim * (4 * sampled + 40_000)
-    return Need(
-        16 * MB + rows * (24 * dim + 16 * groups), resident=resident, remedy="lower --groups"
-    )
+    """The client holds a sample and the frequent words."""
+    resident = words * _BYTES_PER_WORD + 4 * dim * (4 * sampled + 40_000)
+    task = 16 * MB + rows * (24 * dim + 16 * groups)
+    return with_dask_ml(Need(task, resident=resident, remedy="lower --groups"))
 
 
 def require_disk(place: Location, size: float, what: str, remedy: str) -> None:

@@ -4,19 +4,20 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from distembed.errors import InputError
 from distembed.options import Resources
 from distembed.runtime.budget import Need
 from distembed.runtime.connecting import open_executor
-from distembed.runtime.executor import Executor
+from distembed.runtime.executor import Executor, in_shares
 from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.verifying import find_damage
 from distembed.runtime.work import Work, open_work
 from distembed.store.arrays import METADATA, write_group
 from distembed.store.chunks import damage
-from distembed.store.inventory import write_inventory
+from distembed.store.inventory import list_parts, write_inventory
 from distembed.store.lease import Lease, hold_lease
 from distembed.store.location import Location
 from distembed.store.manifest import SCRATCH, TOKEN_CACHE, Stage, claim, fingerprint, publish
@@ -93,7 +94,12 @@ class Runner:
         with open_work(place, scratch, self.executor, progress, need, size) as work:
             record = make(work)
             self.lease.confirm()
-            stored = write_inventory(self.root, folder, record.get("parts", ()))
+            listings = in_shares(
+                self.executor, partial(list_parts, self.root), record.get("parts", ())
+            )
+            stored = write_inventory(
+                self.root, folder, {n: s for each in listings for n, s in each.items()}
+            )
             record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
             write_group(place, record | {"usage": self.executor.usage() | {"disk": stored}})
         return Stage.open(self.root, folder)

@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from distembed.options import Resources, refuse_unknown
+from distembed.options import Workers, refuse_unknown
 from distembed.runtime.connecting import open_executor
-from distembed.runtime.executor import Executor
+from distembed.runtime.executor import Executor, in_shares
 from distembed.store.inventory import damaged_among, read_inventory
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import INVENTORY, finished_manifest
-
-_OBJECTS_PER_TASK = 256
 
 
 def verify(
@@ -33,10 +31,10 @@ def verify(
     list of str
         Paths within the model; empty if it is whole.
     """
-    refuse_unknown(options, Resources.names())
+    refuse_unknown(options, Workers.names())
     root, manifest = finished_manifest(Location.of(model, storage_options))
     folders = manifest["stages"].values()
-    with open_executor(Resources.pick(options)) as executor:
+    with open_executor(Workers.pick(options)) as executor:
         executor.require_visible([root / "zarr.json"])
         return [name for folder in folders for name in find_damage(executor, root, folder)]
 
@@ -44,9 +42,5 @@ def verify(
 def find_damage(executor: Executor, root: Location, folder: str) -> list[str]:
     if (names := read_inventory(root, folder)) is None:
         return [f"{folder}/{INVENTORY}"]
-    tasks = max(min(executor.workers, len(names)), len(names) // _OBJECTS_PER_TASK)
-    shares = [names[task::tasks] for task in range(tasks)]
-    found: list[str] = []
-    check = partial(damaged_among, root)
-    executor.map(check, shares, range(tasks), lambda _, damaged: found.extend(damaged))
-    return sorted(found)
+    found = in_shares(executor, partial(damaged_among, root), names)
+    return sorted(name for share in found for name in share)

@@ -6,11 +6,12 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from distembed.errors import DamagedModelError, InputError, LockedError
 from distembed.runtime.budget import Need
-from distembed.runtime.executor import Done, Executor
+from distembed.runtime.executor import Done, Executor, in_shares
 from distembed.runtime.journal import Journal
 from distembed.runtime.progress import StageProgress
 from distembed.store.location import Location
@@ -139,4 +140,11 @@ def open_work(
         with suppress(OSError):
             journal.save_if_begun()
         raise
+    if not own.location.is_local:  # Listing and deleting all of it would keep the client waiting.
+        in_shares(executor, partial(_remove, own.location), own.location.children())
     scratch.clear()
+
+
+def _remove(folder: Location, names: Sequence[str]) -> None:
+    for name in names:
+        (folder / name).remove()

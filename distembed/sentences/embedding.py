@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from distembed.model.model import Model, as_model
 from distembed.model.pooling import Pooler, warn_of_empty
 from distembed.options import EmbedOptions, PoolingOptions, Resources, refuse_unknown
 from distembed.runtime import needs
+from distembed.runtime.budget import Need
 from distembed.runtime.runner import open_job
 from distembed.runtime.work import Work
 from distembed.sentences import outputs
@@ -26,6 +28,8 @@ from distembed.store.memory import Memory
 from distembed.store.tiles import Strips
 from distembed.text.layout import Reading
 from distembed.text.scanning import Tokens, scan
+
+_opening = threading.Lock()
 
 
 def embed(
@@ -63,16 +67,20 @@ def embed(
     pooling, sources = model._pooling(options), find_sources(corpus, storage_options)
     _require_usable(place, sources, chosen)
     facts = {"model": model._stages["pooling"].folder, **pooling.subset(*pooling.names())}
-    with input_rows("embed", place, model, sources, chosen, facts, resources, progress) as (
+    need = pooling_need(model, resources)
+    with input_rows("embed", place, need, sources, chosen, facts, resources, progress) as (
         work,
         rows,
     ):
         total, empty, labels = rows.strips.size, 0, _label_types(rows, chosen)
+        if chosen.keep_text:
+            text_bytes = rows.text_bytes * min(total, outputs.CHUNK_ROWS) // total
+            work.executor.prepare("embed", needs.keeping_text(need, text_bytes))
         spans = enumerate(Strips.regular(total, outputs.CHUNK_ROWS))
         tasks = [(chunk, rows.select(span)) for chunk, span in spans]
         shape = total, model.dim
         with outputs.open_output(place, shape, labels, facts, work.resumed) as (array, append):
-            embedder = _Embedder(SharedPooler(model, work.memory), pooling, labels, array)
+            embedder = _Embedder(SharedPooler.of(model, work.memory), pooling, labels, array)
             for columns, zero_rows in work.stream(embedder, tasks):
                 append(columns)
                 empty += zero_rows
@@ -88,11 +96,17 @@ def embed(
     }
 
 
+def pooling_need(model: Model, resources: Resources) -> Need:
+    ngrams = model._subwords.stored.shape[0] if model._subwords else 0
+    size = resources.partition_size
+    return needs.embedding(len(model), ngrams, model.dim, outputs.CHUNK_ROWS, size)
+
+
 @contextmanager
 def input_rows(
     name: str,
     beside: Location,
-    model: Model,
+    need: Need,
     sources: Sources,
     options: EmbedOptions,
     facts: Any,
@@ -103,8 +117,6 @@ def input_rows(
     folder, size = beside.parent / f".{beside.name}.unfinished", resources.partition_size
     reading = Reading.of(options, size, id_field=options.id_field, whole_rows=True)
     files = [file.key for file in sources] if isinstance(sources, list) else uuid.uuid4().hex
-    ngrams = model._subwords.stored.shape[0] if model._subwords else 0
-    need = needs.embedding(len(model), ngrams, model.dim, outputs.CHUNK_ROWS, size)
     with open_job(name, folder, [files, asdict(options), facts], need, resources, progress) as work:
         yield work, InputRows.collect(work, sources, reading)
 
@@ -113,11 +125,20 @@ def input_rows(
 class SharedPooler:
     """Reads a model's arrays once in each process."""
 
-    model: Model
+    root: Location
+    manifest: Mapping[str, Any]
     memory: Memory
 
+    @classmethod
+    def of(cls, model: Model, memory: Memory) -> SharedPooler:
+        if memory.shared:
+            memory.kept.hold("model", [model])
+        return cls(model._root, model._manifest, memory)
+
     def batches(self, rows: RowRange) -> Iterator[tuple[Pooler, Tokens]]:
-        pooler = self.memory.kept.fetch("model", lambda: [self.model])[0]._pooler
+        with _opening:  # The stage's need counts the model, and a list weighs nothing on a shelf.
+            [model] = self.memory.kept.fetch("model", lambda: [Model(self.root, self.manifest)])
+            pooler = model._pooler
         for text in rows.texts():
             yield pooler, scan(text, pooler.tokeniser)
 

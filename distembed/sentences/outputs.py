@@ -57,6 +57,9 @@ def open_output(
     """Yield the array that workers fill, for Zarr, and a function to append other columns."""
     kind, array = kind_of(place), None
     types = {**labels, "vector": shape[1]} if kind == ".parquet" else labels
+    for name in place.parent.children() if place.is_local else ():
+        if re.fullmatch(rf"{re.escape(place.name)}(\.rows\.parquet)?\.\w{{12}}\.partial", name):
+            (place.parent / name).remove()  # Left by a run that was killed.
     with ExitStack() as files:
         writers = (
             [files.enter_context(parquet_writer(labels_of(place), types, facts))] if types else []

@@ -10,10 +10,11 @@ from distembed.corpus.tokenising import Corpus, find_sources
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.options import EmbedOptions, FileOptions, PoolingOptions, Resources, refuse_unknown
+from distembed.runtime import needs
 from distembed.runtime.runner import open_runner
 from distembed.runtime.work import Work
 from distembed.sentences.component import store_component
-from distembed.sentences.embedding import SharedPooler, input_rows
+from distembed.sentences.embedding import SharedPooler, input_rows, pooling_need
 from distembed.sentences.outputs import CHUNK_ROWS
 from distembed.sentences.rows import InputRows, RowRange
 from distembed.store.location import PathLike
@@ -52,7 +53,8 @@ def fit_sif(
     sources, root = find_sources(corpus, storage_options), model._root
     claim(root)
     reading, place = EmbedOptions.pick(options), root / SCRATCH / "sif"
-    job = input_rows("sentences", place, model, sources, reading, None, resources, progress)
+    need = needs.with_dask_ml(pooling_need(model, resources))
+    job = input_rows("sentences", place, need, sources, reading, None, resources, progress)
     with job as (work, rows):
         component, total = _first_direction(work, rows, model), rows.strips.size
         work.progress.finish(f"{total:,} pooled", reused=False)
@@ -75,7 +77,7 @@ def _first_direction(work: Work, rows: InputRows, model: Model) -> np.ndarray:
     import dask.array
     from dask_ml.decomposition import TruncatedSVD
 
-    source = SharedPooler(model, work.memory)
+    source = SharedPooler.of(model, work.memory)
     chunks = [
         dask.array.from_delayed(
             dask.delayed(_pool, traverse=False)(

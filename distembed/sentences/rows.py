@@ -35,6 +35,7 @@ class InputRows:
     strips: Strips
     integer_ids: bool
     account: dict[str, Any]
+    text_bytes: int
 
     @classmethod
     def collect(cls, work: Work, sources: Sources, reading: Reading) -> InputRows:
@@ -56,7 +57,7 @@ class InputRows:
             raise InputError("The input holds no sentences. Check its paths and --text-field.")
         names, counts, integers = zip(*batches, strict=True)
         strips = Strips((0, *np.cumsum(counts).tolist()))
-        return cls(work.scratch, names, strips, all(integers), read)
+        return cls(work.scratch, names, strips, all(integers), read, tally[account.TEXT_BYTES])
 
     def select(self, span: slice) -> RowRange:
         pieces = tuple((self.names[batch], rows) for batch, rows in self.strips.covering(span))

@@ -1,6 +1,6 @@
 """Each stage's list of its objects, and checking them against it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,12 +11,16 @@ from distembed.store.location import Location
 from distembed.store.manifest import INVENTORY, TOKEN_CACHE
 
 
-def write_inventory(root: Location, folder: str, parts: Sequence[str]) -> int:
-    """List the objects of a stage and of the cached parts that it uses, and return their size."""
+def list_parts(root: Location, parts: Sequence[str]) -> dict[str, int]:
+    """Return the objects of cached parts, with their sizes."""
+    folders = (f"{TOKEN_CACHE}/{part}" for part in parts)
+    return {f"{f}/{name}": size for f in folders for name, size in (root / f).files().items()}
+
+
+def write_inventory(root: Location, folder: str, cached: Mapping[str, int] | None = None) -> int:
+    """List the objects of a stage, with the `cached` ones that it uses, and return their size."""
     sizes = {f"{folder}/{name}": size for name, size in (root / folder).files().items()}
-    if used := set(parts):
-        cached = (root / TOKEN_CACHE).files().items()
-        sizes |= {f"{TOKEN_CACHE}/{n}": size for n, size in cached if n.partition("/")[0] in used}
+    sizes |= cached or {}
     for name in sizes:
         if name.endswith(".partial"):  # Left by a run that was killed while writing.
             (root / name).remove()

@@ -12,7 +12,8 @@ from distembed.text.archives import open_bytes
 from distembed.text.opening import open_text
 
 Entry = tuple[str, np.ndarray]
-_HEADER = re.compile(rb"(\d+) (\d+) *\r?\n")
+_HEADER = re.compile(rb"(\d{1,12}) (\d{1,9}) *\r?\n")
+_NUMBER = re.compile(rb"[-+.\deEnaif]+")
 _PEEK_BYTES = 1 << 16
 _LONGEST_WORD_BYTES = 4096
 
@@ -29,12 +30,16 @@ def read_vector_file(location: Location, encoding: str | None) -> Iterator[Entry
     if head.startswith(b"\xba\x16\x4f\x2f"):
         raise InputError(f"{location} is a fastText model. Import its .vec file.")
     header = _HEADER.match(head)
-    if header and not re.match(
-        rb"\s*[^\n]*?( +[-+.\deEnaif]+){%d} *(\r?\n|\Z)" % min(int(header[2]), 8),
-        head[header.end() :],
-    ):
+    if header and not _ends_in_numbers(head[header.end() :], min(int(header[2]), 8)):
         return _binary(location, header, encoding or "utf-8")
     return _text(location, encoding)
+
+
+def _ends_in_numbers(text: bytes, count: int) -> bool:
+    """Whether the first line has a word, and then at least `count` numbers written out."""
+    fields = text.lstrip().partition(b"\n")[0].split()[1:]
+    numbers = fields[max(0, len(fields) - count) :]
+    return len(numbers) == count and all(map(_NUMBER.fullmatch, numbers))
 
 
 def _text(location: Location, encoding: str | None) -> Iterator[Entry]:
@@ -45,7 +50,7 @@ def _text(location: Location, encoding: str | None) -> Iterator[Entry]:
         if not (first := next(lines, None)):
             return
         fields = first[1].split()
-        if len(fields) == 2 and all(map(str.isdecimal, fields)):
+        if len(fields) == 2 and all(field.isdecimal() and len(field) < 13 for field in fields):
             promised, dim = map(int, fields)
         else:
             promised, dim, lines = None, len(fields) - 1, itertools.chain([first], lines)  # type: ignore[assignment]
@@ -53,7 +58,8 @@ def _text(location: Location, encoding: str | None) -> Iterator[Entry]:
         for found, (number, line) in enumerate(lines, 1):  # noqa: B007
             word, *numbers = line.replace("\t", " ").rsplit(" ", dim)
             try:
-                vector = np.array(numbers, np.float32)
+                with np.errstate(over="ignore"):  # The importer refuses what is not finite.
+                    vector = np.array(numbers, np.float32)
             except ValueError:
                 vector = np.empty(0, np.float32)
             if len(vector) != dim or dim < 1:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -33,12 +33,14 @@ class ImplicitOperator:
         by_context = bench.new(whole_panels(block.width))
         bands, groups = self._grid()
         # With one band, its product is the whole. Otherwise the bands' products are added up.
-        shares = [by_context] if len(bands) == 1 else [bench.new(by_context.width) for _ in bands]
+        apart = bench.new(by_context.width)
+        shares = [replace(apart, name=f"{apart.name}/{at}") for at in range(len(bands))]
+        shares = [by_context] if len(bands) == 1 else shares
         tasks = [(*band, group) for band in zip(bands, shares, strict=True) for group in groups]
         shift = sum(bench.work.map(partial(self._context_strips, block), tasks))
         if len(bands) > 1:
             bench.work.map(partial(_add_up, shares, by_context), range(groups[-1].stop))
-            bench.discard(*shares)
+            bench.discard(apart)
         yield partial(
             self._word_strip, by_context, np.asarray(shift, np.float32), block.width, symmetric
         )

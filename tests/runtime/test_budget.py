@@ -32,13 +32,13 @@ def test_an_allowance_keeps_to_the_limit(spare, threads, task, wanted, resident)
 def test_too_little_memory_is_refused_before_anything_is_written(cli, corpus, tmp_path):
     status, _, errors = cli("build", corpus, "-o", tmp_path / "m", "--memory", "300MB")
     assert status == 2
-    assert "needs 411 MB of memory, and the budget is 300 MB" in errors
+    assert "needs 501 MB of memory, and the budget is 300 MB" in errors
     assert not (tmp_path / "m").exists()
 
 
 def test_a_later_stage_that_cannot_fit_is_refused_before_counting(corpus, tmp_path):
     with pytest.raises(distembed.InputError, match="needs .* --no-subwords"):
-        distembed.build(corpus, tmp_path, dim=360, memory="375MB", partition_size=10**5)
+        distembed.build(corpus, tmp_path, dim=360, memory="465MB", partition_size=10**5)
     assert not list(tmp_path.glob("cooccurrence-*"))
 
 

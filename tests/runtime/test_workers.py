@@ -65,3 +65,11 @@ def test_workers_that_are_too_small_are_refused(corpus, tmp_path):
         cluster.add_worker("--memory-limit", "500MB")
         with pytest.raises(distembed.InputError, match="may use 375 MB. Give workers more"):
             distembed.build(corpus, tmp_path / "m", scheduler=cluster.address)
+
+
+def test_a_worker_without_distembed_is_named_first(corpus, tmp_path):
+    with Dask(tmp_path) as cluster:
+        cluster.add_worker("--preload", "import sys; sys.modules['distembed'] = None")
+        with pytest.raises(distembed.InputError, match="has no distembed"):
+            distembed.build(corpus, tmp_path / "m", scheduler=cluster.address)
+    assert not (tmp_path / "m").exists()
