@@ -148,8 +148,12 @@ def read_block(
     Neighbours find the same cut, so nobody need read the file to plan its blocks.
     """
     with location.open() as stream:
-        start = span[0] if first else _cut_after(stream, span[0], location, layout, file_size)
-        stop = max(start, _cut_after(stream, span[1], location, layout, file_size))
+        # Without a cut of its own, the range belongs to a long record of an earlier block.
+        limit = min(span[1] + _PEEK_BYTES, file_size)
+        start = span[0] if first else _cut_after(stream, span[0], limit, location, layout)
+        if start is None:
+            return Block(b"", location, layout, span[0], False)
+        stop = max(start, _cut_after(stream, span[1], file_size, location, layout) or file_size)
         stream.seek(start)
         content = stream.read(stop - start)
     if len(content) != stop - start:
@@ -165,15 +169,15 @@ def read_block(
 
 
 def _cut_after(
-    stream: IO[bytes], offset: int, location: Location, layout: Layout, file_size: int
-) -> int:
+    stream: IO[bytes], offset: int, limit: int, location: Location, layout: Layout
+) -> int | None:
     peek = _PEEK_BYTES
-    while offset < file_size:
+    while offset < limit:
         stream.seek(offset)
-        if cut := boundary(layout).search(stream.read(min(peek, file_size - offset))):
+        if cut := boundary(layout).search(stream.read(min(peek, limit - offset))):
             return offset + cut.end()
-        if offset + peek >= file_size:
+        if offset + peek >= limit:
             break
         if (peek := peek * 4) > LONGEST_RECORD:
             raise too_long(location, f"at byte {offset:,}")
-    return file_size
+    return None

@@ -3,7 +3,7 @@
 import re
 
 LINE_END = rb"\r\n|\n|\r(?=[^\n])"
-BLANK_LINE = rb"(?:%b)[ \t]*(?:%b)" % (LINE_END, LINE_END)
+BLANK_LINE = rb"(?:%b)[ \t]{0,256}(?:%b)" % (LINE_END, LINE_END)
 # No rule below looks across a space between two letters or digits.
 BETWEEN_WORDS = rb"[A-Za-z0-9] (?=[A-Za-z0-9])"
 

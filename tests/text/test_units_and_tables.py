@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from distembed import InputError
 from tests.corpora import read
@@ -68,3 +70,17 @@ def test_prose_with_commas_is_no_table(tmp_path):
 def test_unclear_tables_are_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         lines(tmp_path, "a.csv", content)
+
+
+@given(
+    st.text("ab. \t\r\n\xa0é", max_size=80).map(lambda text: f"{text} Z"),
+    st.integers(1, 30),
+    st.sampled_from([None, "paragraph", "sentence"]),
+)
+def test_lines_do_not_depend_on_where_a_file_is_cut(tmp_path_factory, text, size, unit):
+    path = tmp_path_factory.mktemp("cut") / "text"
+    path.write_bytes(text.encode())
+    cut, whole = (
+        read(path, path.with_name(str(n)), partition_size=n, unit=unit) for n in (size, 10**6)
+    )
+    assert cut == whole
