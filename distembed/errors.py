@@ -22,6 +22,10 @@ class UnknownWordError(InputError, KeyError):
         return str(self.args[0])  # KeyError would put the message in quotes.
 
 
+class WorkerError(InputError):
+    """A worker cannot take part as it is set up."""
+
+
 class DamagedModelError(DistembedError):
     """A stored chunk is missing or fails its checksum."""
 

@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import resource
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -67,6 +68,7 @@ def _stop(how):
 if __name__ == "__main__":
     (where, when), how = sys.argv.pop(1).split(), sys.argv.pop(1)
     journal.SAVE_SECONDS = 0
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     if when.isdecimal():
         after_task(setattr, where, int(when), lambda: _stop(how))
     else:

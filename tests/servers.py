@@ -10,6 +10,8 @@ from contextlib import contextmanager
 import s3fs
 from distributed import Client
 
+from distembed.store.location import Location
+
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -103,6 +105,9 @@ class SeaweedFS:
         try:
             self.start()
             s3fs.S3FileSystem(**self.options).mkdir("test")
+            Location.of("s3://test/ready", self.options).write(
+                b"The first write waits for volumes."
+            )
         except BaseException:
             self.kill()
             raise

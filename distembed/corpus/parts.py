@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from distembed.corpus.token_cache import Excerpt
-from distembed.errors import DamagedModelError, InputError
+from distembed.errors import InputError
 from distembed.runtime.runner import Record
 from distembed.store.arrays import read_attributes, write_group
 from distembed.store.location import Location
@@ -48,7 +48,8 @@ class PartWriter:
             return self._part(facts, self._scanned(texts), tally, stretch=facts)
         files: list[Record] = []
         pieces = self._scanned(self._pieces(partition, excerpts, files, tally))
-        keys = [file.key for file in partition.files]
+        # All that decides how the part is cut into chunks.
+        keys = [[file.key for file in partition.files], sorted(excerpts), self.reading.size]
         return self._part(keys, _joined_tokens(pieces, self.reading.size), tally, files=files)
 
     def from_texts(self, texts: Iterable[Any], numbers: Iterable[int]) -> list[Record]:
@@ -67,7 +68,13 @@ class PartWriter:
                 for chunk in write_chunk(self.root, f"{path}/{number}", tokens)
             ]
             record = {"name": name, "settings": self.settings, "chunks": chunks, "tally": tally}
-            write_group(self.root / path, record | origin)
+            written = (self.root / path).files().items()
+            objects = {
+                name: size
+                for name, size in written
+                if name.count("/") and not name.endswith(".partial")
+            }
+            write_group(self.root / path, record | origin | {"objects": objects})
         return {key: record[key] for key in ("name", "chunks", "tally")}
 
     def _pieces(
@@ -80,9 +87,9 @@ class PartWriter:
         """Yield each file's cached tokens, or else its text; note each in `files` and `tally`."""
         earlier = _ExcerptReader(self.root)
         for file in group.files:
-            if file.key in excerpts and (tokens := earlier.read(excerpts[file.key])):
+            if file.key in excerpts:
                 files.append(excerpts[file.key].file)
-                yield tokens
+                yield earlier.read(excerpts[file.key])
             else:
                 files.append({"key": file.key, "lines": 0, "tally": (own := Counter[str]())})
                 for block in whole_file(file, self.reading, own):
@@ -152,13 +159,9 @@ class _ExcerptReader:
         self._root = root
         self._part: tuple[Any, Tokens, np.ndarray] | None = None
 
-    def read(self, excerpt: Excerpt) -> Tokens | None:
-        """Return the file's tokens, or None if they are damaged."""
+    def read(self, excerpt: Excerpt) -> Tokens:
         if self._part is None or self._part[0] != excerpt.chunks:
-            try:
-                tokens = Tokens.join([Chunk.of(self._root, c).tokens() for c in excerpt.chunks])
-            except DamagedModelError:
-                return None
+            tokens = Tokens.join([Chunk.of(self._root, c).tokens() for c in excerpt.chunks])
             self._part = excerpt.chunks, tokens, np.append(0, tokens.line_ends() + 1)
         _, tokens, starts = self._part
         first = excerpt.first_line

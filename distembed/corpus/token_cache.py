@@ -10,6 +10,7 @@ from functools import partial
 from distembed.runtime.executor import Executor, in_shares
 from distembed.runtime.runner import Record
 from distembed.store.arrays import METADATA, read_attributes
+from distembed.store.inventory import damaged_among
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE
 from distembed.text.sources import SourceFile
@@ -75,5 +76,12 @@ class TokenCache:
 
 
 def _records(root: Location, settings: str, names: Sequence[str]) -> list[Record]:
-    records = (read_attributes(root / TOKEN_CACHE / name) for name in names)
-    return [record for record in records if record and record["settings"] == settings]
+    """Return the records of the parts that are whole, and strike off those that are not."""
+    found = []
+    for place in (root / TOKEN_CACHE / name for name in names):
+        if (record := read_attributes(place)) and record["settings"] == settings:
+            if damaged_among(place, list(record["objects"])):
+                (place / METADATA).remove()
+            else:
+                found.append(record)
+    return found

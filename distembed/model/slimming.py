@@ -48,7 +48,7 @@ def slim(
                 dropped[name] = stage.brief()
         own = {k: v for k, v in model._manifest.items() if k not in ("collection", "release")}
         lease.confirm()
-        publish(root, own | {"stages": folders, "dropped": dropped}, keep_previous=False)
+        publish(root, own | {"stages": folders, "dropped": dropped}, keep_previous=not in_place)
     return load(root.url, storage_options=root.storage_options)
 
 

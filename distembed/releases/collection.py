@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -27,13 +27,13 @@ class Catalogue:
     previous
         The one that they got before. It outlives retention by one switch, for open readers.
     held
-        After a rollback, the fingerprint of the corpus and options that must not publish again.
+        After a rollback, the fingerprints of corpus and options that must not publish again.
     """
 
     releases: list[Release] = field(default_factory=list)
     current: int | None = None
     previous: int | None = None
-    held: str | None = None
+    held: Sequence[str] = ()
 
     @classmethod
     def read(cls, root: Location) -> Catalogue:
@@ -66,7 +66,7 @@ class Catalogue:
             raise InputError(f"No published release before {number} is kept. Name a release.")
         return int(earlier[-1])
 
-    def switched(self, number: int, held: str | None = None) -> Catalogue:
+    def switched(self, number: int, held: Sequence[str] = ()) -> Catalogue:
         previous = self.previous if number == self.current else self.current
         return replace(self, current=number, previous=previous, held=held)
 
@@ -76,9 +76,7 @@ class Catalogue:
         published = [r["number"] for r in every if not r["refusals"]][-keep:]
         oldest = min(published, default=0)
         refused = [r["number"] for r in every if r["refusals"] and r["number"] > oldest][-keep:]
-        grown = (
-            replace(self, held=None) if release["refusals"] else self.switched(release["number"])
-        )
+        grown = self if release["refusals"] else self.switched(release["number"])
         kept = {*published, *refused, grown.current}
         return replace(grown, releases=[r for r in every if r["number"] in kept])
 
@@ -94,7 +92,10 @@ class Catalogue:
         needed: set[str] = set()
         for name in filter(str.isdecimal, (root / RELEASES).children()):
             if int(name) in kept:
-                needed.update(release_manifest(root, int(name))["stages"].values())
+                # One that has lost its manifest cannot be opened, and so needs nothing.
+                needed.update(
+                    (read_manifest(root / RELEASES / name) or {}).get("stages", {}).values()
+                )
             else:
                 (root / RELEASES / name / METADATA).remove()
                 (root / RELEASES / name).remove()

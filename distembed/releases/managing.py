@@ -59,7 +59,9 @@ def rollback(
         if catalogue.release(number)["refusals"]:
             raise InputError(f"Release {number} was refused. To publish it, rebuild with --force.")
         open_release(root, number)
-        catalogue = catalogue.switched(number, held=catalogue.releases[-1]["inputs"])
+        left = catalogue.release(catalogue.current), catalogue.releases[-1]
+        held = sorted({*catalogue.held, *(release["inputs"] for release in left)})
+        catalogue = catalogue.switched(number, held)
         lease.confirm()
         catalogue.commit(root)
     return catalogue.described(number)

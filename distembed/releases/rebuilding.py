@@ -127,7 +127,7 @@ def _settled(catalogue: Catalogue, facts: Mapping[str, Any]) -> Outcome | None:
     """Return the outcome, if an earlier run or a rollback has decided it."""
     if facts["forced"] or not catalogue.releases:
         return None
-    if facts["inputs"] == catalogue.held:
+    if facts["inputs"] in catalogue.held:
         logger.info("The rollback to release %d holds.", catalogue.current)
         return "unchanged", None
     if catalogue.current and catalogue.release(catalogue.current)["inputs"] == facts["inputs"]:

@@ -16,7 +16,7 @@ from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from threadpoolctl import ThreadpoolController
 
-from distembed.errors import DistembedError, InputError
+from distembed.errors import DistembedError, InputError, WorkerError
 from distembed.options import Workers
 from distembed.runtime import meter
 from distembed.runtime.budget import Allowance, Budget, Need, default_memory
@@ -84,7 +84,7 @@ class Cluster:
         samples = list({place.parent: place for place in places}.values())[:_PLACES_TRIED]
         for worker, problem in self._client.run(_first_unseen, samples, on_error="ignore").items():
             if problem:
-                raise InputError(
+                raise WorkerError(
                     f"Worker {worker} cannot see {problem}. Use storage that every worker can "
                     "reach at the same path or URL, such as a shared mount or S3."
                 )
@@ -180,7 +180,7 @@ def _explained() -> Iterator[None]:
             f"The Dask scheduler was lost, or cancelled the job. {_AGAIN}."
         ) from None
     except ModuleNotFoundError as error:
-        raise InputError(f"A worker lacks {error.name}. Install it there. {_AGAIN}.") from None
+        raise WorkerError(f"A worker lacks {error.name}. Install it there. {_AGAIN}.") from None
 
 
 def _first_unseen(places: Sequence[Location]) -> str | None:
@@ -205,7 +205,7 @@ def _require_same_version(client: Any) -> None:
     for worker, version in client.run(installed, on_error="ignore").items():
         if version != __version__:
             found = f"distembed {version}" if version else "no distembed"
-            raise InputError(f"Worker {worker} has {found}. Install version {__version__} there.")
+            raise WorkerError(f"Worker {worker} has {found}. Install version {__version__} there.")
 
 
 class _Call:
@@ -217,7 +217,7 @@ class _Call:
 
 def _run(call: _Call) -> Any:
     if call.version != __version__:  # This worker joined after the others were checked.
-        raise InputError(f"A worker has distembed {__version__}. Install {call.version} there.")
+        raise WorkerError(f"A worker has distembed {__version__}. Install {call.version} there.")
     with _blas().limit(limits=1):
         return call.task()
 

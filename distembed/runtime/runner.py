@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from distembed.errors import InputError
+from distembed.errors import InputError, WorkerError
 from distembed.options import Resources
 from distembed.runtime.budget import Need
 from distembed.runtime.connecting import open_executor
@@ -20,7 +20,7 @@ from distembed.store.chunks import damage
 from distembed.store.inventory import list_parts, write_inventory
 from distembed.store.lease import Lease, hold_lease
 from distembed.store.location import Location
-from distembed.store.manifest import SCRATCH, TOKEN_CACHE, Stage, claim, fingerprint, publish
+from distembed.store.manifest import INVENTORY, SCRATCH, Stage, claim, fingerprint, publish
 from distembed.store.memory import Memory
 from distembed.store.scratch import Scratch
 
@@ -80,9 +80,11 @@ class Runner:
         if not (damaged := find_damage(self.executor, self.root, folder)):
             return stage
         logger.warning("%s is missing or damaged, so its stage is made again.", damaged[0])
-        for kind, part, *_ in (name.split("/") for name in damaged):
-            if kind == TOKEN_CACHE:
-                (self.root / kind / part / METADATA).remove()
+        # Without its inventory, a stage that is half repaired cannot pass for a whole one.
+        (self.root / folder / INVENTORY).remove()
+        for name in damaged:
+            if name.startswith(f"{folder}/"):
+                (self.root / name).remove()
         return None
 
     def _make(
@@ -143,6 +145,8 @@ def open_job(
                 executor.require_visible([folder / METADATA])
                 with open_work(folder, scratch, executor, bar, need, size) as work:
                     yield work
+            except WorkerError:
+                raise
             except InputError:
                 folder.remove()
                 raise

@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from distembed.errors import DamagedModelError, InputError, LockedError
+from distembed.errors import DamagedModelError, InputError, LockedError, WorkerError
 from distembed.runtime.budget import Need
 from distembed.runtime.executor import Done, Executor, in_shares
 from distembed.runtime.journal import Journal
@@ -130,15 +130,16 @@ def open_work(
     journal = Journal(own)
     try:
         yield Work(location, own, executor, progress, sizing, journal, sizing.folder in folders)
-    except (DamagedModelError, InputError):
-        with suppress(OSError):  # Scratch may be what is damaged, and bad input will be changed.
-            scratch.clear()
-        raise
     except LockedError:
         raise
-    except BaseException:
+    except BaseException as error:
+        # Scratch may be what is damaged, and bad input will be changed.
+        useless = isinstance(error, DamagedModelError | InputError)
         with suppress(OSError):
-            journal.save_if_begun()
+            if useless and not isinstance(error, WorkerError):
+                scratch.clear()
+            else:
+                journal.save_if_begun()
         raise
     if not own.location.is_local:  # Listing and deleting all of it would keep the client waiting.
         in_shares(executor, partial(_remove, own.location), own.location.children())

@@ -5,16 +5,21 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from distembed.errors import DamagedModelError
-from distembed.store.arrays import METADATA, read_array, write_array
-from distembed.store.chunks import read_checked
+from distembed.store.arrays import METADATA, read_array, read_attributes, write_array
+from distembed.store.chunks import damage, read_checked
 from distembed.store.location import Location
 from distembed.store.manifest import INVENTORY, TOKEN_CACHE
 
 
 def list_parts(root: Location, parts: Sequence[str]) -> dict[str, int]:
-    """Return the objects of cached parts, with their sizes."""
-    folders = (f"{TOKEN_CACHE}/{part}" for part in parts)
-    return {f"{f}/{name}": size for f in folders for name, size in (root / f).files().items()}
+    """Return the objects that cached parts should have, with their sizes."""
+    sizes: dict[str, int] = {}
+    for folder in (f"{TOKEN_CACHE}/{part}" for part in parts):
+        if not (record := read_attributes(root / folder)):
+            raise damage(root / folder / METADATA, "is missing or unreadable")
+        sizes |= {f"{folder}/{name}": size for name, size in record["objects"].items()}
+        sizes[f"{folder}/{METADATA}"] = 0
+    return sizes
 
 
 def write_inventory(root: Location, folder: str, cached: Mapping[str, int] | None = None) -> int:

@@ -53,13 +53,15 @@ class Lease:
     def release(self) -> None:
         with suppress(LockedError, OSError):
             self.confirm()
-            self._place.remove()
             if self._folder.is_local:
+                self._place.remove()
                 os.rmdir(self._folder.url)
+            else:  # A store may fail to delete without saying so, or land a repeated write late.
+                self._place.write(self._content(ended=True))
 
-    def _content(self) -> bytes:
+    def _content(self, ended: bool = False) -> bytes:
         holder = {"host": _host(), "pid": os.getpid(), "born": psutil.Process().create_time()}
-        expires = time.time() + LEASE_SECONDS
+        expires = 0 if ended else time.time() + LEASE_SECONDS
         return json.dumps(holder | {"token": self._token, "expires": expires}).encode()
 
     def _others(self) -> dict[int, dict[str, Any] | None]:
@@ -112,8 +114,10 @@ def _host() -> str:
 
 
 def _is_live(held: dict[str, Any]) -> bool:
+    if held["expires"] <= time.time():
+        return False
     if held["host"] != _host():
-        return held["expires"] > time.time()
+        return True
     try:
         process = psutil.Process(held["pid"])
         return abs(process.create_time() - held["born"]) < 2 and process.status() != "zombie"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import io
 import json
 import os
@@ -109,7 +110,9 @@ class Location:
             with open(self.url, "rb", buffering=0) as file:
                 content = file.readall()
         else:
-            content = self.call("cat_file")
+            # s3fs would first ask for the size, to fetch a huge object in parts.
+            at_once = {"max_concurrency": 1} if self.url.startswith("s3") else {}
+            content = self.call("cat_file", **at_once)
         traffic.note("read", len(content))
         return content
 
@@ -236,7 +239,10 @@ class Location:
     def remove(self) -> None:
         """Delete the object, or everything below, if there is any."""
         with suppress(FileNotFoundError):
-            if not self.is_local:
+            if not self.is_local and glob.has_magic(self.url):  # `rm` would take it for a pattern.
+                for place in [*map(self.__truediv__, filter(None, self.files())), self]:
+                    place.call("rm_file")
+            elif not self.is_local:
                 self.call("rm", recursive=True)
             elif os.path.isdir(self.url):
                 shutil.rmtree(self.url)

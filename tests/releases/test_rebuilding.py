@@ -212,7 +212,8 @@ def test_damage_is_never_built_upon(cli, nightly):
     distembed.rebuild(nightly.config)
     for tokens in nightly.output.glob("tokens/*/*/ids"):
         shutil.rmtree(tokens)
-    distembed.rebuild(nightly.config, force=True)
+    nightly.write(2)
+    distembed.rebuild(nightly.config)
     assert distembed.verify(nightly.output) == []
     folder = distembed.load(nightly.output)._stages["vectors"].folder
     (nightly.output / folder / "vectors/c.0.0").unlink()
@@ -246,3 +247,24 @@ def test_a_mistake_in_the_configuration_is_named(nightly, content, message):
     with pytest.raises(distembed.InputError, match=message):
         distembed.rebuild(nightly.config)
     assert not nightly.output.exists()
+
+
+def test_a_rollback_outlasts_a_passing_fault_in_the_corpus(nightly, tmp_path):
+    def run_without_the_first_file():
+        (nightly.text / "00.txt").rename(tmp_path / "away")
+        with pytest.raises(distembed.GateError):
+            distembed.rebuild(nightly.config)
+        (tmp_path / "away").rename(nightly.text / "00.txt")
+
+    for number in (1, 2):
+        nightly.write(number)
+        distembed.rebuild(nightly.config)
+    run_without_the_first_file()
+    distembed.rollback(nightly.output)
+    assert distembed.rebuild(nightly.config)["status"] == "unchanged"
+    nightly.configure("seed = 1")
+    run_without_the_first_file()
+    nightly.configure()
+    assert distembed.rebuild(nightly.config)["current"]["number"] == 1
+    (nightly.output / "releases/2/zarr.json").unlink()
+    assert distembed.rebuild(nightly.config, force=True)["status"] == "published"

@@ -1,4 +1,5 @@
 import json
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -75,3 +76,16 @@ def test_verify_finds_every_damaged_object_and_a_rerun_repairs_them(
     )
     assert np.array_equal(distembed.build(corpus, model_copy, dim=12).vectors, model.vectors)
     assert distembed.verify(model_copy) == []
+
+
+def test_a_repair_that_was_interrupted_is_not_taken_for_whole(corpus, tmp_path, monkeypatch):
+    options = {"dim": 3, "dedupe": True}
+    distembed.build(corpus, tmp_path / "m", partition_size=10_000, **options)
+    next(tmp_path.glob("m/unique-*/0.0/ids/c.0")).unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr("distembed.runtime.runner.write_inventory", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            distembed.build(corpus, tmp_path / "m", partition_size=30_000, **options)
+    assert distembed.verify(tmp_path / "m") != []
+    repaired, fresh = (distembed.build(corpus, tmp_path / n, min_count=2, **options) for n in "mf")
+    assert np.array_equal(repaired.counts, fresh.counts)

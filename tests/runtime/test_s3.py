@@ -66,3 +66,11 @@ def test_a_server_that_stays_away_is_a_clear_error(s3, corpus, monkeypatch):
     monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
     with pytest.raises(ConnectionError, match="s3://gone/m/zarr.json stays out of reach"):
         distembed.build(corpus, "s3://gone/m", storage_options=gone)
+
+
+def test_a_name_with_brackets_is_no_pattern(s3):
+    odd, other = (Location.of(f"s3://test/{name}", s3) for name in ("run[1]", "run1"))
+    for folder in (odd, other):
+        (folder / "a").write(b"x")
+    odd.remove()
+    assert (odd.files(), other.files()) == ({}, {"a": 1})
