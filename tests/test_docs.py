@@ -15,7 +15,7 @@ from tests.corpora import topical_text
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-WORDS = "lobster seafood eye glass shore paris france rome a dog barks the battery died"
+WORDS = "lobster lobsters seafood eye glass shore paris france rome a dog barks the battery died"
 
 
 def commands(group, prefix=""):
