@@ -4,6 +4,7 @@ Run it on an idle machine: python -m tests.benchmarks.rebuilds
 """
 
 import bz2
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -48,18 +49,26 @@ def drift(old, new):
     ]
 
 
+def time_runs(folder, config):
+    """Time a rebuild of the first release, one with nothing to do, and a fresh build."""
+    for name in ("collection", "fresh"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    shutil.copytree(folder / "first", folder / "collection")
+    commands = [("rebuild", config)] * 2 + [("build", folder / "text", "-o", folder / "fresh")]
+    return [workloads.measure("-m", "distembed", *command)[0] for command in commands]
+
+
 def measure(plain):
     shards = sorted(workloads.data_folder().resolve().glob("wikipedia-2015/*/*.bz2"))
     with tempfile.TemporaryDirectory() as temporary:
         folder, config = Path(temporary), Path(temporary, "nightly.toml")
         config.write_text('corpus = "text"\noutput = "collection"\n')
         (folder / "text").mkdir()
-        for some in (shards[:FIRST_SHARDS], shards[FIRST_SHARDS:]):
-            add(some, folder / "text", plain)
-            rebuild, _ = workloads.measure("-m", "distembed", "rebuild", config)
-        idle, _ = workloads.measure("-m", "distembed", "rebuild", config)
-        command = "build", folder / "text", "-o", folder / "fresh"
-        fresh, _ = workloads.measure("-m", "distembed", *command)
+        add(shards[:FIRST_SHARDS], folder / "text", plain)
+        workloads.measure("-m", "distembed", "rebuild", config)
+        (folder / "collection").rename(folder / "first")
+        add(shards[FIRST_SHARDS:], folder / "text", plain)
+        rebuild, idle, fresh = np.median([time_runs(folder, config) for _ in range(3)], axis=0)
         names = "collection/releases/1", "collection", "fresh"
         old, new, whole = (distembed.load(folder / name) for name in names)
         assert (new.words, new.counts.tolist()) == (whole.words, whole.counts.tolist())
