@@ -41,7 +41,7 @@ def make_release(
     root, number = runner.root, catalogue.next_number
     old = _current(runner, catalogue, facts["forced"])
     if isinstance(config.options, BuildOptions):
-        stages = word_vector_stages(runner, sources, config.options, old)
+        stages = word_vector_stages(runner, sources, config.options, old._stages if old else {})
     else:
         assert isinstance(config.options, RceOptions)
         stages = rce_stages(runner, sources, config.options)

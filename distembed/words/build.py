@@ -23,7 +23,7 @@ from distembed.words.solvers.problem import Operator
 from distembed.words.stored import StoredOperator, find_means, require_room, store_similarity
 from distembed.words.subwords import blend_subwords, subword_need
 from distembed.words.vectors import write_vectors
-from distembed.words.warm_start import WarmStart
+from distembed.words.warm_start import WarmStart, spare_count
 from distembed.words.weights import weigh_rows
 
 
@@ -66,9 +66,16 @@ def build(
 
 
 def word_vector_stages(
-    runner: Runner, sources: Sources, options: BuildOptions, previous: Model | None = None
+    runner: Runner,
+    sources: Sources,
+    options: BuildOptions,
+    previous: Mapping[str, Stage] | None = None,
 ) -> list[Stage]:
-    """Return the stages in order. The solver starts from `previous`, if that has eigenvectors."""
+    """Return the stages in order.
+
+    For a release, `previous` has the stages of the one before, or is empty. The solver starts from
+    them, and leaves spare eigenvectors for the next.
+    """
     *earlier, text, vocabulary = prepare_text(runner, sources, options)
     _require_feasible(runner, vocabulary, options)
     windows = windows_of(options, vocabulary.record["contexts"])
@@ -76,8 +83,9 @@ def word_vector_stages(
     weights = weigh_rows(runner, vocabulary, counts, options)
     rows = WeightedRows.open(counts, weights, runner.executor.memory)
     matrix = _similarity(runner, counts, weights, rows, options)
-    start = WarmStart.of(previous._stages if previous else {}, vocabulary, rows)
-    eigenpairs = decompose(runner, matrix.stages[-1], matrix.operator, options, start)
+    start = WarmStart.of(previous or {}, vocabulary, rows)
+    spare = 0 if previous is None else spare_count(options.dim)
+    eigenpairs = decompose(runner, matrix.stages[-1], matrix.operator, options, start, spare)
     runner.executor.release_memory()
     if options.subwords:
         vectors = blend_subwords(runner, vocabulary, eigenpairs, options)

@@ -8,7 +8,7 @@ from distembed.store.tiles import Strips
 
 
 def read_coordinates(eigenpairs: Stage, span: slice) -> np.ndarray:
-    """Return a range of words' coordinates, with each column's largest entry positive."""
+    """Return a range of words' coordinates and spares, each column's largest entry positive."""
     strips = Strips(tuple(eigenpairs.record["row_edges"])).covering(span)
     parts = [
         read_array(eigenpairs.location / "coordinates" / strip)[rows] for strip, rows in strips

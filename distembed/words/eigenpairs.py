@@ -35,6 +35,7 @@ def decompose(
     operator: Operator,
     options: BuildOptions,
     start: WarmStart | None = None,
+    spare: int = 0,
 ) -> Stage:
     """Solve `M^½ A M^½ = Q Λ Qᵀ`, and store `Λ` and the coordinates `A M^½ Q / Λ`."""
     small = operator.strips.size <= _SMALL_VOCABULARY
@@ -42,9 +43,8 @@ def decompose(
 
     def make(work: Work) -> Record:
         bench = Workbench(work.unrecorded(), operator.strips)
-        goal = Goal(
-            options.dim, tolerance, options.max_steps, options.seed, start.block if start else None
-        )
+        guess = start.block if start else None
+        goal = Goal(options.dim, tolerance, options.max_steps, options.seed, guess, spare)
         solution = _SOLVERS[options.solver](bench, operator, goal)
         values = solution.values[solution.values > ROUNDING * max(solution.values[0], 0)]
         if not len(values):
@@ -90,7 +90,9 @@ def usual_basis(dim: int) -> int:
 def _project(
     bench: Workbench, operator: Operator, solution: Solution, values: np.ndarray
 ) -> list[int]:
-    """Write the coordinates, and return the sign of each column's largest entry."""
+    """Write the coordinates, then the spares'. Return the sign of each one's largest entry."""
+    spare = solution.coefficients.shape[1] - len(solution.values)
+    values = np.pad(values, (0, spare), "edge")  # A spare's own eigenvalue may be zero.
     coefficients = np.zeros((len(solution.coefficients), whole_panels(len(values))))
     coefficients[:, : len(values)] = solution.coefficients[:, : len(values)] / values
     scaled = bench.write(partial(combination, solution.basis, coefficients), coefficients.shape[1])

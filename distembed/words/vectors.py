@@ -31,7 +31,7 @@ def create_word_vectors(stage: Location, eigenpairs: Stage) -> ChunkedArray:
 
 def spectral_vectors(eigenpairs: Stage, exponent: float, span: slice) -> np.ndarray:
     scales = (eigenpairs.read("eigenvalues") ** exponent).astype(np.float32)
-    return read_coordinates(eigenpairs, span) * scales
+    return read_coordinates(eigenpairs, span)[:, : len(scales)] * scales
 
 
 def _write_chunk(

@@ -16,7 +16,12 @@ from distembed.text.spellings import Spellings
 from distembed.words.coordinates import read_coordinates
 from distembed.words.solvers.tall import Tall, Workbench
 
-_NOISE = 0.02
+_NOISE, _NEW_WORDS_NOISE = 0.02, 10
+
+
+def spare_count(dim: int) -> int:
+    """Return how many eigenvectors past `dim` to keep, since new text reorders the last ones."""
+    return max(8, dim // 4)
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,10 @@ class WarmStart:
         return cls(old["vocabulary"], old["eigenpairs"], vocabulary, rows)
 
     def block(self, bench: Workbench, width: int, seed: int) -> Tall:
-        """Return `width` random mixtures of the earlier eigenvectors, not orthonormal.
+        """Return `width` sums of the earlier eigenvectors, not orthonormal.
 
-        A little noise lets the solver find directions that are new.
+        Column `j` adds up vectors `j`, `j + width` and so on, whose eigenvalues are far enough
+        apart for a few products to separate them. Noise lets the solver find new directions.
         """
         old_rows = target_words(self.old_vocabulary).find(target_words(self.vocabulary))
         for strip, words in enumerate(bench.strips):
@@ -62,20 +68,30 @@ class _Mapped:
 
     def __call__(self, strip: int) -> np.ndarray:
         old, old_rows = self.start.old_eigenpairs, self.scratch.get(f"old_rows/{strip}")
-        generator = np.random.default_rng([self.seed, strip])
-        block = generator.random((len(old_rows), self.width), np.float32) - np.float32(0.5)
-        block *= np.float32(_NOISE / np.sqrt(self.strips.size / 12))
+        old_strips = Strips(tuple(old.record["row_edges"]))
+        block = self._noise(strip, is_new=old_rows == old_strips.size)
         roots = self.start.rows.vector("root_masses")[self.strips[strip], None]
-        dim = old.record["dim"]
-        mixing = np.linalg.qr(
-            np.random.default_rng(self.seed).normal(size=(max(dim, self.width),) * 2)
-        )[0]
-        mixing = mixing[:dim, : self.width].astype(np.float32)
+        columns = np.arange(len(old.record["signs"])) % self.width
+        folding = np.eye(self.width, dtype=np.float32)[columns]
         # Words keep about their rank, so a strip draws on few of the earlier ones.
-        for span in Strips(tuple(old.record["row_edges"])):
+        for span in old_strips:
             if len(inside := np.flatnonzero((span.start <= old_rows) & (old_rows < span.stop))):
                 coordinates = self.scratch.memory.recent.fetch(
                     (old.folder, span.start), partial(read_coordinates, old, span)
                 )[old_rows[inside] - span.start]
-                block[inside] += roots[inside] * coordinates @ mixing
+                block[inside] += roots[inside] * coordinates @ folding
         return block
+
+    def _noise(self, strip: int, is_new: np.ndarray) -> np.ndarray:
+        """Return a little noise for known words, and much for new ones.
+
+        New words that keep to themselves, as another language does, leave no residual in the old
+        vectors, so the solver would stop before it saw them. Their leading direction has one sign.
+        """
+        generator = np.random.default_rng([self.seed, strip])
+        noise = generator.random((len(is_new), self.width), np.float32) - np.float32(0.5)
+        noise *= np.float32(_NOISE / np.sqrt(self.strips.size / 12))
+        roots = self.start.rows.vector("root_masses")
+        shares = roots[self.strips[strip]][is_new, None] / np.linalg.norm(roots)
+        noise[is_new] = _NEW_WORDS_NOISE * shares * generator.normal(1, 1, noise[is_new].shape)
+        return noise

@@ -40,11 +40,13 @@ def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
             block, _ = bench.orthonormalise(bench.random(width, goal.seed, size), width, basis)
             coupling = np.zeros((block.width, basis[-1].width))
         # A check is serial work, so none is made while the goal is clearly far off.
-        far = size < 3 * goal.count or bool(history and (history[-1] or 0) > _FAR * goal.tolerance)
+        far = size < (2 if goal.guess else 3) * goal.count
+        far |= bool(history and (history[-1] or 0) > _FAR * goal.tolerance)
         history.append(None)
         if not block.width or (size >= goal.count and (last or not far)):
-            values, vectors = _largest(projected, goal.count)
-            lengths = np.linalg.norm(coupling @ vectors[-basis[-1].width :], axis=0)
+            values, vectors = _largest(projected, goal.count + goal.spare)
+            values, newest = values[: goal.count], vectors[-basis[-1].width :, : goal.count]
+            lengths = np.linalg.norm(coupling @ newest, axis=0)
             residuals = goal.relative(lengths, values, max(norm, values[0]))
             history[-1] = float(residuals.max())
             if last or residuals.max() <= goal.tolerance:

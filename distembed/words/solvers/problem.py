@@ -30,7 +30,8 @@ class Operator(Protocol):
 class Goal:
     """Find `count` eigenpairs with `|A q - λ q| <= tolerance * λ`, in `max_steps` products.
 
-    `guess` makes a block of a given width, from a seed, that is near the eigenvectors.
+    `guess` makes a block of a given width, from a seed, that is near the eigenvectors. The
+    next `spare` vectors are returned too, as far as the basis has them, but need not converge.
     """
 
     count: int
@@ -38,6 +39,7 @@ class Goal:
     max_steps: int
     seed: int
     guess: Callable[[Workbench, int, int], Tall] | None = None
+    spare: int = 0
 
     def first_block(self, bench: Workbench, width: int) -> Tall:
         if not self.guess:
@@ -55,7 +57,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class Solution:
-    """The largest eigenvalues, falling. The eigenvectors are `basis @ coefficients`."""
+    """The largest eigenvalues, falling. The eigenvectors and spares are `basis @ coefficients`."""
 
     values: np.ndarray
     residuals: np.ndarray

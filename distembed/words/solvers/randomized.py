@@ -29,7 +29,7 @@ def randomized(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
         residuals = goal.relative(np.sqrt(bench.total(errors)), top, norm)
         history.append(float(residuals.max()))
         if residuals.max() <= goal.tolerance or len(history) >= goal.max_steps:
-            return Solution(top, residuals, [block], rotation, history)
+            return Solution(top, residuals, [block], vectors[:, : goal.count + goal.spare], history)
         report(bench, history)
         # Powers favour large magnitudes. The shift keeps negative eigenvalues from winning.
         shift = max(shift, -values[-1], ROUNDING * norm)
