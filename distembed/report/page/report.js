@@ -88,7 +88,7 @@ search.oninput = () => {
   const matches = rows.filter((row) => folded(data.words[row]).startsWith(folded(typed)));
   const exact = matches.find((row) => data.words[row] === typed) ?? matches.find((row) => folded(data.words[row]) === folded(typed));
   if (exact !== undefined) return showWord(exact);
-  list(matches.length ? "Words that start so:" : "No word on the map starts so.", matches.slice(0, 20).map((row) => wordEntry(row, "")));
+  list(matches.length ? "Matching words:" : "No word on the map matches.", matches.slice(0, 20).map((row) => wordEntry(row, "")));
   draw(matches.slice(0, 20));
 };
 
