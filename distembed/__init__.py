@@ -17,25 +17,25 @@ from distembed.errors import (
 from distembed.version import __version__
 
 if TYPE_CHECKING:
-    from distembed.corpus.inspecting import inspect
-    from distembed.evaluation.scoring import evaluate
-    from distembed.evaluation.sweeping import sweep
+    from distembed.analysis.groups import cluster
+    from distembed.centre_embedding.rce_model import rce
+    from distembed.corpus.preview import inspect
+    from distembed.evaluation.grid import sweep
+    from distembed.evaluation.scores import evaluate
+    from distembed.exchange.importer import import_vectors
     from distembed.model.model import Model, load
-    from distembed.model.slimming import slim
-    from distembed.releases.managing import diff_releases, list_releases, rollback
-    from distembed.releases.rebuilding import rebuild
-    from distembed.report.grouping import cluster
-    from distembed.report.writing import write_report
-    from distembed.runtime.verifying import verify
-    from distembed.sentences.embedding import embed
-    from distembed.sentences.importing import import_vectors
-    from distembed.sentences.rce import rce
-    from distembed.sentences.refitting import fit_sif
-    from distembed.sentences.searching import search
+    from distembed.model.slim_copy import slim
+    from distembed.releases.history import diff_releases, list_releases, rollback
+    from distembed.releases.scheduled_run import rebuild
+    from distembed.report.document import write_report
+    from distembed.runtime.damage import verify
+    from distembed.sentences.corpus_vectors import embed
+    from distembed.sentences.nearest_rows import search
+    from distembed.sentences.sif_fit import fit_sif
     from distembed.sentences.transformer import SentenceVectorizer
-    from distembed.text.hierarchy import hierarchy
-    from distembed.words.build import build
-    from distembed.words.planning import plan
+    from distembed.tokens.nodes import hierarchy
+    from distembed.words.estimate import plan
+    from distembed.words.method import build
 
 __all__ = [
     "ConvergenceWarning",
@@ -76,26 +76,26 @@ __all__ = [
 _HOMES = {
     "Model": "model.model",
     "SentenceVectorizer": "sentences.transformer",
-    "build": "words.build",
-    "cluster": "report.grouping",
-    "diff_releases": "releases.managing",
-    "embed": "sentences.embedding",
-    "evaluate": "evaluation.scoring",
-    "fit_sif": "sentences.refitting",
-    "hierarchy": "text.hierarchy",
-    "import_vectors": "sentences.importing",
-    "inspect": "corpus.inspecting",
-    "list_releases": "releases.managing",
+    "build": "words.method",
+    "cluster": "analysis.groups",
+    "diff_releases": "releases.history",
+    "embed": "sentences.corpus_vectors",
+    "evaluate": "evaluation.scores",
+    "fit_sif": "sentences.sif_fit",
+    "hierarchy": "tokens.nodes",
+    "import_vectors": "exchange.importer",
+    "inspect": "corpus.preview",
+    "list_releases": "releases.history",
     "load": "model.model",
-    "plan": "words.planning",
-    "rce": "sentences.rce",
-    "rebuild": "releases.rebuilding",
-    "rollback": "releases.managing",
-    "search": "sentences.searching",
-    "slim": "model.slimming",
-    "sweep": "evaluation.sweeping",
-    "verify": "runtime.verifying",
-    "write_report": "report.writing",
+    "plan": "words.estimate",
+    "rce": "centre_embedding.rce_model",
+    "rebuild": "releases.scheduled_run",
+    "rollback": "releases.history",
+    "search": "sentences.nearest_rows",
+    "slim": "model.slim_copy",
+    "sweep": "evaluation.grid",
+    "verify": "runtime.damage",
+    "write_report": "report.document",
 }
 
 

@@ -47,10 +47,10 @@ def model_copy(model_path, tmp_path):
 @pytest.fixture
 def small_tiles(monkeypatch):
     """Cut a test's small matrices as awkwardly as a large corpus's."""
-    monkeypatch.setattr("distembed.corpus.tiling._NONZEROS_PER_TILE", 5000)
-    monkeypatch.setattr("distembed.corpus.tiling.WIDEST_STRIP", 131)
-    monkeypatch.setattr("distembed.model.writing.CHUNK_ROWS", 97)
-    for module in ("words.stored", "model.matrices"):
+    monkeypatch.setattr("distembed.contexts.tile_plan._NONZEROS_PER_TILE", 5000)
+    monkeypatch.setattr("distembed.contexts.tile_plan.WIDEST_STRIP", 131)
+    monkeypatch.setattr("distembed.model.vector_array.CHUNK_ROWS", 97)
+    for module in ("words.similarity", "model.matrices"):
         monkeypatch.setattr(f"distembed.{module}.BLOCK_WORDS", 113)
 
 

@@ -6,12 +6,12 @@ import zipfile
 
 import numpy as np
 
-from distembed.corpus.tokenising import find_sources, tokenise
-from distembed.options import Resources, TextOptions
+from distembed.config import Resources, TextOptions
+from distembed.corpus.tokenisation import find_sources, tokenise
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
-from distembed.text.chunks import chunks_of
-from distembed.text.scanning import Tokens
+from distembed.tokens.scanner import Tokens
+from distembed.tokens.stream import chunks_of
 
 STEMS = ["bar", "cel", "dom", "fiz", "gul", "hép"]
 

@@ -14,17 +14,17 @@ import numpy as np
 import pyarrow.parquet
 
 from distembed import InputError
-from distembed.evaluation.files import read_benchmark
-from distembed.releases.config import Config
+from distembed.evaluation.benchmark_files import read_benchmark
+from distembed.readers.layout import Reading
+from distembed.readers.partitions import plan_partitions
+from distembed.readers.sources import find_files
+from distembed.readers.vector_files import read_vector_file
+from distembed.releases.configuration import Config
 from distembed.store.location import Location
 from distembed.store.memory import Memory
 from distembed.store.scratch import Scratch
-from distembed.text.layout import Reading
-from distembed.text.partitions import plan_partitions
-from distembed.text.scanning import scan
-from distembed.text.sources import find_files
-from distembed.text.tokeniser import Tokeniser
-from distembed.text.vector_files import read_vector_file
+from distembed.tokens.scanner import scan
+from distembed.tokens.tokeniser import Tokeniser
 from tests.corpora import zipped
 
 PROSE = "Dr. Müller said: “no”. It rained!\nहिन्दी 图书馆。\n\nThe end"

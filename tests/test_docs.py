@@ -8,7 +8,7 @@ import typer
 
 import distembed
 from distembed.cli.main import app
-from distembed.releases.config import Config
+from distembed.releases.configuration import Config
 from distembed.store.location import Location
 from tests.corpora import topical_text
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from distembed.options import (
+from distembed.config import (
     BuildOptions,
     ClusterOptions,
     EmbedOptions,
@@ -24,6 +24,10 @@ ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folde
 CorpusPaths = Annotated[
     list[str], typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs.")
 ]
+Output = Annotated[
+    str, typer.Option("--output", "-o", metavar="MODEL", help="The model's folder or URL.")
+]
+Top = Annotated[int, typer.Option("--top", "-n", min=1, help="How many words to show.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Encoding = Annotated[str | None, typer.Option(help="The files' encoding; by default UTF-8.")]
 Benchmarks = Annotated[
@@ -105,8 +109,8 @@ def shown_default(declared: Field[Any]) -> str:
 
 
 def _read_config(path: str, table: str, declared: list[Field[Any]]) -> dict[str, Any]:
+    from distembed.readers.toml import options_in, read_toml
     from distembed.store.location import Location
-    from distembed.text.config import options_in, read_toml
 
     # One file serves several commands, so each passes over the options of the others.
     location, own = Location.of(path), {field.name for field in declared}

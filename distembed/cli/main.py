@@ -9,50 +9,47 @@ from typing import Annotated
 
 import typer
 
-from distembed.cli import (
-    building,
-    checking,
-    evaluating,
-    exploring,
-    reading,
-    releasing,
-    sentences,
-    sweeping,
-)
+from distembed.cli.analogy import analogy
+from distembed.cli.build import build
+from distembed.cli.cluster import cluster
+from distembed.cli.compare import compare
+from distembed.cli.demo import demo
+from distembed.cli.embed import embed
+from distembed.cli.evaluate import evaluate
+from distembed.cli.export import export
+from distembed.cli.fit_sif import fit_sif
+from distembed.cli.hierarchy import hierarchy
+from distembed.cli.import_ import import_
+from distembed.cli.info import info
+from distembed.cli.inspect import inspect
 from distembed.cli.output import logger, say, show_logs
+from distembed.cli.plan import plan
+from distembed.cli.rce import rce
+from distembed.cli.rebuild import rebuild
+from distembed.cli.releases import releases
+from distembed.cli.report import report
+from distembed.cli.search import search
+from distembed.cli.similar import similar
+from distembed.cli.slim import slim
+from distembed.cli.sweep import sweep
+from distembed.cli.verify import verify
+from distembed.config import flag
 from distembed.errors import DistembedError
-from distembed.options import flag
 from distembed.version import __version__
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Make a model": [building.demo, building.build, building.rce, sweeping.sweep, building.import_],
-    "Before a build": [checking.inspect, checking.plan],
-    "Use a model": [
-        reading.similar,
-        reading.analogy,
-        evaluating.evaluate,
-        exploring.report,
-        exploring.cluster,
-        reading.export,
-        reading.info,
-        reading.verify,
-        building.slim,
-    ],
-    "Sentences": [
-        sentences.embed,
-        sentences.compare,
-        sentences.search,
-        sentences.fit_sif,
-        sentences.hierarchy,
-    ],
-    "On a schedule": [releasing.rebuild],
+    "Make a model": [demo, build, rce, sweep, import_],
+    "Before a build": [inspect, plan],
+    "Use a model": [similar, analogy, evaluate, report, cluster, export, info, verify, slim],
+    "Sentences": [embed, compare, search, fit_sif, hierarchy],
+    "On a schedule": [rebuild],
 }
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
         app.command(flag(_command.__name__)[2:], rich_help_panel=_panel)(_command)
-app.add_typer(releasing.releases, name="releases", rich_help_panel="On a schedule")
+app.add_typer(releases, name="releases", rich_help_panel="On a schedule")
 
 
 @app.callback(invoke_without_command=True)

@@ -1,1 +1,1 @@
-"""From text to counts: the stages that word and sentence models share."""
+"""The stages from text to token ids and a vocabulary."""

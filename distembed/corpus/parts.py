@@ -13,17 +13,17 @@ import numpy as np
 
 from distembed.corpus.token_cache import Excerpt
 from distembed.errors import InputError
+from distembed.readers import account
+from distembed.readers.blocks import Block
+from distembed.readers.layout import Layout, Reading
+from distembed.readers.partitions import Partition, SmallFiles, Stretch, whole_file
 from distembed.runtime.runner import Record
 from distembed.store.arrays import read_attributes, write_group
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE, fingerprint
-from distembed.text import account
-from distembed.text.blocks import Block
-from distembed.text.chunks import Chunk, write_chunk
-from distembed.text.layout import Layout, Reading
-from distembed.text.partitions import Partition, SmallFiles, Stretch, whole_file
-from distembed.text.scanning import Tokens, from_lines, item_batches, scan
-from distembed.text.tokeniser import Tokeniser
+from distembed.tokens.scanner import Tokens, from_lines, item_batches, scan
+from distembed.tokens.stream import Chunk, write_chunk
+from distembed.tokens.tokeniser import Tokeniser
 
 _BYTES_PER_TOKEN = 6
 

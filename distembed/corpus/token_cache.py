@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from distembed.readers.sources import SourceFile
 from distembed.runtime.executor import Executor, in_shares
 from distembed.runtime.runner import Record
 from distembed.store.arrays import METADATA, read_attributes
 from distembed.store.inventory import damaged_among
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE
-from distembed.text.sources import SourceFile
 
 _BYTES_PER_TOKEN = 6
 _LEAST_FILLED = 0.1  # Emptier parts are joined with their neighbours, as files trickle in.

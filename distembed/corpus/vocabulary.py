@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from distembed.config import Band, VocabularyOptions
 from distembed.errors import InputError
-from distembed.options import Band, VocabularyOptions
 from distembed.runtime import needs
 from distembed.runtime.runner import Record, Runner
 from distembed.runtime.work import Work
@@ -14,9 +14,9 @@ from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
-from distembed.text.chunks import Chunk, batches, chunks_of
-from distembed.text.spellings import Spellings
-from distembed.text.tokeniser import Tokeniser
+from distembed.tokens.spellings import Spellings
+from distembed.tokens.stream import Chunk, batches, chunks_of
+from distembed.tokens.tokeniser import Tokeniser
 
 Tally = tuple[Spellings, np.ndarray]
 _FEWEST_BUCKETS = 4

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from distembed.evaluation.files import Analogies
+from distembed.evaluation.benchmark_files import Analogies
 from distembed.model.neighbours import unit
 
 CANDIDATES = 30_000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from distembed.kernels.aligned import PANEL
 from distembed.kernels.jit import kernel
+from distembed.kernels.panels import PANEL
 from distembed.kernels.simd import load, multiply_add, prefetch, store
 
 _ZEROS = np.zeros(PANEL, np.float32)

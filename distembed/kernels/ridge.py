@@ -5,8 +5,8 @@ Sample `i` has the features `features[offsets[i]:offsets[i + 1]]`; `G` is that m
 
 import numpy as np
 
-from distembed.kernels.aligned import aligned_zeros
 from distembed.kernels.jit import kernel
+from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.simd import load, multiply_add, store
 
 COLUMNS = 16  # One cache line a row.

@@ -1,1 +1,1 @@
-"""The reading side: lookups, neighbours, the matrices behind them, and export."""
+"""The reading side: lookups, neighbours, pooling, and the matrices behind them."""

@@ -8,8 +8,8 @@ import dask.array
 import numpy as np
 from dask.base import tokenize
 
-from distembed.model.rows import WeightedRows, count_matrix
-from distembed.model.similarity import BLOCK_WORDS, StoredSimilarity, similarity_block
+from distembed.model.similarity_blocks import BLOCK_WORDS, StoredSimilarity, similarity_block
+from distembed.model.weighted_rows import WeightedRows, count_matrix
 from distembed.store.manifest import Stage
 from distembed.store.memory import Memory
 from distembed.store.tiles import Strips, TiledMatrix

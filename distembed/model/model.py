@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from distembed.config import PoolingOptions, WordList
+from distembed.config.extensions import EXPORTS
 from distembed.errors import InputError, UnknownWordError
-from distembed.model.describing import as_html, facts_of
-from distembed.model.export import export_vectors, keyed_vectors
 from distembed.model.neighbours import nearest, unit
 from distembed.model.ngrams import Subwords
-from distembed.options import PoolingOptions, WordList
+from distembed.model.summary import as_html, facts_of
+from distembed.readers.word_lists import with_word_lists
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import Stage, finished_manifest
-from distembed.text.tokeniser import Tokeniser, with_phrases
-from distembed.text.word_lists import with_word_lists
+from distembed.tokens.tokeniser import Tokeniser, with_phrases
 
 if TYPE_CHECKING:
     import dask.array
     import dask.bag
 
-    from distembed.model.pooling import Pooler
+    from distembed.model.pooler import Pooler
 
 _SPELLINGS_SEARCHED = 50_000
 
@@ -158,7 +158,7 @@ class Model:
 
     def contexts(self) -> dask.bag.Bag:
         """Return the flattened RCE contexts: the dicts of `hierarchy`, each with its `sentence`."""
-        from distembed.model.contexts import context_rows
+        from distembed.model.context_bag import context_rows
 
         return context_rows(self._stage("contexts"), self._manifest["options"]["window"])
 
@@ -225,7 +225,7 @@ class Model:
         normalise
             False keeps the pooled lengths.
         """
-        from distembed.model.pooling import warn_of_empty
+        from distembed.model.pooler import warn_of_empty
 
         options = self._pooling({"pooling": pooling, "depth": depth, "clause_words": clause_words})
         lone = isinstance(sentences, str)
@@ -244,7 +244,12 @@ class Model:
 
     def to_gensim(self) -> Any:
         """Return the vectors as gensim `KeyedVectors`, with the corpus's counts."""
-        return keyed_vectors(self.words, self.counts, self.vectors)
+        from gensim.models import KeyedVectors
+
+        keyed = KeyedVectors(self.dim)
+        keyed.index_to_key, keyed.key_to_index = list(self.words), dict(self._rows)
+        keyed.vectors, keyed.expandos["count"] = np.array(self.vectors), np.array(self.counts)
+        return keyed
 
     def export(self, path: PathLike, format: str = "word2vec") -> None:
         """Write the vectors for another tool.
@@ -256,8 +261,9 @@ class Model:
         format
             "word2vec", "word2vec-binary", "glove", "gensim", "parquet" or "projector".
         """
-        target = Location.of(path, self._root.storage_options)
-        export_vectors(target, format, self.words, self.counts, self._stored_vectors)
+        if format not in EXPORTS:
+            raise InputError(f"--format cannot be {format!r}. Choose from {', '.join(EXPORTS)}.")
+        EXPORTS[format].write(self, Location.of(path, self._root.storage_options))
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -265,8 +271,8 @@ class Model:
 
     @cached_property
     def _pooler(self) -> Pooler:
-        from distembed.model.pooling import Pooler
-        from distembed.text.phrases import PhraseTable
+        from distembed.model.pooler import Pooler
+        from distembed.tokens.phrase_table import PhraseTable
 
         phrases = self._stages.get("phrases")
         return Pooler(
@@ -300,7 +306,7 @@ class Model:
 
     def _entries(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
         """Return entries of the matrix that was decomposed, if the model has one."""
-        from distembed.model.similarity import similarity_entries
+        from distembed.model.similarity_blocks import similarity_entries
 
         if "weights" not in self._stages:
             return None

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from distembed.evaluation.files import Analogies, Pairs, read_benchmark
-from distembed.evaluation.scoring import score
+from distembed.evaluation.benchmark_files import Analogies, Pairs, read_benchmark
+from distembed.evaluation.scores import score
 from distembed.model.model import Model
-from distembed.releases.config import Gate, Policy
+from distembed.releases.configuration import Gate, Policy
 from distembed.store.location import Location
 from distembed.store.manifest import fingerprint
 

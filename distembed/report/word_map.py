@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from plotly.colors import qualitative
 
+from distembed.analysis.kmeans import assign, fit_centres, label, unit_rows
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
-from distembed.report.blocks import chart, plain, rounded
-from distembed.report.kmeans import assign, fit_centres, label, unit_rows
+from distembed.report.cards import chart, plain, rounded
 
 MAPPED_WORDS, NEIGHBOUR_CANDIDATES = 4000, 30_000
 _GROUPS, _WORDS_PER_GROUP = 20, 25

@@ -16,8 +16,8 @@ from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from threadpoolctl import ThreadpoolController
 
+from distembed.config import Workers
 from distembed.errors import DistembedError, InputError, WorkerError
-from distembed.options import Workers
 from distembed.runtime import meter
 from distembed.runtime.budget import Allowance, Budget, Need, default_memory
 from distembed.runtime.executor import Done, begin_stage, end_run

@@ -11,7 +11,7 @@ import dask.system
 import dask.threaded
 from threadpoolctl import threadpool_limits
 
-from distembed.options import Workers
+from distembed.config import Workers
 from distembed.runtime.budget import Budget, default_memory
 from distembed.runtime.executor import Executor
 from distembed.runtime.threads import Threads

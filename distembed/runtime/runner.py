@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from distembed.config import Resources
 from distembed.errors import InputError, WorkerError
-from distembed.options import Resources
 from distembed.runtime.budget import Need
 from distembed.runtime.connecting import open_executor
+from distembed.runtime.damage import find_damage
 from distembed.runtime.executor import Executor, in_shares
 from distembed.runtime.progress import StageProgress, progress_bars
-from distembed.runtime.verifying import find_damage
 from distembed.runtime.work import Work, open_work
 from distembed.store.arrays import METADATA, write_group
 from distembed.store.chunks import damage

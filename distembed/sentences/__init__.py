@@ -1,1 +1,1 @@
-"""Recursive Center Embedding, and sentence vectors from any model."""
+"""Embedding a corpus with any model, and searching the result."""

@@ -4,17 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from distembed.corpus.windows import Lexicon
-from distembed.kernels.counting import DRAW_REACH, draw_kept
-from distembed.model.pooling import sif_weights
+from distembed.contexts.windows import Lexicon
+from distembed.kernels.pairs import DRAW_REACH, draw_kept
+from distembed.model.poolings.sif import sif_weights
 from distembed.runtime import needs
 from distembed.runtime.runner import Record, Runner
 from distembed.runtime.work import Work
 from distembed.store.arrays import write_array
 from distembed.store.manifest import Stage
 from distembed.store.memory import Memory
-from distembed.text.chunks import Segment, batches, chunks_of
-from distembed.text.scanning import LINE_END, Tokens
+from distembed.tokens.scanner import LINE_END, Tokens
+from distembed.tokens.stream import Segment, batches, chunks_of
 
 _SNIPPETS = 2048
 _SNIPPET_TOKENS = 20

@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from distembed.errors import InputError
-from distembed.kernels.aligned import aligned_bytes
+from distembed.kernels.panels import aligned_bytes
 from distembed.store import traffic
 from distembed.store.remote import Download, RangeReader, patiently
 

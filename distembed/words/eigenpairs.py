@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from distembed.corpus.tiling import WIDEST_STRIP
+from distembed.config import BuildOptions
+from distembed.contexts.tile_plan import WIDEST_STRIP
 from distembed.errors import ConvergenceWarning, InputError
-from distembed.kernels.aligned import whole_panels
-from distembed.options import BuildOptions
+from distembed.kernels.panels import whole_panels
+from distembed.linalg.lanczos import lanczos
+from distembed.linalg.problem import ROUNDING, Goal, Operator, Solution
+from distembed.linalg.subspace import randomized
+from distembed.linalg.tall import StripOf, Workbench, combination
 from distembed.runtime import needs
 from distembed.runtime.budget import Need
 from distembed.runtime.runner import Record, Runner
@@ -18,10 +22,6 @@ from distembed.runtime.work import Work
 from distembed.store.arrays import write_array, write_group
 from distembed.store.location import Location
 from distembed.store.manifest import Stage
-from distembed.words.solvers.lanczos import lanczos
-from distembed.words.solvers.problem import ROUNDING, Goal, Operator, Solution
-from distembed.words.solvers.randomized import randomized
-from distembed.words.solvers.tall import StripOf, Workbench, combination
 from distembed.words.warm_start import WarmStart
 
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}

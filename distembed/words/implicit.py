@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from distembed.kernels.aligned import aligned_zeros, as_panels, whole_panels
+from distembed.kernels.panels import aligned_zeros, as_panels, whole_panels
 from distembed.kernels.products import add_product, add_transposed_product
-from distembed.model.rows import WeightedRows
+from distembed.linalg.tall import MOST_TASKS, StripOf, Tall, Workbench
+from distembed.model.weighted_rows import WeightedRows
 from distembed.store.tiles import Strips
-from distembed.words.solvers.tall import MOST_TASKS, StripOf, Tall, Workbench
 
 _FEW_STRIPS = 24
 

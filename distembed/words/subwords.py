@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from distembed.kernels.aligned import aligned_zeros
+from distembed.config import BuildOptions
+from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
 from distembed.model.ngrams import ngram_hashes, table_rows
-from distembed.options import BuildOptions
 from distembed.runtime import needs
 from distembed.runtime.budget import Need
 from distembed.runtime.runner import Record, Runner

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from distembed.model.writing import create_vectors
-from distembed.options import BuildOptions
+from distembed.config import BuildOptions
+from distembed.model.vector_array import create_vectors
 from distembed.runtime.runner import Record, Runner
 from distembed.runtime.work import Work
 from distembed.store.arrays import ChunkedArray

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from distembed.model.rows import WeightedRows
+from distembed.linalg.tall import Tall, Workbench
+from distembed.model.weighted_rows import WeightedRows
 from distembed.store.manifest import Stage
 from distembed.store.scratch import Scratch
 from distembed.store.tiles import Strips
-from distembed.text.spellings import Spellings
+from distembed.tokens.spellings import Spellings
 from distembed.words.coordinates import read_coordinates
-from distembed.words.solvers.tall import Tall, Workbench
 
 _NOISE, _NEW_WORDS_NOISE = 0.02, 10
 

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from distembed.config import BuildOptions
 from distembed.errors import InputError
-from distembed.kernels.weighting import add_column_sums, add_row_squares
-from distembed.model.rows import WeightedRows, count_matrix
-from distembed.options import BuildOptions
+from distembed.kernels.tile_sums import add_column_sums, add_row_squares
+from distembed.model.weighted_rows import WeightedRows, count_matrix
 from distembed.runtime import needs
 from distembed.runtime.runner import Record, Runner
 from distembed.runtime.work import Work

@@ -12,8 +12,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import distembed
-from distembed.corpus.windows import keep_chances
-from distembed.kernels.aligned import PANEL, aligned_zeros
+from distembed.contexts.windows import keep_chances
+from distembed.kernels.panels import PANEL, aligned_zeros
 from distembed.kernels.products import add_product
 from distembed.model.ngrams import ngram_hashes
 from distembed.words import subwords

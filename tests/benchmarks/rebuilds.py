@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import distembed
-from distembed.evaluation.files import read_benchmark
+from distembed.evaluation.benchmark_files import read_benchmark
 from distembed.model.neighbours import unit
 from distembed.store.location import Location
 from tests.benchmarks import workloads

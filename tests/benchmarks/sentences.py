@@ -12,7 +12,7 @@ import dask.bag
 import pyarrow.parquet
 
 import distembed
-from distembed.evaluation.files import read_benchmark
+from distembed.evaluation.benchmark_files import read_benchmark
 from distembed.store.location import Location
 from tests.benchmarks import workloads
 

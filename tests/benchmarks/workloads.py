@@ -13,15 +13,15 @@ from pathlib import Path
 
 import numpy as np
 
-from distembed.cli.building import gensim_data
+from distembed.cli.demo import gensim_data
 from distembed.evaluation.analogies import CANDIDATES, score_analogies
-from distembed.evaluation.files import read_benchmark
-from distembed.evaluation.scoring import score_pairs
+from distembed.evaluation.benchmark_files import read_benchmark
+from distembed.evaluation.scores import score_pairs
 from distembed.kernels.spans import PADDING
 from distembed.store.location import Location
-from distembed.text.scanning import scan
-from distembed.text.spellings import Spellings
-from distembed.text.tokeniser import Tokeniser
+from distembed.tokens.scanner import scan
+from distembed.tokens.spellings import Spellings
+from distembed.tokens.tokeniser import Tokeniser
 
 SHARDS = {"wiki-17m": 100, "wiki-67m": 400}
 PAIR_FILES = {

@@ -3,12 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import distembed
-from distembed.corpus.preparing import prepare_text
-from distembed.corpus.tokenising import find_sources
-from distembed.options import ModelOptions, Resources
+from distembed.config import ModelOptions, Resources
+from distembed.contexts.pipeline import prepare_text
+from distembed.corpus.tokenisation import find_sources
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
-from distembed.text.tokeniser import Tokeniser
+from distembed.tokens.tokeniser import Tokeniser
 from tests import oracle
 from tests.corpora import lines_of
 

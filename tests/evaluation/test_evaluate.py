@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import distembed
-from distembed.cli.building import gensim_data
-from distembed.evaluation.files import read_benchmark
+from distembed.cli.demo import gensim_data
+from distembed.evaluation.benchmark_files import read_benchmark
 from distembed.store.location import Location
 
 

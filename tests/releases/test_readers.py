@@ -10,11 +10,11 @@ from tests.interrupting import stopped
 
 STEPS = [
     "cooccurrence 1",
-    "distembed.releases.making:align after",
-    "distembed.releases.making:write_release before",
-    "distembed.releases.collection:Catalogue.commit before",
-    "distembed.releases.collection:Catalogue.commit after",
-    "distembed.releases.collection:prune before",
+    "distembed.releases.next_release:align after",
+    "distembed.releases.next_release:write_release before",
+    "distembed.releases.catalogue:Catalogue.commit before",
+    "distembed.releases.catalogue:Catalogue.commit after",
+    "distembed.releases.catalogue:prune before",
 ]
 
 

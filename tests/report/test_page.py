@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import distembed
-from distembed.model.similarity import similarity_among
+from distembed.model.similarity_blocks import similarity_among
 
 MARKUP = [
     "<b>bold</b>",

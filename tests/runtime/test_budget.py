@@ -103,7 +103,7 @@ def test_a_plan_of_a_small_corpus_is_exact_and_names_a_problem(cli, corpus, mode
 
 @pytest.mark.parametrize("suffix", ["txt", "gz", "parquet"])
 def test_a_plan_scales_up_its_sample(text, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("distembed.text.sampling._BYTES_PER_PLACE", 60_000)
+    monkeypatch.setattr("distembed.readers.samples._BYTES_PER_PLACE", 60_000)
     lines = np.random.default_rng(0).choice(text.splitlines(), 60_000).tolist()
     path, content = tmp_path / f"big.{suffix}", "\n".join(lines).encode()
     path.write_bytes(gzip.compress(content, 1) if suffix == "gz" else content)

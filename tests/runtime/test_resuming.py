@@ -8,7 +8,7 @@ import zarr
 
 import distembed
 from distembed.runtime import journal
-from distembed.sentences import outputs
+from distembed.sentences import output_files
 from tests.interrupting import after_task, stopped
 
 
@@ -101,7 +101,7 @@ def test_the_solver_goes_on_from_its_checkpoint(
 def test_embed_goes_on_unless_its_input_changed(
     model, text, tmp_path, monkeypatch, caplog, kind, changed
 ):
-    monkeypatch.setattr(outputs, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(output_files, "CHUNK_ROWS", 7)
     monkeypatch.setattr(journal, "SAVE_SECONDS", 0)
     lines, source, output = text.splitlines()[:200], tmp_path / "in.txt", tmp_path / f"out.{kind}"
     source.write_text("\n".join(lines), encoding="utf-8")

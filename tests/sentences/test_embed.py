@@ -8,7 +8,7 @@ import pytest
 import zarr
 
 import distembed
-from distembed.sentences import outputs
+from distembed.sentences import output_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::distembed.EmptySentenceWarning")
 READERS = {
@@ -20,7 +20,7 @@ READERS = {
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(outputs, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(output_files, "CHUNK_ROWS", 7)
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_wikiextractor_shards_build_as_they_are(data, tmp_path):
 def test_a_large_matrix_cut_into_bands_gives_the_same_vectors(corpus, tmp_path, monkeypatch):
     whole = distembed.build(corpus, tmp_path / "whole", dim=5)
     monkeypatch.setattr("distembed.words.implicit._FEW_STRIPS", 1)
-    monkeypatch.setattr("distembed.words.solvers.tall.MOST_TASKS", 3)
+    monkeypatch.setattr("distembed.linalg.tall.MOST_TASKS", 3)
     banded = [distembed.build(corpus, tmp_path / str(n), dim=5, workers=n) for n in (1, 3)]
     assert np.array_equal(banded[0].vectors, banded[1].vectors)
     np.testing.assert_allclose(banded[0].vectors, whole.vectors, atol=2e-3)

@@ -1,0 +1,1 @@
+"""Training by Recursive Center Embedding."""

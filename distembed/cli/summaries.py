@@ -1,0 +1,29 @@
+"""What several commands print: a model that was made, and a list of neighbours."""
+
+import distembed
+from distembed.cli.output import print_json, print_table, printable, say
+from distembed.readers.account import describe
+
+
+def show_model(model: "distembed.Model", json: bool, read: bool = True) -> None:
+    info = model.info()
+    if read and info["corpus"]:
+        say(describe(info["corpus"]))
+    if json:
+        print_json(info)
+    else:
+        print(printable("{location}: {words:,} words, {dim} dimensions".format(**info)))
+
+
+def show_neighbours(
+    model: "distembed.Model", positive: list[str], negative: list[str], top: int, json: bool
+) -> None:
+    found = model.most_similar(positive, negative, top)
+    guessed = [word for word in negative + positive if word not in model]
+    for word in guessed:
+        say(f"{word!r} is not in the vocabulary; its vector comes from its subwords.")
+    if json:
+        neighbours = [{"word": word, "cosine": cosine} for word, cosine in found]
+        print_json({"neighbours": neighbours, "from_subwords": guessed})
+    else:
+        print_table(["", ""], found)

@@ -1,0 +1,36 @@
+"""Options and named recipes, declared once for Python, flags and TOML."""
+
+from distembed.config.declarations import Band, Options, WordList, flag, option_name, refuse_unknown
+from distembed.config.options import (
+    BuildOptions,
+    ClusterOptions,
+    EmbedOptions,
+    FileOptions,
+    ModelOptions,
+    PoolingOptions,
+    RceOptions,
+    Resources,
+    TextOptions,
+    VocabularyOptions,
+    Workers,
+)
+
+__all__ = [
+    "Band",
+    "BuildOptions",
+    "ClusterOptions",
+    "EmbedOptions",
+    "FileOptions",
+    "ModelOptions",
+    "Options",
+    "PoolingOptions",
+    "RceOptions",
+    "Resources",
+    "TextOptions",
+    "VocabularyOptions",
+    "WordList",
+    "Workers",
+    "flag",
+    "option_name",
+    "refuse_unknown",
+]

@@ -1,0 +1,63 @@
+"""The five tables through which distembed grows: a new kind is one file and one line here.
+
+Entries are imported on first use, so options and flags can list them without loading their code.
+"""
+
+import pkgutil
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+class Table(Mapping[str, Any]):
+    """Names, each with the object at a "module:attribute"."""
+
+    def __init__(self, homes: dict[str, str]) -> None:
+        self.homes = homes
+
+    def __getitem__(self, name: str) -> Any:
+        return pkgutil.resolve_name(self.homes[name])
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self.homes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.homes)
+
+    def __len__(self) -> int:
+        return len(self.homes)
+
+
+# Each is a `Format`. A file has the first that recognises it, and is plain text if none does.
+READERS = Table(
+    {
+        "text": "distembed.readers.formats.plain_text:PlainText",
+        "parquet": "distembed.readers.formats.parquet_table:ParquetTable",
+        "wikiextractor": "distembed.readers.formats.wikiextractor:WikiExtractor",
+        "mediawiki": "distembed.readers.formats.mediawiki:MediaWiki",
+        "json": "distembed.readers.formats.json_array:JsonArray",
+        "jsonl": "distembed.readers.formats.json_lines:JsonLines",
+        "csv": "distembed.readers.formats.csv_table:CsvTable",
+    }
+)
+
+# Each is a function from `Sentences` to one vector for each.
+POOLINGS = Table(
+    {
+        "mean": "distembed.model.poolings.mean:mean",
+        "rce": "distembed.model.poolings.recursive:recursive",
+        "sif": "distembed.model.poolings.sif:sif",
+        "rce-sif": "distembed.model.poolings.sif:recursive_sif",
+    }
+)
+
+# Each is an `Export`.
+EXPORTS = Table(
+    {
+        "word2vec": "distembed.exchange.exports.word2vec:TEXT",
+        "word2vec-binary": "distembed.exchange.exports.word2vec:BINARY",
+        "glove": "distembed.exchange.exports.word2vec:GLOVE",
+        "gensim": "distembed.exchange.exports.keyed_vectors:KEYED_VECTORS",
+        "parquet": "distembed.exchange.exports.parquet:PARQUET",
+        "projector": "distembed.exchange.exports.projector:PROJECTOR",
+    }
+)

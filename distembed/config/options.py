@@ -1,0 +1,303 @@
+"""Every option, grouped by the jobs that take it."""
+
+import codecs
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from distembed.config.declarations import Band, Options, WordList, option
+from distembed.config.extensions import POOLINGS, READERS
+from distembed.config.recipes import RECIPES
+from distembed.errors import InputError
+
+DISTANCE_MEASURES = ("hellinger-distance", "euclidean")
+
+
+@dataclass(frozen=True)
+class Workers(Options):
+    """Where and with what a job runs. None of these changes its result."""
+
+    workers: int | None = option(
+        None, "Resources", "Threads of a local run; by default one per core.", kind=int, low=1
+    )
+    memory: int | None = option(
+        None,
+        "Resources",
+        "Limit of a local run, or of each worker; by default a share of what there is.",
+        kind="size",
+    )
+    scheduler: str | None = option(
+        None, "Resources", "Address or scheduler file of a Dask cluster.", kind=str
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scheduler and self.workers:
+            raise InputError("--workers is for local runs. Leave it out when using --scheduler.")
+
+
+@dataclass(frozen=True)
+class Resources(Workers):
+    """The same, for a job that reads text."""
+
+    partition_size: int = option(4 << 20, "Resources", "Bytes of text per task.", kind="size")
+
+
+@dataclass(frozen=True)
+class FileOptions(Options):
+    """How files are read."""
+
+    encoding: str | None = option(
+        None, "Text", "Encoding of files without a byte order mark; by default UTF-8.", kind=str
+    )
+    text_field: str | None = option(None, "Text", "The field that holds the text.", kind=str)
+    input_format: str | None = option(
+        None,
+        "Text",
+        "The files' format; by default it is detected.",
+        kind=str,
+        choices=READERS,
+    )
+    unit: str | None = option(
+        None,
+        "Text",
+        "Take each line; or join wrapped lines into paragraphs; or split those into sentences.",
+        kind=str,
+        choices=("line", "paragraph", "sentence"),
+    )
+    skip_bad: bool = option(
+        False, "Text", "Skip and count invalid bytes, broken records and binary files."
+    )
+
+    @property
+    def splits_sentences(self) -> bool:
+        return self.unit == "sentence"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            name = codecs.lookup(self.encoding or "utf-8").name
+            if (
+                name in ("idna", "punycode")
+                or "escape" in name
+                or "a".encode(name).decode(name) != "a"
+            ):
+                raise LookupError
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding {self.encoding} is unknown. Try utf-8, cp1252 or utf-16-le."
+            ) from None
+
+
+@dataclass(frozen=True)
+class EmbedOptions(FileOptions):
+    """What goes along with each sentence's vector."""
+
+    id_field: str | None = option(None, "Main", "A field to copy to the output.", kind=str)
+    keep_text: bool = option(False, "Main", "Copy each sentence to the output, for `search`.")
+
+
+@dataclass(frozen=True)
+class PoolingOptions(Options):
+    """How a sentence's word vectors become one. A model stores its own defaults."""
+
+    pooling: str = option(
+        "sif", "Sentences", "How words become a sentence's vector.", choices=POOLINGS
+    )
+    depth: str | int = option(
+        "full", "Sentences", "RCE's levels: full, adaptive or a number.", kind="depth"
+    )
+    clause_words: WordList | None = option(
+        None, "Sentences", "File of words that open a clause, for adaptive depth.", kind="words"
+    )
+
+    @property
+    def listed_clause_words(self) -> tuple[str, ...] | None:
+        """The words themselves, once their file has been read."""
+        assert isinstance(self.clause_words, tuple | None)
+        return self.clause_words
+
+
+@dataclass(frozen=True)
+class ClusterOptions(Options):
+    """How vectors are grouped."""
+
+    groups: int = option(20, "Main", "How many groups.", low=1, high=10_000)
+    seed: int = option(0, "Main", "Seed of everything random.", low=0, high=2**63 - 1)
+
+
+@dataclass(frozen=True)
+class TextOptions(FileOptions):
+    """How text is split into tokens."""
+
+    tokeniser: str | Callable[[str], Iterable[str]] = option(
+        "words",
+        "Text",
+        "Take runs of letters and digits, or split on white space only.",
+        choices=("words", "whitespace"),
+    )
+    keep_case: bool = option(False, "Text", "Do not lower-case the text.")
+
+
+@dataclass(frozen=True)
+class VocabularyOptions(TextOptions):
+    """Which lines and words of a corpus count."""
+
+    dedupe: bool = option(False, "Text", "Drop each line whose tokens repeat an earlier line's.")
+    phrases: bool = option(False, "Text", "Join pairs of words that act as one, as in new_york.")
+    phrase_threshold: float = option(
+        0.5, "Text", "Least normalised PMI of a phrase.", low=-1, high=1
+    )
+    min_count: int = option(5, "Vocabulary", "Ignore words seen fewer times.", low=1)
+    max_vocab: int = option(0, "Vocabulary", "Keep this many words at most; 0 for all.", low=0)
+    stop_words: WordList | None = option(
+        None, "Vocabulary", "File of words to ignore, one a line.", kind="words"
+    )
+    word_list: WordList | None = option(
+        None, "Vocabulary", "File of the only words to get vectors, one a line.", kind="words"
+    )
+    target_band: Band = option(
+        (0.0, 1.0), "Vocabulary", "Range of count / tokens for words with vectors.", kind="band"
+    )
+    context_band: Band = option(
+        (0.0, 1.0), "Vocabulary", "Range of count / tokens for contexts.", kind="band"
+    )
+    max_contexts: int = option(
+        32_768, "Vocabulary", "Keep this many context words at most; 0 for all.", low=0
+    )
+
+
+@dataclass(frozen=True)
+class ModelOptions(PoolingOptions, VocabularyOptions):
+    """What counted and trained models have in common."""
+
+    dim: int = option(100, "Main", "Length of the vectors.", low=1, high=4096)
+    window: int = option(5, "Main", "Contexts on each side of a word.", low=1, high=1000)
+    seed: int = option(0, "Main", "Seed of everything random.", low=0, high=2**63 - 1)
+    max_span: int = option(128, "Sentences", "RCE cuts longer sentences.", low=4, high=10_000)
+
+    @property
+    def uses_hierarchy(self) -> bool:
+        return False
+
+    @property
+    def splits_sentences(self) -> bool:
+        return self.unit == "sentence" or (self.unit is None and self.uses_hierarchy)
+
+
+@dataclass(frozen=True)
+class RceOptions(ModelOptions):
+    """Everything that decides an RCE model's vectors."""
+
+    epochs: int = option(5, "Main", "Passes over the contexts.", low=1)
+    lambda_: float = option(0.8, "Main", "Strength of the level penalty; 0 for none.", low=0)
+    addon: bool = option(True, "Main", "Train on add-on contexts as well as windows.")
+    threads: int = option(1, "Main", "Training threads. Only 1 repeats exactly.", low=1)
+    pooling: str = option(
+        "rce", "Sentences", "How words become a sentence's vector.", choices=POOLINGS
+    )
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """Skip-gram has one vocabulary, and RCE always takes unique sentences."""
+        return [n for n in super().names() if n not in ("context_band", "max_contexts", "dedupe")]
+
+    @property
+    def uses_hierarchy(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class BuildOptions(ModelOptions):
+    """Everything that decides a model's vectors. The defaults are the default recipe."""
+
+    recipe: str = option("default", "Main", "A named set of defaults.", choices=tuple(RECIPES))
+    contexts: str = option(
+        "window",
+        "Counting",
+        "Count windows, or RCE's add-on contexts too.",
+        choices=("window", "rce"),
+    )
+    window_shape: str = option(
+        "linear",
+        "Counting",
+        "How a context's count falls with its distance.",
+        choices=("linear", "harmonic", "flat"),
+    )
+    subsample: float = option(
+        1e-4, "Counting", "Thin out words above this frequency; 0 for none.", low=0, high=1
+    )
+    directional: int = option(
+        1, "Counting", "Window of extra left and right contexts; 0 for none.", low=0, high=1000
+    )
+    weight: str = option(
+        "soft-pmi",
+        "Similarity",
+        "What replaces each count.",
+        choices=("soft-pmi", "tf", "cp", "pmi", "ppmi", "sppmi"),
+    )
+    totals: str = option(
+        "pairs",
+        "Similarity",
+        "Take PMI's probabilities from the counted pairs or from corpus frequencies.",
+        choices=("pairs", "corpus"),
+    )
+    smoothing: float = option(0.8, "Similarity", "Power of PMI's context totals.", low=0, high=1)
+    shift: float = option(5.0, "Similarity", "The k of shifted PPMI.", low=1e-6)
+    measure: str = option(
+        "cosine",
+        "Similarity",
+        "How two rows are compared.",
+        choices=("cosine", "hellinger", "dot", *DISTANCE_MEASURES),
+    )
+    mass: str = option(
+        "length",
+        "Similarity",
+        "Weigh each word by its row's squared length, or all alike.",
+        choices=("length", "equal"),
+    )
+    centre: bool = option(True, "Similarity", "Centre the similarity matrix.")
+    similarity: str = option(
+        "implicit",
+        "Similarity",
+        "Never form the similarity matrix, or write it to the model.",
+        choices=("implicit", "stored"),
+    )
+    solver: str = option("lanczos", "Solver", "The eigensolver.", choices=("lanczos", "randomized"))
+    tolerance: float | None = option(
+        None,
+        "Solver",
+        "Largest relative residual; by default 0.01, or 0.0001 up to 20,000 words.",
+        kind=float,
+        low=1e-7,
+        high=1,
+    )
+    max_steps: int = option(100, "Solver", "Products with the matrix before giving up.", low=1)
+    exponent: float = option(
+        0.0, "Solver", "Power of the eigenvalue that scales each dimension.", low=-2, high=2
+    )
+    subwords: bool = option(True, "Subwords", "Blend in what a word's spelling predicts.")
+    subword_mix: float = option(4.0, "Subwords", "Weight of that prediction.", low=0)
+    max_ngrams: int = option(262_144, "Subwords", "Most character n-grams to keep.", low=1)
+
+    @property
+    def uses_hierarchy(self) -> bool:
+        return self.contexts == "rce"
+
+    @classmethod
+    def pick(cls, given: Mapping[str, Any]) -> Self:
+        chosen = {name: value for name, value in given.items() if value is not None}
+        recipe = cls(recipe=chosen.get("recipe", "default")).recipe
+        return super().pick(RECIPES[recipe] | chosen)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weight == "pmi" and self.measure.startswith("hellinger"):
+            raise InputError(
+                "The Hellinger measures need weights of 0 or more, and PMI can be negative. "
+                "Use --weight ppmi or --measure cosine."
+            )
+        if self.measure in DISTANCE_MEASURES and self.similarity != "stored":
+            raise InputError(
+                f"--measure {self.measure} is not an inner product. Add --similarity stored."
+            )

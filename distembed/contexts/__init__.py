@@ -1,0 +1,1 @@
+"""Windows, RCE's contexts, and counting them."""

@@ -1,0 +1,52 @@
+"""Cutting the co-occurrence matrix into tiles before it is counted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from distembed.contexts.windows import Window, keep_chances
+from distembed.store.tiles import Strips
+
+_NONZEROS_PER_TILE = 600_000
+_MOST_TILES_PER_STRIP = 14  # So a strip's task stays the same size as the corpus grows.
+WIDEST_STRIP = 1 << 14
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Strips of rows and columns, with the non-zeros expected in all and in the fullest strip."""
+
+    rows: Strips
+    columns: Strips
+    nonzeros: int
+    strip_nonzeros: int
+
+
+def plan_tiles(
+    targets: np.ndarray, contexts: np.ndarray, tokens: int, windows: list[Window]
+) -> Tiling:
+    """Balance strips by expected non-zeros, from the counts of the targets and contexts alone.
+
+    Nothing about the workers enters, so floating-point sums over tiles are the same on any number.
+    """
+
+    def expected(counts: np.ndarray, window: Window, partners: int) -> np.ndarray:
+        pairs = counts * keep_chances(counts, tokens, window.subsample) * 2 * len(window.weights)
+        return partners * (1 - (1 + 4 * pairs**0.9 / partners) ** -0.25)
+
+    row_loads = np.sum([expected(targets, window, window.columns) for window in windows], axis=0)
+    total = row_loads.sum()
+    tiles = total / _NONZEROS_PER_TILE
+    across = min(2 * round(np.sqrt(tiles) / 2) or 1, _MOST_TILES_PER_STRIP)
+    edges = [0]
+    for window in windows:  # Windows are weighted apart, so no strip spans two.
+        loads = np.tile(
+            expected(contexts[: window.contexts], window, len(targets)), 1 + window.sided
+        )
+        share = max(1, round(across * expected(targets, window, window.columns).sum() / total))
+        strips = Strips.balanced(loads, share, WIDEST_STRIP)
+        edges += [window.first_column + edge for edge in strips.edges[1:]]
+    down = max(across, 2 * round(tiles / _MOST_TILES_PER_STRIP / 2))
+    rows = Strips.balanced(row_loads, down, WIDEST_STRIP)
+    fullest = np.add.reduceat(row_loads, rows.edges[:-1]).max()
+    return Tiling(rows, Strips(tuple(edges)), int(total), int(fullest))

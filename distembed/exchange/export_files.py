@@ -1,0 +1,54 @@
+"""What every export shares: its files, and the vectors a chunk at a time."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+
+from distembed.errors import InputError
+from distembed.model.model import Model
+from distembed.store.location import Location
+
+
+@dataclass(frozen=True)
+class Export:
+    """A format. `EXPORTS` lists them all.
+
+    Attributes
+    ----------
+    usual_name
+        What a release calls it.
+    files
+        What writes each file, by its name within the target; "" is the target itself.
+    """
+
+    usual_name: str
+    files: Mapping[str, Callable[[Model, IO[bytes]], None]]
+
+    def write(self, model: Model, target: Location) -> None:
+        for name, write in self.files.items():
+            place = target / name if name else target
+            try:
+                with place.writer() as file:
+                    write(model, file)
+            except (
+                IsADirectoryError,
+                NotADirectoryError,
+                FileExistsError,
+                PermissionError,
+            ) as error:
+                raise InputError(f"Cannot write {place}: {error.strerror}. Name another.") from None
+
+
+def vector_chunks(model: Model) -> Iterator[tuple[slice, np.ndarray]]:
+    vectors = model._stored_vectors
+    for index in vectors.indices():
+        yield vectors.extent(*index)[0], vectors.read_chunk(*index)
+
+
+def vector_lines(model: Model, separator: str) -> Iterator[str]:
+    # Nine digits are what it takes to get every float32 back exactly.
+    form = separator.join(["%.9g"] * model.dim)
+    for _, rows in vector_chunks(model):
+        yield from (form % tuple(row) for row in rows.tolist())

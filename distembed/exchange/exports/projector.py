@@ -1,0 +1,30 @@
+"""A folder for TensorBoard's projector."""
+
+import re
+from typing import IO
+
+from distembed.exchange.export_files import Export, vector_lines
+from distembed.model.model import Model
+
+
+def _vectors(model: Model, file: IO[bytes]) -> None:
+    file.writelines(f"{numbers}\n".encode() for numbers in vector_lines(model, "\t"))
+
+
+def _metadata(model: Model, file: IO[bytes]) -> None:
+    file.write(b"word\tcount\n")
+    for word, count in zip(model.words, model.counts.tolist(), strict=True):
+        # A spreadsheet would run a word that starts like a formula, or join rows at a quote.
+        label = re.sub(r'^(?=[-=+@].|")', "'", re.sub(r"\s", " ", word).strip())
+        file.write(f"{label}\t{count}\n".encode())
+
+
+def _config(_model: Model, file: IO[bytes]) -> None:
+    file.write(b'embeddings {\n  tensor_name: "words"\n  tensor_path: "vectors.tsv"\n')
+    file.write(b'  metadata_path: "metadata.tsv"\n}\n')
+
+
+PROJECTOR = Export(
+    "projector",
+    {"vectors.tsv": _vectors, "metadata.tsv": _metadata, "projector_config.pbtxt": _config},
+)

@@ -1,0 +1,1 @@
+"""Eigensolvers over Dask graphs, which know nothing of words."""

@@ -1,0 +1,88 @@
+"""From the words of sentences to one vector each."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from distembed.config import PoolingOptions
+from distembed.config.extensions import POOLINGS
+from distembed.errors import EmptySentenceWarning, InputError
+from distembed.model.neighbours import unit
+from distembed.model.ngrams import Subwords
+from distembed.model.poolings.recursive import depths, recursive
+from distembed.model.sentence_batch import Sentences
+from distembed.tokens.phrase_table import PhraseTable
+from distembed.tokens.scanner import LINE_END, Tokens, from_lines, item_batches, one_line_each, scan
+from distembed.tokens.tokeniser import Tokeniser
+
+_BATCH_BYTES = 1 << 21
+
+
+@dataclass(frozen=True)
+class Pooler:
+    """What pooling needs of a model. A sentence's vector never depends on its batch."""
+
+    tokeniser: Tokeniser
+    phrases: PhraseTable | None
+    row_of: Callable[[str, int], int]
+    vectors: np.ndarray
+    frequencies: np.ndarray
+    subwords: Subwords | None
+    component: np.ndarray
+
+    def embed(self, tokens: Tokens, options: PoolingOptions, normalise: bool = True) -> np.ndarray:
+        """Return a vector for each line; zero for one without a known word."""
+        pooled = POOLINGS[options.pooling](self.sentences(tokens, options))
+        return unit(pooled) if normalise else pooled
+
+    def embed_items(
+        self, sentences: Iterable[Any], options: PoolingOptions, normalise: bool
+    ) -> np.ndarray:
+        if isinstance(sentences, bytes) or getattr(sentences, "ndim", 1) != 1:
+            raise InputError("Sentences must be a flat list of strings. Select one column.")
+        parts = [self.embed(tokens, options, normalise) for tokens in self._scan(sentences)]
+        return np.concatenate(parts or [np.empty((0, self.width(options)), np.float32)])
+
+    def width(self, options: PoolingOptions) -> int:
+        return self.embed(LINE_END, options).shape[1]
+
+    def _scan(self, sentences: Iterable[Any]) -> Iterator[Tokens]:
+        for batch in item_batches(sentences, _BATCH_BYTES):
+            if isinstance(batch[0], str):
+                yield scan(one_line_each(batch), self.tokeniser)
+            else:
+                yield from_lines(batch, self.tokeniser)
+
+    def sentences(self, tokens: Tokens, options: PoolingOptions) -> Sentences:
+        tokens = self.phrases.join(tokens) if self.phrases else tokens
+        spellings = tokens.spellings.to_list()
+        return Sentences(tokens, spellings, *self._word_table(spellings), self.component, options)
+
+    def levels(self, sentence: str | Sequence[str], options: PoolingOptions) -> np.ndarray:
+        [tokens] = self._scan([sentence])
+        batch = self.sentences(tokens, options)
+        [depth] = depths(batch).tolist()
+        each = (replace(batch, options=PoolingOptions("rce", level + 1)) for level in range(depth))
+        return np.reshape([*map(recursive, each)], (depth, self.vectors.shape[1]))
+
+    def _word_table(self, spellings: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return each spelling's vector, zero if it has none, and its frequency."""
+        rows = np.array([self.row_of(spelling, -1) for spelling in spellings], np.int64)
+        table, frequencies = self.vectors[rows], self.frequencies[rows]
+        unknown = np.flatnonzero(rows < 0)
+        table[unknown] = frequencies[unknown] = 0
+        words = [at for at in unknown.tolist() if spellings[at].strip()]
+        if self.subwords and words:
+            table[words] = self.subwords.guess([spellings[at] for at in words])
+        return table, frequencies
+
+
+def warn_of_empty(empty: int, total: int) -> None:
+    if empty:
+        message = f"{empty:,} of {total:,} sentences have no known word, and got zero vectors."
+        warnings.warn(message, EmptySentenceWarning, stacklevel=3)

@@ -1,0 +1,142 @@
+"""Dense blocks of the similarity matrix: computed from the rows, or read where it is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from distembed.kernels.panels import PANEL, aligned_zeros
+from distembed.kernels.products import add_product
+from distembed.model.weighted_rows import WeightedRows
+from distembed.store.arrays import ChunkedArray, read_array
+from distembed.store.location import Location
+from distembed.store.manifest import Stage
+from distembed.store.memory import Memory
+
+BLOCK_WORDS = 2048
+_OF_DISTANCE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "euclidean": lambda distance: 1 / (1 + distance),
+    "hellinger-distance": lambda distance: 1 - distance / np.sqrt(2),
+}
+
+
+def similarity_block(rows: WeightedRows, first: slice, second: slice, centred: bool) -> np.ndarray:
+    """Compare two ranges of words. Only inner products can be centred here."""
+    left, right = rows.take(first), rows.take(second)
+    if (measure := rows.formula["measure"]) in _OF_DISTANCE:
+        return _OF_DISTANCE[measure](_distances(left, right, first == second)).astype(np.float32)
+    block = _inner_products(left, right)
+    if centred:
+        mean = rows.vector("mean_row").astype(np.float64)
+        centre_block(block, left @ mean, right @ mean, float(mean @ mean))
+    return block
+
+
+def similarity_entries(
+    stages: Mapping[str, Stage], first: np.ndarray, second: np.ndarray, centred: bool
+) -> np.ndarray:
+    """Return the entries `[first[k], second[k]]` without reading any other."""
+    chosen = _ChosenRows.read(stages, np.concatenate([first, second]))
+    left, right = np.arange(2 * len(first)).reshape(2, -1)
+    entries = chosen.compared((chosen.rows[left] * chosen.rows[right]).sum(axis=1), left, right)
+    return chosen.centred(entries, left, right) if centred else entries
+
+
+def similarity_among(stages: Mapping[str, Stage], words: np.ndarray) -> list[np.ndarray]:
+    """Return some words' block of the matrix, before and after centring."""
+    chosen, (left, right) = _ChosenRows.read(stages, words), np.ogrid[: len(words), : len(words)]
+    block = chosen.compared((chosen.rows @ chosen.rows.T).toarray(), left, right)
+    return [block, chosen.centred(block, left, right)]
+
+
+@dataclass(frozen=True)
+class _ChosenRows:
+    """Some rows of `X` in float64, with their means in the similarity matrix."""
+
+    rows: Any
+    measure: str
+    means: np.ndarray
+    grand_mean: float
+
+    @classmethod
+    def read(cls, stages: Mapping[str, Stage], words: np.ndarray) -> _ChosenRows:
+        every = WeightedRows.open(stages["cooccurrence"], stages["weights"], Memory())
+        distinct, places = np.unique(words, return_inverse=True)
+        rows, measure = every.take(distinct).astype(np.float64)[places], every.formula["measure"]
+        if centring := stages.get("centring"):
+            return cls(
+                rows, measure, centring.read("row_means")[words], centring.record["grand_mean"]
+            )
+        mean = every.vector("mean_row").astype(np.float64)
+        return cls(rows, measure, rows @ mean, float(mean @ mean))
+
+    def compared(self, products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        if self.measure not in _OF_DISTANCE:
+            return products
+        squares = (self.rows * self.rows).sum(axis=1)
+        distances = np.sqrt(np.maximum(squares[left] + squares[right] - 2 * products, 0))
+        return _OF_DISTANCE[self.measure](distances)
+
+    def centred(self, entries: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return entries - self.means[left] - self.means[right] + self.grand_mean
+
+
+def centre_block(
+    block: np.ndarray, row_means: np.ndarray, column_means: np.ndarray, grand_mean: float
+) -> None:
+    block -= row_means[:, None].astype(np.float32)
+    block -= (column_means - grand_mean).astype(np.float32)
+
+
+def _inner_products(left: Any, right: Any) -> np.ndarray:
+    """Return `left @ right.T`, making one panel of `right` dense at a time."""
+    block = np.empty((left.shape[0], right.shape[0]), np.float32)
+    dense = aligned_zeros(right.shape[1], PANEL)
+    indices, indptr = left.indices.astype(np.uint32), left.indptr.astype(np.int32)
+    for start in range(0, right.shape[0], PANEL):
+        panel = right[start : start + PANEL].tocoo()
+        dense[panel.col, panel.row] = panel.data
+        products = aligned_zeros(left.shape[0], PANEL)
+        add_product(left.data, indices, indptr, dense, products)
+        block[:, start : start + PANEL] = products[:, : panel.shape[0]]
+        dense[panel.col, panel.row] = 0
+    return block
+
+
+def _distances(left: Any, right: Any, same: bool) -> np.ndarray:
+    """Use float64, since the distance of near twins is a small difference of large numbers."""
+    left, right = left.astype(np.float64), right.astype(np.float64)
+    squares = (left * left).sum(axis=1)[:, None] + (right * right).sum(axis=1)
+    squares -= 2 * (left @ right.T).toarray()
+    if same:
+        np.fill_diagonal(squares, 0)
+    return np.sqrt(np.maximum(squares, 0))
+
+
+@dataclass(frozen=True)
+class StoredSimilarity:
+    """The uncentred matrix on disk, and the means that centre it as it is read."""
+
+    matrix: ChunkedArray
+    means: Location
+    grand_mean: float
+    memory: Memory
+
+    @classmethod
+    def open(cls, similarity: Stage, centring: Stage, memory: Memory) -> StoredSimilarity:
+        means = centring.location / "row_means"
+        return cls(similarity.array("matrix"), means, centring.record["grand_mean"], memory)
+
+    def block(self, row: int, column: int, centred: bool) -> np.ndarray:
+        def load() -> np.ndarray:
+            block = self.matrix.read_chunk(row, column)
+            if centred:
+                means = self.memory.recent.fetch(self.means.url, lambda: read_array(self.means))
+                rows, columns = self.matrix.extent(row, column)
+                centre_block(block, means[rows], means[columns], self.grand_mean)
+            return block
+
+        return self.memory.kept.fetch(f"{self.matrix.location.url}/{row}.{column}.{centred}", load)

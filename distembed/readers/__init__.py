@@ -1,0 +1,1 @@
+"""Reading users' files: corpora, word lists, vectors and configurations."""

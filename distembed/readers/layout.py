@@ -1,0 +1,130 @@
+"""How a file is read: the user's choices, what was detected, and what a format must do."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from distembed.config import FileOptions
+from distembed.config.extensions import READERS
+from distembed.errors import InputError
+from distembed.readers.text_files import OpenText
+from distembed.readers.units import LINE_END
+
+# A table's (id, text), or None for a broken row that may be skipped.
+Record = tuple[Any, str] | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's choices for reading.
+
+    Attributes
+    ----------
+    size
+        Bytes in a block.
+    unit
+        "line", "paragraph" or "sentence". None takes lines, or whole records as rows.
+    splits
+        Whether lines are split into sentences.
+    whole_rows
+        Whether a block must not end within a line.
+    """
+
+    size: int
+    encoding: str | None = None
+    format: str | None = None
+    text_field: str | None = None
+    id_field: str | None = None
+    unit: str | None = None
+    splits: bool = False
+    whole_rows: bool = False
+    skip_bad: bool = False
+
+    @property
+    def skips_files(self) -> bool:
+        """Where rows are numbered, a file that is left out would shift them unseen."""
+        return self.skip_bad and not self.whole_rows
+
+    @classmethod
+    def of(cls, options: FileOptions, size: int, **more: Any) -> Self:
+        chosen = options.encoding, options.input_format, options.text_field
+        more |= {"unit": options.unit, "skip_bad": options.skip_bad}
+        return cls(size, *chosen, splits=options.splits_sentences, **more)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What was detected about one file. A table's `header_line` is -1 if it has no header."""
+
+    format: str
+    reading: Reading
+    text_field: str | None = None
+    id_field: str | None = None
+    delimiter: str = ""
+    header_line: int = -1
+    columns: Sequence[str] = ()
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.reader, TableFormat)
+
+    @property
+    def reader(self) -> Format:
+        return READERS[self.format]()
+
+    @property
+    def joins_lines(self) -> bool:
+        """Only plain text is hard-wrapped. In other formats, a line is a paragraph already."""
+        return self.format == "text" and self.reading.unit in ("paragraph", "sentence")
+
+
+class MalformedRecordError(Exception):
+    """A record cannot be parsed; `offset` is its place in the block."""
+
+    def __init__(self, problem: str, offset: int) -> None:
+        super().__init__(problem)
+        self.offset = offset
+
+
+Records = Iterator[tuple[Any, str] | MalformedRecordError]
+
+
+class Format:
+    """A format that can be cut without reading it from its start. `READERS` lists them all."""
+
+    takes_markup = False
+
+    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+        """Judge by the file's name, or by the `start` of its text."""
+        return False
+
+    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+        if reading.id_field:
+            raise InputError(
+                f"{file.location} is read as {name}, which has no --id-field. Drop the flag."
+            )
+        return Layout(name, reading)
+
+    def boundary(self, layout: Layout) -> bytes:
+        """Return a pattern just after which the file may be cut."""
+        return LINE_END
+
+    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> bytes | Records:
+        """Return a block's lines of text, or yield each of its records."""
+        raise NotImplementedError
+
+
+class TableFormat(Format):
+    """A format that is parsed as it is streamed, from its start."""
+
+    def records(self, file: OpenText, layout: Layout) -> Iterator[Record]:
+        raise NotImplementedError
+
+    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> Records:
+        """Its blocks are its records as JSON."""
+        for record in json.loads(block):
+            yield (record[0], record[1]) if record else MalformedRecordError("is broken", 0)

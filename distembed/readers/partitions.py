@@ -1,0 +1,136 @@
+"""Planning a corpus as partitions of bounded size, each of which one task can read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from distembed.readers import account
+from distembed.readers.archives import ARCHIVE_SUFFIXES, NotTextError
+from distembed.readers.blocks import Block, read_block, stream_blocks
+from distembed.readers.detection import detect_layout
+from distembed.readers.layout import Layout, Reading
+from distembed.readers.sources import SourceFile
+from distembed.readers.text_files import open_text
+from distembed.store.scratch import Scratch
+
+Cut = dict[str, Any]
+_USUAL_COMPRESSION = 3
+
+
+@dataclass(frozen=True)
+class SmallFiles:
+    """Consecutive files that are each read whole."""
+
+    files: Sequence[SourceFile]
+    reading: Reading
+
+    def blocks(self, tally: Counter[str]) -> Iterator[Block]:
+        for file in self.files:
+            yield from whole_file(file, self.reading, tally)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Block `number` of the `total` in a large file: near a range of its bytes, or in scratch."""
+
+    file: SourceFile
+    layout: Layout
+    kind: str
+    number: int
+    total: int
+    span: tuple[int, int]
+    unpacked: Scratch | None = None
+
+    def blocks(self, tally: Counter[str]) -> Iterator[Block]:
+        tally[self.kind] += self.number == 0
+        location, last = self.file.location, self.number == self.total - 1
+        if self.unpacked is None:
+            yield read_block(location, self.layout, self.span, self.number == 0, self.file.size)
+        else:
+            content = self.unpacked.get(f"{self.file.key}/{self.number}", once=True).tobytes()
+            yield Block(content, location, self.layout, self.span[0], last)
+
+
+Partition = SmallFiles | Stretch
+
+
+def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
+    try:
+        with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+            layout = detect_layout(text, reading)
+            tally[account.kind_of(text, layout)] += 1
+            yield from stream_blocks(text, layout)
+    except NotTextError:
+        if not reading.skips_files:
+            raise
+        tally[account.NOT_TEXT] += 1
+
+
+def plan_partitions(
+    files: Sequence[SourceFile],
+    reading: Reading,
+    scratch: Scratch,
+    run: Callable[[Callable[[Any], Cut | None], list[Any]], list[Cut | None]],
+    known: Mapping[int, Sequence[Any]] | None = None,
+) -> list[Any]:
+    """Group small files and cut large ones, in corpus order. `run` maps a task over files.
+
+    `known` gives, for the positions of files that need no reading, what stands in their place.
+    """
+    known, cut = known or {}, partial(_cut, reading, scratch)
+    # Known files keep their place among the tasks, which a resumed run finds by position.
+    large = {at: None if at in known else f for at, f in enumerate(files) if f.size > reading.size}
+    cuts = dict(zip(large, run(cut, list(large.values())), strict=True))
+    partitions: list[Any] = []
+    group: list[SourceFile] = []
+    load = 0
+    for at, file in enumerate(files):
+        if group and (at in known or at in large or load >= reading.size):
+            partitions.append(SmallFiles(group, reading))
+            group, load = [], 0
+        if at in known:
+            partitions += known[at]
+        elif at in large:
+            partitions += _stretches(file, cuts[at] or cut(file), reading, scratch)
+        else:
+            group.append(file)
+            packed = file.location.name.endswith(ARCHIVE_SUFFIXES)
+            load += file.size * (_USUAL_COMPRESSION if packed else 1)
+    return [*partitions, SmallFiles(group, reading)] if group else partitions
+
+
+def _cut(reading: Reading, scratch: Scratch, file: SourceFile | None) -> Cut | None:
+    """Find a large file's blocks. An archive is unpacked once, so that all workers get work."""
+    if file is None:
+        return None
+    try:
+        with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+            layout = detect_layout(text, reading)
+            unpack = not text.has_ranges or layout.is_table
+            edges = [] if unpack else [*range(text.start, file.size, reading.size), file.size]
+            for number, block in enumerate(stream_blocks(text, layout) if unpack else ()):
+                scratch.put(f"{file.key}/{number}", np.frombuffer(block.content, np.uint8))
+                edges[number:] = block.offset, block.offset + len(block.content)
+    except NotTextError:
+        return None  # Whoever reads it refuses or skips it.
+    found = {f.name: getattr(layout, f.name) for f in fields(layout) if f.name != "reading"}
+    return {"layout": found, "kind": account.kind_of(text, layout), "edges": edges, "copy": unpack}
+
+
+def _stretches(
+    file: SourceFile, cut: Cut | None, reading: Reading, scratch: Scratch
+) -> Sequence[Partition]:
+    if cut is None or len(cut["edges"]) < 2:
+        return [SmallFiles([file], reading)]
+    layout, spans = Layout(reading=reading, **cut["layout"]), list(pairwise(cut["edges"]))
+    return [
+        Stretch(file, layout, cut["kind"], at, len(spans), span, scratch if cut["copy"] else None)
+        for at, span in enumerate(spans)
+    ]

@@ -1,0 +1,59 @@
+"""Reading a little of a corpus, from places spread over all of it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from distembed.readers import account
+from distembed.readers.archives import NotTextError
+from distembed.readers.blocks import read_block, stream_blocks
+from distembed.readers.detection import detect_layout
+from distembed.readers.formats.parquet_table import open_parquet
+from distembed.readers.layout import Reading
+from distembed.readers.sources import SourceFile
+from distembed.readers.text_files import open_text
+
+_PLACES, _BYTES_PER_PLACE = 12, 2 << 20
+
+
+def sample_text(files: Sequence[SourceFile], reading: Reading) -> Iterator[tuple[bytes, float]]:
+    """Yield stretches of text, each with how many times as much of the corpus it stands for."""
+    sizes = np.array([max(file.size, 1) for file in files])
+    total = int(sizes.sum())
+    if total <= _PLACES * _BYTES_PER_PLACE // 2:
+        chosen = {at: (_PLACES, int(size)) for at, size in enumerate(sizes)}
+    else:  # Tiny files take more places to make up a sample.
+        places = _PLACES * int(np.clip(_BYTES_PER_PLACE // np.median(sizes) // 4, 1, 100))
+        hits = np.searchsorted(np.cumsum(sizes), (np.arange(places) + 0.5) * total / places)
+        chosen = {at: (min(n, _PLACES), total * n // places) for at, n in Counter(hits).items()}
+    for at, (blocks, stands_for) in chosen.items():
+        try:
+            texts, share = _some_of(files[at], replace(reading, size=_BYTES_PER_PLACE), blocks)
+        except NotTextError:
+            if reading.skips_files:
+                continue
+            raise
+        yield from ((text, stands_for / (share * sizes[at])) for text in texts)
+
+
+def _some_of(file: SourceFile, reading: Reading, most: int) -> tuple[list[bytes], float]:
+    """Return the text of some blocks, and the share of the file that they are."""
+    tally: Counter[str] = Counter()
+    with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+        layout = detect_layout(text, reading)
+        if text.has_ranges and not layout.is_table and file.size > most * reading.size:
+            starts = range(0, file.size, -(-file.size // most))
+            spans = [(start, min(start + reading.size, file.size)) for start in starts]
+            blocks = [read_block(file.location, layout, span, False, file.size) for span in spans]
+            size = sum(len(block.content) for block in blocks)
+            return [block.text(tally) for block in blocks], max(size, 1) / file.size
+        texts = []
+        for block in stream_blocks(text, layout):
+            texts.append(block.text(tally))
+            if len(texts) == most and not block.ends_file:
+                if layout.format == "parquet":
+                    return texts, tally[account.DOCUMENTS] / open_parquet(text).metadata.num_rows
+                return texts, min(1, text.stored.tell() / max(file.size, 1))
+    return texts, 1

@@ -1,0 +1,46 @@
+"""Finding a model's missing and damaged objects, on all workers."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from distembed.config import Workers, refuse_unknown
+from distembed.runtime.connecting import open_executor
+from distembed.runtime.executor import Executor, in_shares
+from distembed.store.inventory import damaged_among, read_inventory
+from distembed.store.location import Location, PathLike
+from distembed.store.manifest import INVENTORY, finished_manifest
+
+
+def verify(
+    model: PathLike, *, storage_options: Mapping[str, Any] | None = None, **options: Any
+) -> list[str]:
+    """Read every object of a model, and return those that are missing or damaged.
+
+    Nothing is changed. Running the model's build again repairs it.
+
+    Parameters
+    ----------
+    model
+        The model's folder or URL.
+    **options
+        `workers` or `scheduler`, as for `build`.
+
+    Returns
+    -------
+    list of str
+        Paths within the model; empty if it is whole.
+    """
+    refuse_unknown(options, Workers.names())
+    root, manifest = finished_manifest(Location.of(model, storage_options))
+    folders = manifest["stages"].values()
+    with open_executor(Workers.pick(options)) as executor:
+        executor.require_visible([root / "zarr.json"])
+        return [name for folder in folders for name in find_damage(executor, root, folder)]
+
+
+def find_damage(executor: Executor, root: Location, folder: str) -> list[str]:
+    if (names := read_inventory(root, folder)) is None:
+        return [f"{folder}/{INVENTORY}"]
+    found = in_shares(executor, partial(damaged_among, root), names)
+    return sorted(name for share in found for name in share)

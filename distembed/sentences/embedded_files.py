@@ -1,0 +1,107 @@
+"""Reading the output of `embed`, a chunk at a time."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from distembed.errors import InputError
+from distembed.sentences import output_files
+from distembed.sentences.output_files import kind_of, labels_of
+from distembed.store.arrays import ChunkedArray, read_attributes
+from distembed.store.location import Location
+
+
+def pooling_of(place: Location, pooling_stage: str) -> dict[str, Any]:
+    """Return how the vectors were pooled, where that was recorded, if this model made them."""
+    if kind_of(place) == ".zarr":
+        facts = dict((read_attributes(place) or {}).get("sentences", {}))
+    else:
+        with _parquet(labels_of(place)) as file:
+            facts = json.loads(
+                ((file and file.schema_arrow.metadata) or {}).get(b"sentences", "{}")
+            )
+    if facts.pop("model", None) not in (None, pooling_stage):
+        raise InputError(
+            f"{place} was made by another model or release, or before a refit. Name that one, or "
+            "embed it again."
+        )
+    return facts
+
+
+def chunk_readers(place: Location) -> list[Callable[[], np.ndarray]]:
+    """Return a picklable function for each chunk of vectors."""
+    kind = kind_of(place)
+    try:
+        if kind == ".npy":
+            return _npy_readers(place)
+        if kind == ".zarr" and "sentences" in (read_attributes(place) or {}):
+            array = ChunkedArray.open(place)
+            return [partial(array.read_chunk, *index) for index in array.indices()]
+        if kind == ".parquet":
+            with _parquet(place) as file:
+                if file and "vector" in file.schema_arrow.names:
+                    return [partial(_row_group, place, at) for at in range(file.num_row_groups)]
+    except (FileNotFoundError, IsADirectoryError, ValueError):
+        pass
+    raise InputError(f"{place} holds no sentence vectors. Make it with `distembed embed`.")
+
+
+def read_labels(place: Location, rows: list[int]) -> list[dict[str, Any]]:
+    """Return the id and the text of some rows, if they were kept."""
+    with _parquet(labels_of(place)) as file:
+        if not file or not (names := [n for n in file.schema_arrow.names if n != "vector"]):
+            return [{} for _ in rows]
+        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        firsts = np.cumsum([0, *sizes])
+        groups = (np.searchsorted(firsts, rows, "right") - 1).tolist()
+        return [
+            file.read_row_group(group, names).slice(row - firsts[group], 1).to_pylist()[0]
+            for row, group in zip(rows, groups, strict=True)
+        ]
+
+
+@contextmanager
+def _parquet(place: Location) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    try:
+        stream = place.open()
+    except FileNotFoundError:
+        yield None
+        return
+    with stream:
+        try:
+            file = pyarrow.parquet.ParquetFile(stream)
+        except pyarrow.ArrowException:
+            raise InputError(f"{place} is not Parquet. Make it with `distembed embed`.") from None
+        yield file
+
+
+def _row_group(place: Location, group: int) -> np.ndarray:
+    with _parquet(place) as file:
+        vectors = file.read_row_group(group, ["vector"], use_threads=False)["vector"]
+        return vectors.combine_chunks().flatten().to_numpy().reshape(len(vectors), -1)
+
+
+def _npy_readers(place: Location) -> list[Callable[[], np.ndarray]]:
+    with place.open() as file:
+        npy.read_magic(file)
+        (rows, dim), by_column, dtype = npy.read_array_header_1_0(file)
+        first, size, step = file.tell(), dim * dtype.itemsize, output_files.CHUNK_ROWS
+        if by_column or dtype.kind != "f" or file.seek(0, 2) < first + rows * size:
+            raise ValueError
+    return [
+        partial(_npy_rows, place, first + start * size, (min(step, rows - start), dim), dtype)
+        for start in range(0, rows, step)
+    ]
+
+
+def _npy_rows(place: Location, offset: int, shape: tuple[int, int], dtype: Any) -> np.ndarray:
+    with place.open() as file:
+        file.seek(offset)
+        return np.frombuffer(file.read(shape[0] * shape[1] * dtype.itemsize), dtype).reshape(shape)

@@ -1,1 +1,0 @@
-"""Eigensolvers for a symmetric operator whose vectors live in chunks."""
