@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 
 from distembed.config import Resources, TextOptions
-from distembed.corpus.tokenisation import find_sources, tokenise
+from distembed.corpus.tokenisation import corpus_stage, find_sources
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
 from distembed.tokens.scanner import Tokens
@@ -44,7 +44,9 @@ def lines_of(stage):
 def read(corpus, folder, **options):
     """Return the corpus's lines of tokens, and the account of reading it."""
     with open_runner(Location.of(folder), Resources.pick(options), progress=False) as runner:
-        stage = tokenise(runner, find_sources(corpus, None), TextOptions.pick(options))
+        [stage] = runner.run(
+            [corpus_stage(find_sources(corpus, None), TextOptions.pick(options))]
+        ).values()
     return lines_of(stage), stage.record["account"]
 
 

@@ -21,8 +21,6 @@ from distembed.readers.sources import find_files
 from distembed.readers.vector_files import read_vector_file
 from distembed.releases.configuration import Config
 from distembed.store.location import Location
-from distembed.store.memory import Memory
-from distembed.store.scratch import Scratch
 from distembed.tokens.scanner import scan
 from distembed.tokens.tokeniser import Tokeniser
 from tests.corpora import zipped
@@ -93,7 +91,8 @@ def read_corpus(path, generator):
         whole_rows=rows,
         skip_bad=choose([False, True]),
     )
-    scratch = Scratch(Location.of(path.parent / "scratch"), Memory("fuzzing", 10**8, shared=True))
+    scratch = Location.of(path.parent / "scratch")
+    scratch.remove()
     for partition in plan_partitions(
         find_files([path]), reading, scratch, lambda *work: [*map(*work)]
     ):
@@ -101,7 +100,6 @@ def read_corpus(path, generator):
             scan(
                 block.rows(Counter())[0] if rows else block.text(Counter()), Tokeniser()
             ).to_lines()
-    scratch.clear()
 
 
 READERS = {

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from distembed.cli import main
-from distembed.runtime import journal
+from distembed.linalg import workbench
 from distembed.runtime.progress import StageProgress
 
 
@@ -28,7 +28,7 @@ def after_task(setattr, stage, task, action):
 
 
 def stopped(point, how, *arguments, environment=None):
-    """Run a command that saves after every task, and return how it ended.
+    """Run a command whose solver saves after every step, and return how it ended.
 
     `point` is "stage task", or a function as "module:name" with "before" or "after". `how` is a
     signal, or "full" to make the disk refuse all but tiny files from then on.
@@ -67,7 +67,7 @@ def _stop(how):
 
 if __name__ == "__main__":
     (where, when), how = sys.argv.pop(1).split(), sys.argv.pop(1)
-    journal.SAVE_SECONDS = 0
+    workbench.CHECKPOINT_SECONDS = 0
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     if when.isdecimal():
         after_task(setattr, where, int(when), lambda: _stop(how))

@@ -59,3 +59,14 @@ def test_imports_point_down(layer):
 def test_every_module_has_a_layer_and_none_is_in_a_cycle():
     assert {module.split(".")[1] for module in MODULES} == set(LAYERS)
     assert set(TopologicalSorter(MODULES).static_order()) >= set(MODULES)
+
+
+def test_no_file_name_recurs():
+    names = [module.rpartition(".")[2] for module in MODULES]
+    assert sorted(names) == sorted(set(names))
+
+
+def test_the_solvers_know_nothing_of_words():
+    used = {name for module in MODULES if ".linalg." in module for name in MODULES[module]}
+    inner = {name.split(".")[1] for name in used if name.startswith("distembed.")}
+    assert inner <= {"linalg", "runtime", "store", "kernels"}

@@ -1,7 +1,6 @@
 """Grouping a model's words, or the sentences that it embedded."""
 
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -12,17 +11,17 @@ from distembed.analysis.kmeans import Reader, assign, fit_centres, label, unit_r
 from distembed.config import ClusterOptions, Workers, refuse_unknown
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
-from distembed.runtime import needs
-from distembed.runtime.connecting import open_executor
+from distembed.runtime.budget import BYTES_PER_WORD, DASK_ML_BYTES, MB, Need
+from distembed.runtime.connection import open_engine
+from distembed.runtime.graphs import tasks
 from distembed.runtime.progress import StageProgress, progress_bars
-from distembed.runtime.work import Work, open_work
+from distembed.runtime.work import Work
 from distembed.sentences import embedded_files as stored
 from distembed.sentences.output_files import CHUNK_ROWS, labels_of, parquet_writer
 from distembed.store.location import Location, PathLike
-from distembed.store.memory import Memory
-from distembed.store.scratch import Scratch
 
 _SAMPLED_CHUNKS, _SAMPLE_ROWS = 64, 10_000
+_CHUNKS_HELD = 256  # Their groups take 32 MB on the client.
 
 
 def cluster(
@@ -61,19 +60,17 @@ def cluster(
     source = None if embedded is None else Location.of(embedded, storage_options)
     target = None if output is None else Location.of(output, storage_options)
     readers = _readers(model, source, target)
-    need = needs.grouping(len(model), model.dim, CHUNK_ROWS, chosen.groups, _SAMPLE_ROWS)
     with ExitStack() as stack:
-        executor = stack.enter_context(open_executor(resources))
-        executor.require_visible([source or model._stored_vectors.location / "zarr.json"])
+        engine = stack.enter_context(open_engine(resources))
+        stored_at = source or model._stored_vectors.location / "zarr.json"
+        engine.require_visible([stored_at])
         bar = StageProgress("cluster", stack.enter_context(progress_bars(progress)))
-        folder = Location.of(stack.enter_context(tempfile.TemporaryDirectory()))
-        scratch = Scratch(folder, Memory())
-        work = stack.enter_context(open_work(folder, scratch, executor, bar, need, 1)).unrecorded()
+        work = Work(engine, bar, _need(model, chosen.groups), stored_at)
         centres = _centres(work, readers, chosen)
         append = target and stack.enter_context(_writer(target, source is None))
         best: dict[int, tuple[float, int]] = {}
         sizes, first = np.zeros(len(centres), np.int64), 0
-        for groups, closeness in work.stream(partial(_assign, centres), readers):
+        for groups, closeness in _assigned(work, centres, readers):
             rows = np.arange(first, first := first + len(groups))
             sizes += np.bincount(groups[groups >= 0], minlength=len(centres))
             for group in np.unique(groups[groups >= 0]).tolist():
@@ -82,7 +79,7 @@ def cluster(
             if append:
                 words = [] if source else model.words[rows[0] : rows[-1] + 1]
                 append({"row": rows, "word": words, "group": groups})
-        bar.finish(f"{first:,} vectors in {len(best)} groups", reused=False)
+        bar.finish(f"{first:,} vectors in {len(best)} groups")
     found, words_of = sorted(best), label(model, centres)
     central = [-best[group][1] for group in found]
     if source:
@@ -116,15 +113,28 @@ def _centres(work: Work, readers: Sequence[Reader], options: ClusterOptions) -> 
     """Count each chunk's vectors and sample some of them, and then run k-means."""
     step = -(-len(readers) // _SAMPLED_CHUNKS)
     share = -(-max(_SAMPLE_ROWS, 2 * options.groups) * step // len(readers))
-    tasks = [(read, 0 if at % step else share) for at, read in enumerate(readers)]
-    sizes, samples = zip(*work.map(partial(_survey, options.seed), tasks), strict=True)
+    surveys = [(options.seed, read, 0 if at % step else share) for at, read in enumerate(readers)]
+    sizes, samples = zip(*work.compute(*tasks("sample-vectors", _survey, surveys)), strict=True)
     chunks, sample = list(zip(readers, sizes, strict=True)), np.concatenate(samples)
-    return fit_centres(chunks, sample, options.groups, options.seed, work.executor.scheduler)
+    return fit_centres(chunks, sample, options.groups, options.seed, work.engine.scheduler)
 
 
-def _survey(seed: int, task: tuple[Reader, int]) -> tuple[int, np.ndarray]:
-    units = unit_rows(task[0])
-    return len(units), units[np.random.default_rng(seed).permutation(len(units))[: task[1]]]
+def _survey(seed: int, read: Reader, count: int) -> tuple[int, np.ndarray]:
+    units = unit_rows(read)
+    return len(units), units[np.random.default_rng(seed).permutation(len(units))[:count]]
+
+
+def _need(model: Model, groups: int) -> Need:
+    """The client holds a sample and the frequent words."""
+    resident = len(model) * BYTES_PER_WORD + 4 * model.dim * (4 * _SAMPLE_ROWS + 40_000)
+    own = 16 * MB + CHUNK_ROWS * (24 * model.dim + 16 * groups)
+    return Need(own, resident=resident + DASK_ML_BYTES, remedy="lower --groups")
+
+
+def _assigned(work: Work, centres: np.ndarray, readers: Sequence[Reader]) -> Iterator[Any]:
+    for start in range(0, len(readers), _CHUNKS_HELD):
+        chunks = zip(readers[start : start + _CHUNKS_HELD])
+        yield from work.compute(*tasks("assign-groups", partial(_assign, centres), chunks))
 
 
 def _assign(centres: np.ndarray, read: Reader) -> tuple[np.ndarray, np.ndarray]:

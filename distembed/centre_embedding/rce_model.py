@@ -1,18 +1,20 @@
 """Training a model by Recursive Center Embedding."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from distembed.centre_embedding.trainer import train_vectors
-from distembed.config import RceOptions
-from distembed.contexts.pipeline import make_model, prepare_text
+from distembed.centre_embedding.trainer import training_stage
+from distembed.config import (
+    RceOptions,
+)
+from distembed.contexts.pipeline import make_model, text_stages
 from distembed.corpus.tokenisation import Corpus, Sources
-from distembed.errors import InputError
 from distembed.model.model import Model
-from distembed.runtime.runner import Runner
-from distembed.sentences.component import fit_component
+from distembed.runtime.stages import Stage
+from distembed.sentences.component import pooling_stage
 from distembed.store.location import PathLike
-from distembed.store.manifest import Stage
 
 
 def rce(
@@ -42,10 +44,7 @@ def rce(
     return make_model(rce_stages, RceOptions, corpus, output, storage_options, progress, options)
 
 
-def rce_stages(runner: Runner, sources: Sources, options: RceOptions) -> list[Stage]:
-    *earlier, contexts, vocabulary = prepare_text(runner, sources, options)
-    if not contexts.record["addon_pairs"]:
-        raise InputError("No sentence has two words. Put whole sentences on a line.")
-    vectors = train_vectors(runner, contexts, vocabulary, options)
-    pooling = fit_component(runner, contexts, vocabulary, vectors, options.seed)
-    return [*earlier, contexts, vocabulary, vectors, pooling]
+def rce_stages(sources: Sources, options: RceOptions) -> Iterator[Stage[Any]]:
+    yield from text_stages(sources, options)
+    yield training_stage(options)
+    yield pooling_stage(options.dim, options.seed)

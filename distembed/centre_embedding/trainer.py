@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,75 +10,104 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
+from distembed.centre_embedding.examples import Examples
 from distembed.centre_embedding.penalty import descend, difference_matrix
-from distembed.config import RceOptions
-from distembed.contexts.windows import Lexicon
+from distembed.config import (
+    RceOptions,
+)
+from distembed.contexts.node_rows import ContextsRecord
+from distembed.corpus.lexicon import Lexicon
+from distembed.corpus.texts import rewriting_cost
+from distembed.corpus.vocabulary import (
+    Vocabulary,
+)
+from distembed.errors import InputError
 from distembed.model.levels import depths_of, opens_clause, per_sentence
 from distembed.model.vector_array import write_whole_vectors
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
+from distembed.runtime.graphs import after, task, tasks
+from distembed.runtime.stages import Record, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import read_array, read_attributes, write_arrays
+from distembed.store.arrays import (
+    read_array,
+    read_attributes,
+    write_arrays,
+)
 from distembed.store.location import Location
-from distembed.store.manifest import Stage
-from distembed.store.memory import Memory
-from distembed.tokens.nodes import Nodes
-from distembed.tokens.stream import Chunk, chunks_of
+from distembed.store.manifest import StoredStage
+from distembed.tokens.stream import (
+    Chunk,
+    chunks_of,
+)
 
 logger = logging.getLogger(__name__)
 FIRST_RATE, LAST_RATE = 0.025, 0.0001
+_DIFFERENCE_BYTES_PER_TOKEN = 48
+History = list[dict[str, Any]]
 
 
-def train_vectors(runner: Runner, contexts: Stage, vocabulary: Stage, options: RceOptions) -> Stage:
-    def make(work: Work) -> Record:
-        work = work.unrecorded()
-        trainer = _Trainer(contexts, vocabulary, options, work.location, work.memory)
-        history = trainer.last_history()
-        if history:
-            logger.info("Resuming after epoch %d", len(history))
-        for epoch in range(len(history), options.epochs):
-            [history] = work.together(partial(trainer.run_epoch, epoch, history))
-            trainer.checkpoint(epoch - 1).remove()
-            note = f"epoch {epoch + 1} of {options.epochs}"
-            if options.lambda_:
-                note += f", level penalty {history[-1]['penalty']:.6g}"
-            work.progress.note(note)
-            logger.info("%s", note)
-        work.together(trainer.write_vectors)
-        (work.location / "checkpoints").remove()
-        size = f"{vocabulary.record['targets']:,} x {options.dim}"
-        return {"summary": f"{size}, {options.epochs} epochs", "training": history}
+class TrainingRecord(Record):
+    training: History
 
+
+def training_stage(options: RceOptions) -> Stage[TrainingRecord]:
     settings = options.subset("dim", "window", "epochs", "lambda_", "addon", "threads", "seed")
     depth = [options.depth, options.listed_clause_words] if options.lambda_ else None
-    return runner.stage(
-        "vectors",
-        [contexts, vocabulary],
-        [settings, depth],
-        make,
-        needs.rewriting(runner.resources.partition_size),
+    inputs, graph = ("contexts", "vocabulary"), partial(train_vectors, options)
+    return Stage("vectors", TrainingRecord, inputs, [settings, depth], graph, rewriting_cost)
+
+
+def train_vectors(
+    options: RceOptions, work: Work, contexts: StoredStage[ContextsRecord], vocabulary: Vocabulary
+) -> Delayed:
+    if not contexts.record["addon_pairs"]:
+        raise InputError("No sentence has two words. Put whole sentences on a line.")
+    trainer = _Trainer(contexts, vocabulary, options, work.temporary / "checkpoints")
+    if history := trainer.last_history():
+        logger.info("Resuming after epoch %d", len(history))
+    held = _held_differences(work, trainer) if options.lambda_ else []
+    for epoch in range(len(history), options.epochs):
+        [history] = work.compute(task("train-epoch", trainer.run_epoch, epoch, history, held))
+        trainer.checkpoint(epoch - 1).remove()
+        note = f"epoch {epoch + 1} of {options.epochs}"
+        if options.lambda_:
+            note += f", level penalty {history[-1]['penalty']:.6g}"
+        work.progress.note(note)
+        logger.info("%s", note)
+    summary = f"{vocabulary.record['targets']:,} x {options.dim}, {options.epochs} epochs"
+    written = task("write-vectors", trainer.write_vectors, work.location)
+    return after("vectors-record", [written], {"summary": summary, "training": history})
+
+
+def _held_differences(work: Work, trainer: _Trainer) -> list[Delayed]:
+    """Keep the penalty's matrices of the first chunks, as far as one process has room."""
+    size = _DIFFERENCE_BYTES_PER_TOKEN * work.engine.processes
+    chunks = itertools.takewhile(
+        lambda c: work.reserve(size * c.length), chunks_of(trainer.contexts)
     )
+    lexicon = task("load-lexicon", Lexicon.load, trainer.vocabulary)
+    differences = partial(_differences_in, trainer.options)
+    return work.persist(*tasks("level-differences", differences, [(lexicon, c) for c in chunks]))
 
 
 @dataclass(frozen=True)
 class _Trainer:
-    contexts: Stage
-    vocabulary: Stage
+    contexts: StoredStage[ContextsRecord]
+    vocabulary: Vocabulary
     options: RceOptions
-    location: Location
-    memory: Memory
+    checkpoints: Location
 
     def checkpoint(self, epoch: int) -> Location:
-        return self.location / "checkpoints" / epoch
+        return self.checkpoints / epoch
 
-    def last_history(self) -> list[Record]:
+    def last_history(self) -> History:
         """Return the history up to the latest whole checkpoint."""
-        epochs = (self.location / "checkpoints").children()
-        records = (read_attributes(self.location / "checkpoints" / epoch) for epoch in epochs)
+        epochs = self.checkpoints.children()
+        records = (read_attributes(self.checkpoints / epoch) for epoch in epochs)
         return max((record["history"] for record in records if record), key=len, default=[])
 
-    def run_epoch(self, epoch: int, history: list[Record]) -> list[Record]:
+    def run_epoch(self, epoch: int, history: History, held: list[Any]) -> History:
         """Train from the last checkpoint, which makes a repeat or a resumed run exact."""
         model, options = self._gensim_model(epoch), self.options
         start, end = np.interp(
@@ -86,13 +116,13 @@ class _Trainer:
         examples = (
             self.contexts.record["sentences"] + self.contexts.record["addon_pairs"] * options.addon
         )
-        stream = _Stream(chunks_of(self.contexts), options.addon)
+        stream = Examples(chunks_of(self.contexts), options.addon)
         model.train(stream, total_examples=examples, epochs=1, start_alpha=start, end_alpha=end)
         stream.raise_failure()
-        entry: Record = {"epoch": epoch + 1, "rate": (start + end) / 2}
+        entry: dict[str, Any] = {"epoch": epoch + 1, "rate": (start + end) / 2}
         if options.lambda_:
             entry["penalty"] = descend(
-                self._differences(), model.wv.vectors, options.lambda_, entry["rate"]
+                self._differences(held), model.wv.vectors, options.lambda_, entry["rate"]
             )
         history = [*history, entry]
         write_arrays(
@@ -103,9 +133,9 @@ class _Trainer:
         )
         return history
 
-    def write_vectors(self) -> None:
+    def write_vectors(self, place: Location) -> None:
         last = self.checkpoint(self.options.epochs - 1)
-        write_whole_vectors(self.location, read_array(last / "words"))
+        write_whole_vectors(place, read_array(last / "words"))
 
     def _gensim_model(self, epoch: int) -> Any:
         from gensim.models import Word2Vec
@@ -130,53 +160,18 @@ class _Trainer:
             model.syn1neg = read_array(self.checkpoint(epoch - 1) / "contexts")
         return model
 
-    def _differences(self) -> Iterator[Any]:
-        for chunk in chunks_of(self.contexts):
-            key = f"{self.location.url}/{chunk.location.name}"
-            yield self.memory.kept.fetch(key, partial(self._differences_in, chunk))
-
-    def _differences_in(self, chunk: Chunk) -> Any:
-        lexicon = self.memory.recent.fetch(
-            self.vocabulary.folder, partial(Lexicon.load, self.vocabulary)
-        )
-        tokens, size = chunk.tokens(), self.vocabulary.record["targets"]
-        rows, ends = (
-            lexicon.row_of[lexicon.words_of(tokens.spellings)][tokens.ids],
-            tokens.line_ends(),
-        )
-        opens = opens_clause(tokens.spellings.to_list(), self.options.listed_clause_words)
-        lengths = per_sentence(rows < size, ends)
-        depths = depths_of(self.options.depth, lengths, per_sentence(opens[tokens.ids], ends))
-        return difference_matrix(rows[rows < size].astype(np.int32), lengths, depths, size)
+    def _differences(self, held: list[Any]) -> Iterator[Any]:
+        yield from held
+        if chunks := chunks_of(self.contexts)[len(held) :]:
+            yield from map(
+                partial(_differences_in, self.options, Lexicon.load(self.vocabulary)), chunks
+            )
 
 
-class _Stream:
-    """Each sentence, for its windows, and then each of its add-on pairs as a two-word sentence."""
-
-    def __init__(self, chunks: list[Chunk], addon: bool) -> None:
-        self._chunks, self._addon = chunks, addon
-        self._failure: Exception | None = None
-
-    def __iter__(self) -> Iterator[list[str]]:
-        try:
-            for chunk in self._chunks:
-                yield from self._examples(chunk)
-        except Exception as error:  # Raised in gensim's reading thread, it would hang training.
-            self._failure = error
-
-    def raise_failure(self) -> None:
-        if self._failure:
-            raise self._failure
-
-    def _examples(self, chunk: Chunk) -> Iterator[list[str]]:
-        tokens = chunk.tokens()
-        words, ends = np.array(tokens.spellings.to_list(), object)[tokens.ids], tokens.line_ends()
-        pairs = (
-            Nodes.read(chunk.location).addon_pairs(tokens) if self._addon else np.empty((0, 2), int)
-        )
-        pair_ends = np.cumsum(np.bincount(np.searchsorted(ends, pairs[:, 0]), minlength=len(ends)))
-        start = pair_start = 0
-        for end, pair_end in zip(ends.tolist(), pair_ends.tolist(), strict=True):
-            yield words[start:end].tolist()
-            yield from words[pairs[pair_start:pair_end]].tolist()
-            start, pair_start = end + 1, pair_end
+def _differences_in(options: RceOptions, lexicon: Lexicon, chunk: Chunk) -> Any:
+    tokens, size = chunk.tokens(), int(lexicon.row_of[-1])
+    rows, ends = lexicon.row_of[lexicon.words_of(tokens.spellings)][tokens.ids], tokens.line_ends()
+    opens = opens_clause(tokens.spellings.to_list(), options.listed_clause_words)
+    lengths = per_sentence(rows < size, ends)
+    depths = depths_of(options.depth, lengths, per_sentence(opens[tokens.ids], ends))
+    return difference_matrix(rows[rows < size].astype(np.int32), lengths, depths, size)

@@ -40,6 +40,21 @@ READERS = Table(
     }
 )
 
+# Each is a `ContextKind`.
+CONTEXTS = Table(
+    {
+        "window": "distembed.contexts.kinds.nearby:NEARBY",
+        "rce": "distembed.contexts.kinds.addon:ADDON",
+    }
+)
+
+# Each takes the options, and returns a `Stage` from vectors to vectors or None. They run in order.
+VECTOR_STEPS = Table(
+    {
+        "subwords": "distembed.words.subwords:subwords_stage",
+    }
+)
+
 # Each is a function from `Sentences` to one vector for each.
 POOLINGS = Table(
     {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from distembed.config.declarations import Band, Options, WordList, option
-from distembed.config.extensions import POOLINGS, READERS
+from distembed.config.extensions import CONTEXTS, POOLINGS, READERS
 from distembed.config.recipes import RECIPES
 from distembed.errors import InputError
 
@@ -216,7 +216,7 @@ class BuildOptions(ModelOptions):
         "window",
         "Counting",
         "Count windows, or RCE's add-on contexts too.",
-        choices=("window", "rce"),
+        choices=CONTEXTS,
     )
     window_shape: str = option(
         "linear",

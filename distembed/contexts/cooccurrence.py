@@ -1,181 +1,210 @@
 """Exact co-occurrence counts: each segment is counted alone, then each strip of rows is summed."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.contexts.tile_plan import Tiling, plan_tiles
-from distembed.contexts.windows import Lexicon, SegmentCounter, Window
+from distembed.config import (
+    BuildOptions,
+)
+from distembed.config.extensions import CONTEXTS
+from distembed.contexts.counter import ContextKind, SegmentCounter
+from distembed.contexts.strip_sums import (
+    BYTES_PER_MERGED_ENTRY,
+    StripSums,
+    Totals,
+    add_totals,
+)
+from distembed.contexts.tile_plan import plan_tiles
+from distembed.contexts.windows import Window, windows_of
+from distembed.corpus.lexicon import Lexicon, lookup_bytes
+from distembed.corpus.texts import (
+    SMALLER,
+    Text,
+)
+from distembed.corpus.vocabulary import (
+    FEWER_WORDS,
+    Vocabulary,
+    measure_vocabulary,
+)
 from distembed.errors import InputError
-from distembed.kernels.pairs import add_partials, merge_rows
-from distembed.kernels.spans import PADDING, copy_spans
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
-from distembed.runtime.work import Sizing, Work
-from distembed.store.arrays import narrowed, write_array, write_group
-from distembed.store.manifest import Stage
-from distembed.store.scratch import Scratch
-from distembed.store.tiles import Tile, TiledMatrix
-from distembed.tokens.stream import Segment, batches, chunks_of
+from distembed.runtime.budget import Need
+from distembed.runtime.graphs import Pieces, shuffle, task, tasks, tree
+from distembed.runtime.stages import Cost, Record, Size, Stage
+from distembed.runtime.work import Work
+from distembed.store.arrays import (
+    METADATA,
+    write_array,
+    write_group,
+)
+from distembed.store.manifest import StoredStage
+from distembed.store.tiles import TiledMatrix
+from distembed.tokens.stream import (
+    Segment,
+    batches,
+    chunks_of,
+    segments_of,
+)
 
+_BYTES_PER_COUNTED_TOKEN = 28
+_DISK_PER_NONZERO = 2.0
 _TOKENS_PER_PARTITION_BYTE = 2
-# Every segment sends an object to every strip, so a large corpus gets longer segments, not more.
+# A long segment repeats more of its pairs, so a large corpus gets longer ones before it gets more.
 _ENOUGH_SEGMENTS, _LONGEST_SEGMENT = 32, 1 << 26
-_ADDON_GROWTH = 8  # A token has about five add-on pairs, of three entries each.
+_FAN_IN = 16
 
 
-def count_cooccurrences(
-    runner: Runner,
-    corpus: Stage,
-    vocabulary: Stage,
-    windows: list[Window],
-    seed: int,
-    name: str = "cooccurrence",
-) -> Stage:
-    if not any(window.subsample for window in windows):
+class CountsRecord(Record):
+    nonzeros: int
+    strip_nonzeros: list[int]
+    row_edges: Sequence[int]
+    column_edges: Sequence[int]
+    windows: list[dict[str, Any]]
+
+
+Counts = StoredStage[CountsRecord]
+
+
+def cooccurrence_stage(options: BuildOptions) -> Stage[CountsRecord]:
+    return counting_stage("cooccurrence", "vocabulary", partial(windows_of, options), options.seed)
+
+
+def counting_stage(
+    name: str, vocabulary: str, windows_for: Callable[[int], list[Window]], seed: int
+) -> Stage[CountsRecord]:
+    """`windows_for` takes the number of context words."""
+    if not any(window.subsample for window in windows_for(1)):
         seed = 0  # Nothing is drawn, so every seed shares these counts.
-    counts, tokens = vocabulary.read("counts"), vocabulary.record["tokens"]
-    chosen = (counts[vocabulary.read(role)] for role in ("targets", "contexts"))
-    tiling = plan_tiles(next(chosen), next(chosen), tokens, windows)
-    chunks = chunks_of(corpus)
-    growth = _ADDON_GROWTH if any(window.addon for window in windows) else 1
-    lengths = [chunk.length * growth for chunk in chunks]
-    wanted = wanted_segment(sum(lengths), runner.resources.partition_size)
-    need = needs.cooccurrence(len(counts), tiling.strip_nonzeros, max(lengths), wanted)
-
-    def make(work: Work) -> Record:
-        size = needs.DISK_PER_NONZERO * tiling.nonzeros
-        needs.require_disk(work.location, size, "the counts", "lower --max-contexts or --max-vocab")
-        count = segment_count(sum(lengths), len(counts), work.sizing)
-        bodies = batches(lengths, sum(lengths) / count + 1)
-        segments = [Segment.of(chunks, body) for body in bodies]
-        return _count(work, vocabulary, windows, seed, tiling, segments)
-
-    return runner.stage(name, [corpus, vocabulary], [[*map(asdict, windows)], seed], make, need)
+    settings = [[*map(asdict, windows_for(1))], seed]
+    graph, cost = partial(count_pairs, windows_for, seed), partial(_cost, windows_for)
+    return Stage(name, CountsRecord, ("text", vocabulary), settings, graph, cost, finished=_measure)
 
 
-def wanted_segment(tokens: int, partition_size: int) -> int:
-    long = min(tokens // _ENOUGH_SEGMENTS, _LONGEST_SEGMENT)
-    return min(tokens, max(partition_size * _TOKENS_PER_PARTITION_BYTE, long))
-
-
-def segment_count(tokens: int, words: int, sizing: Sizing) -> int:
-    """Make as many segments as keeps every worker busy, and as few as memory allows."""
-    fitting = (sizing.task_bytes - needs.lookups(words)) // needs.BYTES_PER_COUNTED_TOKEN
-    longest = min(fitting, wanted_segment(tokens, sizing.partition_size))
-    return -(-tokens // (longest * sizing.workers)) * sizing.workers
+def count_pairs(
+    windows_for: Callable[[int], list[Window]],
+    seed: int,
+    work: Work,
+    text: Text,
+    vocabulary: Vocabulary,
+) -> Delayed:
+    size = measure_vocabulary(vocabulary, Size(0))
+    windows = windows_for(len(size.contexts))
+    tiling = plan_tiles(size.targets, size.contexts, size.tokens, windows)
+    matrix = TiledMatrix(work.location / "tiles", tiling.rows, tiling.columns)
+    sums = StripSums(matrix, windows, work.allowance.task // (2 * BYTES_PER_MERGED_ENTRY))
+    strips = range(len(matrix.rows))
+    stored = [strip for strip in strips if _is_stored(work, matrix, strip)]
+    totals = dict(zip(stored, tasks("total-strip", sums.read, zip(stored)), strict=True))
+    if left := [strip for strip in strips if strip not in totals]:
+        lengths = [chunk.length * _growth(windows) for chunk in chunks_of(text)]
+        longest = (work.allowance.task - lookup_bytes(size.known)) // _BYTES_PER_COUNTED_TOKEN
+        count = -(-sum(lengths) // (longest * work.threads)) * work.threads
+        segments = segments_of(text, batches(lengths, sum(lengths) / count + 1))
+        lexicon = task("load-lexicon", Lexicon.load, vocabulary)
+        counter = partial(_count, sums, [CONTEXTS[window.kind] for window in windows], left, seed)
+        counted = tasks("count", counter, [(segment, lexicon) for segment in segments])
+        fan_in = _fan_in(
+            work, sum(lengths) * len(windows[0].weights) // len(strips), tiling.strip_nonzeros
+        )
+        pieces = zip(left, shuffle("counts", counted, left, sums.add, fan_in), strict=True)
+        totals |= dict(zip(left, tasks("write-counts", sums.write, pieces), strict=True))
+    total = tree("count-totals", add_totals, [totals[strip] for strip in strips], _FAN_IN)
+    return task("cooccurrence-record", _record, sums, total)
 
 
 def _count(
-    work: Work,
-    vocabulary: Stage,
-    windows: list[Window],
+    sums: StripSums,
+    kinds: list[ContextKind],
+    strips: list[int],
     seed: int,
-    tiling: Tiling,
-    segments: list[Segment],
-) -> Record:
-    matrix = TiledMatrix(work.location / "tiles", tiling.rows, tiling.columns)
-    count = partial(_count_segment, work.scratch, vocabulary, windows, seed, matrix)
-    work.map(count, enumerate(segments))
-    write_group(matrix.location)
-    most = work.sizing.task_bytes // (2 * needs.BYTES_PER_MERGED_ENTRY)
-    merge = partial(_merge_strip, work.scratch, len(segments), most, windows, matrix)
-    row_totals, column_totals, nonzeros = [], np.zeros(matrix.columns.size, np.uint64), []
-    for by_row, by_column, found in work.stream(merge, range(len(matrix.rows))):
-        row_totals.append(by_row)
-        column_totals += by_column
-        nonzeros.append(found)
-    if not sum(nonzeros):
+    segment: Segment,
+    lexicon: Lexicon,
+) -> Pieces:
+    counter = SegmentCounter(segment, lexicon, list(sums.windows), seed)
+    pieces = Pieces({strip: [[] for _ in kinds] for strip in strips})
+    for number, (window, kind) in enumerate(zip(sums.windows, kinds, strict=True)):
+        for run in kind.runs(counter, window):
+            counts = counter.count(run, window, sums.matrix.rows, strips, sums.column_bits)
+            for strip, own in zip(strips, counts, strict=True):
+                pieces[strip][number].append(own)
+    return pieces
+
+
+def _record(sums: StripSums, totals: Totals) -> CountsRecord:
+    if not sum(totals.nonzeros):
         raise InputError(
             "No word has a context word within its window on the same line. Put whole "
             "sentences on a line, widen the bands, or pass --subsample 0."
         )
-    write_array(work.location / "row_totals", np.concatenate(row_totals))
-    write_array(work.location / "column_totals", column_totals)
+    matrix = sums.matrix
+    write_group(matrix.location)
+    write_array(matrix.location.parent / "row_totals", totals.rows, "word", "window")
+    write_array(matrix.location.parent / "column_totals", totals.columns, "context")
     return {
-        "summary": f"{sum(nonzeros):,} non-zeros",
-        "nonzeros": sum(nonzeros),
-        "strip_nonzeros": nonzeros,
+        "summary": f"{sum(totals.nonzeros):,} non-zeros",
+        "nonzeros": sum(totals.nonzeros),
+        "strip_nonzeros": totals.nonzeros,
         "row_edges": matrix.rows.edges,
         "column_edges": matrix.columns.edges,
-        "windows": [asdict(window) for window in windows],
+        "windows": [asdict(window) for window in sums.windows],
     }
 
 
-def _column_bits(matrix: TiledMatrix) -> int:
-    return matrix.columns.size.bit_length()
+def _is_stored(work: Work, matrix: TiledMatrix, strip: int) -> bool:
+    return all(work.has(matrix.place(strip, at) / METADATA) for at in range(len(matrix.columns)))
 
 
-def _count_segment(
-    scratch: Scratch,
-    vocabulary: Stage,
-    windows: list[Window],
-    seed: int,
-    matrix: TiledMatrix,
-    task: tuple[int, Segment],
-) -> None:
-    number, segment = task
-    lexicon = scratch.memory.recent.fetch(vocabulary.folder, lambda: Lexicon.load(vocabulary))
-    counter = SegmentCounter(segment, lexicon, windows, seed)
-    for kind, window in enumerate(windows):
-        for source, count in enumerate([counter.count, counter.count_addons][: 1 + window.addon]):
-            for strip, partial_count in enumerate(count(window, matrix.rows, _column_bits(matrix))):
-                scratch.put(f"{strip}/{number}.{kind}.{source}", partial_count)
+def _growth(windows: Sequence[Window]) -> int:
+    return max(CONTEXTS[window.kind].growth for window in windows)
 
 
-def _merge_strip(
-    scratch: Scratch,
-    segments: int,
-    most_entries: int,
-    windows: Sequence[Window],
-    matrix: TiledMatrix,
-    strip: int,
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Write a strip's tiles. Return its row totals by window, column totals and non-zeros."""
-    row_totals, column_totals, nonzeros = [], np.zeros(matrix.columns.size, np.uint64), 0
-    for kind, window in enumerate(windows):
-        parts = (
-            scratch.get(f"{strip}/{number}.{kind}.{source}", once=True)
-            for number in range(segments)
-            for source in range(1 + window.addon)
-        )
-        by_row, by_column, found = _write_tiles(parts, most_entries, window, matrix, strip)
-        row_totals.append(by_row)
-        column_totals += by_column
-        nonzeros += found
-    return np.column_stack(row_totals), column_totals, nonzeros
-
-
-def _write_tiles(
-    parts: Iterable[np.ndarray], most_entries: int, window: Window, matrix: TiledMatrix, strip: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    rows, bits = matrix.rows.width(strip), _column_bits(matrix)
-    waiting: list[np.ndarray] = []
-    entries = 0
-    for part in parts:
-        if entries > most_entries:
-            waiting, entries = [add_partials(*_drained(waiting, rows), bits)], 0
-        waiting.append(part)
-        entries += len(part)
-    counts, indices, sizes, by_row, by_column = merge_rows(
-        *_drained(waiting, rows), bits, np.array(matrix.columns.edges)
+def _fan_in(work: Work, strip_pairs: int, strip_nonzeros: int) -> int:
+    """A strip's task holds all its pieces, and none has more than the strip's non-zeros."""
+    entries = work.allowance.task // 8
+    return (
+        _FAN_IN
+        if strip_pairs <= entries
+        else int(np.clip(entries // max(strip_nonzeros, 1), 2, _FAN_IN))
     )
-    starts = (np.cumsum(sizes) - sizes.ravel()).reshape(sizes.shape)
-    span = slice(window.first_column, window.first_column + window.columns)
-    for column, _ in matrix.columns.covering(span):
-        spans = starts[:, column].copy(), sizes[:, column].copy()
-        data = narrowed(copy_spans(counts, *spans)[:-PADDING])
-        indptr = np.concatenate([[0], np.cumsum(spans[1])], dtype=np.int32)
-        matrix.write(strip, column, Tile(data, copy_spans(indices, *spans)[:-PADDING], indptr))
-    return by_row, by_column, len(counts)
 
 
-def _drained(parts: list[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Empty a list of partial counts into one array; return it, and where their rows start."""
-    bases = np.cumsum([0, *map(len, parts[:-1])])
-    offsets = np.stack([part[: rows + 1] for part in parts]) + bases[:, None]
-    entries = np.concatenate(parts)
-    parts.clear()
-    return entries, offsets
+def _cost(windows_for: Callable[[int], list[Window]], size: Size) -> Cost:
+    windows = windows_for(len(size.contexts))
+    tiling = plan_tiles(size.targets, size.contexts, size.tokens, windows)
+    tokens, strips = size.tokens * _growth(windows), len(tiling.rows)
+    long = min(tokens // _ENOUGH_SEGMENTS, _LONGEST_SEGMENT)
+    segment = min(tokens, max(size.partition_size * _TOKENS_PER_PARTITION_BYTE, long))
+    merging = 2 * tiling.strip_nonzeros * BYTES_PER_MERGED_ENTRY
+    least, wanted = (
+        lookup_bytes(size.known) + max(merging, own * _BYTES_PER_COUNTED_TOKEN)
+        for own in (size.chunk_tokens * _growth(windows), segment)
+    )
+    segments = math.ceil(tokens / segment)
+    return Cost(
+        Need(least, wanted, 100 * size.known, f"{FEWER_WORDS} or {SMALLER}"),
+        disk=_DISK_PER_NONZERO * tiling.nonzeros,
+        tasks=2 + strips + segments + min(segments, _FAN_IN) * max(strips, segments),
+        scratch=2.2 * tokens * len(windows[0].weights),
+        too_large=("the counts", "lower --max-contexts or --max-vocab"),
+        size=replace(
+            size,
+            columns=tiling.columns.size,
+            nonzeros=tiling.nonzeros,
+            strips=strips,
+            strip_nonzeros=tiling.strip_nonzeros,
+        ),
+    )
+
+
+def _measure(counts: Counts, size: Size) -> Size:
+    loads, columns = counts.record["strip_nonzeros"], counts.record["column_edges"][-1]
+    return replace(
+        size, columns=columns, nonzeros=sum(loads), strips=len(loads), strip_nonzeros=max(loads)
+    )

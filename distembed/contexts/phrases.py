@@ -1,68 +1,91 @@
 """Finding pairs of words that act as one, such as new_york, and joining them in the text."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import VocabularyOptions
-from distembed.contexts.cooccurrence import count_cooccurrences
+from distembed.config import (
+    VocabularyOptions,
+)
+from distembed.contexts.cooccurrence import Counts, counting_stage
 from distembed.contexts.windows import Window
-from distembed.corpus.vocabulary import choose_vocabulary
+from distembed.corpus.texts import (
+    Text,
+    TextRecord,
+    measure_text,
+    rewriting_cost,
+    rewritten,
+    text_record,
+)
+from distembed.corpus.vocabulary import Vocabulary, vocabulary_stage
 from distembed.model.weighted_rows import count_matrix
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
+from distembed.runtime.dask_collections import parts_of
+from distembed.runtime.graphs import task, tasks
+from distembed.runtime.stages import Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import write_array
+from distembed.store.arrays import (
+    write_array,
+)
 from distembed.store.location import Location
-from distembed.store.manifest import Stage
-from distembed.store.memory import Memory
+from distembed.store.tiles import TiledMatrix
 from distembed.tokens.phrase_table import PhraseTable
 from distembed.tokens.scanner import Tokens
-from distembed.tokens.stream import ChunkRecord, Segment, single_chunks, write_chunk
+from distembed.tokens.stream import (
+    ChunkRecord,
+    Segment,
+    segments_of,
+    write_chunk,
+)
 from distembed.tokens.tokeniser import PHRASE_REACH, Tokeniser
 
 
-def join_phrases(runner: Runner, text: Stage, options: VocabularyOptions) -> list[Stage]:
-    """Count words and adjacent pairs, then rewrite the text. The last stage is the new text."""
+def phrase_stages(options: VocabularyOptions) -> Iterator[Stage[Any]]:
+    """Count words and adjacent pairs, then rewrite the text."""
     every_word = VocabularyOptions(min_count=options.min_count, max_contexts=0)
-    unigrams = choose_vocabulary(runner, text, every_word, Tokeniser(), "unigrams")
-    adjacent = Window((1,), 0, unigrams.record["contexts"], sided=True, first_column=0)
-    bigrams = count_cooccurrences(runner, text, unigrams, [adjacent], 0, "bigrams")
+    yield replace(vocabulary_stage(every_word, Tokeniser()), name="unigrams", foresees=False)
+    yield counting_stage("bigrams", "unigrams", _adjacent, 0)
+    graph = partial(join_phrases, options.min_count, options.phrase_threshold)
+    inputs, settings = ("text", "unigrams", "bigrams"), options.phrase_threshold
+    yield Stage(
+        "phrases",
+        TextRecord,
+        inputs,
+        settings,
+        graph,
+        rewriting_cost,
+        "text",
+        finished=measure_text,
+    )
 
-    def make(work: Work) -> Record:
-        find = partial(
-            _find_in_strip, unigrams, bigrams, options.min_count, options.phrase_threshold
-        )
-        found = work.map(find, range(len(count_matrix(bigrams).rows)))
-        pairs, scores = (np.concatenate(part) for part in zip(*found, strict=True))
-        order = np.lexsort(pairs.T[::-1])
-        write_array(work.location / "scores", scores[order])
-        for name, words in zip(
-            ("firsts", "seconds"), unigrams.read("words")[pairs[order].T], strict=True
-        ):
-            write_array(work.location / name, words)
-        rewrite = partial(_rewrite, text.root, work.location, work.memory)
-        written = [
-            chunk for part in work.map(rewrite, enumerate(single_chunks(text))) for chunk in part
-        ]
-        tokens = sum(chunk["tokens"] for chunk in written)
-        summary = f"{len(pairs):,} phrases, used {text.record['tokens'] - tokens:,} times"
-        return {"summary": summary, "tokens": tokens, "chunks": written}
 
-    need = needs.rewriting(runner.resources.partition_size, unigrams.record["targets"])
-    phrases = runner.stage("phrases", [bigrams], options.phrase_threshold, make, need)
-    return [unigrams, bigrams, phrases]
+def join_phrases(
+    min_count: int, threshold: float, work: Work, text: Text, unigrams: Vocabulary, bigrams: Counts
+) -> Delayed:
+    matrix = count_matrix(bigrams)
+    find = partial(_find_in_strip, unigrams, matrix, min_count, threshold)
+    found = tasks("find-phrases", find, zip(range(len(matrix.rows))))
+    table = task("write-phrases", _write_table, work.location, unigrams, found)
+    joined = rewritten(
+        work, "join-phrases", text, _rewrite, [(s, table) for s in segments_of(text)]
+    )
+    return task("phrases-record", _record, parts_of(joined), table, text.record["tokens"])
+
+
+def _adjacent(words: int) -> list[Window]:
+    return [Window((1,), 0, words, sided=True, first_column=0)]
 
 
 def _find_in_strip(
-    unigrams: Stage, bigrams: Stage, min_count: int, threshold: float, strip: int
+    unigrams: Vocabulary, matrix: TiledMatrix, min_count: int, threshold: float, strip: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the pairs that start in a strip and whose normalised PMI reaches the threshold."""
-    matrix, counts, tokens = (
-        count_matrix(bigrams),
-        unigrams.read("counts"),
-        unigrams.record["tokens"],
-    )
+    counts, tokens = unigrams.read("counts"), unigrams.record["tokens"]
     found = []
     for column, _ in matrix.columns.covering(slice(len(counts), 2 * len(counts))):
         tile = matrix.read(strip, column)
@@ -76,13 +99,24 @@ def _find_in_strip(
     return entries[scores >= threshold, :2], scores[scores >= threshold]
 
 
-def _rewrite(
-    root: Location, place: Location, memory: Memory, task: tuple[int, Segment]
-) -> list[ChunkRecord]:
-    number, segment = task
-    table = memory.recent.fetch(place.url, lambda: PhraseTable.load(place))
+def _write_table(
+    place: Location, unigrams: Vocabulary, found: list[tuple[np.ndarray, np.ndarray]]
+) -> PhraseTable:
+    pairs, scores = (np.concatenate(part) for part in zip(*found, strict=True))
+    order = np.lexsort(pairs.T[::-1])
+    firsts, seconds = unigrams.read("words")[pairs[order].T]
+    for name, values in {"firsts": firsts, "seconds": seconds, "scores": scores[order]}.items():
+        write_array(place / name, values, "phrase")
+    return PhraseTable.load(place)
+
+
+def _rewrite(root: Location, path: str, segment: Segment, table: PhraseTable) -> list[ChunkRecord]:
     left, right = (segment.margin(side, PHRASE_REACH)[0] for side in (-1, 1))
     tokens = Tokens.join([left, segment.body[0].tokens(), right])
-    return write_chunk(
-        root, f"{place.name}/{number}", table.join(tokens, (len(left.ids), len(right.ids)))
-    )
+    return write_chunk(root, path, table.join(tokens, (len(left.ids), len(right.ids))))
+
+
+def _record(parts: list[list[ChunkRecord]], table: PhraseTable, before: int) -> TextRecord:
+    text = text_record(parts)
+    uses = before - text["tokens"]
+    return {**text, "summary": f"{len(table.keys) - 1:,} phrases, used {uses:,} times"}

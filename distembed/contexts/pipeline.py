@@ -1,27 +1,33 @@
 """What every kind of model starts and ends with: text and vocabulary, then the manifest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from distembed.config import ModelOptions, Resources, refuse_unknown
-from distembed.contexts.node_rows import flatten_contexts
-from distembed.contexts.phrases import join_phrases
-from distembed.corpus.duplicates import drop_duplicate_lines
-from distembed.corpus.tokenisation import Corpus, Sources, find_sources, tokenise, tokeniser_of
-from distembed.corpus.vocabulary import choose_vocabulary
+from distembed.config import (
+    ModelOptions,
+    Resources,
+    refuse_unknown,
+)
+from distembed.contexts.node_rows import contexts_stage
+from distembed.contexts.phrases import phrase_stages
+from distembed.corpus.duplicates import unique_stage
+from distembed.corpus.tokenisation import Corpus, Sources, corpus_stage, find_sources, tokeniser_of
+from distembed.corpus.vocabulary import vocabulary_stage
 from distembed.model.model import Model, load
 from distembed.readers.word_lists import with_word_lists
-from distembed.runtime import needs
-from distembed.runtime.runner import Runner, open_runner
+from distembed.runtime.runner import open_runner
+from distembed.runtime.stages import Stage
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, new_manifest
+from distembed.store.manifest import AnyStage, new_manifest
 
 Chosen = TypeVar("Chosen", bound=ModelOptions)
 
 
 def make_model(
-    stages: Callable[[Runner, Sources, Chosen], list[Stage]],
+    method: Callable[[Sources, Chosen], Iterable[Stage[Any]]],
     kind: type[Chosen],
     corpus: Corpus,
     output: PathLike,
@@ -29,29 +35,30 @@ def make_model(
     progress: bool,
     options: Mapping[str, Any],
 ) -> Model:
-    """Check the options and the files, then run the stages and publish them."""
+    """Check the options and the files, then run the method's stages and publish them."""
     refuse_unknown(options, kind.names() + Resources.names())
     chosen, resources = with_word_lists(kind.pick(options)), Resources.pick(options)
-    sources = find_sources(corpus, storage_options)
-    first = {"corpus": needs.reading(resources.partition_size)}
-    with open_runner(Location.of(output, storage_options), resources, progress, first) as runner:
-        runner.publish(describe_model(stages(runner, sources, chosen), chosen))
+    stages = list(method(find_sources(corpus, storage_options), chosen))
+    with open_runner(
+        Location.of(output, storage_options), resources, progress, stages[0]
+    ) as runner:
+        runner.publish(describe_model(runner.run(stages), chosen))
     return load(output, storage_options=storage_options)
 
 
-def prepare_text(runner: Runner, sources: Sources, options: ModelOptions) -> list[Stage]:
-    """Return the stages that make the token stream, in order, and then the vocabulary."""
-    texts = [tokenise(runner, sources, options)]
+def text_stages(sources: Sources, options: ModelOptions) -> Iterator[Stage[Any]]:
+    """Yield the stages that make the token stream, and then the vocabulary."""
+    yield corpus_stage(sources, options)
     if options.dedupe or options.uses_hierarchy:
-        texts.append(drop_duplicate_lines(runner, texts[-1]))
+        yield unique_stage()
     if options.phrases:
-        texts += join_phrases(runner, texts[-1], options)
+        yield from phrase_stages(options)
     if options.uses_hierarchy:
-        texts.append(flatten_contexts(runner, texts[-1], options.max_span))
-    return [*texts, choose_vocabulary(runner, texts[-1], options, tokeniser_of(options))]
+        yield contexts_stage(options.max_span)
+    yield vocabulary_stage(options, tokeniser_of(options))
 
 
-def describe_model(stages: Sequence[Stage], options: ModelOptions) -> dict[str, Any]:
+def describe_model(stages: Mapping[str, AnyStage], options: ModelOptions) -> dict[str, Any]:
     """Return the manifest of the model that the stages make."""
     shown = options.subset(*options.names())
     if callable(options.tokeniser):
@@ -59,4 +66,4 @@ def describe_model(stages: Sequence[Stage], options: ModelOptions) -> dict[str, 
     for name in ("stop_words", "word_list"):
         if shown[name] is not None:
             shown[name] = f"{len(shown[name]):,} words"
-    return new_manifest(stages, shown, asdict(tokeniser_of(options)))
+    return new_manifest(stages.values(), shown, asdict(tokeniser_of(options)))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distembed.contexts.windows import Window, keep_chances
+from distembed.contexts.windows import Window
+from distembed.corpus.lexicon import keep_chances
 from distembed.store.tiles import Strips
 
 _NONZEROS_PER_TILE = 600_000

@@ -1,80 +1,81 @@
 """Dropping every line whose tokens repeat an earlier line's."""
 
-from collections.abc import Sequence
-from functools import partial
+from __future__ import annotations
+
+import itertools
 
 import numpy as np
+from dask.delayed import Delayed
 
+from distembed.corpus.texts import (
+    Text,
+    TextRecord,
+    measure_text,
+    rewriting_cost,
+    rewritten,
+    text_record,
+)
 from distembed.kernels.lines import hash_lines
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
+from distembed.runtime.dask_collections import parts_of
+from distembed.runtime.graphs import Pieces, shuffle, task, tasks
+from distembed.runtime.stages import Stage
 from distembed.runtime.work import Work
 from distembed.store.location import Location
-from distembed.store.manifest import Stage
-from distembed.store.scratch import Scratch
-from distembed.tokens.stream import Chunk, ChunkRecord, Segment, batches, chunks_of, write_chunk
+from distembed.tokens.stream import (
+    Chunk,
+    ChunkRecord,
+    Segment,
+    chunks_of,
+    segments_of,
+    write_chunk,
+)
 
 _BYTES_PER_LINE = 150
 
 
-def drop_duplicate_lines(runner: Runner, corpus: Stage) -> Stage:
+class UniqueRecord(TextRecord):
+    dropped_lines: int
+
+
+def unique_stage() -> Stage[UniqueRecord]:
+    return Stage(
+        "unique",
+        UniqueRecord,
+        ("text",),
+        None,
+        drop_repeats,
+        rewriting_cost,
+        "text",
+        finished=measure_text,
+    )
+
+
+def drop_repeats(work: Work, text: Text) -> Delayed:
     """Hash the lines, find repeats one bucket of hashes at a time, and write the rest.
 
     A line belongs to the chunk in which it ends. Lines are compared by a 128-bit hash.
     """
-
-    def make(work: Work) -> Record:
-        chunks = chunks_of(corpus)
-        lengths = [chunk.length + chunk.lines * _BYTES_PER_LINE // 10 for chunk in chunks]
-        groups = batches(lengths, work.sizing.partition_size * 4)
-        lines = sum(chunk.lines for chunk in chunks)
-        buckets = 1 + lines * _BYTES_PER_LINE // work.sizing.task_bytes
-        segments = [(number, Segment.of(chunks, group)) for number, group in enumerate(groups)]
-        work.map(partial(_hash_group, work.scratch, buckets), segments)
-        found = work.map(partial(_find_repeats, work.scratch, len(groups)), range(buckets))
-        # A group's last line may end in a later group, where it is line 0.
-        ends_line = [any(chunk.lines for chunk in chunks[group]) for group in groups]
-        owners = [
-            next((later for later in range(group + 1, len(groups)) if ends_line[later]), group)
-            for group in range(len(groups))
-        ]
-        write = partial(_write_rest, corpus.root, work.location.name, work.scratch, buckets)
-        tasks = [(number, chunks[group], owners[number]) for number, group in enumerate(groups)]
-        kept = [chunk for written in work.map(write, tasks) for chunk in written]
-        return {
-            "summary": f"{sum(found):,} repeated lines dropped",
-            "dropped_lines": sum(found),
-            "tokens": sum(chunk["tokens"] for chunk in kept),
-            "chunks": kept,
-        }
-
-    return runner.stage(
-        "unique", [corpus], None, make, needs.rewriting(runner.resources.partition_size)
-    )
+    chunks = chunks_of(text)
+    firsts = np.cumsum([0, *(chunk.lines for chunk in chunks)])
+    buckets = 1 + int(firsts[-1]) * _BYTES_PER_LINE // work.allowance.task
+    segments = zip(segments_of(text), firsts.tolist(), itertools.repeat(buckets))
+    hashes = shuffle("hashes", tasks("hash-lines", _hash, segments), range(buckets), _joined)
+    repeats = tasks("find-repeats", _repeats, [(own, firsts) for own in hashes])
+    dropped = shuffle("repeats", repeats, range(len(chunks)), _joined)
+    rest = rewritten(work, "drop-repeats", text, _write_rest, zip(chunks, dropped, strict=True))
+    return task("unique-record", _record, parts_of(rest), int(firsts[-1]))
 
 
-def _hash_group(scratch: Scratch, buckets: int, task: tuple[int, Segment]) -> None:
-    """Store rows of (hash, hash, line number) for the non-empty lines that end in the group."""
-    group, segment = task
-    state = np.zeros(2, np.uint64)
-    for chunk in _start_of_line(segment):
-        _hash_chunk(chunk, state)
-    hashes = np.concatenate([_hash_chunk(chunk, state) for chunk in segment.body])
-    rows = np.column_stack([hashes, np.arange(len(hashes), dtype=np.uint64)])[hashes.any(axis=1)]
-    for bucket in range(buckets):
-        scratch.put(f"hashes/{group}.{bucket}", rows[rows[:, 0] % np.uint64(buckets) == bucket])
-
-
-def _start_of_line(segment: Segment) -> list[Chunk]:
-    """Return the earlier chunks back to the one in which the segment's first line starts."""
-    if not any(chunk.lines for chunk in segment.body):
-        return []
-    needed = []
-    for chunk in segment.before:
-        needed.append(chunk)
-        if chunk.lines:
-            break
-    return needed[::-1]
+def _hash(segment: Segment, first_line: int, buckets: int) -> Pieces:
+    """Return rows of (hash, hash, line number) for the non-empty lines that end in a chunk."""
+    [chunk], state = segment.body, np.zeros(2, np.uint64)
+    for earlier in reversed(list(segment.outwards(-1) if chunk.lines else ())):
+        _hash_chunk(earlier, state)
+    hashes = _hash_chunk(chunk, state)
+    numbers = np.arange(first_line, first_line + len(hashes), dtype=np.uint64)
+    rows = np.column_stack([hashes, numbers])[hashes.any(axis=1)]
+    bucket_of = rows[:, 0] % np.uint64(buckets)
+    return Pieces({bucket: rows[bucket_of == bucket] for bucket in range(buckets)})
 
 
 def _hash_chunk(chunk: Chunk, state: np.ndarray) -> np.ndarray:
@@ -83,38 +84,32 @@ def _hash_chunk(chunk: Chunk, state: np.ndarray) -> np.ndarray:
     return hash_lines(tokens.ids, spellings.hashes(), spellings.are_line_ends(), state)
 
 
-def _find_repeats(scratch: Scratch, groups: int, bucket: int) -> int:
-    parts = [scratch.get(f"hashes/{group}.{bucket}") for group in range(groups)]
-    rows = np.concatenate(parts)
-    order = np.lexsort((rows[:, 1], rows[:, 0]))  # Stable, so the earliest line comes first.
-    repeats = np.zeros(len(rows), bool)
-    repeats[order[1:]] = (rows[order[1:], :2] == rows[order[:-1], :2]).all(axis=1)
-    ends = np.cumsum([len(part) for part in parts])
-    for group, (part, repeated) in enumerate(zip(parts, np.split(repeats, ends), strict=False)):
-        scratch.put(f"repeats/{group}.{bucket}", part[repeated, 2].astype(np.int64))
-    return int(repeats.sum())
+def _joined(_target: int, pieces: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(pieces)
+
+
+def _repeats(pieces: list[np.ndarray], firsts: np.ndarray) -> Pieces:
+    """Return each chunk's repeated lines, counted from its first. Its last may end further on."""
+    rows = np.concatenate(pieces)
+    rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]  # Stable, so the earliest line comes first.
+    lines = np.sort(rows[1:, 2][(rows[1:, :2] == rows[:-1, :2]).all(axis=1)]).astype(np.int64)
+    starts, stops = np.searchsorted(lines, firsts[:-1]), np.searchsorted(lines, firsts[1:], "right")
+    touched = np.flatnonzero(starts < stops).tolist()
+    return Pieces({at: lines[starts[at] : stops[at]] - firsts[at] for at in touched})
 
 
 def _write_rest(
-    root: Location,
-    folder: str,
-    scratch: Scratch,
-    buckets: int,
-    task: tuple[int, Sequence[Chunk], int],
+    root: Location, path: str, chunk: Chunk, repeats: list[np.ndarray | None]
 ) -> list[ChunkRecord]:
-    group, chunks, owner_of_last = task
+    tokens, kept = chunk.tokens(), np.ones(chunk.lines + 1, bool)
+    for lines in repeats:
+        if lines is not None:
+            kept[lines] = False
+    lengths = np.diff(tokens.line_ends() + 1, prepend=0, append=chunk.length)
+    return write_chunk(root, path, tokens.select(np.repeat(kept, lengths)))
 
-    def repeats(group: int) -> np.ndarray:
-        return np.concatenate([scratch.get(f"repeats/{group}.{b}") for b in range(buckets)])
 
-    dropped = np.zeros(sum(chunk.lines for chunk in chunks) + 1, bool)
-    dropped[repeats(group)] = True
-    dropped[-1] = 0 in repeats(owner_of_last)
-    records, first_line = [], 0
-    for number, chunk in enumerate(chunks):
-        tokens = chunk.tokens()
-        lengths = np.diff(tokens.line_ends() + 1, prepend=0, append=chunk.length)
-        kept = np.repeat(~dropped[first_line : first_line + len(lengths)], lengths)
-        records += write_chunk(root, f"{folder}/{group}.{number}", tokens.select(kept))
-        first_line += chunk.lines
-    return records
+def _record(parts: list[list[ChunkRecord]], lines: int) -> UniqueRecord:
+    text = text_record(parts)
+    dropped = lines - sum(chunk["length"] - chunk["tokens"] for chunk in text["chunks"])
+    return {**text, "summary": f"{dropped:,} repeated lines dropped", "dropped_lines": dropped}

@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from distembed.corpus.token_cache import Excerpt
+from distembed.corpus.token_cache import Excerpt, Part
 from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.blocks import Block
 from distembed.readers.layout import Layout, Reading
 from distembed.readers.partitions import Partition, SmallFiles, Stretch, whole_file
-from distembed.runtime.runner import Record
 from distembed.store.arrays import read_attributes, write_group
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE, fingerprint
@@ -38,27 +37,26 @@ class PartWriter:
     own_function: Callable[[str], Iterable[str]] | None
     reading: Reading
 
-    def from_files(self, task: tuple[Partition, Mapping[str, Excerpt]]) -> Record:
-        partition, excerpts = task
+    def from_files(self, partition: Partition, excerpts: Mapping[str, Excerpt]) -> list[Part]:
         tally: Counter[str] = Counter()
         if isinstance(partition, Stretch):
             facts = {"file": partition.file.key, "size": self.reading.size}
             facts |= {"number": partition.number, "total": partition.total}
             texts = (self._text(block, tally) for block in partition.blocks(tally))
-            return self._part(facts, self._scanned(texts), tally, stretch=facts)
-        files: list[Record] = []
+            return [self._part(facts, self._scanned(texts), tally, stretch=facts)]
+        files: list[dict[str, Any]] = []
         pieces = self._scanned(self._pieces(partition, excerpts, files, tally))
         # All that decides how the part is cut into chunks.
         keys = [[file.key for file in partition.files], sorted(excerpts), self.reading.size]
-        return self._part(keys, _joined_tokens(pieces, self.reading.size), tally, files=files)
+        return [self._part(keys, _joined_tokens(pieces, self.reading.size), tally, files=files)]
 
-    def from_texts(self, texts: Iterable[Any], numbers: Iterable[int]) -> list[Record]:
+    def from_texts(self, texts: Iterable[Any], numbers: Iterable[int]) -> list[Part]:
         tally: Counter[str] = Counter()
         return [self._part(list(numbers), self._scan_items(texts, tally), tally)]
 
     def _part(
         self, identity: Any, stretches: Iterable[Tokens], tally: Counter[str], **origin: Any
-    ) -> Record:
+    ) -> Part:
         name = fingerprint(self.settings, identity)
         path = f"{TOKEN_CACHE}/{name}"
         if not (record := read_attributes(self.root / path)):
@@ -81,7 +79,7 @@ class PartWriter:
         self,
         group: SmallFiles,
         excerpts: Mapping[str, Excerpt],
-        files: list[Record],
+        files: list[dict[str, Any]],
         tally: Counter[str],
     ) -> Iterator[bytes | Tokens]:
         """Yield each file's cached tokens, or else its text; note each in `files` and `tally`."""

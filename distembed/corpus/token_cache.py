@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from distembed.readers.sources import SourceFile
-from distembed.runtime.executor import Executor, in_shares
-from distembed.runtime.runner import Record
+from distembed.runtime.engine import Engine
 from distembed.store.arrays import METADATA, read_attributes
 from distembed.store.inventory import damaged_among
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE
 
+Part = dict[str, Any]
 _BYTES_PER_TOKEN = 6
 _LEAST_FILLED = 0.1  # Emptier parts are joined with their neighbours, as files trickle in.
 
@@ -23,28 +24,28 @@ _LEAST_FILLED = 0.1  # Emptier parts are joined with their neighbours, as files 
 class Excerpt:
     """One small file's lines within a cached part, and the tally of reading it."""
 
-    chunks: Sequence[Record]
+    chunks: Sequence[dict[str, Any]]
     first_line: int
-    file: Record
+    file: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class TokenCache:
     """The cached parts that were read and tokenised in one way."""
 
-    parts: Sequence[Record]
+    parts: Sequence[Part]
 
     @classmethod
-    def read(cls, executor: Executor, root: Location, settings: str) -> TokenCache:
+    def read(cls, engine: Engine, root: Location, settings: str) -> TokenCache:
         names = [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
-        found = in_shares(executor, partial(_records, root, settings), names)
+        found = engine.in_shares("find-cached", partial(_records, root, settings), names)
         return cls([part for share in found for part in share])
 
-    def whole_parts(self, files: Sequence[SourceFile], size: int) -> dict[int, list[Record]]:
+    def whole_parts(self, files: Sequence[SourceFile], size: int) -> dict[int, list[Part]]:
         """Return the parts to use as they are, each at the position of the first of its files."""
         keys = [file.key for file in files]
-        cuts: dict[tuple[str, int], dict[int, Record]] = defaultdict(dict)
-        groups: dict[str, list[Record]] = defaultdict(list)
+        cuts: dict[tuple[str, int], dict[int, Part]] = defaultdict(dict)
+        groups: dict[str, list[Part]] = defaultdict(list)
         for part in self.parts:
             if stretch := part.get("stretch"):
                 cuts[stretch["file"], stretch["size"]][stretch["number"]] = part
@@ -55,7 +56,7 @@ class TokenCache:
             for (key, _), cut in cuts.items()
             if 0 in cut and len(cut) == cut[0]["stretch"]["total"]
         }
-        known: dict[int, list[Record]] = {}
+        known: dict[int, list[Part]] = {}
         for at, key in enumerate(keys):
             if key in large and at not in known:
                 known[at] = large[key]
@@ -75,7 +76,7 @@ class TokenCache:
         return found
 
 
-def _records(root: Location, settings: str, names: Sequence[str]) -> list[Record]:
+def _records(root: Location, settings: str, names: Sequence[str]) -> list[Part]:
     """Return the records of the parts that are whole, and strike off those that are not."""
     found = []
     for place in (root / TOKEN_CACHE / name for name in names):

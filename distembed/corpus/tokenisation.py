@@ -5,30 +5,49 @@ from __future__ import annotations
 import os
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import dask.array
 import dask.bag
+from dask.delayed import Delayed
 
-from distembed.config import TextOptions
+from distembed.config import (
+    TextOptions,
+)
 from distembed.corpus.parts import PartWriter
-from distembed.corpus.token_cache import TokenCache
+from distembed.corpus.texts import (
+    DISK_PER_TOKEN,
+    TextRecord,
+    measure_text,
+    reading_need,
+)
+from distembed.corpus.token_cache import Part, TokenCache
 from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.layout import Reading
-from distembed.readers.partitions import plan_partitions
+from distembed.readers.partitions import Partition, plan_partitions
 from distembed.readers.sources import SourceFile, find_files
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
+from distembed.runtime.budget import require_disk
+from distembed.runtime.dask_collections import bag_of, parts_of
+from distembed.runtime.graphs import Call, task, tasks
+from distembed.runtime.stages import Cost, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import write_group
+from distembed.store.arrays import (
+    write_group,
+)
 from distembed.store.location import PathLike
-from distembed.store.manifest import TOKEN_CACHE, Stage, fingerprint
+from distembed.store.manifest import TOKEN_CACHE, StoredStage, fingerprint
 from distembed.tokens.tokeniser import Tokeniser
 
 Corpus: TypeAlias = PathLike | Iterable[PathLike] | dask.bag.Bag
 Sources: TypeAlias = Sequence[SourceFile] | dask.bag.Bag
 _LEAST_DISK_PER_BYTE = 0.2
+
+
+class CorpusRecord(TextRecord):
+    account: dict[str, Any]
+    parts: list[str]
 
 
 def find_sources(corpus: Corpus, storage_options: Mapping[str, Any] | None) -> Sources:
@@ -52,50 +71,79 @@ def tokeniser_of(options: TextOptions) -> Tokeniser:
     return Tokeniser(options.tokeniser, options.keep_case)
 
 
-def tokenise(runner: Runner, sources: Sources, options: TextOptions) -> Stage:
-    """Tokenise whatever is not in the cache. The record lists the chunks in corpus order."""
+def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
+    """Tokenise whatever is not in the cache."""
     settings = options.subset(*TextOptions.names(), "splits_sentences")
     own_function = options.tokeniser if callable(options.tokeniser) else None
     if own_function or isinstance(sources, dask.bag.Bag):
         settings = {"never reused": uuid.uuid4().hex}
-    reading = Reading.of(options, runner.resources.partition_size)
-    writer = PartWriter(
-        runner.root, fingerprint(settings), tokeniser_of(options), own_function, reading
+    files = [] if isinstance(sources, dask.bag.Bag) else [file.key for file in sources]
+
+    def graph(work: Work) -> Delayed:
+        root, reading = work.location.parent, Reading.of(options, work.partition_size)
+        writer = PartWriter(
+            root, fingerprint(settings), tokeniser_of(options), own_function, reading
+        )
+        write_group(root / TOKEN_CACHE)
+        if not isinstance(sources, dask.bag.Bag):
+            return tokenise(writer, *_planned(work, sources, writer))
+        numbers = dask.bag.range(sources.npartitions, sources.npartitions)
+        parts = sources.map_partitions(Call("tokenise", writer.from_texts), numbers)
+        return task("corpus-record", _record, parts.to_delayed())
+
+    return Stage(
+        "corpus", CorpusRecord, (), [settings, files], graph, _cost, "text", finished=_finished
     )
 
-    def make(work: Work) -> Record:
-        write_group(runner.root / TOKEN_CACHE)
-        if not isinstance(sources, dask.bag.Bag):
-            return _record(_parts_of(work, sources, writer))
-        numbers = dask.bag.range(sources.npartitions, sources.npartitions)
-        return _record(work.gather(sources.map_partitions(writer.from_texts, numbers)))
 
-    files = [] if isinstance(sources, dask.bag.Bag) else [file.key for file in sources]
-    stage = runner.stage("corpus", [], [settings, files], make, needs.reading(reading.size))
-    account.warn_of_losses(stage.record["account"])
-    return stage
-
-
-def _parts_of(work: Work, files: Sequence[SourceFile], writer: PartWriter) -> list[Record]:
-    """Return the parts in corpus order, and open no file that is in the cache."""
-    cache = TokenCache.read(work.executor, writer.root, writer.settings)
-    known, excerpts = cache.whole_parts(files, writer.reading.size), cache.excerpts()
-    unread = [file for at, file in enumerate(files) if at not in known and file.key not in excerpts]
-    size = _LEAST_DISK_PER_BYTE * sum(file.size for file in unread)
-    needs.require_disk(writer.root / TOKEN_CACHE, size, "the tokens", "build on another disk")
-    work.executor.require_visible(file.location for file in unread)
-    planned = plan_partitions(files, writer.reading, work.scratch, work.map, known)
-    tasks = [
+def tokenise(writer: PartWriter, planned: Sequence[Partition | Part], cache: TokenCache) -> Delayed:
+    """Return the record, which lists cached and new parts in corpus order."""
+    excerpts = cache.excerpts()
+    unread = [
         (each, {f.key: excerpts[f.key] for f in getattr(each, "files", ()) if f.key in excerpts})
         for each in planned
         if not isinstance(each, dict)
     ]
-    bag = dask.bag.from_sequence(tasks, partition_size=1).map(writer.from_files)
-    written = iter(work.unrecorded().gather(bag) if tasks else ())  # The cache is their journal.
-    return [each if isinstance(each, dict) else next(written) for each in planned]
+    written = iter(parts_of(bag_of("tokenise", writer.from_files, unread)))
+    parts = [[each] if isinstance(each, dict) else next(written) for each in planned]
+    return task("corpus-record", _record, parts)
 
 
-def _record(parts: list[Record]) -> Record:
+def cut_files(
+    work: Work, files: Sequence[SourceFile], reading: Reading, known: Any = None
+) -> list[Any]:
+    """Plan partitions, with a task to look into each large file."""
+
+    def on_workers(cut: Callable[[SourceFile], Any], large: list[SourceFile]) -> list[Any]:
+        return work.compute(*tasks("cut-file", cut, zip(large)))
+
+    return plan_partitions(files, reading, work.temporary / "unpacked", on_workers, known)
+
+
+def _planned(
+    work: Work, files: Sequence[SourceFile], writer: PartWriter
+) -> tuple[list[Any], TokenCache]:
+    """Open no file that is in the cache."""
+    cache = TokenCache.read(work.engine, writer.root, writer.settings)
+    known, excerpts = cache.whole_parts(files, writer.reading.size), cache.excerpts()
+    unread = [file for at, file in enumerate(files) if at not in known and file.key not in excerpts]
+    size = _LEAST_DISK_PER_BYTE * sum(file.size for file in unread)
+    require_disk(writer.root / TOKEN_CACHE, size, "the tokens", "build on another disk")
+    work.engine.require_visible(file.location for file in unread)
+    return cut_files(work, files, writer.reading, known), cache
+
+
+def _cost(size: Size) -> Cost:
+    return Cost(reading_need(size.partition_size), DISK_PER_TOKEN * size.tokens, size.chunks + 2)
+
+
+def _finished(corpus: StoredStage[CorpusRecord], size: Size) -> Size:
+    account.warn_of_losses(corpus.record["account"])
+    return measure_text(corpus, size)
+
+
+def _record(partitions: list[list[Part]]) -> CorpusRecord:
+    parts = [part for own in partitions for part in own]
     chunks = [chunk for part in parts for chunk in part["chunks"]]
     tally: Counter[str] = Counter()
     for part in parts:

@@ -1,50 +1,109 @@
-"""Counting words exactly, and choosing the targets and the contexts among them."""
+"""Choosing the targets and the contexts among the counted words."""
 
-from collections.abc import Sequence
-from functools import partial
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import Band, VocabularyOptions
+from distembed.config import (
+    Band,
+    VocabularyOptions,
+)
+from distembed.corpus.texts import (
+    SMALLER,
+    Text,
+)
+from distembed.corpus.word_counts import BYTES_PER_SPELLING, Tally, count_words, in_order
 from distembed.errors import InputError
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
+from distembed.runtime.budget import BYTES_PER_WORD, MB, Budget, Need
+from distembed.runtime.graphs import task
+from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import write_array
+from distembed.store.arrays import (
+    write_array,
+)
 from distembed.store.location import Location
-from distembed.store.manifest import Stage
-from distembed.store.scratch import Scratch
-from distembed.tokens.spellings import Spellings
-from distembed.tokens.stream import Chunk, batches, chunks_of
+from distembed.store.manifest import StoredStage
 from distembed.tokens.tokeniser import Tokeniser
 
-Tally = tuple[Spellings, np.ndarray]
-_FEWEST_BUCKETS = 4
+FEWER_WORDS = "raise --min-count"
 
 
-def choose_vocabulary(
-    runner: Runner,
-    corpus: Stage,
-    options: VocabularyOptions,
-    tokeniser: Tokeniser,
-    name: str = "vocabulary",
-) -> Stage:
+class VocabularyRecord(Record):
+    tokens: int
+    distinct: int
+    targets: int
+    contexts: int
+
+
+Vocabulary = StoredStage[VocabularyRecord]
+
+
+def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[VocabularyRecord]:
     """Store the words of `min_count` or more, by falling count and then by code point."""
     stop_words, word_list = (
         None if listed is None else sorted({tokeniser.normalise(word) for word in listed})
         for listed in options.subset("stop_words", "word_list").values()
     )
+    limits = options.subset("min_count", "max_vocab", "max_contexts", "target_band", "context_band")
+    choice = _Choice(VocabularyOptions(**limits), stop_words, word_list)
 
-    def make(work: Work) -> Record:
-        words, counts, distinct = count_words(work, corpus, options.min_count)
+    def graph(work: Work, text: Text) -> Delayed:
+        buckets, tokens = count_words(work, text, options.min_count), text.record["tokens"]
+        return task(
+            "choose-vocabulary", choice.write, work.location, buckets, tokens, work.engine.budget
+        )
+
+    settings = [limits, stop_words, word_list]
+    return Stage(
+        "vocabulary",
+        VocabularyRecord,
+        ("text",),
+        settings,
+        graph,
+        _cost,
+        finished=measure_vocabulary,
+        foresees=True,
+    )
+
+
+def measure_vocabulary(vocabulary: Vocabulary, size: Size) -> Size:
+    counts = vocabulary.read("counts")
+    targets, contexts = (counts[vocabulary.read(role)] for role in ("targets", "contexts"))
+    tokens = vocabulary.record["tokens"]
+    return replace(size, tokens=tokens, known=len(counts), targets=targets, contexts=contexts)
+
+
+def _cost(size: Size) -> Cost:
+    return Cost(_need(size.chunk_spellings, size.known), 15 * size.known, 15 + size.chunks / 4)
+
+
+def _need(chunk_spellings: int, words: int) -> Need:
+    least = 16 * MB + 2 * chunk_spellings * BYTES_PER_SPELLING
+    return Need(least, 400 * MB, words * BYTES_PER_WORD, FEWER_WORDS if words else SMALLER)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    options: VocabularyOptions
+    stop_words: list[str] | None
+    word_list: list[str] | None
+
+    def write(
+        self, place: Location, buckets: list[tuple[Tally, int]], tokens: int, budget: Budget
+    ) -> VocabularyRecord:
+        options, distinct = self.options, sum(own for _, own in buckets)
+        budget.allow("vocabulary", _need(0, sum(len(counts) for (_, counts), _ in buckets)))
+        words, counts = in_order([tally for tally, _ in buckets])
         if not words:
             raise InputError(
                 f"None of the corpus's {distinct:,} words occurs {options.min_count} times. "
                 "Lower --min-count, or add text."
             )
-        tokens = corpus.record["tokens"]
-        usable = ~_among(words, stop_words) if stop_words else np.ones(len(words), bool)
-        listed = usable if word_list is None else usable & _among(words, word_list)
+        usable = ~_among(words, self.stop_words) if self.stop_words else np.ones(len(words), bool)
+        listed = usable if self.word_list is None else usable & _among(words, self.word_list)
         if not listed.any():
             raise InputError(
                 f"--stop-words and --word-list leave none of the {len(words):,} words seen "
@@ -54,13 +113,7 @@ def choose_vocabulary(
         contexts = _in_band(counts, tokens, usable, options.context_band, "--context-band")
         targets = targets[: options.max_vocab or None]
         contexts = contexts[: options.max_vocab or None][: options.max_contexts or None]
-        return write_vocabulary(work.location, words, counts, targets, contexts, tokens, distinct)
-
-    settings = options.subset(
-        "min_count", "max_vocab", "max_contexts", "target_band", "context_band"
-    )
-    need = needs.vocabulary(max(chunk.spelling_count for chunk in chunks_of(corpus)))
-    return runner.stage(name, [corpus], [settings, stop_words, word_list], make, need)
+        return write_vocabulary(place, words, counts, targets, contexts, tokens, distinct)
 
 
 def write_vocabulary(
@@ -71,9 +124,9 @@ def write_vocabulary(
     contexts: np.ndarray,
     tokens: int,
     distinct: int,
-) -> Record:
-    write_array(place / "words", np.array(words, object))
-    write_array(place / "counts", counts)
+) -> VocabularyRecord:
+    write_array(place / "words", np.array(words, object), "known")
+    write_array(place / "counts", counts, "known")
     write_array(place / "targets", targets)
     write_array(place / "contexts", contexts)
     return {
@@ -83,68 +136,6 @@ def write_vocabulary(
         "targets": len(targets),
         "contexts": len(contexts),
     }
-
-
-def count_words(work: Work, corpus: Stage, min_count: int) -> tuple[list[str], np.ndarray, int]:
-    """Return the frequent words in order, their counts, and the number of distinct words.
-
-    Rare words never reach the client: tallies are split by hash, and each bucket is summed alone.
-    """
-    chunks = chunks_of(corpus)
-    sizes = [chunk.spelling_count for chunk in chunks]
-    most = work.sizing.task_bytes // needs.BYTES_PER_SPELLING
-    groups = batches(sizes, min(most, sum(sizes) / work.sizing.workers))
-    # Buckets follow the data and not the workers, or the objects between them would be a square.
-    buckets = max(-(-sum(sizes) // most), min(len(groups), _FEWEST_BUCKETS))
-    work.map(partial(_tally_group, work.scratch, buckets), enumerate(chunks[g] for g in groups))
-    found = work.map(partial(_tally_bucket, work.scratch, len(groups), min_count), range(buckets))
-    frequent, distinct = map(sum, zip(*found, strict=True))
-    work.executor.budget.allow("vocabulary", needs.vocabulary(max(sizes), frequent))
-    tallies = [_get_tally(work.scratch, f"frequent/{bucket}") for bucket in range(buckets)]
-    words = Spellings.join([spellings for spellings, _ in tallies]).to_list()
-    counts = np.concatenate([bucket_counts for _, bucket_counts in tallies])
-    order = np.argsort(np.array(words, np.dtypes.StringDType()), kind="stable")
-    order = order[np.argsort(-counts[order], kind="stable")]
-    return [words[at] for at in order.tolist()], counts[order], distinct
-
-
-def _summed(tallies: Sequence[Tally]) -> Tally:
-    spellings = Spellings.join([spellings for spellings, _ in tallies])
-    numbers, firsts = spellings.intern()
-    totals = np.zeros(len(firsts), np.int64)
-    np.add.at(totals, numbers, np.concatenate([counts for _, counts in tallies], dtype=np.int64))
-    return spellings.take(firsts), totals
-
-
-def _tally_group(scratch: Scratch, buckets: int, task: tuple[int, Sequence[Chunk]]) -> None:
-    group, chunks = task
-    spellings, counts = _summed([(chunk.spellings(), chunk.counts()) for chunk in chunks])
-    # The high bits, because hash tables are indexed by the low ones.
-    bucket_of = (spellings.hashes() >> np.uint64(40)) % np.uint64(buckets)
-    are_words = (spellings.lengths > 0) & (counts > 0) & ~spellings.are_line_ends()
-    for bucket in range(buckets):
-        numbers = np.flatnonzero(are_words & (bucket_of == bucket))
-        _put_tally(scratch, f"shares/{group}.{bucket}", spellings.take(numbers), counts[numbers])
-
-
-def _tally_bucket(scratch: Scratch, groups: int, min_count: int, bucket: int) -> tuple[int, int]:
-    """Keep a bucket's frequent words; return their number, and that of all its words."""
-    spellings, counts = _summed(
-        [_get_tally(scratch, f"shares/{g}.{bucket}") for g in range(groups)]
-    )
-    frequent = np.flatnonzero(counts >= min_count)
-    _put_tally(scratch, f"frequent/{bucket}", spellings.take(frequent), counts[frequent])
-    return len(frequent), len(counts)
-
-
-def _put_tally(scratch: Scratch, name: str, spellings: Spellings, counts: np.ndarray) -> None:
-    scratch.put(f"{name}.letters", spellings.letters)
-    scratch.put(f"{name}.numbers", np.stack([spellings.lengths, counts]))
-
-
-def _get_tally(scratch: Scratch, name: str) -> Tally:
-    lengths, counts = scratch.get(f"{name}.numbers", once=True)
-    return Spellings(scratch.get(f"{name}.letters", once=True), lengths.astype(np.int32)), counts
 
 
 def _among(words: list[str], chosen: list[str]) -> np.ndarray:

@@ -4,7 +4,6 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import Any
 
 from distembed.centre_embedding.rce_model import rce_stages
@@ -16,13 +15,13 @@ from distembed.evaluation.benchmark_files import Analogies, Files, Pairs, read_b
 from distembed.evaluation.scores import score
 from distembed.model.model import Model
 from distembed.readers.word_lists import with_word_lists
-from distembed.runtime.runner import open_runner
+from distembed.runtime.runner import Runner, open_runner
+from distembed.runtime.stages import Stage
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage
 from distembed.words.method import word_vector_stages
 
 Benchmarks = dict[str, Pairs | Analogies]
-_METHODS: dict[str, tuple[type[ModelOptions], Callable[..., list[Stage]]]] = {
+_METHODS: dict[str, tuple[type[ModelOptions], Callable[..., Iterable[Stage[Any]]]]] = {
     "build": (BuildOptions, word_vector_stages),
     "rce": (RceOptions, rce_stages),
 }
@@ -82,7 +81,7 @@ def sweep(
         for combination, chosen in choices:
             logger.info("Trial %d of %d: %s", len(trials) + 1, len(choices), combination)
             runner.clear_bars()
-            outcome, model = _try(partial(stages, runner, sources), chosen, root, choosing)
+            outcome, model = _try(runner, stages(sources, chosen), chosen, choosing)
             trials.append(({"options": combination, **outcome}, model))
         trials.sort(key=lambda trial: (trial[0]["mean"] is None, -(trial[0]["mean"] or 0)))
         best, model = trials[0]
@@ -96,11 +95,11 @@ def sweep(
 
 
 def _try(
-    stages: Callable[[Any], list[Stage]], options: ModelOptions, root: Location, files: Benchmarks
+    runner: Runner, stages: Iterable[Stage[Any]], options: ModelOptions, files: Benchmarks
 ) -> tuple[dict[str, Any], Model | None]:
-    started = time.perf_counter()
+    root, started = runner.root, time.perf_counter()
     try:
-        manifest = describe_model(stages(options), options)
+        manifest = describe_model(runner.run(stages), options)
     except InputError as error:
         return {"results": [], "mean": None, "error": str(error)}, None
     results = _score_all(Model(root, manifest), files)

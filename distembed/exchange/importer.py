@@ -1,5 +1,7 @@
 """Making a model of vectors that another tool trained."""
 
+from __future__ import annotations
+
 import itertools
 import logging
 import os
@@ -8,19 +10,32 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import FileOptions, Resources
-from distembed.corpus.vocabulary import write_vocabulary
+from distembed.config import (
+    FileOptions,
+    Resources,
+)
+from distembed.corpus.vocabulary import (
+    VocabularyRecord,
+    measure_vocabulary,
+    write_vocabulary,
+)
 from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.model.vector_array import CHUNK_ROWS
 from distembed.readers.vector_files import Entry, read_vector_file
-from distembed.runtime.runner import Record, open_runner
+from distembed.runtime.graphs import task
+from distembed.runtime.runner import open_runner
+from distembed.runtime.stages import Record, Stage
 from distembed.runtime.work import Work
-from distembed.sentences.component import fit_component
-from distembed.store.arrays import ChunkedArray, read_array, write_array
+from distembed.sentences.component import pooling_stage
+from distembed.store.arrays import (
+    ChunkedArray,
+    write_array,
+)
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, new_manifest
+from distembed.store.manifest import AnyStage, new_manifest
 from distembed.tokens.tokeniser import Tokeniser
 
 logger = logging.getLogger(__name__)
@@ -52,38 +67,44 @@ def import_vectors(
         entries: Iterable[Entry] = read_vector_file(Location.of(source, storage_options), encoding)
     else:
         entries = zip(map(str, source.index_to_key), source.vectors, strict=True)
+    words: dict[str, None] = {}
+
+    def copy(work: Work) -> Delayed:
+        return task("copy-vectors", _copy, work.location, _first_of_each(entries, words), words)
+
+    def rank(work: Work, _vectors: AnyStage) -> Delayed:
+        return task("rank-words", _ranked, work.location, list(words))
+
     with open_runner(Location.of(output, storage_options), Resources(workers=1), False) as runner:
-        vectors = runner.stage("vectors", [], uuid.uuid4().hex, lambda work: _copy(work, entries))
-        words = read_array(vectors.location / "words").tolist()
-        vocabulary = runner.stage("vocabulary", [vectors], None, lambda work: _ranked(work, words))
-        stages: list[Stage] = [
-            vocabulary,
-            vectors,
-            fit_component(runner, None, vocabulary, vectors, 0),
-        ]
-        cased = sum(word != word.lower() for word in words) > _CASED_SHARE * len(words)
-        manifest = new_manifest(
-            stages, {"imported": True, "pooling": "sif"}, vars(Tokeniser(keep_case=cased))
+        [vectors] = runner.run([Stage("vectors", Record, (), uuid.uuid4().hex, copy)]).values()
+        ranks = Stage(
+            "vocabulary", VocabularyRecord, ("vectors",), None, rank, finished=measure_vocabulary
         )
+        pooling = pooling_stage(vectors.array("vectors").shape[1], 0, with_text=False)
+        vocabulary, component = runner.run([ranks, pooling], vectors=vectors).values()
+        cased = sum(word != word.lower() for word in words) > _CASED_SHARE * len(words)
+        options, tokeniser = {"imported": True, "pooling": "sif"}, Tokeniser(keep_case=cased)
+        manifest = new_manifest([vocabulary, vectors, component], options, vars(tokeniser))
         runner.publish(manifest)
     return Model(runner.root, manifest)
 
 
-def _copy(work: Work, entries: Iterable[Entry]) -> Record:
-    words: dict[str, None] = {}
-    rows, array = _first_of_each(entries, words), None
+def _copy(place: Location, rows: Iterator[np.ndarray], words: dict[str, None]) -> Record:
+    array = None
     for chunk in itertools.count():
         if not (batch := list(itertools.islice(rows, CHUNK_ROWS))):
             break
         block = np.stack(batch)
         if not np.isfinite(block).all():
             raise InputError("Some vectors hold NaN or infinity. Remove those words first.")
-        array = array or ChunkedArray.plan(work.location / "vectors", block.shape, block.shape)
+        array = array or ChunkedArray.plan(place / "vectors", block.shape, block.shape)
         array.write_chunk(block, chunk, 0)
     if array is None:
         raise InputError("The file holds no vectors. Give a word2vec or GloVe file.")
-    ChunkedArray.create(array.location, (len(words), array.shape[1]), array.chunks)
-    write_array(work.location / "words", np.array(list(words), object))
+    ChunkedArray.create(
+        array.location, (len(words), array.shape[1]), array.chunks, dimensions=("word", "dimension")
+    )
+    write_array(place / "words", np.array(list(words), object), "word")
     return {"summary": f"{len(words):,} x {array.shape[1]}, imported"}
 
 
@@ -99,10 +120,8 @@ def _first_of_each(entries: Iterable[Entry], words: dict[str, None]) -> Iterator
         logger.warning("%d repeated words were skipped; the first of each is kept.", repeats)
 
 
-def _ranked(work: Work, words: list[str]) -> Record:
+def _ranked(place: Location, words: list[str]) -> VocabularyRecord:
     ranks = np.arange(len(words))
     # The second term keeps the counts strictly falling, and so the file's order.
     counts = 10**15 // (ranks + 1) + ranks[::-1]
-    return write_vocabulary(
-        work.location, words, counts, ranks, ranks, int(counts.sum()), len(words)
-    )
+    return write_vocabulary(place, words, counts, ranks, ranks, int(counts.sum()), len(words))

@@ -26,8 +26,12 @@ def whole_panels(columns: int) -> int:
 
 
 def as_panels(block: np.ndarray) -> np.ndarray:
-    """Return the block as contiguous float32, widened with zeros to whole panels."""
-    if block.shape[1] % PANEL == 0:
+    """Return the block as aligned float32, widened with zeros to whole panels."""
+    if (
+        block.shape[1] % PANEL == 0
+        and block.ctypes.data % _LINE_BYTES == 0
+        and block.flags.writeable
+    ):
         return np.ascontiguousarray(block, np.float32)
     wide = aligned_zeros(len(block), whole_panels(block.shape[1]))
     wide[:, : block.shape[1]] = block

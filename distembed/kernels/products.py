@@ -51,3 +51,12 @@ def add_transposed_product(
                     prefetch(out, coming + line)
                 target = np.int64(indices[at]) * width + panel
                 store(out, target, multiply_add(data[at], source, load(out, target, PANEL)))
+
+
+@kernel
+def subtract_outer(out: np.ndarray, by_row: np.ndarray, by_column: np.ndarray) -> None:
+    """`out -= outer(by_row, by_column)`, with no copy."""
+    for row in range(len(out)):
+        factor = by_row[row]
+        for column in range(len(by_column)):
+            out[row, column] -= factor * by_column[column]

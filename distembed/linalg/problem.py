@@ -1,53 +1,69 @@
 """What both solvers are given, and what they return."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.linalg.tall import StripOf, Tall, Workbench
+from distembed.linalg.orthonormal import ROUNDING
+from distembed.linalg.tall import Tall, random_block
+from distembed.linalg.workbench import Workbench
 from distembed.store.tiles import Strips
-
-# float32 products are no more exact than this share of the largest eigenvalue.
-ROUNDING = 2e-6
 
 
 class Operator(Protocol):
-    """The similarity matrix `A`, centred or not, between the roots of the words' masses `M`."""
+    """A symmetric matrix with the eigenvalues of `M^½ A M^½`, for `A` and diagonal masses `M`.
 
-    @property
-    def strips(self) -> Strips: ...
+    Attributes
+    ----------
+    rows
+        The chunks of the blocks that it multiplies.
+    bands
+        The chunks of `A`'s rows.
+    power
+        The coordinates of `A`'s rows are `project` of the eigenvectors, over this power of their
+        eigenvalues.
+    """
 
-    def times(
-        self, bench: Workbench, block: Tall, symmetric: bool = True
-    ) -> AbstractContextManager[StripOf]:
-        """Give the strips of `M^½ A M^½ block`, or of `A M^½ block` if not `symmetric`."""
+    rows: Strips
+    bands: Strips
+    power: float
+
+    def times(self, block: Tall, name: str) -> Tall:
+        """Return the product, from tasks whose names start with `name`."""
+
+    def enter(self, block: Tall) -> Tall:
+        """Take guesses at the eigenvectors of `M^½ A M^½`, in `bands`, to guesses at its own."""
+
+    def project(self, block: Tall) -> list[Delayed]: ...
 
 
 @dataclass(frozen=True)
 class Goal:
     """Find `count` eigenpairs with `|A q - λ q| <= tolerance * λ`, in `max_steps` products.
 
-    `guess` makes a block of a given width, from a seed, that is near the eigenvectors. The
-    next `spare` vectors are returned too, as far as the basis has them, but need not converge.
+    `guess` makes a block of a given width, in the operator's bands, that is near the eigenvectors.
+    The next `spare` vectors are returned too, as far as the basis has them, but need not converge.
     """
 
     count: int
     tolerance: float
     max_steps: int
     seed: int
-    guess: Callable[[Workbench, int, int], Tall] | None = None
+    guess: Callable[[int], Tall] | None = None
     spare: int = 0
 
-    def first_block(self, bench: Workbench, width: int) -> Tall:
-        if not self.guess:
-            return bench.orthonormalise(bench.random(width, self.seed), width)[0]
-        guessed = self.guess(bench, width, self.seed)
-        block, _ = bench.orthonormalise(guessed.__getitem__, width)
-        bench.discard(guessed)
-        return block
+    def first_block(self, bench: Workbench, operator: Operator, width: int) -> Tall:
+        if (
+            self.guess
+            and (block := bench.orthonormalise(operator.enter(self.guess(width)))[0]).width
+        ):
+            return block
+        return bench.orthonormalise(random_block(bench.rows, width, self.seed))[0]
 
     def relative(self, residuals: np.ndarray, values: np.ndarray, norm: float) -> np.ndarray:
         """Divide residuals by their eigenvalues, allowing for what float32 cannot resolve."""
@@ -64,8 +80,3 @@ class Solution:
     basis: Sequence[Tall]
     coefficients: np.ndarray
     history: list[float | None]
-
-
-def report(bench: Workbench, history: list[float | None]) -> None:
-    residual = "" if history[-1] is None else f", residual {history[-1]:.1e}"
-    bench.work.progress.note(f"step {len(history)}{residual}")

@@ -1,45 +1,51 @@
 """Randomized subspace iteration, whose basis has a fixed size."""
 
-from functools import partial
+from __future__ import annotations
 
 import numpy as np
 
 from distembed.kernels.panels import whole_panels
-from distembed.linalg.problem import ROUNDING, Goal, Operator, Solution, report
-from distembed.linalg.tall import Tall, Workbench, combination
+from distembed.linalg.orthonormal import ROUNDING
+from distembed.linalg.problem import Goal, Operator, Solution
+from distembed.linalg.tall import (
+    Tall,
+    combination,
+    overlaps,
+)
+from distembed.linalg.workbench import Workbench
+
+
+def subspace_width(count: int) -> int:
+    return whole_panels(2 * count)
 
 
 def randomized(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
     """Multiply an oversampled random block until its Ritz pairs meet the goal."""
-    width = min(bench.strips.size, whole_panels(2 * goal.count))
+    work, width = bench.work, min(bench.rows.size, subspace_width(goal.count))
     history: list[float | None] = []
     if restored := bench.restore():
-        [block], state = restored
-        shift, history = state["shift"], state["history"]
+        [block], history, state = restored
+        [shift] = state["shift"].tolist()
     else:
-        shift, block = 0.0, goal.first_block(bench, width)
+        shift, block = 0.0, goal.first_block(bench, operator, width)
     while True:
-        with operator.times(bench, block) as product:
-            image, products = bench.write_measured(product, block.width, [block])
-        projected = products[: block.width]
+        image = operator.times(block, "subspace")
+        overlap, *chunks = work.persist(overlaps("subspace-overlap", [block], image), *image.chunks)
+        [projected], image = work.compute(overlap), Tall(chunks, block.width)
         values, vectors = np.linalg.eigh(-(projected + projected.T) / 2)
         values, norm = -values, float(np.abs(values).max())
         top, rotation = values[: goal.count], vectors[:, : goal.count]
-        errors = partial(_squared_lengths, [image, block], np.vstack([rotation, -rotation * top]))
-        residuals = goal.relative(np.sqrt(bench.total(errors)), top, norm)
+        amounts = np.vstack([rotation, -rotation * top])
+        errors = combination("subspace-residual", [image, block], amounts, len(top))
+        [squares] = work.compute(overlaps("subspace-residual", [errors], errors))
+        residuals = goal.relative(np.sqrt(squares.diagonal()), top, norm)
         history.append(float(residuals.max()))
         if residuals.max() <= goal.tolerance or len(history) >= goal.max_steps:
             return Solution(top, residuals, [block], vectors[:, : goal.count + goal.spare], history)
-        report(bench, history)
         # Powers favour large magnitudes. The shift keeps negative eigenvalues from winning.
         shift = max(shift, -values[-1], ROUNDING * norm)
         scaled = vectors / (np.abs(values) + shift)
-        following = partial(combination, [image, block], np.vstack([scaled, scaled * shift]))
-        spent = block
-        block, _ = bench.orthonormalise(following, block.width)
-        bench.discard(image, spent)
-        bench.checkpoint([block], shift=shift, history=history)
-
-
-def _squared_lengths(blocks: list[Tall], coefficients: np.ndarray, strip: int) -> np.ndarray:
-    return np.square(combination(blocks, coefficients, strip), dtype=np.float64).sum(0)
+        amounts = np.vstack([scaled, scaled * shift])
+        following = combination("subspace-power", [image, block], amounts, block.width)
+        block = bench.orthonormalise(following)[0]
+        bench.checkpoint([block], history, shift=np.array([shift]))

@@ -7,12 +7,12 @@ from typing import Any
 import dask.bag
 import numpy as np
 
-from distembed.store.manifest import Stage
+from distembed.store.manifest import AnyStage
 from distembed.tokens.nodes import Nodes
 from distembed.tokens.stream import Chunk, chunks_of
 
 
-def context_rows(contexts: Stage, window: int) -> dask.bag.Bag:
+def context_rows(contexts: AnyStage, window: int) -> dask.bag.Bag:
     chunks = chunks_of(contexts)
     firsts = np.cumsum([0, *(chunk.lines for chunk in chunks[:-1])]).tolist()
     parts = dask.bag.from_sequence(list(zip(chunks, firsts, strict=True)), partition_size=1)

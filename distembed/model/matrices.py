@@ -8,31 +8,37 @@ import dask.array
 import numpy as np
 from dask.base import tokenize
 
-from distembed.model.similarity_blocks import BLOCK_WORDS, StoredSimilarity, similarity_block
+from distembed.model.similarity_blocks import BLOCK_WORDS, centre_block, similarity_block
 from distembed.model.weighted_rows import WeightedRows, count_matrix
-from distembed.store.manifest import Stage
-from distembed.store.memory import Memory
+from distembed.runtime.dask_collections import stored_array
+from distembed.runtime.graphs import Call
+from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips, TiledMatrix
 
 
-def cooccurrence_array(cooccurrence: Stage) -> dask.array.Array:
+def cooccurrence_array(cooccurrence: AnyStage) -> dask.array.Array:
     counts = count_matrix(cooccurrence)
     rows, columns = counts.rows.refined(BLOCK_WORDS), counts.columns.refined(2 * BLOCK_WORDS)
     name = f"cooccurrence-{tokenize(cooccurrence.location.url)}"
     return _blocks(name, partial(_count_block, counts), rows, columns, np.int64)
 
 
-def similarity_array(stages: Mapping[str, Stage], centred: bool) -> dask.array.Array:
-    strips = Strips.regular(stages["vocabulary"].record["targets"], BLOCK_WORDS)
-    source = stages.get("centring", stages["weights"])
-    name = f"similarity-{tokenize(source.location.url, centred)}"
+def similarity_array(stages: Mapping[str, AnyStage], centred: bool) -> dask.array.Array:
     if "centring" in stages:
-        stored = StoredSimilarity.open(stages["similarity"], stages["centring"], Memory())
-        return _blocks(name, partial(_stored_block, stored, centred), strips, strips, np.float32)
-    rows = WeightedRows.open(stages["cooccurrence"], stages["weights"], Memory())
+        matrix = stored_array("read-similarity", stages["similarity"].array("matrix"))
+        return _centred(matrix, stages["centring"]) if centred else matrix
+    strips = Strips.regular(stages["vocabulary"].record["targets"], BLOCK_WORDS)
+    name = f"similarity-{tokenize(stages['weights'].location.url, centred)}"
+    rows = WeightedRows.open(stages["cooccurrence"], stages["weights"])
     return _blocks(
         name, partial(similarity_block, rows, centred=centred), strips, strips, np.float32
     )
+
+
+def _centred(matrix: dask.array.Array, centring: AnyStage) -> dask.array.Array:
+    means = dask.array.from_array(centring.read("row_means"), matrix.chunks[:1], inline_array=True)
+    arguments = matrix, "ij", means, "i", means, "j", centring.record["grand_mean"], None
+    return dask.array.blockwise(Call("centre", centre_block), "ij", *arguments, meta=matrix._meta)
 
 
 def _blocks(
@@ -74,9 +80,3 @@ def _count_block(counts: TiledMatrix, rows: slice, columns: slice) -> np.ndarray
     )
     tile = counts.as_scipy(counts.read(row, column), column, np.r_[inside])
     return tile[:, across].astype(np.int64).toarray()
-
-
-def _stored_block(
-    stored: StoredSimilarity, centred: bool, rows: slice, columns: slice
-) -> np.ndarray:
-    return stored.block(rows.start // BLOCK_WORDS, columns.start // BLOCK_WORDS, centred)

@@ -17,7 +17,7 @@ from distembed.model.ngrams import Subwords
 from distembed.model.summary import as_html, facts_of
 from distembed.readers.word_lists import with_word_lists
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, finished_manifest
+from distembed.store.manifest import AnyStage, StoredStage, finished_manifest
 from distembed.tokens.tokeniser import Tokeniser, with_phrases
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Model:
     def __init__(self, root: Location, manifest: Mapping[str, Any]) -> None:
         self._root, self._manifest = root, manifest
         self._stages = {
-            name: Stage.open(root, folder) for name, folder in manifest["stages"].items()
+            name: StoredStage.open(root, folder) for name, folder in manifest["stages"].items()
         }
         self._stored_vectors = self._stages["vectors"].array("vectors")
         self._tokeniser = Tokeniser(**manifest["tokeniser"])
@@ -291,7 +291,7 @@ class Model:
 
     @cached_property
     def _subwords(self) -> Subwords | None:
-        return Subwords.open(self._stages["vectors"])
+        return Subwords.open(self._stages)
 
     @cached_property
     def _phrases(self) -> dict[tuple[str, str], float]:
@@ -324,7 +324,7 @@ class Model:
         vocabulary = self._stages["vocabulary"]
         return vocabulary.read(name)[vocabulary.read(selection)]
 
-    def _stage(self, name: str) -> Stage:
+    def _stage(self, name: str) -> AnyStage:
         if name in self._manifest.get("dropped", {}):
             raise InputError(f"{self._root} is slim, and has no {name} stage. Build it again.")
         if name not in self._stages:

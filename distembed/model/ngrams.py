@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from distembed.model.neighbours import unit
 from distembed.store.arrays import ChunkedArray
-from distembed.store.manifest import Stage
+from distembed.store.manifest import AnyStage
 
 _FNV_OFFSET, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 
@@ -55,10 +55,12 @@ class Subwords:
     sizes: Sequence[int]
 
     @classmethod
-    def open(cls, vectors: Stage) -> Subwords | None:
-        if not (sizes := vectors.record.get("ngram_sizes")):
-            return None
-        return cls(vectors.read("ngrams"), vectors.array("coefficients"), sizes)
+    def open(cls, stages: Mapping[str, AnyStage]) -> Subwords | None:
+        """Open the table of the last step that has one."""
+        for stage in reversed(list(stages.values())):
+            if sizes := stage.record.get("ngram_sizes"):
+                return cls(stage.read("ngrams"), stage.array("coefficients"), sizes)
+        return None
 
     @cached_property
     def coefficients(self) -> np.ndarray:

@@ -11,10 +11,7 @@ import numpy as np
 from distembed.kernels.panels import PANEL, aligned_zeros
 from distembed.kernels.products import add_product
 from distembed.model.weighted_rows import WeightedRows
-from distembed.store.arrays import ChunkedArray, read_array
-from distembed.store.location import Location
-from distembed.store.manifest import Stage
-from distembed.store.memory import Memory
+from distembed.store.manifest import AnyStage
 
 BLOCK_WORDS = 2048
 _OF_DISTANCE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -26,17 +23,21 @@ _OF_DISTANCE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def similarity_block(rows: WeightedRows, first: slice, second: slice, centred: bool) -> np.ndarray:
     """Compare two ranges of words. Only inner products can be centred here."""
     left, right = rows.take(first), rows.take(second)
-    if (measure := rows.formula["measure"]) in _OF_DISTANCE:
-        return _OF_DISTANCE[measure](_distances(left, right, first == second)).astype(np.float32)
-    block = _inner_products(left, right)
-    if centred:
-        mean = rows.vector("mean_row").astype(np.float64)
-        centre_block(block, left @ mean, right @ mean, float(mean @ mean))
-    return block
+    block = compare_rows(rows.measure, left, right, first == second)
+    if not centred:
+        return block
+    mean = rows.mean()
+    return centre_block(block, left @ mean, right @ mean, float(mean @ mean))
+
+
+def compare_rows(measure: str, left: Any, right: Any, same: bool) -> np.ndarray:
+    if measure in _OF_DISTANCE:
+        return _OF_DISTANCE[measure](_distances(left, right, same)).astype(np.float32)
+    return _inner_products(left, right)
 
 
 def similarity_entries(
-    stages: Mapping[str, Stage], first: np.ndarray, second: np.ndarray, centred: bool
+    stages: Mapping[str, AnyStage], first: np.ndarray, second: np.ndarray, centred: bool
 ) -> np.ndarray:
     """Return the entries `[first[k], second[k]]` without reading any other."""
     chosen = _ChosenRows.read(stages, np.concatenate([first, second]))
@@ -45,7 +46,7 @@ def similarity_entries(
     return chosen.centred(entries, left, right) if centred else entries
 
 
-def similarity_among(stages: Mapping[str, Stage], words: np.ndarray) -> list[np.ndarray]:
+def similarity_among(stages: Mapping[str, AnyStage], words: np.ndarray) -> list[np.ndarray]:
     """Return some words' block of the matrix, before and after centring."""
     chosen, (left, right) = _ChosenRows.read(stages, words), np.ogrid[: len(words), : len(words)]
     block = chosen.compared((chosen.rows @ chosen.rows.T).toarray(), left, right)
@@ -62,15 +63,15 @@ class _ChosenRows:
     grand_mean: float
 
     @classmethod
-    def read(cls, stages: Mapping[str, Stage], words: np.ndarray) -> _ChosenRows:
-        every = WeightedRows.open(stages["cooccurrence"], stages["weights"], Memory())
+    def read(cls, stages: Mapping[str, AnyStage], words: np.ndarray) -> _ChosenRows:
+        every = WeightedRows.open(stages["cooccurrence"], stages["weights"])
         distinct, places = np.unique(words, return_inverse=True)
-        rows, measure = every.take(distinct).astype(np.float64)[places], every.formula["measure"]
+        rows, measure = every.take(distinct).astype(np.float64)[places], every.measure
         if centring := stages.get("centring"):
             return cls(
                 rows, measure, centring.read("row_means")[words], centring.record["grand_mean"]
             )
-        mean = every.vector("mean_row").astype(np.float64)
+        mean = every.mean()
         return cls(rows, measure, rows @ mean, float(mean @ mean))
 
     def compared(self, products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -86,9 +87,10 @@ class _ChosenRows:
 
 def centre_block(
     block: np.ndarray, row_means: np.ndarray, column_means: np.ndarray, grand_mean: float
-) -> None:
-    block -= row_means[:, None].astype(np.float32)
-    block -= (column_means - grand_mean).astype(np.float32)
+) -> np.ndarray:
+    centred = block - row_means[:, None].astype(np.float32)
+    centred -= (column_means - grand_mean).astype(np.float32)
+    return centred
 
 
 def _inner_products(left: Any, right: Any) -> np.ndarray:
@@ -114,29 +116,3 @@ def _distances(left: Any, right: Any, same: bool) -> np.ndarray:
     if same:
         np.fill_diagonal(squares, 0)
     return np.sqrt(np.maximum(squares, 0))
-
-
-@dataclass(frozen=True)
-class StoredSimilarity:
-    """The uncentred matrix on disk, and the means that centre it as it is read."""
-
-    matrix: ChunkedArray
-    means: Location
-    grand_mean: float
-    memory: Memory
-
-    @classmethod
-    def open(cls, similarity: Stage, centring: Stage, memory: Memory) -> StoredSimilarity:
-        means = centring.location / "row_means"
-        return cls(similarity.array("matrix"), means, centring.record["grand_mean"], memory)
-
-    def block(self, row: int, column: int, centred: bool) -> np.ndarray:
-        def load() -> np.ndarray:
-            block = self.matrix.read_chunk(row, column)
-            if centred:
-                means = self.memory.recent.fetch(self.means.url, lambda: read_array(self.means))
-                rows, columns = self.matrix.extent(row, column)
-                centre_block(block, means[rows], means[columns], self.grand_mean)
-            return block
-
-        return self.memory.kept.fetch(f"{self.matrix.location.url}/{row}.{column}.{centred}", load)

@@ -10,10 +10,14 @@ from distembed.store.chunks import read_checked, write_checked
 from distembed.store.inventory import write_inventory
 from distembed.store.lease import hold_lease
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import Stage, claim, fingerprint, publish, read_manifest
+from distembed.store.manifest import AnyStage, claim, fingerprint, publish, read_manifest
 
 _WHOLE = ("vocabulary", "vectors", "pooling")
-_IN_PART = {"phrases": ("firsts", "seconds", "scores"), "eigenpairs": ("eigenvalues", "residuals")}
+_IN_PART = {
+    "phrases": ("firsts", "seconds", "scores"),
+    "eigenpairs": ("eigenvalues", "residuals"),
+    "subwords": ("ngrams", "coefficients"),
+}
 
 
 def slim(
@@ -52,7 +56,7 @@ def slim(
     return load(root.url, storage_options=root.storage_options)
 
 
-def _copy(stage: Stage, root: Location, arrays: tuple[str, ...] | None) -> str:
+def _copy(stage: AnyStage, root: Location, arrays: tuple[str, ...] | None) -> str:
     """Copy a stage, or some of its arrays into a stage of their own; return the folder."""
     folder, record = stage.folder, dict(stage.record)
     if arrays:

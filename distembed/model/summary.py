@@ -5,9 +5,10 @@ from html import escape
 from typing import Any
 
 from distembed.readers.account import describe
-from distembed.store.manifest import Stage
+from distembed.store.manifest import AnyStage
 
-_STAGES = (
+# The order of the stages in the first manifests, which do not list it.
+_FIRST_ORDER = (
     *("corpus", "unique", "unigrams", "bigrams", "phrases", "contexts", "vocabulary"),
     *("cooccurrence", "weights", "similarity", "centring", "eigenpairs", "unaligned", "vectors"),
     "pooling",
@@ -16,7 +17,7 @@ _SOLVER_FACTS = ("converged", "residual", "tolerance", "history")
 MAIN_OPTIONS = ("recipe", "dim", "window", "min_count", "epochs", "subwords", "pooling")
 
 
-def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, Stage]) -> dict[str, Any]:
+def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, AnyStage]) -> dict[str, Any]:
     records = {name: stage.record for name, stage in stages.items()} | manifest.get("dropped", {})
     solver = records.get("eigenpairs", {})
     return {
@@ -31,7 +32,7 @@ def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, Stage]) -> dict[s
             name: {key: records[name][key] for key in ("summary", "seconds", "tasks")}
             | records[name]["usage"]
             | ({} if name in stages else {"disk": 0})
-            for name in _STAGES
+            for name in manifest.get("order", _FIRST_ORDER)
             if name in records
         },
     }

@@ -8,9 +8,16 @@ from distembed.store.location import Location
 CHUNK_ROWS = 8192
 
 
+def plan_vectors(stage: Location, words: int, dim: int) -> ChunkedArray:
+    rows = -(-words // -(-words // CHUNK_ROWS))
+    return ChunkedArray.plan(
+        stage / "vectors", (words, dim), (rows, dim), dimensions=("word", "dimension")
+    )
+
+
 def create_vectors(stage: Location, words: int, dim: int) -> ChunkedArray:
-    chunks = -(-words // CHUNK_ROWS)
-    return ChunkedArray.create(stage / "vectors", (words, dim), (-(-words // chunks), dim))
+    (vectors := plan_vectors(stage, words, dim)).write_metadata()
+    return vectors
 
 
 def write_whole_vectors(stage: Location, values: np.ndarray) -> None:

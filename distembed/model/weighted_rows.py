@@ -3,81 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from distembed.kernels.tile_sums import scale_in_place
-from distembed.store.arrays import read_array
-from distembed.store.location import Location
-from distembed.store.manifest import Stage
-from distembed.store.memory import Memory
-from distembed.store.tiles import Strips, Tile, TiledMatrix
-
-
-def count_matrix(cooccurrence: Stage) -> TiledMatrix:
-    rows, columns = (
-        Strips(tuple(cooccurrence.record[f"{axis}_edges"])) for axis in ("row", "column")
-    )
-    return TiledMatrix(cooccurrence.location / "tiles", rows, columns)
-
-
-@dataclass(frozen=True)
-class WeightedRows:
-    """Entry `(t, c)` is `row_scales[t] * f(count * row_factors[t] * column_factors[c])`.
-
-    Only those vectors are stored. Weighting a tile again costs less than reading a second copy.
-    """
-
-    counts: TiledMatrix
-    location: Location
-    formula: Mapping[str, Any]
-    memory: Memory = field(default_factory=Memory)
-
-    @classmethod
-    def open(cls, cooccurrence: Stage, weights: Stage, memory: Memory) -> WeightedRows:
-        return cls(count_matrix(cooccurrence), weights.location, weights.record["formula"], memory)
-
-    def vector(self, name: str) -> np.ndarray:
-        """Return one of the weights stage's arrays."""
-        place = self.location / name
-        return self.memory.recent.fetch(place.url, lambda: read_array(place))
-
-    def tile(self, row: int, column: int) -> Tile:
-        """Return a weighted tile, without the row scales."""
-        key = f"{self.location.url}/{row}.{column}"
-        return self.memory.kept.fetch(key, lambda: self._weighted(row, column))
-
-    def take(self, words: slice | np.ndarray) -> Any:
-        """Return a range of the rows of `X`, or some in rising order, as a SciPy CSR array."""
-        import scipy.sparse
-
-        numbers = np.arange(self.counts.rows.size)[words]
-        strips = []
-        for row, span in enumerate(self.counts.rows):
-            inside = numbers[(span.start <= numbers) & (numbers < span.stop)] - span.start
-            if len(inside):
-                tiles = [
-                    self.counts.as_scipy(self.tile(row, column), column, inside)
-                    for column in range(len(self.counts.columns))
-                ]
-                strips.append(scipy.sparse.hstack(tiles, format="csr"))
-        rows = scipy.sparse.vstack(strips, format="csr")
-        rows.data = rows.data * np.repeat(self.vector("row_scales")[words], np.diff(rows.indptr))
-        return rows
-
-    def _weighted(self, row: int, column: int) -> Tile:
-        counts = self.counts.read(row, column)
-        data = counts.data.astype(np.float32)
-        window = self.formula["window_of_strip"][column]
-        row_factors = self.vector("row_factors")[self.counts.rows[row], window].copy()
-        column_factors = self.vector("column_factors")[self.counts.columns[column]]
-        scale_in_place(data, counts.indices, counts.indptr, row_factors, column_factors)
-        for step in self.formula["steps"]:
-            _STEPS[step](data)
-        return counts._replace(data=data)
-
+from distembed.store.manifest import AnyStage
+from distembed.store.tiles import Band, Strips, Tile, TiledMatrix
 
 _STEPS = {
     "log": lambda data: np.log(data, out=data),
@@ -85,3 +18,85 @@ _STEPS = {
     "positive": lambda data: np.maximum(data, 0, out=data),
     "sqrt": lambda data: np.sqrt(data, out=data),
 }
+
+
+def count_matrix(cooccurrence: AnyStage) -> TiledMatrix:
+    rows, columns = (
+        Strips(tuple(cooccurrence.record[f"{axis}_edges"])) for axis in ("row", "column")
+    )
+    return TiledMatrix(cooccurrence.location / "tiles", rows, columns)
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """Entry `(t, c)` is `row_scales[t] * f(count * row_factors[t] * column_factors[c])`.
+
+    Only those vectors are stored. Weighting a tile again costs less than reading a second copy.
+    """
+
+    formula: Mapping[str, Any]
+    row_factors: np.ndarray
+    column_factors: np.ndarray
+    row_scales: np.ndarray | None = None
+
+    @classmethod
+    def read(cls, weights: AnyStage) -> Weighting:
+        arrays = map(weights.read, ("row_factors", "column_factors", "row_scales"))
+        return cls(weights.record["formula"], *arrays)
+
+    def of_band(self, counts: Band, first_row: int) -> Band:
+        tiles = [
+            [
+                self._of_tile(tile, np.r_[rows] + first_row, counts.columns, at)
+                for at, tile in enumerate(own)
+            ]
+            for rows, own in counts
+        ]
+        return Band(counts.rows, counts.columns, tiles)
+
+    def _of_tile(self, counts: Tile, rows: np.ndarray, columns: Strips, column: int) -> Tile:
+        tile = counts._replace(data=counts.data.astype(np.float32))
+        by_column = self.column_factors[columns[column]].copy()
+        scale_in_place(
+            *tile, self.row_factors[rows, self.formula["window_of_strip"][column]], by_column
+        )
+        for step in self.formula["steps"]:
+            _STEPS[step](tile.data)
+        if self.row_scales is not None:
+            np.multiply(
+                tile.data, np.repeat(self.row_scales[rows], np.diff(tile.indptr)), out=tile.data
+            )
+        return tile
+
+
+@dataclass(frozen=True)
+class WeightedRows:
+    """A model's rows, for taking some of them."""
+
+    counts: TiledMatrix
+    weights: AnyStage
+
+    @classmethod
+    def open(cls, cooccurrence: AnyStage, weights: AnyStage) -> WeightedRows:
+        return cls(count_matrix(cooccurrence), weights)
+
+    @property
+    def measure(self) -> str:
+        return self.weights.record["formula"]["measure"]
+
+    def mean(self) -> np.ndarray:
+        return self.weights.read("mean_row").astype(np.float64)
+
+    def take(self, words: slice | np.ndarray) -> Any:
+        """Return a range of the rows of `X`, or some in rising order, as a SciPy CSR array."""
+        import scipy.sparse
+
+        numbers, weighting = np.arange(self.counts.rows.size)[words], Weighting.read(self.weights)
+        strips = []
+        for span in self.counts.rows:
+            inside = numbers[(span.start <= numbers) & (numbers < span.stop)] - span.start
+            if len(inside):
+                [tiles] = weighting.of_band(self.counts.read_band(span), span.start).tiles
+                parts = [self.counts.as_scipy(tile, at, inside) for at, tile in enumerate(tiles)]
+                strips.append(scipy.sparse.hstack(parts, format="csr"))
+        return scipy.sparse.vstack(strips, format="csr")

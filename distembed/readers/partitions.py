@@ -18,7 +18,8 @@ from distembed.readers.detection import detect_layout
 from distembed.readers.layout import Layout, Reading
 from distembed.readers.sources import SourceFile
 from distembed.readers.text_files import open_text
-from distembed.store.scratch import Scratch
+from distembed.store.arrays import read_array, read_attributes, write_array, write_group
+from distembed.store.location import Location
 
 Cut = dict[str, Any]
 _USUAL_COMPRESSION = 3
@@ -38,7 +39,7 @@ class SmallFiles:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Block `number` of the `total` in a large file: near a range of its bytes, or in scratch."""
+    """Block `number` of the `total` in a large file: near a range of its bytes, or `unpacked`."""
 
     file: SourceFile
     layout: Layout
@@ -46,7 +47,7 @@ class Stretch:
     number: int
     total: int
     span: tuple[int, int]
-    unpacked: Scratch | None = None
+    unpacked: Location | None = None
 
     def blocks(self, tally: Counter[str]) -> Iterator[Block]:
         tally[self.kind] += self.number == 0
@@ -54,7 +55,7 @@ class Stretch:
         if self.unpacked is None:
             yield read_block(location, self.layout, self.span, self.number == 0, self.file.size)
         else:
-            content = self.unpacked.get(f"{self.file.key}/{self.number}", once=True).tobytes()
+            content = read_array(self.unpacked / self.number).tobytes()
             yield Block(content, location, self.layout, self.span[0], last)
 
 
@@ -76,17 +77,17 @@ def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Itera
 def plan_partitions(
     files: Sequence[SourceFile],
     reading: Reading,
-    scratch: Scratch,
+    unpacked: Location,
     run: Callable[[Callable[[Any], Cut | None], list[Any]], list[Cut | None]],
     known: Mapping[int, Sequence[Any]] | None = None,
 ) -> list[Any]:
     """Group small files and cut large ones, in corpus order. `run` maps a task over files.
 
     `known` gives, for the positions of files that need no reading, what stands in their place.
+    Large archives and tables are stored block by block under `unpacked`.
     """
-    known, cut = known or {}, partial(_cut, reading, scratch)
-    # Known files keep their place among the tasks, which a resumed run finds by position.
-    large = {at: None if at in known else f for at, f in enumerate(files) if f.size > reading.size}
+    known, cut = known or {}, partial(_cut, reading, unpacked)
+    large = {at: f for at, f in enumerate(files) if f.size > reading.size and at not in known}
     cuts = dict(zip(large, run(cut, list(large.values())), strict=True))
     partitions: list[Any] = []
     group: list[SourceFile] = []
@@ -98,7 +99,7 @@ def plan_partitions(
         if at in known:
             partitions += known[at]
         elif at in large:
-            partitions += _stretches(file, cuts[at] or cut(file), reading, scratch)
+            partitions += _stretches(file, cuts[at], reading, unpacked)
         else:
             group.append(file)
             packed = file.location.name.endswith(ARCHIVE_SUFFIXES)
@@ -106,31 +107,40 @@ def plan_partitions(
     return [*partitions, SmallFiles(group, reading)] if group else partitions
 
 
-def _cut(reading: Reading, scratch: Scratch, file: SourceFile | None) -> Cut | None:
+def _cut(reading: Reading, unpacked: Location, file: SourceFile) -> Cut | None:
     """Find a large file's blocks. An archive is unpacked once, so that all workers get work."""
-    if file is None:
-        return None
+    place = _unpacked_at(unpacked, file, reading)
+    if earlier := read_attributes(place):
+        return earlier
     try:
         with open_text(file.location, reading.encoding, reading.skip_bad) as text:
             layout = detect_layout(text, reading)
             unpack = not text.has_ranges or layout.is_table
             edges = [] if unpack else [*range(text.start, file.size, reading.size), file.size]
             for number, block in enumerate(stream_blocks(text, layout) if unpack else ()):
-                scratch.put(f"{file.key}/{number}", np.frombuffer(block.content, np.uint8))
+                write_array(place / number, np.frombuffer(block.content, np.uint8))
                 edges[number:] = block.offset, block.offset + len(block.content)
     except NotTextError:
         return None  # Whoever reads it refuses or skips it.
     found = {f.name: getattr(layout, f.name) for f in fields(layout) if f.name != "reading"}
-    return {"layout": found, "kind": account.kind_of(text, layout), "edges": edges, "copy": unpack}
+    cut = {"layout": found, "kind": account.kind_of(text, layout), "edges": edges, "copy": unpack}
+    if unpack:
+        write_group(place, cut)
+    return cut
+
+
+def _unpacked_at(unpacked: Location, file: SourceFile, reading: Reading) -> Location:
+    return unpacked / f"{file.key}-{reading.size}"
 
 
 def _stretches(
-    file: SourceFile, cut: Cut | None, reading: Reading, scratch: Scratch
+    file: SourceFile, cut: Cut | None, reading: Reading, unpacked: Location
 ) -> Sequence[Partition]:
     if cut is None or len(cut["edges"]) < 2:
         return [SmallFiles([file], reading)]
     layout, spans = Layout(reading=reading, **cut["layout"]), list(pairwise(cut["edges"]))
+    place = _unpacked_at(unpacked, file, reading) if cut["copy"] else None
     return [
-        Stretch(file, layout, cut["kind"], at, len(spans), span, scratch if cut["copy"] else None)
+        Stretch(file, layout, cut["kind"], at, len(spans), span, place)
         for at, span in enumerate(spans)
     ]

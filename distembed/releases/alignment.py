@@ -1,19 +1,32 @@
 """Rotating a new model onto the current release, by orthogonal Procrustes."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
-from distembed.runtime.budget import Need
-from distembed.runtime.runner import Record, Runner
+from distembed.runtime.budget import MB, Need
+from distembed.runtime.graphs import after, task, tasks
+from distembed.runtime.runner import Runner
+from distembed.runtime.stages import Cost, Record, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import ChunkedArray, write_array
-from distembed.store.manifest import Stage
+from distembed.store.arrays import (
+    ChunkedArray,
+    write_array,
+)
+from distembed.store.manifest import AnyStage
 
 _ANCHORS, _WATCHED = 20_000, 5_000
+
+
+class AlignedRecord(Record):
+    median_cosine: float
 
 
 def anchors(old: Model, new: Model) -> tuple[np.ndarray, np.ndarray]:
@@ -35,49 +48,49 @@ def obstacle(old: Model, new: Model) -> str | None:
     return None
 
 
-def align(runner: Runner, old: Model, new: Model) -> list[Stage]:
+def align(runner: Runner, old: Model, new: Model) -> dict[str, AnyStage]:
     """Return the new model's `vectors` and `pooling` stages, turned."""
-    target, vectors, pooling = (
-        old._stages["vectors"],
-        new._stages["vectors"],
-        new._stages["pooling"],
-    )
-
-    def turn_vectors(work: Work) -> Record:
-        old_rows, new_rows = anchors(old, new)
-        goal = unit(target.array("vectors").take(old_rows))
-        start = unit(vectors.array("vectors").take(new_rows))
-        left, _, right = np.linalg.svd(start.T.astype(np.float64) @ goal)
-        rotation = (left @ right).astype(np.float32)
-        write_array(work.location / "rotation", rotation)
-        names = ["vectors"]
-        if "ngram_sizes" in vectors.record:
-            write_array(work.location / "ngrams", vectors.read("ngrams"))
-            names.append("coefficients")
-        for name in names:
-            source = vectors.array(name)
-            turned = ChunkedArray.create(work.location / name, source.shape, source.chunks)
-            work.map(partial(_turn_rows, source, turned, rotation), range(source.grid[0]))
-        cosine = float(np.median(np.sum(start[:_WATCHED] @ rotation * goal[:_WATCHED], axis=1)))
-        return _carried(vectors, ("ngram_sizes", "training")) | {
-            "summary": f"aligned with release {old.release}, median cosine {cosine:.3f}",
-            "median_cosine": cosine,
-        }
-
-    def turn_component(work: Work) -> Record:
-        write_array(
-            work.location / "component", pooling.read("component") @ aligned.read("rotation")
-        )
-        return _carried(pooling, ("summary",))
-
     size = 4 * new.dim * _ANCHORS
-    need = Need(16_000_000 + 4 * size, resident=6 * size + 100 * len(new), remedy="lower --dim")
-    aligned = runner.stage("vectors", [vectors, target], "aligned", turn_vectors, need)
-    return [aligned, runner.stage("pooling", [aligned, pooling], "aligned", turn_component)]
+    need = Need(16 * MB + 4 * size, resident=6 * size + 100 * len(new), remedy="lower --dim")
+    turn = partial(_turn_vectors, old, new)
+    stages: list[Stage[Any]] = [
+        Stage(
+            "vectors", AlignedRecord, ("vectors", "target"), "aligned", turn, lambda _: Cost(need)
+        ),
+        Stage("pooling", Record, ("vectors", "pooling"), "aligned", _turn_component),
+    ]
+    return runner.run(stages, **new._stages, target=old._stages["vectors"])
 
 
-def _carried(stage: Stage, keys: Sequence[str]) -> Record:
-    return {key: stage.record[key] for key in keys if key in stage.record}
+def _turn_vectors(
+    old: Model, new: Model, work: Work, vectors: AnyStage, target: AnyStage
+) -> Delayed:
+    old_rows, new_rows = anchors(old, new)
+    goal = unit(target.array("vectors").take(old_rows))
+    start = unit(vectors.array("vectors").take(new_rows))
+    left, _, right = np.linalg.svd(start.T.astype(np.float64) @ goal)
+    rotation = (left @ right).astype(np.float32)
+    write_array(work.location / "rotation", rotation, "unaligned", "dimension")
+    cosine = float(np.median(np.sum(start[:_WATCHED] @ rotation * goal[:_WATCHED], axis=1)))
+    record = {key: vectors.record[key] for key in ("training",) if key in vectors.record} | {
+        "summary": f"aligned with release {old.release}, median cosine {cosine:.3f}",
+        "median_cosine": cosine,
+    }
+    sources, rows = [vectors.array("vectors")], []
+    if subwords := new._subwords:
+        write_array(work.location / "ngrams", subwords.table, "ngram")
+        record["ngram_sizes"] = subwords.sizes
+        sources.append(subwords.stored)
+    for source in sources:
+        (turned := replace(source, location=work.location / source.location.name)).write_metadata()
+        rows += [(source, turned, rotation, row) for row in range(source.grid[0])]
+    return after("vectors-record", tasks("rotate", _turn_rows, rows), record)
+
+
+def _turn_component(work: Work, aligned: AnyStage, pooling: AnyStage) -> Delayed:
+    turned = pooling.read("component") @ aligned.read("rotation")
+    written = task("write-component", write_array, work.location / "component", turned, "dimension")
+    return after("pooling-record", [written], {"summary": pooling.record["summary"]})
 
 
 def _turn_rows(source: ChunkedArray, turned: ChunkedArray, rotation: np.ndarray, row: int) -> None:

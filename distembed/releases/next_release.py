@@ -35,27 +35,27 @@ def make_release(
     root, number = runner.root, catalogue.next_number
     old = _current(runner, catalogue, facts["forced"])
     if isinstance(config.options, BuildOptions):
-        stages = word_vector_stages(runner, sources, config.options, old._stages if old else {})
+        stages = runner.run(word_vector_stages(sources, config.options, old._stages if old else {}))
     else:
         assert isinstance(config.options, RceOptions)
-        stages = rce_stages(runner, sources, config.options)
+        stages = runner.run(rce_stages(sources, config.options))
     manifest = describe_model(stages, config.options)
     new, line = Model(root, manifest), number
-    account = stages[0].record["account"]
+    account = stages["corpus"].record["account"]
     logger.info("%s", describe(account), extra={"facts": account})
     unaligned = "it is the first" if catalogue.current is None else "the current one is damaged"
     if old:
         unaligned = (obstacle(old, new) or "") if config.policy.align else "'align' is false"
     if old and not unaligned:
-        manifest = describe_model([*stages, *align(runner, old, new)], config.options)
+        manifest = describe_model(stages | align(runner, old, new), config.options)
         manifest["dropped"] = {"unaligned": new._stages["vectors"].brief()}
+        manifest["order"].insert(manifest["order"].index("vectors"), "unaligned")
         new, line = Model(root, manifest), catalogue.release(catalogue.current)["line"]
     elif catalogue.current and config.policy.align:
         logger.warning(
             "Release %d starts a new line, as %s. Its vectors cannot be compared with older ones.",
             *(number, unaligned),
         )
-    runner.executor.release_memory()
     faults, scores = gates.judge(old, new)
     release = facts | {
         "number": number,

@@ -8,13 +8,17 @@ from pathlib import Path
 import psutil
 
 from distembed.errors import InputError
+from distembed.store.location import Location
 
+MB = 1_000_000
+BYTES_PER_WORD = 160  # A Python string, its place in a list or a dict, and a few numbers.
 # Python with NumPy, Dask and the compiled kernels; and the compiler, on a first run.
 PROGRAM_BYTES = 370_000_000
+DASK_ML_BYTES = 200 * MB
 # The allocator does not return every freed page at once.
 _USABLE_SHARE = 0.85
 _MOST_FOR_TASKS, _USUAL_FOR_TASKS = 0.9, 0.6
-_SMALL_TASK = 32_000_000
+_SMALL_TASK = 32 * MB
 _MACHINE_SHARE, _CONTAINER_SHARE = 0.5, 0.8
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
@@ -111,3 +115,13 @@ def _cgroup_limits() -> Iterator[int]:
             for group in (own, *own.parents):
                 with suppress(OSError, ValueError):
                     yield int((_CGROUPS / controllers / group / name).read_text())
+
+
+def require_disk(place: Location, size: float, what: str, remedy: str) -> None:
+    """Refuse to write `size` bytes where they cannot fit. What `place` holds counts as written."""
+    free = place.free_bytes()
+    if free is not None and size > free and size > free + place.stored_bytes():
+        raise InputError(
+            f"Storing {what} needs about {shown_size(size)}, and the disk of {place.parent} has "
+            f"{shown_size(free)} free. Make room, or {remedy}."
+        )

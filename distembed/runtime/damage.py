@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from distembed.config import Workers, refuse_unknown
-from distembed.runtime.connecting import open_executor
-from distembed.runtime.executor import Executor, in_shares
+from distembed.runtime.connection import open_engine
+from distembed.runtime.engine import Engine
 from distembed.store.inventory import damaged_among, read_inventory
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import INVENTORY, finished_manifest
@@ -34,13 +34,13 @@ def verify(
     refuse_unknown(options, Workers.names())
     root, manifest = finished_manifest(Location.of(model, storage_options))
     folders = manifest["stages"].values()
-    with open_executor(Workers.pick(options)) as executor:
-        executor.require_visible([root / "zarr.json"])
-        return [name for folder in folders for name in find_damage(executor, root, folder)]
+    with open_engine(Workers.pick(options)) as engine:
+        engine.require_visible([root / "zarr.json"])
+        return [name for folder in folders for name in find_damage(engine, root, folder)]
 
 
-def find_damage(executor: Executor, root: Location, folder: str) -> list[str]:
+def find_damage(engine: Engine, root: Location, folder: str) -> list[str]:
     if (names := read_inventory(root, folder)) is None:
         return [f"{folder}/{INVENTORY}"]
-    found = in_shares(executor, partial(damaged_among, root), names)
+    found = engine.in_shares("verify", partial(damaged_among, root), names)
     return sorted(name for share in found for name in share)

@@ -2,61 +2,58 @@
 
 import ctypes
 import threading
-import time
-from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import psutil
 
 from distembed.store import traffic
 
 _SECONDS_BETWEEN_SAMPLES = 0.05
-_LONGEST_STAGE_SECONDS = 7 * 86_400  # A worker whose client died stops sampling in the end.
-_USAGE = ("bytes_read", "bytes_written", "objects_read", "objects_written")
+_TRAFFIC = ("bytes_read", "bytes_written", "objects_read", "objects_written")
 
 
-class _Meter(threading.Thread):
-    def __init__(self) -> None:
-        super().__init__(name="distembed-meter", daemon=True)
-        self.before, self.peak, self.ended = traffic.totals(), 0, threading.Event()
+@contextmanager
+def measured() -> Iterator[Callable[[], dict[str, int]]]:
+    """Yield a function that says what this process has used since."""
+    process, ended, before = psutil.Process(), threading.Event(), traffic.totals()
+    peak = [process.memory_info().rss]
 
-    def run(self) -> None:
-        process, deadline = psutil.Process(), time.monotonic() + _LONGEST_STAGE_SECONDS
-        while time.monotonic() < deadline:
-            self.peak = max(self.peak, process.memory_info().rss)
-            if self.ended.wait(_SECONDS_BETWEEN_SAMPLES):
-                return
+    def sample() -> None:
+        while not ended.wait(_SECONDS_BETWEEN_SAMPLES):
+            peak[0] = max(peak[0], process.memory_info().rss)
 
-
-_meters: dict[str, _Meter] = {}
-
-
-def start(run: str) -> None:
-    stop(run)
-    _meters[run] = _Meter()
-    _meters[run].start()
+    threading.Thread(target=sample, name="distembed-meter", daemon=True).start()
+    try:
+        yield lambda: combined([since(before, {**traffic.totals(), "peak_memory": peak[0]})])
+    finally:
+        ended.set()
 
 
-def stop(run: str) -> dict[str, int]:
-    if not (meter := _meters.pop(run, None)):
-        return {}
-    meter.ended.set()
-    meter.join()
-    return {"peak_memory": meter.peak, **(traffic.totals() - meter.before)}
+def worker_usage(seconds: float, dask_worker: Any) -> dict[str, int]:
+    """Return a worker's traffic so far, and the peak that Dask saw in the last `seconds`."""
+    dask_worker.monitor.update()
+    times, sizes = (dask_worker.monitor.quantities[name] for name in ("time", "memory"))
+    peak = max(size for at, size in zip(times, sizes, strict=True) if at >= times[-1] - seconds)
+    return {**traffic.totals(), "peak_memory": peak}
 
 
-def combined(readings: Iterable[dict[str, int]]) -> dict[str, int]:
+def since(before: Mapping[str, int] | None, after: Mapping[str, int]) -> dict[str, int]:
+    return {
+        **after,
+        **{name: after.get(name, 0) - (before or {}).get(name, 0) for name in _TRAFFIC},
+    }
+
+
+def combined(readings: list[dict[str, int]]) -> dict[str, int]:
     """Add up the processes' traffic, and take the largest of their peaks."""
-    total: Counter[str] = Counter()
-    peak = 0
-    for reading in readings:
-        total.update(reading)
-        peak = max(peak, reading.get("peak_memory", 0))
-    return {"peak_memory": peak} | {name: total[name] for name in _USAGE}
+    peak = max(reading["peak_memory"] for reading in readings)
+    return {"peak_memory": peak} | {name: sum(r[name] for r in readings) for name in _TRAFFIC}
 
 
-def return_freed_memory() -> None:
+def return_freed_memory(above: int) -> None:
     """glibc keeps freed pages, which would count against the next stage's budget."""
-    with suppress(OSError, AttributeError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)
+    if psutil.Process().memory_info().rss > above:
+        with suppress(OSError, AttributeError, TypeError):
+            ctypes.CDLL(None).malloc_trim(0)

@@ -16,8 +16,7 @@ class StageProgress:
 
     def __init__(self, name: str, bars: Any) -> None:
         self.name, self.planned, self.done = name, 0, 0
-        self.ahead = 0  # Tasks that are known but not planned yet.
-        self._note, self._skipped = "", 0
+        self._note, self.resumed = "", False
         self._started = self._logged = time.perf_counter()
         self._bars = bars
         self._bar = bars.add_task(name, total=None, note="") if bars else None
@@ -26,28 +25,25 @@ class StageProgress:
     def seconds(self) -> float:
         return time.perf_counter() - self._started
 
-    def plan(self, tasks: int, skipped: int = 0) -> None:
+    def plan(self, tasks: int) -> None:
         self.planned += tasks
-        self._skipped += skipped
 
     def tick(self) -> None:
         self.done += 1
         # One task is held back, since Rich stops a bar's clock once it is full.
-        total = self.planned + self.ahead
-        self._draw(self.done, total + 1)
+        self._draw(self.done, self.planned + 1)
         if time.perf_counter() - self._logged > _SECONDS_BETWEEN_LINES:
             self._logged = time.perf_counter()
-            logger.info("%s: %d of %d tasks %s", self.name, self.done, total, self._note)
+            logger.info("%s: %d of %d tasks %s", self.name, self.done, self.planned, self._note)
 
     def note(self, text: str) -> None:
         self._note = text
 
-    def finish(self, summary: str, reused: bool) -> None:
+    def finish(self, summary: str, reused: bool = False) -> None:
         self._note = f"{summary} (reused)" if reused else summary
         self._draw(1, 1)
         outcome = "reused" if reused else f"{self.seconds:.1f} s"
-        if self._skipped:
-            outcome += f", resumed after {self._skipped:,} tasks"
+        outcome += ", resumed" * self.resumed
         facts = {"stage": self.name, "seconds": round(self.seconds, 3), "reused": reused}
         logger.info("%s: %s (%s)", self.name, summary, outcome, extra={"facts": facts})
 

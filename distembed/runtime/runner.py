@@ -1,32 +1,37 @@
 """The one runner that gives every stage its skipping, resuming, progress and measurements."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from distembed.config import Resources
-from distembed.errors import InputError, WorkerError
-from distembed.runtime.budget import Need
-from distembed.runtime.connecting import open_executor
+from distembed.errors import InputError
+from distembed.runtime.budget import Need, require_disk
+from distembed.runtime.connection import open_engine
 from distembed.runtime.damage import find_damage
-from distembed.runtime.executor import Executor, in_shares
+from distembed.runtime.engine import Engine
 from distembed.runtime.progress import StageProgress, progress_bars
-from distembed.runtime.work import Work, open_work
+from distembed.runtime.stages import Cost, Size, Stage, costs_of
+from distembed.runtime.work import Work, resumed
 from distembed.store.arrays import METADATA, write_group
 from distembed.store.chunks import damage
-from distembed.store.inventory import list_parts, write_inventory
+from distembed.store.inventory import discard, list_parts, write_inventory
 from distembed.store.lease import Lease, hold_lease
 from distembed.store.location import Location
-from distembed.store.manifest import INVENTORY, SCRATCH, Stage, claim, fingerprint, publish
-from distembed.store.memory import Memory
-from distembed.store.scratch import Scratch
+from distembed.store.manifest import (
+    INVENTORY,
+    SCRATCH,
+    AnyStage,
+    StoredStage,
+    claim,
+    fingerprint,
+    publish,
+)
 
 logger = logging.getLogger(__name__)
-Record = dict[str, Any]
-_LITTLE = Need()
 
 
 @dataclass(frozen=True)
@@ -34,38 +39,33 @@ class Runner:
     """Runs the stages of models in one folder."""
 
     root: Location
-    executor: Executor
+    engine: Engine
     resources: Resources
     bars: Any
     lease: Lease
     _sound: set[str] = field(default_factory=set)
 
-    def stage(
-        self,
-        name: str,
-        inputs: Sequence[Stage],
-        settings: Any,
-        make: Callable[[Work], Record],
-        need: Need = _LITTLE,
-    ) -> Stage:
-        """Return the stage with these inputs and settings, making it unless it is there, whole.
+    def run(self, stages: Iterable[Stage[Any]], **given: AnyStage) -> dict[str, AnyStage]:
+        """Return each stage by its name, making it unless it is there, whole.
 
-        `make` writes the output and returns the record, which includes a short "summary".
+        `given` are further inputs, by the names under which the stages ask for them.
         """
-        folder = f"{name}-{fingerprint([stage.folder for stage in inputs], settings)}"
-        progress = StageProgress(name, self.bars)
-        finished = self._reusable(folder)
-        stage = finished or self._make(folder, make, need, progress)
-        self._sound.add(folder)
-        progress.finish(stage.record["summary"], reused=finished is not None)
-        return stage
+        left, made, size = list(stages), {}, Size(self.resources.partition_size)
+        while left:
+            stage = left.pop(0)
+            made[stage.name] = stored = self._stage(stage, [given[n] for n in stage.inputs], size)
+            given |= {stage.name: stored, stage.role: stored}
+            size = stage.finished(stored, size)
+            for name, cost in costs_of(left if stage.foresees else (), size):
+                self._require_feasible(name, cost, self.root)
+        return made
 
     def publish(self, manifest: Mapping[str, Any]) -> None:
         self.lease.confirm()
         publish(self.root, manifest)
 
-    def require_sound(self, stage: Stage) -> None:
-        if damaged := find_damage(self.executor, self.root, stage.folder):
+    def require_sound(self, stage: AnyStage) -> None:
+        if damaged := find_damage(self.engine, self.root, stage.folder):
             raise damage(self.root / damaged[0], "is missing or fails its checksum")
         self._sound.add(stage.folder)
 
@@ -73,38 +73,59 @@ class Runner:
         for bar in self.bars.task_ids if self.bars else ():
             self.bars.remove_task(bar)
 
-    def _reusable(self, folder: str) -> Stage | None:
-        stage = Stage.find(self.root, folder)
-        if stage is None or folder in self._sound:
-            return stage
-        if not (damaged := find_damage(self.executor, self.root, folder)):
-            return stage
+    def _stage(self, stage: Stage[Any], inputs: list[AnyStage], size: Size) -> AnyStage:
+        digest = fingerprint([each.folder for each in inputs], stage.settings, stage.revision)
+        folder, progress = f"{stage.name}-{digest}", StageProgress(stage.name, self.bars)
+        finished = self._reusable(stage, folder)
+        stored = finished or self._make(stage, inputs, stage.cost(size), folder, progress)
+        self._sound.add(folder)
+        progress.finish(stored.record["summary"], reused=finished is not None)
+        return stored
+
+    def _reusable(self, stage: Stage[Any], folder: str) -> AnyStage | None:
+        stored = StoredStage.find(self.root, folder)
+        if stored is None or not stage.record.__required_keys__ <= stored.record.keys():
+            return None
+        if folder in self._sound or not (damaged := find_damage(self.engine, self.root, folder)):
+            return stored
         logger.warning("%s is missing or damaged, so its stage is made again.", damaged[0])
         # Without its inventory, a stage that is half repaired cannot pass for a whole one.
-        (self.root / folder / INVENTORY).remove()
-        for name in damaged:
-            if name.startswith(f"{folder}/"):
-                (self.root / name).remove()
+        (stored.location / INVENTORY).remove()
+        own = [name.partition("/")[2] for name in damaged if name.startswith(f"{folder}/")]
+        discard(stored.location, own)
         return None
 
+    def _require_feasible(self, name: str, cost: Cost, place: Location) -> None:
+        if cost.problem:
+            raise InputError(cost.problem)
+        self.engine.budget.allow(name, cost.need)
+        if cost.too_large:
+            require_disk(place, cost.disk, *cost.too_large)
+
     def _make(
-        self, folder: str, make: Callable[[Work], Record], need: Need, progress: StageProgress
-    ) -> Stage:
+        self,
+        stage: Stage[Any],
+        inputs: list[AnyStage],
+        cost: Cost,
+        folder: str,
+        progress: StageProgress,
+    ) -> AnyStage:
         self.lease.confirm()
-        place, size = self.root / folder, self.resources.partition_size
-        scratch = Scratch(self.root / SCRATCH / folder, self.executor.memory)
-        with open_work(place, scratch, self.executor, progress, need, size) as work:
-            record = make(work)
-            self.lease.confirm()
-            listings = in_shares(
-                self.executor, partial(list_parts, self.root), record.get("parts", ())
-            )
-            stored = write_inventory(
-                self.root, folder, {n: s for each in listings for n, s in each.items()}
-            )
-            record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
-            write_group(place, record | {"usage": self.executor.usage() | {"disk": stored}})
-        return Stage.open(self.root, folder)
+        place = self.root / folder
+        with self.engine.measured() as used:
+            self._require_feasible(stage.name, cost, place)
+            temporary, partition_size = self.root / SCRATCH / folder, self.resources.partition_size
+            work = Work(self.engine, progress, cost.need, place, temporary, partition_size)
+            with resumed(work):
+                [record] = work.compute(stage.graph(work, *inputs))
+                self.lease.confirm()
+                parts = record.get("parts", ())
+                listings = self.engine.in_shares("list", partial(list_parts, self.root), parts)
+                cached = {name: size for each in listings for name, size in each.items()}
+                disk = write_inventory(self.root, folder, cached)
+                record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
+                write_group(place, record | {"usage": used() | {"disk": disk}})
+        return StoredStage.open(self.root, folder)
 
 
 @contextmanager
@@ -112,42 +133,39 @@ def open_runner(
     root: Location,
     resources: Resources,
     progress: bool,
-    needs: Mapping[str, Need] | None = None,
+    first: Stage[Any] | None = None,
     collection: bool = False,
 ) -> Iterator[Runner]:
-    """Check that the stages' `needs` can be met, and then take the model's folder."""
-    with open_executor(resources) as executor, progress_bars(progress) as bars:
-        for name, need in (needs or {}).items():
-            executor.budget.allow(name, need)
+    """Check that the `first` stage fits in memory, and then take the model's folder."""
+    with open_engine(resources) as engine, progress_bars(progress) as bars:
+        if first:
+            engine.budget.allow(first.name, first.cost(Size(resources.partition_size)).need)
         claim(root, collection)
         with hold_lease(root) as lease:
-            executor.require_visible([root / METADATA])
-            yield Runner(root, executor, resources, bars, lease)
+            engine.require_visible([root / METADATA])
+            yield Runner(root, engine, resources, bars, lease)
 
 
 @contextmanager
 def open_job(
     name: str, folder: Location, facts: Any, need: Need, resources: Resources, progress: bool
 ) -> Iterator[Work]:
-    """Run tasks outside a model, in a folder that goes at the end.
+    """Run graphs outside a model, in a folder that goes at the end.
 
     An interrupted job leaves the folder, and the next with the same `facts` resumes from it.
     """
-    key, size = fingerprint(facts), resources.partition_size
-    with open_executor(resources) as executor, progress_bars(progress) as bars:
-        executor.budget.allow(name, need)
+    own = folder / SCRATCH / fingerprint(facts)
+    with open_engine(resources) as engine, progress_bars(progress) as bars:
+        work = Work(engine, StageProgress(name, bars), need, own, own)
         with hold_lease(folder):
-            for stale in set((folder / SCRATCH).children()) - {key}:
-                (folder / SCRATCH / stale).remove()
-            scratch, bar = Scratch(folder / SCRATCH / key, Memory()), StageProgress(name, bars)
+            for stale in set(own.parent.children()) - {own.name}:
+                (own.parent / stale).remove()
             try:
                 write_group(folder)
-                executor.require_visible([folder / METADATA])
-                with open_work(folder, scratch, executor, bar, need, size) as work:
+                engine.require_visible([folder / METADATA])
+                with resumed(work):
                     yield work
-            except WorkerError:
-                raise
-            except InputError:
-                folder.remove()
-                raise
-            folder.remove()
+            finally:
+                with suppress(OSError):
+                    if not own.children():
+                        folder.remove()

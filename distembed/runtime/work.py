@@ -1,151 +1,97 @@
-"""What a running stage has: workers, scratch space, and its finished tasks from an earlier run."""
+"""What a running stage has: an engine, its share of memory, and what an earlier run wrote."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from distembed.errors import DamagedModelError, InputError, LockedError, WorkerError
+from dask.delayed import Delayed
+
+from distembed.errors import DamagedModelError, InputError, WorkerError
 from distembed.runtime.budget import Need
-from distembed.runtime.executor import Done, Executor, in_shares
-from distembed.runtime.journal import Journal
+from distembed.runtime.engine import Engine, Terms
 from distembed.runtime.progress import StageProgress
+from distembed.store.inventory import damaged_among, discard
 from distembed.store.location import Location
-from distembed.store.memory import Memory
-from distembed.store.scratch import Scratch
-from distembed.version import __version__
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-_RESULTS_PER_WORKER = 4
+# Dask does not place held values evenly, and the allocator wastes some of the rest.
+_HELD_SHARE = 0.8
 
 
-@dataclass(frozen=True)
-class Sizing:
-    """All that a stage may use to cut its work into tasks, so that a rerun cuts it alike."""
-
-    workers: int
-    task_bytes: int
-    partition_size: int
-
-    @property
-    def folder(self) -> str:
-        return "_".join(map(str, [__version__, *astuple(self)]))
-
-    def resumed_among(self, folders: Sequence[str]) -> Sizing:
-        """Return an interrupted run's sizing if its tasks still fit, or else this one."""
-        for version, *numbers in (folder.split("_") for folder in folders):
-            if version == __version__:
-                earlier = Sizing(*map(int, numbers))
-                fits = earlier.task_bytes <= self.task_bytes
-                if fits and earlier.partition_size == self.partition_size:
-                    return earlier
-        return self
-
-
-@dataclass(frozen=True)
 class Work:
-    """Runs a stage's tasks. Each must be safe to run twice, and they must come in a fixed order."""
+    """Runs graphs whose output goes to `location`. What only a rerun needs goes to `temporary`."""
 
-    location: Location
-    scratch: Scratch
-    executor: Executor
-    progress: StageProgress
-    sizing: Sizing
-    journal: Journal
-    resumed: bool
-    recorded: bool = True
+    def __init__(
+        self,
+        engine: Engine,
+        progress: StageProgress,
+        need: Need,
+        location: Location,
+        temporary: Location | None = None,
+        partition_size: int = 0,
+    ) -> None:
+        self.engine, self.progress, self.location = engine, progress, location
+        self.temporary, self.partition_size = temporary or location, partition_size
+        self.allowance = engine.budget.allow(progress.name, need)
+        self.threads = self.allowance.threads if engine.budget.local else engine.threads
+        self._terms = Terms(progress, self.allowance, temporary and temporary / "spill")
+        self._room = self.allowance.held * engine.processes * _HELD_SHARE
+        self._written: set[Location] = set()
 
-    @property
-    def memory(self) -> Memory:
-        return self.executor.memory
+    def compute(self, *values: Delayed) -> list[Any]:
+        return self.engine.compute(values, self._terms)
 
-    def unrecorded(self) -> Work:
-        """Return work whose results stay out of the journal, for a stage that resumes itself."""
-        return replace(self, recorded=False)
+    def persist(self, *values: Delayed) -> list[Delayed]:
+        """Compute values for later graphs. The stage's need must count them."""
+        return self.engine.persist(values, self._terms)
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Run a picklable task on each item, and return the results in order."""
-        listed = list(items)
-        return self._round(
-            len(listed), lambda left, done: self.executor.map(task, listed, left, done)
-        )
+    def reserve(self, size: float) -> bool:
+        """Take room for holding values across graphs, if there is enough."""
+        self._terms = Terms(self.progress, self.allowance)  # Spilling what is held frees nothing.
+        fits = size <= self._room
+        self._room -= size * fits
+        return fits
 
-    def stream(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """Like `map`, but hold only a few results per worker at a time."""
-        wave = _RESULTS_PER_WORKER * self.sizing.workers
-        for start in range(0, len(items), wave):
-            self.progress.ahead = max(0, len(items) - start - wave)
-            results = self.map(task, items[start : start + wave])
-            if self.recorded:
-                self.journal.settle()
-            yield from results
+    @contextmanager
+    def reserved(self, size: float) -> Iterator[None]:
+        """Set room aside for what comes after."""
+        self._room -= (aside := min(size, self._room))
+        yield
+        self._room += aside
 
-    def together(self, *tasks: Callable[[], Any]) -> list[Any]:
-        """Run different tasks side by side."""
-        return self.map(operator.call, tasks)
+    def hold(self, values: Sequence[Delayed], sizes: Sequence[float]) -> list[Delayed]:
+        """Persist the values for which there is room. Each graph makes the others again."""
+        chosen = [at for at, size in enumerate(sizes) if self.reserve(size)]
+        held = dict(zip(chosen, self.persist(*(values[at] for at in chosen)), strict=True))
+        return [held.get(at, value) for at, value in enumerate(values)]
 
-    def gather(self, bag: Any) -> list[Any]:
-        """Return the elements of a dask.bag."""
-        parts = self._round(
-            bag.npartitions, lambda left, done: self.executor.partitions(bag, left, done)
-        )
-        return [item for part in parts for item in part]
+    def has(self, place: Location) -> bool:
+        """Whether an interrupted run left this object, whole. A group's metadata comes last."""
+        return place in self._written
 
-    def _round(self, count: int, run: Callable[[list[int], Done], None]) -> list[Any]:
-        results = self.journal.next_round() if self.recorded else {}
-        self.progress.plan(count - len(results), skipped=len(results))
-
-        def done(index: int, result: Any) -> None:
-            results[index] = result
-            self.progress.tick()
-            if self.recorded:
-                self.journal.add(index, result)
-
-        if left := [index for index in range(count) if index not in results]:
-            run(left, done)
-        return [results[index] for index in range(count)]
+    def take_over(self, folder: Location) -> None:
+        """Note the objects that an interrupted run left in a folder, and delete the damaged."""
+        if names := list(folder.files()):
+            found = self.engine.in_shares("verify", partial(damaged_among, folder), names)
+            discard(folder, [name for share in found for name in share])
+            self._written.update(folder / name for name in folder.files())
+            self.progress.resumed = True
 
 
 @contextmanager
-def open_work(
-    location: Location,
-    scratch: Scratch,
-    executor: Executor,
-    progress: StageProgress,
-    need: Need,
-    partition_size: int,
-) -> Iterator[Work]:
-    """Start or resume work. Its scratch goes when it succeeds, and stays when it is interrupted."""
-    allowance = executor.prepare(progress.name, need)
-    folders = scratch.location.children()
-    sizing = Sizing(executor.workers, allowance.task, partition_size).resumed_among(folders)
-    for stale in set(folders) - {sizing.folder}:
-        scratch.discard(stale)
-    own = Scratch(scratch.location / sizing.folder, scratch.memory)
-    journal = Journal(own)
+def resumed(work: Work) -> Iterator[Work]:
+    """Start or resume work. Its temporary folder stays only if it is interrupted."""
+    (work.temporary / "spill").remove()
+    for folder in {work.location, work.temporary}:
+        work.take_over(folder)
     try:
-        yield Work(location, own, executor, progress, sizing, journal, sizing.folder in folders)
-    except LockedError:
+        yield work
+    except (DamagedModelError, InputError) as error:
+        # The folder may be what is damaged, and bad input will be changed.
+        if not isinstance(error, WorkerError):
+            with suppress(OSError):
+                work.temporary.remove()
         raise
-    except BaseException as error:
-        # Scratch may be what is damaged, and bad input will be changed.
-        useless = isinstance(error, DamagedModelError | InputError)
-        with suppress(OSError):
-            if useless and not isinstance(error, WorkerError):
-                scratch.clear()
-            else:
-                journal.save_if_begun()
-        raise
-    if not own.location.is_local:  # Listing and deleting all of it would keep the client waiting.
-        in_shares(executor, partial(_remove, own.location), own.location.children())
-    scratch.clear()
-
-
-def _remove(folder: Location, names: Sequence[str]) -> None:
-    for name in names:
-        (folder / name).remove()
+    work.temporary.remove()

@@ -1,73 +1,92 @@
 """SIF's common component, fitted on a small seeded sample of the corpus."""
 
+from __future__ import annotations
+
+import math
 from functools import partial
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.contexts.windows import Lexicon
+from distembed.corpus.lexicon import Lexicon, lookup_bytes
+from distembed.corpus.texts import Text
+from distembed.corpus.vocabulary import (
+    FEWER_WORDS,
+    Vocabulary,
+)
 from distembed.kernels.pairs import DRAW_REACH, draw_kept
 from distembed.model.poolings.sif import sif_weights
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
+from distembed.runtime.budget import BYTES_PER_WORD, Need
+from distembed.runtime.graphs import task, tasks
+from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import write_array
-from distembed.store.manifest import Stage
-from distembed.store.memory import Memory
+from distembed.store.arrays import (
+    write_array,
+)
+from distembed.store.location import Location
+from distembed.store.manifest import AnyStage
 from distembed.tokens.scanner import LINE_END, Tokens
-from distembed.tokens.stream import Segment, batches, chunks_of
+from distembed.tokens.stream import (
+    Segment,
+    batches,
+    chunks_of,
+    segments_of,
+)
 
 _SNIPPETS = 2048
 _SNIPPET_TOKENS = 20
+_TOKENS_PER_TASK = 1 << 22  # Several chunks, since each margin costs the reading of one more.
+
+
+def pooling_stage(dim: int, seed: int, with_text: bool = True) -> Stage[Record]:
+    """Sample runs of words from the text; without text, draw words by their frequency."""
+    inputs = ("vocabulary", "vectors", "text")[: 2 + with_text]
+    return Stage("pooling", Record, inputs, seed, partial(fit_component, seed), partial(_cost, dim))
 
 
 def fit_component(
-    runner: Runner, text: Stage | None, vocabulary: Stage, vectors: Stage, seed: int
-) -> Stage:
-    """Sample runs of words from the text; without text, draw words by their frequency."""
-
-    def make(work: Work) -> Record:
-        counts = vocabulary.read("counts")[vocabulary.read("targets")]
-        snippets = np.empty((0, _SNIPPET_TOKENS), np.int64)
-        if text:
-            snippets = np.concatenate(
-                work.map(partial(_sample, vocabulary, seed, work.memory), _segments(text, work))
-            )
-        if not (snippets < len(counts)).any():
-            shape = _SNIPPETS, _SNIPPET_TOKENS
-            snippets = np.random.default_rng(seed).choice(
-                len(counts), shape, p=counts / counts.sum()
-            )
-        frequencies = counts / vocabulary.record["tokens"]
-        sentences = _sif_means(np.unique(snippets, axis=0), vectors, frequencies)
-        return store_component(
-            work,
-            np.linalg.eigh(sentences.T @ sentences)[1][:, -1],
-            len(sentences),
-            "sampled passages",
+    seed: int, work: Work, vocabulary: Vocabulary, vectors: AnyStage, text: Text | None = None
+) -> Delayed:
+    samples = []
+    if text:
+        lengths = [chunk.length for chunk in chunks_of(text)]
+        spans = batches(lengths, min(_TOKENS_PER_TASK, sum(lengths) / work.threads))
+        lexicon = task("load-lexicon", Lexicon.load, vocabulary)
+        samples = tasks(
+            "sample-passages", _sample, [(lexicon, seed, s) for s in segments_of(text, spans)]
         )
-
-    words, dim = vectors.array("vectors").shape
-    need = needs.pooling(words, min(vocabulary.record["tokens"], needs.POOLED_TOKENS), dim)
-    return runner.stage("pooling", [vectors], seed, make, need)
+    return task("fit-component", _fit, work.location, vocabulary, vectors, seed, samples)
 
 
-def store_component(work: Work, component: np.ndarray, rows: int, source: str) -> Record:
+def store_component(place: Location, component: np.ndarray, rows: int, source: str) -> Record:
     signed = component * np.sign(component[np.abs(component).argmax()])
-    write_array(work.location / "component", signed.astype(np.float32))
+    write_array(place / "component", signed.astype(np.float32), "dimension")
     return {"summary": f"SIF component of {rows:,} {source}"}
 
 
-def _segments(text: Stage, work: Work) -> list[Segment]:
-    """Take several chunks a task, since each margin costs the reading of one more."""
-    chunks = chunks_of(text)
-    lengths = [chunk.length for chunk in chunks]
-    limit = min(needs.POOLED_TOKENS, sum(lengths) / work.sizing.workers)
-    return [Segment.of(chunks, body) for body in batches(lengths, limit)]
+def _cost(dim: int, size: Size) -> Cost:
+    sampled = min(size.tokens, _TOKENS_PER_TASK)
+    resident = size.words * BYTES_PER_WORD + 20 * min(size.words, 16_384) * dim
+    need = Need(lookup_bytes(size.words) + 16 * sampled, resident=resident, remedy=FEWER_WORDS)
+    return Cost(need, 4 * dim, 2 + math.ceil(size.tokens / sampled))
 
 
-def _sample(vocabulary: Stage, seed: int, memory: Memory, segment: Segment) -> np.ndarray:
+def _fit(
+    place: Location, vocabulary: Vocabulary, vectors: AnyStage, seed: int, samples: list[np.ndarray]
+) -> Record:
+    counts = vocabulary.read("counts")[vocabulary.read("targets")]
+    snippets = np.concatenate([np.empty((0, _SNIPPET_TOKENS), np.int64), *samples])
+    if not (snippets < len(counts)).any():
+        shape = _SNIPPETS, _SNIPPET_TOKENS
+        snippets = np.random.default_rng(seed).choice(len(counts), shape, p=counts / counts.sum())
+    frequencies = counts / vocabulary.record["tokens"]
+    sentences = _sif_means(np.unique(snippets, axis=0), vectors, frequencies)
+    component = np.linalg.eigh(sentences.T @ sentences)[1][:, -1]
+    return store_component(place, component, len(sentences), "sampled passages")
+
+
+def _sample(lexicon: Lexicon, seed: int, segment: Segment) -> np.ndarray:
     """Return the rows of the words in runs that start at drawn tokens and stay in their line."""
-    lexicon = memory.recent.fetch(vocabulary.folder, lambda: Lexicon.load(vocabulary))
     left, right = segment.margin(-1, DRAW_REACH)[0], segment.margin(1, _SNIPPET_TOKENS)[0]
     tokens = Tokens.join([left, *(chunk.tokens() for chunk in segment.body), right, LINE_END])
     line_ends = tokens.spellings.are_line_ends()
@@ -82,7 +101,7 @@ def _sample(vocabulary: Stage, seed: int, memory: Memory, segment: Segment) -> n
     return rows
 
 
-def _sif_means(snippets: np.ndarray, vectors: Stage, frequencies: np.ndarray) -> np.ndarray:
+def _sif_means(snippets: np.ndarray, vectors: AnyStage, frequencies: np.ndarray) -> np.ndarray:
     """Pool rows of word numbers, in which a number past the vocabulary is no word."""
     words, places = np.unique(snippets, return_inverse=True)
     known = words[words < len(frequencies)]

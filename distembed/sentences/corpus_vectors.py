@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
-import threading
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import EmbedOptions, PoolingOptions, Resources, refuse_unknown
+from distembed.config import (
+    EmbedOptions,
+    PoolingOptions,
+    Resources,
+    refuse_unknown,
+)
+from distembed.corpus.texts import SMALLER, reading_need
 from distembed.corpus.tokenisation import Corpus, Sources, find_sources
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.model.pooler import Pooler, warn_of_empty
 from distembed.readers.layout import Reading
-from distembed.runtime import needs
-from distembed.runtime.budget import Need
+from distembed.runtime.budget import BYTES_PER_WORD, Need
+from distembed.runtime.graphs import task, tasks
 from distembed.runtime.runner import open_job
 from distembed.runtime.work import Work
 from distembed.sentences import output_files
 from distembed.sentences.input_rows import InputRows, RowRange
-from distembed.store.arrays import ChunkedArray
+from distembed.store.arrays import (
+    ChunkedArray,
+)
 from distembed.store.location import Location, PathLike
-from distembed.store.memory import Memory
-from distembed.store.tiles import Strips
-from distembed.tokens.scanner import Tokens, scan
-
-_opening = threading.Lock()
+from distembed.tokens.scanner import scan
 
 
 def embed(
@@ -68,28 +73,27 @@ def embed(
     _require_usable(place, sources, chosen)
     facts = {"model": model._stages["pooling"].folder, **pooling.subset(*pooling.names())}
     need = pooling_need(model, resources)
-    with input_rows("embed", place, need, sources, chosen, facts, resources, progress) as (
-        work,
-        rows,
-    ):
-        total, empty, labels = rows.strips.size, 0, _label_types(rows, chosen)
+    job = input_rows("embed", place, need, sources, chosen, facts, resources, progress)
+    with job as (work, rows):
+        total, labels = rows.strips.size, _label_types(rows, chosen)
         if chosen.keep_text:
-            text_bytes = rows.text_bytes * min(total, output_files.CHUNK_ROWS) // total
-            work.executor.prepare("embed", needs.keeping_text(need, text_bytes))
-        spans = enumerate(Strips.regular(total, output_files.CHUNK_ROWS))
-        tasks = [(chunk, rows.select(span)) for chunk, span in spans]
-        shape = total, model.dim
-        with output_files.open_output(place, shape, labels, facts, work.resumed) as (array, append):
-            embedder = _Embedder(SharedPooler.of(model, work.memory), pooling, labels, array)
-            for columns, zero_rows in work.stream(embedder, tasks):
-                append(columns)
-                empty += zero_rows
-        work.progress.finish(f"{total:,} sentences", reused=False)
+            text_bytes = 12 * rows.text_bytes * min(total, output_files.CHUNK_ROWS) // total
+            work.engine.budget.allow(
+                "embed",
+                replace(need, resident=need.resident + text_bytes, remedy="drop --keep-text"),
+            )
+        [pooler] = work.persist(shared_pooler(model))
+        [width] = work.compute(task("measure-width", Pooler.width, pooler, pooling))
+        array = output_files.plan_array(work.temporary / "vectors", total, width)
+        empty = sum(work.compute(*_written(work, array, rows, pooler, pooling)))
+        labelled = partial(_labels, rows, labels)
+        output_files.publish_output(work, place, array, labels, labelled, facts)
+        work.progress.finish(f"{total:,} sentences")
     warn_of_empty(empty, total)
     return {
         "output": str(place),
         "rows": total,
-        "dim": model.dim,
+        "dim": width,
         "pooling": pooling.pooling,
         "empty": empty,
         "corpus": rows.account,
@@ -97,9 +101,14 @@ def embed(
 
 
 def pooling_need(model: Model, resources: Resources) -> Need:
-    ngrams = model._subwords.stored.shape[0] if model._subwords else 0
-    size = resources.partition_size
-    return needs.embedding(len(model), ngrams, model.dim, output_files.CHUNK_ROWS, size)
+    """Each process holds the model."""
+    ngrams, size = (
+        model._subwords.stored.shape[0] if model._subwords else 0,
+        resources.partition_size,
+    )
+    own = reading_need(size).task + 4 * model.dim * (4 * output_files.CHUNK_ROWS + size // 40)
+    resident = len(model) * BYTES_PER_WORD + 4 * model.dim * (len(model) + ngrams)
+    return Need(own, resident=resident, remedy=f"{SMALLER}, or use a smaller model")
 
 
 @contextmanager
@@ -121,53 +130,48 @@ def input_rows(
         yield work, InputRows.collect(work, sources, reading)
 
 
-@dataclass(frozen=True)
-class SharedPooler:
-    """Reads a model's arrays once in each process."""
-
-    root: Location
-    manifest: Mapping[str, Any]
-    memory: Memory
-
-    @classmethod
-    def of(cls, model: Model, memory: Memory) -> SharedPooler:
-        if memory.shared:
-            memory.kept.hold("model", [model])
-        return cls(model._root, model._manifest, memory)
-
-    def batches(self, rows: RowRange) -> Iterator[tuple[Pooler, Tokens]]:
-        with _opening:  # The stage's need counts the model, and a list weighs nothing on a shelf.
-            [model] = self.memory.kept.fetch("model", lambda: [Model(self.root, self.manifest)])
-            pooler = model._pooler
-        for text in rows.texts():
-            yield pooler, scan(text, pooler.tokeniser)
+def shared_pooler(model: Model) -> Delayed:
+    """Read the model once. Dask copies it to each worker that needs it."""
+    return task("load-model", _pooler, model._root, model._manifest)
 
 
-@dataclass(frozen=True)
-class _Embedder:
-    source: SharedPooler
-    pooling: PoolingOptions
-    labels: Mapping[str, str]
-    array: ChunkedArray | None
+def _pooler(root: Location, manifest: Mapping[str, Any]) -> Pooler:
+    pooler = Model(root, manifest)._pooler
+    if pooler.subwords:
+        _ = pooler.subwords.coefficients  # Or every thread would read them.
+    return pooler
 
-    def __call__(self, task: tuple[int, RowRange]) -> tuple[dict[str, Any], int]:
-        """Return the columns that the client must write for a chunk, and its zero rows."""
-        chunk, rows = task
-        parts = [pooler.embed(tokens, self.pooling) for pooler, tokens in self.source.batches(rows)]
-        vectors = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        columns: dict[str, Any] = {name: self._label(name, rows) for name in self.labels}
-        if self.array:
-            self.array.write_chunk(vectors, chunk, 0)
-        else:
-            columns["vector"] = vectors
-        return columns, int(np.count_nonzero(~vectors.any(axis=1)))
 
-    def _label(self, name: str, rows: RowRange) -> list[Any]:
+def _written(
+    work: Work, array: ChunkedArray, rows: InputRows, pooler: Delayed, pooling: PoolingOptions
+) -> list[Delayed]:
+    """Return the number of zero rows in each chunk, which is written unless it is there."""
+    chunks = {at: work.has(array.chunk_location(at, 0)) for at in range(array.grid[0])}
+    left = [(at, rows.select(array.extent(at, 0)[0]), pooler) for at in chunks if not chunks[at]]
+    kept = tasks("check-vectors", _count_empty, [(array, at) for at in chunks if chunks[at]])
+    return kept + tasks("embed", partial(_embed, array, pooling), left)
+
+
+def _embed(
+    array: ChunkedArray, pooling: PoolingOptions, chunk: int, rows: RowRange, pooler: Pooler
+) -> int:
+    parts = [pooler.embed(scan(text, pooler.tokeniser), pooling) for text in rows.texts()]
+    array.write_chunk(vectors := parts[0] if len(parts) == 1 else np.concatenate(parts), chunk, 0)
+    return int(np.count_nonzero(~vectors.any(axis=1)))
+
+
+def _count_empty(array: ChunkedArray, chunk: int) -> int:
+    return int(np.count_nonzero(~array.read_chunk(chunk, 0).any(axis=1)))
+
+
+def _labels(every: InputRows, types: Mapping[str, str], span: slice) -> dict[str, list[Any]]:
+    rows, columns = every.select(span), dict[str, list[Any]]()
+    for name, kind in types.items():
         if name == "text":
-            return b"".join(rows.texts()).decode().split("\n")[:-1]
-        if self.labels[name] == "int64":
-            return rows.ids()
-        return [None if value is None else str(value) for value in rows.ids()]
+            columns[name] = b"".join(rows.texts()).decode().split("\n")[:-1]
+        else:
+            columns[name] = [v if v is None or kind == "int64" else str(v) for v in rows.ids()]
+    return columns
 
 
 def _label_types(rows: InputRows, options: EmbedOptions) -> dict[str, str]:

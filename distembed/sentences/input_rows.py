@@ -1,37 +1,47 @@
-"""Numbering the input's rows, and keeping their text where any worker can fetch a range of it."""
+"""Numbering the input's rows, and storing their text where any worker can fetch a range of it."""
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import dask.array
 import dask.bag
 import numpy as np
 
-from distembed.corpus.tokenisation import Sources
+from distembed.corpus.tokenisation import Sources, cut_files
 from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.layout import Reading
-from distembed.readers.partitions import Partition, plan_partitions
+from distembed.readers.partitions import Partition
+from distembed.runtime.dask_collections import bag_of, parts_of
+from distembed.runtime.graphs import Call
 from distembed.runtime.work import Work
-from distembed.store.scratch import Scratch
+from distembed.store.arrays import (
+    read_array,
+    read_attributes,
+    write_array,
+    write_group,
+)
+from distembed.store.location import Location
 from distembed.store.tiles import Strips
 from distembed.tokens.scanner import item_batches, one_line_each
 
 Rows = tuple[bytes, list[Any] | None]
-Kept = tuple[list[tuple[str, int, bool]], Counter[str]]
+# The `rows` of each batch, whether the ids are all `integers`, and the `tally` of reading.
+Kept = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class InputRows:
-    """Batches of rows in scratch, one row a line; `strips` says which rows each batch has."""
+    """Stored batches of rows, one row a line; `strips` says which rows each batch has."""
 
-    scratch: Scratch
-    names: tuple[str, ...]
+    batches: Sequence[Location]
     strips: Strips
     integer_ids: bool
     account: dict[str, Any]
@@ -39,76 +49,81 @@ class InputRows:
 
     @classmethod
     def collect(cls, work: Work, sources: Sources, reading: Reading) -> InputRows:
+        folder = work.temporary / f"rows-{reading.size}"
         if isinstance(sources, dask.bag.Bag):
             if reading.id_field or reading.unit:
                 raise InputError("Each element of a bag is one row. Drop id_field and unit.")
             numbers = dask.bag.range(sources.npartitions, sources.npartitions)
-            bag = sources.map_partitions(partial(_from_items, work.scratch, reading.size), numbers)
+            keep = Call("read-rows", partial(_from_items, folder, reading.size))
+            parts = sources.map_partitions(keep, numbers).to_delayed()
         else:
-            work.executor.require_visible(file.location for file in sources)
-            partitions = list(enumerate(plan_partitions(sources, reading, work.scratch, work.map)))
-            bag = dask.bag.from_sequence(partitions, partition_size=1)
-            bag = bag.map(partial(_from_files, work.scratch))
-        parts, tally = work.gather(bag), Counter[str]()
-        for _, own in parts:
-            tally.update(own)
+            work.engine.require_visible(file.location for file in sources)
+            partitions = enumerate(cut_files(work, sources, reading))
+            parts = parts_of(
+                bag_of("read-rows", _from_files, [(folder / at, own) for at, own in partitions])
+            )
+        kept, tally = [own for [own] in work.compute(*parts)], Counter[str]()
+        for own in kept:
+            tally.update(own["tally"])
         account.warn_of_losses(read := account.summarise(tally))
-        if not (batches := [batch for kept, _ in parts for batch in kept]):
+        if not (counts := [count for own in kept for count in own["rows"]]):
             raise InputError("The input holds no sentences. Check its paths and --text-field.")
-        names, counts, integers = zip(*batches, strict=True)
-        strips = Strips((0, *np.cumsum(counts).tolist()))
-        return cls(work.scratch, names, strips, all(integers), read, tally[account.TEXT_BYTES])
+        places = [folder / at / n for at, own in enumerate(kept) for n in range(len(own["rows"]))]
+        strips, integers = (
+            Strips((0, *itertools.accumulate(counts))),
+            all(own["integers"] for own in kept),
+        )
+        return cls(places, strips, integers, read, tally[account.TEXT_BYTES])
 
     def select(self, span: slice) -> RowRange:
-        pieces = tuple((self.names[batch], rows) for batch, rows in self.strips.covering(span))
-        return RowRange(self.scratch, pieces)
+        return RowRange(tuple((self.batches[at], rows) for at, rows in self.strips.covering(span)))
 
 
 @dataclass(frozen=True)
 class RowRange:
     """Consecutive rows, as parts of batches."""
 
-    scratch: Scratch
-    pieces: tuple[tuple[str, slice], ...]
+    pieces: tuple[tuple[Location, slice], ...]
 
     def texts(self) -> Iterator[bytes]:
-        for name, rows in self.pieces:
-            text = self.scratch.get(f"text/{name}")
+        for batch, rows in self.pieces:
+            text = read_array(batch / "text")
             edges = np.append(0, np.flatnonzero(text == ord("\n")) + 1)
             yield text[edges[rows.start] : edges[rows.stop]].tobytes()
 
     def ids(self) -> list[Any]:
-        stored = ((self.scratch.get(f"ids/{name}"), rows) for name, rows in self.pieces)
+        stored = ((read_array(batch / "ids"), rows) for batch, rows in self.pieces)
         return [name for ids, rows in stored for name in json.loads(ids.tobytes())[rows]]
 
 
-def _from_files(scratch: Scratch, task: tuple[int, Partition]) -> Kept:
-    (number, partition), tally = task, Counter[str]()
-    return _keep(scratch, number, (block.rows(tally) for block in partition.blocks(tally)), tally)
+def _from_files(place: Location, partition: Partition) -> list[Kept]:
+    tally = Counter[str]()
+    batches = (block.rows(tally) for block in partition.blocks(tally))
+    return [read_attributes(place) or _keep(place, batches, tally)]
 
 
 def _from_items(
-    scratch: Scratch, size: int, items: Iterable[Any], numbers: Iterable[int]
+    folder: Location, size: int, items: Iterable[Any], numbers: Iterable[int]
 ) -> list[Kept]:
     texts = (
         one_line_each(item if isinstance(item, str) else " ".join(item) for item in batch)
         for batch in item_batches(items, size)
     )
-    return [_keep(scratch, next(iter(numbers)), ((text, None) for text in texts), Counter())]
+    return [_keep(folder / next(iter(numbers)), ((text, None) for text in texts), Counter())]
 
 
-def _keep(scratch: Scratch, partition: int, batches: Iterable[Rows], tally: Counter[str]) -> Kept:
-    """Return each batch's name, its number of rows, and whether its ids are all integers."""
-    kept: list[tuple[str, int, bool]] = []
+def _keep(place: Location, batches: Iterable[Rows], tally: Counter[str]) -> Kept:
+    kept: Kept = {"rows": [], "integers": True, "tally": tally}
     for text, ids in batches:
         if not text:
             continue
         tally[account.TEXT_BYTES] += len(text)
         tally[account.UNSEGMENTED_BYTES] += len(text) * account.lacks_spaces(text)
-        name = f"{partition}.{len(kept)}"
-        scratch.put(f"text/{name}", np.frombuffer(text, np.uint8))
+        batch = place / len(kept["rows"])
+        write_array(batch / "text", np.frombuffer(text, np.uint8))
         if ids is not None:
-            scratch.put(f"ids/{name}", np.frombuffer(json.dumps(ids).encode(), np.uint8))
-        integers = all(i is None or (type(i) is int and abs(i) < 2**63) for i in ids or ())
-        kept.append((name, text.count(b"\n"), integers))
-    return kept, tally
+            write_array(batch / "ids", np.frombuffer(json.dumps(ids).encode(), np.uint8))
+        kept["integers"] &= all(i is None or (type(i) is int and abs(i) < 2**63) for i in ids or ())
+        kept["rows"].append(text.count(b"\n"))
+    write_group(place, kept)
+    return kept

@@ -6,14 +6,18 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
-from distembed.errors import DamagedModelError, InputError
+from distembed.errors import InputError
 from distembed.store.arrays import METADATA, ChunkedArray, read_attributes
 from distembed.store.location import Location
+
+if TYPE_CHECKING:
+    from distembed.runtime.work import Work
 
 Append = Callable[[Mapping[str, Any]], object]
 CHUNK_ROWS = 16_384
@@ -46,17 +50,23 @@ def require_replaceable(place: Location) -> None:
     raise InputError(f"{place} holds something else. Give -o another name.")
 
 
-@contextmanager
-def open_output(
+def plan_array(place: Location, rows: int, width: int) -> ChunkedArray:
+    return ChunkedArray.plan(
+        place, (rows, width), (CHUNK_ROWS, width), dimensions=("row", "dimension")
+    )
+
+
+def publish_output(
+    work: Work,
     place: Location,
-    shape: tuple[int, int],
+    vectors: ChunkedArray,
     labels: Mapping[str, str],
+    labels_at: Callable[[slice], dict[str, Any]],
     facts: Mapping[str, Any],
-    resumed: bool,
-) -> Iterator[tuple[ChunkedArray | None, Append]]:
-    """Yield the array that workers fill, for Zarr, and a function to append other columns."""
-    kind, array = kind_of(place), None
-    types = {**labels, "vector": shape[1]} if kind == ".parquet" else labels
+) -> None:
+    """Make the output of finished chunks. Workers copy a Zarr array, and the client a file."""
+    kind = kind_of(place)
+    types = {**labels, "vector": vectors.shape[1]} if kind == ".parquet" else labels
     for name in place.parent.children() if place.is_local else ():
         if re.fullmatch(rf"{re.escape(place.name)}(\.rows\.parquet)?\.\w{{12}}\.partial", name):
             (place.parent / name).remove()  # Left by a run that was killed.
@@ -65,32 +75,32 @@ def open_output(
             [files.enter_context(parquet_writer(labels_of(place), types, facts))] if types else []
         )
         if kind == ".npy":
-            writers.append(files.enter_context(_npy_writer(place, shape)))
-        elif kind == ".zarr":
-            (place / METADATA).remove()  # Until it is written again, the array does not open.
-            if not resumed:
-                place.remove()
-            array = ChunkedArray.plan(place, shape, (CHUNK_ROWS, shape[1]))
-        yield array, lambda columns: [write(columns) for write in writers]
+            writers.append(files.enter_context(_npy_writer(place, vectors.shape)))
+        for index in vectors.indices() if writers else ():
+            columns = labels_at(vectors.extent(*index)[0])
+            if kind != ".zarr":
+                columns["vector"] = vectors.read_chunk(*index)
+            for write in writers:
+                write(columns)
+        if kind == ".zarr":
+            _replace_array(work, vectors, replace(vectors, location=place), facts)
     if not types:
         labels_of(place).remove()  # Those of an earlier output would mislabel this one.
-    if array:
-        _require_exactly(array)
-        array.write_metadata({"sentences": facts})
 
 
-def _require_exactly(array: ChunkedArray) -> None:
-    """Make sure that a resumed output has all its chunks, and nothing left of anything else."""
-    wanted = {array.chunk_location(*index).name for index in array.indices()}
-    found = set(array.location.children())
-    if missing := wanted - found:
-        raise DamagedModelError(f"{array.location / min(missing)} was deleted. Embed again.")
-    for name in found - wanted:
-        (array.location / name).remove()
+def _replace_array(
+    work: Work, source: ChunkedArray, target: ChunkedArray, facts: Mapping[str, Any]
+) -> None:
+    from distembed.runtime.dask_collections import stored, stored_array
+
+    (target.location / METADATA).remove()  # Until it is written again, the array does not open.
+    target.location.remove()
+    work.compute(*stored("write-output", stored_array("read-vectors", source), target, work))
+    target.write_metadata({"sentences": facts})
 
 
 @contextmanager
-def _npy_writer(place: Location, shape: tuple[int, int]) -> Iterator[Append]:
+def _npy_writer(place: Location, shape: tuple[int, ...]) -> Iterator[Append]:
     with place.writer() as file:
         npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
         yield lambda columns: file.write(np.ascontiguousarray(columns["vector"], "<f4").data)

@@ -1,26 +1,46 @@
 """Fitting SIF's common component on a user's own sentences."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import EmbedOptions, FileOptions, PoolingOptions, Resources, refuse_unknown
+from distembed.config import (
+    EmbedOptions,
+    FileOptions,
+    PoolingOptions,
+    Resources,
+    refuse_unknown,
+)
 from distembed.corpus.tokenisation import Corpus, find_sources
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
+from distembed.model.pooler import Pooler
 from distembed.model.poolings.sif import sif_means
-from distembed.runtime import needs
+from distembed.runtime.budget import DASK_ML_BYTES
+from distembed.runtime.dask_collections import array_of, parts_of
+from distembed.runtime.graphs import task
 from distembed.runtime.runner import open_runner
+from distembed.runtime.stages import Record, Stage
 from distembed.runtime.work import Work
 from distembed.sentences.component import store_component
-from distembed.sentences.corpus_vectors import SharedPooler, input_rows, pooling_need
+from distembed.sentences.corpus_vectors import input_rows, pooling_need, shared_pooler
 from distembed.sentences.input_rows import InputRows, RowRange
 from distembed.sentences.output_files import CHUNK_ROWS
 from distembed.store.location import PathLike
-from distembed.store.manifest import SCRATCH, claim, finished_manifest
+from distembed.store.manifest import (
+    SCRATCH,
+    AnyStage,
+    claim,
+    finished_manifest,
+)
 from distembed.store.tiles import Strips
+from distembed.tokens.scanner import scan
 
 
 def fit_sif(
@@ -54,52 +74,54 @@ def fit_sif(
     sources, root = find_sources(corpus, storage_options), model._root
     claim(root)
     reading, place = EmbedOptions.pick(options), root / SCRATCH / "sif"
-    need = needs.with_dask_ml(pooling_need(model, resources))
+    need = pooling_need(model, resources)
+    need = replace(need, resident=need.resident + DASK_ML_BYTES)
     job = input_rows("sentences", place, need, sources, reading, None, resources, progress)
     with job as (work, rows):
         component, total = _first_direction(work, rows, model), rows.strips.size
-        work.progress.finish(f"{total:,} pooled", reused=False)
+        work.progress.finish(f"{total:,} pooled")
     with open_runner(root, Resources(workers=1), progress=False) as runner:
         _, manifest = finished_manifest(root)
         if manifest["stages"]["vectors"] != model._stages["vectors"].folder:
             raise InputError(f"{root} was rebuilt since it was opened. Fit the new model.")
-        stage = runner.stage(
-            "pooling",
-            [model._stages["vectors"]],
-            hashlib.sha256(component.tobytes()).hexdigest(),
-            lambda writing: store_component(writing, component, total, "given sentences"),
-        )
+        [stage] = runner.run([_given_stage(component, total)], **model._stages).values()
         manifest["stages"]["pooling"] = stage.folder
         runner.publish(manifest)
     return Model(root, manifest)
 
 
+def _given_stage(component: np.ndarray, rows: int) -> Stage[Record]:
+    def graph(work: Work, _vectors: AnyStage) -> Delayed:
+        return task(
+            "write-component", store_component, work.location, component, rows, "given sentences"
+        )
+
+    return Stage(
+        "pooling", Record, ("vectors",), hashlib.sha256(component.tobytes()).hexdigest(), graph
+    )
+
+
 def _first_direction(work: Work, rows: InputRows, model: Model) -> np.ndarray:
-    import dask.array
     from dask_ml.decomposition import TruncatedSVD
 
-    source = SharedPooler.of(model, work.memory)
-    chunks = [
-        dask.array.from_delayed(
-            dask.delayed(_pool, traverse=False)(
-                dask.delayed((source, rows.select(span)), traverse=False)
-            ),
-            (span.stop - span.start, model.dim),
-            np.float64,
-        )
-        for span in Strips.regular(rows.strips.size, CHUNK_ROWS)
-    ]
-    # Computing only these two lets each chunk go as soon as it is factorised.
-    svd = TruncatedSVD(1, algorithm="tsqr", compute=False).fit(dask.array.concatenate(chunks))
-    components, values = dask.compute(
-        svd.components_, svd.singular_values_, scheduler=work.executor.scheduler
+    pooler, strips = shared_pooler(model), Strips.regular(rows.strips.size, CHUNK_ROWS)
+    pooled = array_of(
+        "pool",
+        _pool,
+        lambda at, _: [pooler, rows.select(strips[at])],
+        (strips.widths, [model.dim]),
+        np.float64,
     )
+    # Computing only these two lets each chunk go as soon as it is factorised.
+    svd = TruncatedSVD(1, algorithm="tsqr", compute=False).fit(pooled)
+    components, values = work.compute(*parts_of(svd.components_), *parts_of(svd.singular_values_))
     if not values[0] > 0:
         raise InputError("The model knows no word of these sentences. Check the input.")
     return components[0]
 
 
-def _pool(task: tuple[SharedPooler, RowRange]) -> np.ndarray:
-    source, rows = task
-    parts = [sif_means(p.sentences(tokens, PoolingOptions())) for p, tokens in source.batches(rows)]
-    return np.concatenate(parts, dtype=np.float64)
+def _pool(pooler: Pooler, rows: RowRange) -> np.ndarray:
+    batches = (
+        pooler.sentences(scan(text, pooler.tokeniser), PoolingOptions()) for text in rows.texts()
+    )
+    return np.concatenate([*map(sif_means, batches)], dtype=np.float64)

@@ -1,7 +1,8 @@
 """Zarr v3 arrays and groups, read and written a whole chunk at a time.
 
-zarr-python opens everything written here. Tasks bypass it because it reads a missing chunk as
-zeros, and because its event loop takes milliseconds per array while holding the GIL.
+zarr-python makes their metadata. Chunks bypass it, since it reads a missing one as zeros, and is
+slower: a tile's array takes it 3.5 times as long to write and 7 times to read, and a chunk of
+vectors 2 and 5 times.
 """
 
 from __future__ import annotations
@@ -10,12 +11,13 @@ import itertools
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from distembed.store.chunks import codec_metadata, damage, read_chunk, write_chunk
+from distembed.store.chunks import LZ4_LEVEL, damage, read_chunk, write_chunk
 from distembed.store.location import Location
 
 METADATA = "zarr.json"
@@ -39,6 +41,25 @@ def read_attributes(location: Location) -> dict[str, Any] | None:
         return None
 
 
+@cache
+def _metadata(dtype: np.dtype[Any], compressed: bool) -> dict[str, Any]:
+    """Return zarr-python's description of the arrays of a type, as `write_chunk` encodes them."""
+    import zarr
+    from zarr.codecs import BloscCodec, Crc32cCodec
+
+    blosc = BloscCodec(cname="lz4", clevel=LZ4_LEVEL, shuffle="shuffle", typesize=dtype.itemsize)
+    objects: dict[str, Any] = {}
+    zarr.create_array(
+        objects,
+        shape=1,
+        dtype=str if dtype.hasobject else dtype,
+        compressors=[blosc, Crc32cCodec()] if compressed else [Crc32cCodec()],
+        chunk_key_encoding={"name": "default", "separator": "."},
+        zarr_format=3,
+    )
+    return json.loads(objects[METADATA].to_bytes())
+
+
 @dataclass(frozen=True)
 class ChunkedArray:
     """A stored array on a regular grid of chunks. Strings have dtype `object`."""
@@ -48,6 +69,7 @@ class ChunkedArray:
     chunks: tuple[int, ...]
     dtype: np.dtype[Any]
     compressed: bool = False
+    dimensions: tuple[str, ...] = ()
 
     @classmethod
     def plan(
@@ -57,37 +79,31 @@ class ChunkedArray:
         chunks: tuple[int, ...],
         dtype: DTypeLike = np.float32,
         compressed: bool = False,
+        dimensions: tuple[str, ...] = (),
     ) -> ChunkedArray:
         """Describe an array, and write nothing yet. Chunks larger than it shrink to fit."""
         shape = tuple(map(int, shape))
         chunks = tuple(max(1, min(int(a), b)) for a, b in zip(chunks, shape, strict=True))
-        return cls(location, shape, chunks, np.dtype(dtype), compressed)
+        return cls(location, shape, chunks, np.dtype(dtype), compressed, dimensions)
 
     @classmethod
-    def create(cls, location: Location, *layout: Any) -> ChunkedArray:
+    def create(cls, location: Location, *layout: Any, **more: Any) -> ChunkedArray:
         """Plan an array, and write its metadata."""
-        array = cls.plan(location, *layout)
+        array = cls.plan(location, *layout, **more)
         array.write_metadata()
         return array
 
     def write_metadata(self, attributes: Mapping[str, Any] | None = None) -> None:
-        text = self.dtype.hasobject
-        anndata = {
-            "encoding-type": "string-array" if text else "array",
-            "encoding-version": "0.2.0",
-        }
-        metadata = {
-            "zarr_format": 3,
-            "node_type": "array",
+        encoding = "string-array" if self.dtype.hasobject else "array"
+        anndata = {"encoding-type": encoding, "encoding-version": "0.2.0"}
+        unnamed = [f"{self.location.name}_{axis}" for axis in range(len(self.shape))]
+        own = {
             "shape": self.shape,
-            "data_type": "string" if text else self.dtype.name,
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.chunks}},
-            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-            "fill_value": "" if text else 0,
-            "codecs": codec_metadata(self.dtype, self.compressed),
+            "dimension_names": self.dimensions or unnamed,
             "attributes": {**anndata, **(attributes or {})},
         }
-        (self.location / METADATA).write_json(metadata)
+        (self.location / METADATA).write_json(_metadata(self.dtype, self.compressed) | own)
 
     @classmethod
     def open(cls, location: Location) -> ChunkedArray:
@@ -99,6 +115,7 @@ class ChunkedArray:
                 tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"]),
                 np.dtype(object if metadata["data_type"] == "string" else metadata["data_type"]),
                 any(codec["name"] == "blosc" for codec in metadata["codecs"]),
+                tuple(metadata.get("dimension_names", ())),
             )
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             raise damage(location / METADATA, "is missing or unreadable") from None
@@ -107,6 +124,14 @@ class ChunkedArray:
     def grid(self) -> tuple[int, ...]:
         """The number of chunks along each axis."""
         return tuple(-(-size // step) for size, step in zip(self.shape, self.chunks, strict=True))
+
+    @property
+    def chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
+        """The chunks as Dask lists them."""
+        return tuple(
+            tuple(min(step, size - start) for start in range(0, size, step))
+            for size, step in zip(self.shape, self.chunks, strict=True)
+        )
 
     def indices(self) -> Iterator[tuple[int, ...]]:
         return itertools.product(*map(range, self.grid))
@@ -157,12 +182,14 @@ class ChunkedArray:
         return values
 
 
-def write_array(location: Location, values: np.ndarray) -> None:
+def write_array(location: Location, values: np.ndarray, *dimensions: str) -> None:
     """Store an array that is in memory. Integers are compressed; floats would barely shrink."""
     pieces = max(1, -(-values.size // _CHUNK_ITEMS))
     chunks = (-(-len(values) // pieces), *values.shape[1:])
     compressed = values.dtype.kind in "iu"
-    array = ChunkedArray.create(location, values.shape, chunks, values.dtype, compressed)
+    array = ChunkedArray.create(
+        location, values.shape, chunks, values.dtype, compressed, dimensions
+    )
     for index in array.indices():
         array.write_chunk(values[array.extent(*index)], *index)
 

@@ -11,18 +11,7 @@ from distembed.errors import DamagedModelError
 from distembed.store.location import Buffer, Location
 
 CHECKSUM_BYTES = 4
-_LZ4_LEVEL = 5
-
-
-def codec_metadata(dtype: np.dtype[Any], compressed: bool) -> list[dict[str, Any]]:
-    """Describe `write_chunk`'s encoding as a Zarr codec list."""
-    codecs: list[dict[str, Any]] = [{"name": "bytes", "configuration": {"endian": "little"}}]
-    if dtype.hasobject:
-        codecs = [{"name": "vlen-utf8", "configuration": {}}]
-    if compressed:
-        settings = {"cname": "lz4", "clevel": _LZ4_LEVEL, "shuffle": "shuffle", "blocksize": 0}
-        codecs.append({"name": "blosc", "configuration": settings | {"typesize": dtype.itemsize}})
-    return [*codecs, {"name": "crc32c"}]
+LZ4_LEVEL = 5
 
 
 def write_checked(location: Location, *parts: Buffer) -> None:
@@ -57,7 +46,7 @@ def write_chunk(location: Location, values: np.ndarray, compressed: bool) -> Non
         payload: Buffer = bytes(vlen.VLenUTF8().encode(values))
     elif compressed:
         flat = np.ascontiguousarray(values).reshape(-1)
-        payload = blosc.compress(flat, b"lz4", _LZ4_LEVEL, blosc.SHUFFLE)
+        payload = blosc.compress(flat, b"lz4", LZ4_LEVEL, blosc.SHUFFLE)
     else:
         payload = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
     write_checked(location, payload)

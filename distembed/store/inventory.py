@@ -55,3 +55,12 @@ def _is_sound(place: Location) -> bool:
     except (DamagedModelError, FileNotFoundError, ValueError, KeyError, TypeError):
         return False
     return True
+
+
+def discard(folder: Location, names: Sequence[str]) -> None:
+    """Delete damaged objects, and the metadata that would pass their groups off as whole."""
+    for name in names:
+        parts = name.split("/")
+        for depth in range(1, len(parts) - 1):
+            (folder / "/".join(parts[:depth]) / METADATA).remove()
+        (folder / name).remove()

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,7 @@ SCRATCH = "scratch"
 RELEASES = "releases"
 INVENTORY = "inventory"
 _STAGE_FOLDER = re.compile(r"[a-z]+-[0-9a-f]{20}")
+Record = TypeVar("Record", bound=Mapping[str, Any], covariant=True)
 
 
 def fingerprint(*facts: Any) -> str:
@@ -40,20 +41,20 @@ def fingerprint(*facts: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Stage:
+class StoredStage(Generic[Record]):
     """A finished stage: a group named `<name>-<fingerprint>`, whose attributes are its record."""
 
     root: Location
     folder: str
-    record: Mapping[str, Any]
+    record: Record
 
     @classmethod
-    def find(cls, root: Location, folder: str) -> Stage | None:
+    def find(cls, root: Location, folder: str) -> StoredStage[Any] | None:
         record = read_attributes(root / folder)
-        return None if record is None else cls(root, folder, record)
+        return None if record is None else StoredStage(root, folder, record)
 
     @classmethod
-    def open(cls, root: Location, folder: str) -> Stage:
+    def open(cls, root: Location, folder: str) -> StoredStage[Any]:
         if stage := cls.find(root, folder):
             return stage
         raise damage(root / folder / METADATA, "is missing or unreadable")
@@ -80,6 +81,9 @@ class Stage:
         """Return what is remembered of a stage that is dropped."""
         kept = ("summary", "seconds", "tasks", "usage", "account")
         return {key: self.record[key] for key in kept if key in self.record}
+
+
+AnyStage = StoredStage[Any]
 
 
 def read_manifest(root: Location) -> dict[str, Any] | None:
@@ -140,14 +144,16 @@ def claim(root: Location, collection: bool = False) -> None:
 
 
 def new_manifest(
-    stages: Iterable[Stage], options: Mapping[str, Any], tokeniser: Mapping[str, Any]
+    stages: Iterable[StoredStage[Any]], options: Mapping[str, Any], tokeniser: Mapping[str, Any]
 ) -> dict[str, Any]:
+    folders = {stage.name: stage.folder for stage in stages}
     return {
         "format": FORMAT_VERSION,
         "version": __version__,
         "options": options,
         "tokeniser": tokeniser,
-        "stages": {stage.name: stage.folder for stage in stages},
+        "stages": folders,
+        "order": list(folders),
     }
 
 
@@ -169,7 +175,7 @@ def prune(root: Location, keep: set[str]) -> None:
         if folder == SCRATCH or (_STAGE_FOLDER.fullmatch(folder) and folder not in keep):
             (root / folder / METADATA).remove()  # A half-deleted stage must not look finished.
             (root / folder).remove()
-    readers = (Stage.find(root, folder) for folder in keep if folder.startswith("corpus-"))
+    readers = (StoredStage.find(root, folder) for folder in keep if folder.startswith("corpus-"))
     used = {part for stage in readers if stage for part in stage.record["parts"]}
     if not used:
         (root / TOKEN_CACHE).remove()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -56,11 +56,18 @@ class Strips:
     def width(self, strip: int) -> int:
         return self.edges[strip + 1] - self.edges[strip]
 
-    def bands(self, most: int) -> list[range]:
-        """Group consecutive strips into `most` bands or fewer."""
-        count = min(most, len(self))
-        edges = [len(self) * band // count for band in range(count + 1)]
-        return [range(start, stop) for start, stop in pairwise(edges)]
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(stop - start for start, stop in pairwise(self.edges))
+
+    def merged(self, loads: Sequence[float], heaviest: float, widest: int) -> Strips:
+        """Join consecutive strips, as far as their load and their width allow."""
+        edges, load = [0], 0.0
+        for strip, own in zip(self, loads, strict=True):
+            if strip.start and (load + own > heaviest or strip.stop - edges[-1] > widest):
+                edges, load = [*edges, strip.start], 0
+            load += own
+        return Strips((*edges, self.size))
 
     def covering(self, span: slice) -> Iterator[tuple[int, slice]]:
         """Yield each strip that meets a range, and the part of it inside, in its own offsets."""
@@ -79,6 +86,21 @@ class Tile(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Band:
+    """Whole strips of rows: one chunk of a sparse Dask array. `rows` count from its first."""
+
+    rows: Strips
+    columns: Strips
+    tiles: Sequence[Sequence[Tile]]
+
+    def __iter__(self) -> Iterator[tuple[slice, Sequence[Tile]]]:
+        return zip(self.rows, self.tiles, strict=True)
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for strip in self.tiles for tile in strip for array in tile)
+
+
+@dataclass(frozen=True)
 class TiledMatrix:
     """Where a tiled matrix is stored and how it is cut."""
 
@@ -86,17 +108,26 @@ class TiledMatrix:
     rows: Strips
     columns: Strips
 
+    def place(self, row: int, column: int) -> Location:
+        return self.location / f"{row}.{column}"
+
     def write(self, row: int, column: int, tile: Tile) -> None:
         attributes = {
             "encoding-type": "csr_matrix",
             "encoding-version": "0.1.0",
             "shape": [self.rows.width(row), self.columns.width(column)],
         }
-        write_arrays(self.location / f"{row}.{column}", attributes, **tile._asdict())
+        write_arrays(self.place(row, column), attributes, **tile._asdict())
 
     def read(self, row: int, column: int) -> Tile:
-        group = self.location / f"{row}.{column}"
+        group = self.place(row, column)
         return Tile(*(read_array(group / name) for name in Tile._fields))
+
+    def read_band(self, span: slice) -> Band:
+        strips = [strip for strip, _ in self.rows.covering(span)]
+        edges = self.rows.edges[strips[0] : strips[-1] + 2]
+        tiles = [[self.read(row, column) for column in range(len(self.columns))] for row in strips]
+        return Band(Strips(tuple(edge - span.start for edge in edges)), self.columns, tiles)
 
     def as_scipy(self, tile: Tile, column: int, inside: np.ndarray) -> Any:
         """Return some rows of a tile, in rising order, as a SciPy CSR array."""

@@ -38,6 +38,9 @@ class Spellings:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def __sizeof__(self) -> int:
+        return self.letters.nbytes + self.lengths.nbytes
+
     def starts(self) -> np.ndarray:
         return spans.starts_of(self.lengths)
 

@@ -2,34 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 
 from distembed.store.arrays import narrowed, read_array, write_arrays
 from distembed.store.location import Location
-from distembed.store.manifest import Stage
+from distembed.store.manifest import AnyStage, StoredStage
 from distembed.tokens.scanner import Tokens
 from distembed.tokens.spellings import Spellings
 
 ChunkRecord = dict[str, Any]
+_NEAR = 3
 
 
-def write_chunk(root: Location, path: str, tokens: Tokens) -> list[ChunkRecord]:
+def write_chunk(root: Location, path: str, tokens: Tokens, **facts: int) -> list[ChunkRecord]:
     """Store tokens, and return the record of the chunk; no tokens make no chunk."""
     if not len(tokens.ids):
         return []
     counts, spellings = tokens.counts(), tokens.spellings
-    write_arrays(
-        root / path,
-        ids=narrowed(tokens.ids),
-        letters=spellings.letters,
-        lengths=narrowed(spellings.lengths),
-        counts=narrowed(counts),
-    )
     line_ends = spellings.are_line_ends()
     record = {
         "path": path,
@@ -38,7 +32,16 @@ def write_chunk(root: Location, path: str, tokens: Tokens) -> list[ChunkRecord]:
         "too_long": int(counts[spellings.lengths == 0].sum()),
         "spellings": len(spellings),
         "tail": _tail(tokens.ids, line_ends),
+        **facts,
     }
+    write_arrays(
+        root / path,
+        record,
+        ids=narrowed(tokens.ids),
+        letters=spellings.letters,
+        lengths=narrowed(spellings.lengths),
+        counts=narrowed(counts),
+    )
     return [record]
 
 
@@ -84,7 +87,7 @@ class Chunk:
         )
 
 
-def chunks_of(corpus: Stage) -> list[Chunk]:
+def chunks_of(corpus: AnyStage) -> list[Chunk]:
     return [Chunk.of(corpus.root, record) for record in corpus.record["chunks"]]
 
 
@@ -99,23 +102,24 @@ def batches(sizes: Sequence[int], limit: float) -> list[slice]:
 
 @dataclass(frozen=True)
 class Segment:
-    """Consecutive chunks, with those over which their first and last lines go on.
+    """Consecutive chunks of a text, with the nearest of those over which their lines go on."""
 
-    `before` and `after` run outwards from the body.
-    """
-
-    before: Sequence[Chunk]
+    text: Location
+    span: slice
     body: Sequence[Chunk]
-    after: Sequence[Chunk]
+    near: Mapping[int, Sequence[Chunk]]
 
     @classmethod
-    def of(cls, chunks: Sequence[Chunk], body: slice) -> Segment:
-        first, last = body.start, body.stop
-        while first > 0 and not chunks[first - 1].ends_line:
-            first -= 1
-        while last < len(chunks) and not chunks[last - 1].ends_line:
-            last += 1
-        return cls(chunks[first : body.start][::-1], chunks[body], chunks[body.stop : last])
+    def of(cls, text: AnyStage, chunks: Sequence[Chunk], span: slice) -> Segment:
+        near = {side: list(islice(_outwards(chunks, span, side), _NEAR)) for side in (-1, 1)}
+        return cls(text.location, span, chunks[span], near)
+
+    def outwards(self, side: int) -> Iterator[Chunk]:
+        """Yield the chunks of the line that goes on to the left (-1) or right (1)."""
+        yield from self.near[side]
+        if len(self.near[side]) == _NEAR:  # Tasks stay small, though a line may be the whole text.
+            chunks = chunks_of(StoredStage.open(self.text.parent, self.text.name))
+            yield from islice(_outwards(chunks, self.span, side), _NEAR, None)
 
     def margin(self, side: int, length: int) -> tuple[Tokens, bool]:
         """Return up to `length` tokens of the line that goes on to the left (-1) or right (1).
@@ -123,16 +127,27 @@ class Segment:
         The flag says whether they reach the line's end, which is not among them.
         """
         parts: list[Tokens] = []
-        for tokens in _within_line(self.before if side < 0 else self.after, side):
+        for tokens in _within_line(self.outwards(side), side):
             parts.append(tokens.select(slice(-length, None) if side < 0 else slice(length)))
             if (length := length - len(parts[-1].ids)) == 0:
                 break
         return Tokens.join(parts[::side]), length > 0
 
 
-def single_chunks(corpus: Stage) -> list[Segment]:
-    chunks = chunks_of(corpus)
-    return [Segment.of(chunks, slice(at, at + 1)) for at in range(len(chunks))]
+def segments_of(text: AnyStage, spans: Iterable[slice] | None = None) -> list[Segment]:
+    """Return a segment for each span of chunks; by default, for each chunk."""
+    chunks = chunks_of(text)
+    spans = spans or (slice(at, at + 1) for at in range(len(chunks)))
+    return [Segment.of(text, chunks, span) for span in spans]
+
+
+def _outwards(chunks: Sequence[Chunk], span: slice, side: int) -> Iterator[Chunk]:
+    for at in range(span.start - 1, -1, -1) if side < 0 else range(span.stop, len(chunks)):
+        if chunks[at if side < 0 else at - 1].ends_line:
+            return
+        yield chunks[at]
+        if chunks[at].lines:
+            return
 
 
 def _within_line(chunks: Iterable[Chunk], side: int) -> Iterator[Tokens]:

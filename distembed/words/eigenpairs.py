@@ -1,113 +1,145 @@
 """Decomposing the similarity matrix, and projecting every word onto its eigenvectors."""
 
+from __future__ import annotations
+
+import math
 import warnings
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import BuildOptions
-from distembed.contexts.tile_plan import WIDEST_STRIP
+from distembed.config import (
+    BuildOptions,
+)
 from distembed.errors import ConvergenceWarning, InputError
 from distembed.kernels.panels import whole_panels
-from distembed.linalg.lanczos import lanczos
-from distembed.linalg.problem import ROUNDING, Goal, Operator, Solution
-from distembed.linalg.subspace import randomized
-from distembed.linalg.tall import StripOf, Workbench, combination
-from distembed.runtime import needs
-from distembed.runtime.budget import Need
-from distembed.runtime.runner import Record, Runner
+from distembed.linalg.gram import CHUNK_ROWS as BASIS_ROWS
+from distembed.linalg.lanczos import block_width, lanczos
+from distembed.linalg.orthonormal import ROUNDING
+from distembed.linalg.problem import Goal, Operator, Solution
+from distembed.linalg.subspace import randomized, subspace_width
+from distembed.linalg.tall import Tall, combination
+from distembed.linalg.workbench import Workbench
+from distembed.model.vector_array import CHUNK_ROWS
+from distembed.runtime.budget import MB, Need
+from distembed.runtime.graphs import task, tasks
+from distembed.runtime.stages import Cost, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import write_array, write_group
+from distembed.store.arrays import (
+    write_array,
+    write_group,
+)
 from distembed.store.location import Location
-from distembed.store.manifest import Stage
-from distembed.words.warm_start import WarmStart
+from distembed.store.manifest import AnyStage
+from distembed.store.tiles import Strips
+from distembed.words.coordinates import Eigenpairs, EigenpairsRecord
+from distembed.words.matrix import WIDEST_BAND
+from distembed.words.operators import implicit_operator, stored_operator
+from distembed.words.warm_start import spare_count, warm_start
 
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}
 _SMALL_VOCABULARY = 20_000
 _SMALL_TOLERANCE, _LARGE_TOLERANCE = 1e-4, 1e-2
+_USUAL_STEPS = 10
+
+
+def eigenpairs_stage(
+    options: BuildOptions, previous: Mapping[str, AnyStage] | None = None
+) -> Stage[EigenpairsRecord]:
+    """For a release, `previous` has the stages of the one before, or is empty.
+
+    The solver starts from them, and leaves spare eigenvectors for the next.
+    """
+    inputs = ("vocabulary", "cooccurrence", "weights")
+    routed = ("similarity", "centring") if options.similarity == "stored" else ()
+    start = previous.get("eigenpairs") if previous else None
+    settings = options.subset("centre", "solver", "dim", "max_steps", "seed", "tolerance")
+    return Stage(
+        "eigenpairs",
+        EigenpairsRecord,
+        inputs + routed,
+        [settings, start and start.folder],
+        partial(decompose, options, previous),
+        partial(_cost, options),
+        role="vectors",
+        finished=partial(_warn_of_shortfalls, options),
+    )
 
 
 def decompose(
-    runner: Runner,
-    matrix: Stage,
-    operator: Operator,
-    options: BuildOptions,
-    start: WarmStart | None = None,
-    spare: int = 0,
-) -> Stage:
+    options: BuildOptions, previous: Mapping[str, AnyStage] | None, work: Work, *inputs: AnyStage
+) -> Delayed:
     """Solve `M^½ A M^½ = Q Λ Qᵀ`, and store `Λ` and the coordinates `A M^½ Q / Λ`."""
-    small = operator.strips.size <= _SMALL_VOCABULARY
+    stages = {stage.name: stage for stage in inputs}
+    with work.reserved(4 * _side(options, stages) * _usual_basis(options)):  # It is read most.
+        operator: Operator = (
+            stored_operator(work, stages, options.centre)
+            if options.similarity == "stored"
+            else implicit_operator(work, stages["cooccurrence"], stages["weights"], options.centre)
+        )
+    small = operator.bands.size <= _SMALL_VOCABULARY
     tolerance = options.tolerance or (_SMALL_TOLERANCE if small else _LARGE_TOLERANCE)
-
-    def make(work: Work) -> Record:
-        bench = Workbench(work.unrecorded(), operator.strips)
-        guess = start.block if start else None
-        goal = Goal(options.dim, tolerance, options.max_steps, options.seed, guess, spare)
-        solution = _SOLVERS[options.solver](bench, operator, goal)
-        values = solution.values[solution.values > ROUNDING * max(solution.values[0], 0)]
-        if not len(values):
-            raise InputError("All words have the same contexts. Add more varied text.")
-        signs = _project(bench, operator, solution, values)
-        write_array(work.location / "eigenvalues", values)
-        write_array(work.location / "residuals", solution.residuals[: len(values)])
-        residual = float(solution.residuals.max())
-        return {
-            "summary": f"{len(values)} in {len(solution.history)} steps, residual {residual:.1e}",
-            "dim": len(values),
-            "tolerance": tolerance,
-            "residual": residual,
-            "converged": residual <= tolerance,
-            "history": solution.history,
-            "warm_start": start is not None,
-            "row_edges": operator.strips.edges,
-            "signs": signs,
-        }
-
-    settings = options.subset("centre", "solver", "dim", "max_steps", "seed")
-    stage = runner.stage(
-        "eigenpairs",
-        [matrix, start.old_eigenpairs] if start else [matrix],
-        [settings, tolerance],
-        make,
-        solver_need(operator.strips.size, options),
-    )
-    _warn_of_shortfalls(stage.record, options)
-    return stage
+    guess = warm_start(previous or {}, stages, operator.bands, options.seed)
+    spare = 0 if previous is None else spare_count(options.dim)
+    goal = Goal(options.dim, tolerance, options.max_steps, options.seed, guess, spare)
+    solution = _SOLVERS[options.solver](Workbench(work, operator.rows), operator, goal)
+    return project(work, operator, goal, solution)
 
 
-def solver_need(words: int, options: BuildOptions) -> Need:
-    basis = min(words, usual_basis(options.dim))
-    return needs.eigenpairs(words, min(words, WIDEST_STRIP), options.dim, basis)
-
-
-def usual_basis(dim: int) -> int:
-    """Return about how many columns Lanczos needs at the default tolerance."""
-    return 200 + 5 * dim
-
-
-def _project(
-    bench: Workbench, operator: Operator, solution: Solution, values: np.ndarray
-) -> list[int]:
-    """Write the coordinates, then the spares'. Return the sign of each one's largest entry."""
+def project(work: Work, operator: Operator, goal: Goal, solution: Solution) -> Delayed:
+    """Write the coordinates, then the spares'."""
+    values = solution.values[solution.values > ROUNDING * max(solution.values[0], 0)]
+    if not len(values):
+        raise InputError("All words have the same contexts. Add more varied text.")
     spare = solution.coefficients.shape[1] - len(solution.values)
-    values = np.pad(values, (0, spare), "edge")  # A spare's own eigenvalue may be zero.
-    coefficients = np.zeros((len(solution.coefficients), whole_panels(len(values))))
-    coefficients[:, : len(values)] = solution.coefficients[:, : len(values)] / values
-    scaled = bench.write(partial(combination, solution.basis, coefficients), coefficients.shape[1])
-    bench.discard(*solution.basis)
-    place = bench.work.location / "coordinates"
-    write_group(place)
-    with operator.times(bench, scaled, symmetric=False) as product:
-        peaks = np.array(bench.each(partial(_write_strip, product, place, len(values))))
-    return [-1 if peak < 0 else 1 for peak in _peaks(peaks)]
+    scales = np.pad(values, (0, spare), "edge") ** -operator.power  # A spare's own may be zero.
+    coefficients = np.zeros((len(solution.coefficients), whole_panels(len(scales))), np.float32)
+    coefficients[:, : len(scales)] = solution.coefficients[:, : len(scales)] * scales
+    vectors = combination("ritz-vectors", solution.basis, coefficients, coefficients.shape[1])
+    parts = operator.project(Tall(work.persist(*vectors.chunks), vectors.width))
+    strips, place = operator.bands.refined(CHUNK_ROWS), work.location / "coordinates"
+    write = partial(_write_band, place, strips, len(scales))
+    peaks = tasks("write-coordinates", write, zip(operator.bands, parts, strict=True))
+    residual = float(solution.residuals.max())
+    record: EigenpairsRecord = {
+        "summary": f"{len(values)} in {len(solution.history)} steps, residual {residual:.1e}",
+        "dim": len(values),
+        "tolerance": goal.tolerance,
+        "residual": residual,
+        "converged": residual <= goal.tolerance,
+        "history": solution.history,
+        "warm_start": goal.guess is not None,
+        "row_edges": strips.edges,
+        "signs": [],
+    }
+    return task(
+        "eigenpairs-record", _signed, work.location, record, values, solution.residuals, peaks
+    )
 
 
-def _write_strip(product: StripOf, place: Location, dim: int, strip: int) -> np.ndarray:
-    coordinates = product(strip)[:, :dim]
-    write_array(place / strip, coordinates)
-    return _peaks(coordinates)
+def _write_band(
+    place: Location, strips: Strips, dim: int, band: slice, values: np.ndarray
+) -> np.ndarray:
+    for strip, _ in strips.covering(band):
+        own = values[strips[strip].start - band.start :][: strips.width(strip), :dim]
+        write_array(place / strip, own, f"word_{strip}", "dimension")
+    return _peaks(values[:, :dim])
+
+
+def _signed(
+    place: Location,
+    record: EigenpairsRecord,
+    values: np.ndarray,
+    residuals: np.ndarray,
+    peaks: list[np.ndarray],
+) -> EigenpairsRecord:
+    """Note the sign of each column's largest entry."""
+    write_group(place / "coordinates")
+    write_array(place / "eigenvalues", values, "dimension")
+    write_array(place / "residuals", residuals[: len(values)], "dimension")
+    return {**record, "signs": [-1 if peak < 0 else 1 for peak in _peaks(np.array(peaks))]}
 
 
 def _peaks(values: np.ndarray) -> np.ndarray:
@@ -115,7 +147,44 @@ def _peaks(values: np.ndarray) -> np.ndarray:
     return np.where(highest >= -lowest, highest, lowest)
 
 
-def _warn_of_shortfalls(record: Mapping[str, Any], options: BuildOptions) -> None:
+def _side(options: BuildOptions, stages: Mapping[str, AnyStage]) -> int:
+    return stages["cooccurrence"].record[
+        "row_edges" if options.similarity == "stored" else "column_edges"
+    ][-1]
+
+
+def _usual_basis(options: BuildOptions) -> int:
+    """Return about how many columns the solver keeps at the default tolerance."""
+    return 200 + 5 * options.dim if options.solver == "lanczos" else 0
+
+
+def _cost(options: BuildOptions, size: Size) -> Cost:
+    """A task holds a band and its share of a product; a process, the blocks of one step."""
+    words, dim = size.words, options.dim
+    side = words if options.similarity == "stored" else size.columns
+    width = (block_width if options.solver == "lanczos" else subspace_width)(dim)
+    block, basis = 4 * side * width, min(side, _usual_basis(options))
+    band = 8 * size.strip_nonzeros + block + 6 * min(words, WIDEST_BAND) * whole_panels(dim)
+    own = 16 * MB + max(band, 4 * min(side, BASIS_ROWS) * basis, 48 * MB)
+    problem = (
+        f"Only {words:,} words get vectors, fewer than --dim {dim}. "
+        "Lower --dim or --min-count, widen --target-band, or add text."
+    )
+    return Cost(
+        Need(
+            own,
+            resident=40 * words + 40 * basis**2 + 7 * block,
+            remedy="lower --dim or --max-contexts",
+        ),
+        disk=4 * words * dim,
+        tasks=(_USUAL_STEPS + 3) * (1.3 * size.strips + 5 * math.ceil(side / BASIS_ROWS) + 6),
+        scratch=4 * side * basis,
+        problem=problem if words < dim else None,
+    )
+
+
+def _warn_of_shortfalls(options: BuildOptions, eigenpairs: Eigenpairs, size: Size) -> Size:
+    record = eigenpairs.record
     if not record["converged"]:
         warnings.warn(
             f"The solver has not converged: its residual is {record['residual']:.1e} after "
@@ -130,3 +199,4 @@ def _warn_of_shortfalls(record: Mapping[str, Any], options: BuildOptions) -> Non
             ConvergenceWarning,
             stacklevel=2,
         )
+    return size

@@ -1,5 +1,7 @@
 """Estimating a build's memory, disk and tasks from a sample of its corpus."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -8,33 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from distembed.config import BuildOptions, Resources, refuse_unknown
-from distembed.contexts.cooccurrence import segment_count, wanted_segment
-from distembed.contexts.tile_plan import plan_tiles
-from distembed.contexts.windows import windows_of
+from distembed.config import (
+    BuildOptions,
+    Resources,
+    refuse_unknown,
+)
 from distembed.corpus.parts import PartWriter
 from distembed.corpus.tokenisation import Corpus, find_sources, tokeniser_of
 from distembed.errors import InputError
-from distembed.linalg.tall import MOST_TASKS
-from distembed.model.similarity_blocks import BLOCK_WORDS
-from distembed.model.vector_array import CHUNK_ROWS
 from distembed.readers.layout import Reading
 from distembed.readers.samples import sample_text
 from distembed.readers.sources import SourceFile
-from distembed.runtime import needs
-from distembed.runtime.budget import Budget, Need
-from distembed.runtime.connecting import open_executor
-from distembed.runtime.work import Sizing
+from distembed.runtime.budget import Budget
+from distembed.runtime.connection import open_engine
+from distembed.runtime.stages import Cost, Size, costs_of
 from distembed.store.location import Location
-from distembed.words.eigenpairs import solver_need, usual_basis
-from distembed.words.similarity import matrix_bytes
-from distembed.words.subwords import subword_need
+from distembed.words.method import word_vector_stages
 
 # Heaps' exponent falls as a corpus grows, so that of a sample is too high for the whole.
 _HEAPS_DAMPING = 0.85
-_SOLVER_STEPS, _PASSES_PER_STEP = 10, 5
-_NGRAMS_PER_WORD = 1.8
-_PARTIAL_BYTES_PER_TOKEN = 11
 
 
 def plan(
@@ -45,8 +39,8 @@ def plan(
     Parameters
     ----------
     corpus, storage_options, **options
-        As for `build`, but not a dask.bag. Dropping duplicates, phrases and RCE contexts are not
-        modelled.
+        As for `build`, but not a dask.bag. Dropping duplicates and joining phrases are taken
+        to leave the text as long as it was.
 
     Returns
     -------
@@ -60,27 +54,26 @@ def plan(
     chosen, resources = BuildOptions.pick(options), Resources.pick(options)
     if not isinstance(files := find_sources(corpus, storage_options), list):
         raise InputError("A dask.bag cannot be sampled. Give files, folders, globs or URLs.")
-    corpus_size = _extrapolate(files, chosen)
-    with open_executor(resources) as executor:
-        budget, workers = executor.budget, executor.workers
-    stages, words, nonzeros = _stages(corpus_size, chosen, resources, budget, workers)
+    size = _size(_extrapolate(files, chosen), chosen, resources.partition_size)
+    with open_engine(resources) as engine:
+        budget = engine.budget
+    costs = dict(costs_of(word_vector_stages(files, chosen), size))
     threads = 1 if budget.local else budget.threads
     shown = {
-        name: {"least_memory": need.least(threads), "disk": int(disk), "tasks": int(tasks)}
-        for name, (need, disk, tasks) in stages.items()
+        name: {"least_memory": c.need.least(threads), "disk": int(c.disk), "tasks": int(c.tasks)}
+        for name, c in costs.items()
     }
-    basis = 4 * words * (usual_basis(chosen.dim) + 200)
     return {
-        "tokens": corpus_size.tokens,
-        "words": words,
-        "nonzeros": nonzeros,
+        "tokens": size.tokens,
+        "words": size.words,
+        "nonzeros": (costs["cooccurrence"].size or size).nonzeros,
         "least_memory": max(stage["least_memory"] for stage in shown.values()),
         "memory": budget.limit,
         "disk": sum(stage["disk"] for stage in shown.values()),
-        "scratch": max(basis, _PARTIAL_BYTES_PER_TOKEN * corpus_size.tokens * chosen.window // 5),
+        "scratch": int(max(cost.scratch for cost in costs.values())),
         "tasks": sum(stage["tasks"] for stage in shown.values()),
         "stages": shown,
-        "problem": _problem(budget, {name: stage[0] for name, stage in stages.items()}),
+        "problem": _problem(budget, costs),
     }
 
 
@@ -120,51 +113,21 @@ def _extrapolate(files: list[SourceFile], options: BuildOptions) -> _CorpusSize:
     return _CorpusSize(round(text_bytes), round(tokens), np.concatenate([head, tail]))
 
 
-def _stages(
-    corpus: _CorpusSize, options: BuildOptions, resources: Resources, budget: Budget, workers: int
-) -> tuple[dict[str, tuple[Need, float, float]], int, int]:
-    """Return each stage's need, disk and tasks; then the words and the non-zeros."""
-    tokens, size, dim, known = (
+def _size(corpus: _CorpusSize, options: BuildOptions, partition_size: int) -> Size:
+    chunks, contexts = (
+        math.ceil(corpus.text_bytes / partition_size),
+        _band(corpus, options.context_band, options.max_vocab),
+    )
+    return Size(
+        partition_size,
         corpus.tokens,
-        resources.partition_size,
-        options.dim,
-        len(corpus.counts),
+        chunks,
+        chunk_tokens=corpus.tokens // chunks,
+        chunk_spellings=corpus.tokens // chunks // 10,
+        known=len(corpus.counts),
+        targets=_band(corpus, options.target_band, options.max_vocab),
+        contexts=contexts[: options.max_contexts or None],
     )
-    targets = _band(corpus, options.target_band, options.max_vocab)
-    contexts = _band(corpus, options.context_band, options.max_vocab)[
-        : options.max_contexts or None
-    ]
-    tiling = plan_tiles(targets, contexts, tokens, windows_of(options, len(contexts)))
-    words, strips, parts = len(targets), len(tiling.rows), math.ceil(corpus.text_bytes / size)
-    counting = needs.cooccurrence(
-        known, tiling.strip_nonzeros, tokens // parts, wanted_segment(tokens, size)
-    )
-    fits = _problem(budget, {"": counting}) is None
-    task_bytes = budget.allow("", counting).task if fits else counting.task
-    segments = segment_count(tokens, known, Sizing(workers, task_bytes, size))
-    stages: dict[str, tuple[Need, float, float]] = {
-        "corpus": (needs.reading(size), needs.DISK_PER_TOKEN * tokens, parts),
-        "vocabulary": (
-            needs.vocabulary(tokens // parts // 10, known),
-            15 * known,
-            2 * workers + parts / 60,
-        ),
-        "cooccurrence": (counting, needs.DISK_PER_NONZERO * tiling.nonzeros, segments + strips),
-        "weights": (needs.weights(words, tiling.strip_nonzeros), 20 * words, strips),
-    }
-    if options.similarity == "stored":
-        strips = math.ceil(words / BLOCK_WORDS)
-        fullest = min(tiling.nonzeros // 2, BLOCK_WORDS * tiling.columns.size)
-        need = needs.similarity(words, fullest, min(words, BLOCK_WORDS), tiling.columns.size)
-        stages["similarity"] = need, matrix_bytes(words), strips * (strips + 3) / 2
-    passes = _SOLVER_STEPS * _PASSES_PER_STEP * min(strips, MOST_TASKS)
-    stages["eigenpairs"] = solver_need(words, options), 4 * words * dim, passes
-    ngrams = min(options.max_ngrams, _NGRAMS_PER_WORD * words) * options.subwords
-    need = (subword_need if options.subwords else solver_need)(words, options)
-    stages["vectors"] = need, 4 * dim * (words + ngrams), 3 * math.ceil(words / CHUNK_ROWS) + 8
-    sampled = min(tokens, needs.POOLED_TOKENS)
-    stages["pooling"] = needs.pooling(words, sampled, dim), 4 * dim, math.ceil(tokens / sampled)
-    return stages, words, tiling.nonzeros
 
 
 def _band(corpus: _CorpusSize, band: tuple[float, float], most: int) -> np.ndarray:
@@ -177,11 +140,11 @@ def _band(corpus: _CorpusSize, band: tuple[float, float], most: int) -> np.ndarr
     return inside[: most or None]
 
 
-def _problem(budget: Budget, stages: Mapping[str, Need]) -> str | None:
+def _problem(budget: Budget, costs: Mapping[str, Cost]) -> str | None:
+    """Name the stage that needs most, so that one remedy serves all."""
     try:
-        budget.allow(*max(stages.items(), key=lambda stage: stage[1].least(budget.threads)))
-        for name, need in stages.items():
-            budget.allow(name, need)
+        for name in sorted(costs, key=lambda name: -costs[name].need.least(budget.threads)):
+            budget.allow(name, costs[name].need)
     except InputError as error:
         return str(error)
-    return None
+    return next((cost.problem for cost in costs.values() if cost.problem), None)

@@ -1,110 +1,115 @@
-"""The stored route: write the dense similarity matrix, reduce it to means, multiply by it."""
+"""The stored route: write the dense similarity matrix, and reduce it to its means."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+import math
 
+import dask.array
+import dask.bag
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.linalg.tall import StripOf, Tall, Workbench
-from distembed.model.similarity_blocks import BLOCK_WORDS, StoredSimilarity, similarity_block
+from distembed.contexts.cooccurrence import Counts
+from distembed.model.similarity_blocks import BLOCK_WORDS, compare_rows
 from distembed.model.weighted_rows import WeightedRows
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
+from distembed.runtime.budget import MB, Need
+from distembed.runtime.dask_collections import array_of, parts_of, stored, stored_array
+from distembed.runtime.graphs import Call, after, task, tasks
+from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import ChunkedArray, write_array
+from distembed.store.arrays import (
+    ChunkedArray,
+    write_array,
+)
 from distembed.store.location import Location
-from distembed.store.manifest import Stage
+from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
+from distembed.words.weights import Weights
+
+_REMEDY = "use --similarity implicit"
 
 
-def matrix_bytes(words: int) -> int:
-    side = words if words <= BLOCK_WORDS else -(-words // BLOCK_WORDS) * BLOCK_WORDS
-    return 4 * side * side
+class CentringRecord(Record):
+    grand_mean: float
 
 
-def require_room(place: Location, words: int) -> None:
-    what, remedy = f"the matrix of {words:,} words", "use --similarity implicit or --max-vocab"
-    needs.require_disk(place, matrix_bytes(words), what, remedy)
-
-
-def store_similarity(runner: Runner, counts: Stage, weights: Stage, rows: WeightedRows) -> Stage:
-    words, edges = rows.counts.rows.size, rows.counts.rows.edges
-
-    def make(work: Work) -> Record:
-        require_room(work.location, words)
-        matrix = ChunkedArray.create(work.location / "matrix", (words, words), (BLOCK_WORDS,) * 2)
-        lower = [(row, column) for row, column in matrix.indices() if row >= column]
-        work.map(partial(_write_mirrored, rows, matrix), lower)
-        return {"summary": f"{words:,} x {words:,}, {4 * words * words / 1e9:.2f} GB"}
-
-    # The first block has the most frequent words, and so the most non-zeros.
-    fullest = np.interp(BLOCK_WORDS, edges, np.cumsum([0, *counts.record["strip_nonzeros"]]))
-    need = needs.similarity(words, int(fullest), min(words, BLOCK_WORDS), rows.counts.columns.size)
-    return runner.stage("similarity", [weights], None, make, need)
-
-
-def _write_mirrored(rows: WeightedRows, matrix: ChunkedArray, index: tuple[int, int]) -> None:
-    first, second = matrix.extent(*index)
-    block = similarity_block(rows, first, second, centred=False)
-    matrix.write_chunk(block, *index)
-    if index[0] != index[1]:
-        matrix.write_chunk(block.T, *index[::-1])
-
-
-def find_means(runner: Runner, similarity: Stage, rows: WeightedRows) -> Stage:
-    """Reduce the matrix to its mass-weighted row means, which are its column means too."""
-
-    def make(work: Work) -> Record:
-        matrix = similarity.array("matrix")
-        means = np.concatenate(work.map(partial(_row_means, rows, matrix), range(matrix.grid[0])))
-        write_array(work.location / "row_means", means)
-        grand_mean = float(means @ _shares(rows))
-        return {"summary": f"mean similarity {grand_mean:.3g}", "grand_mean": grand_mean}
-
-    words = rows.counts.rows.size
-    need = needs.similarity(words, 0, min(words, BLOCK_WORDS), 0)
-    return runner.stage("centring", [similarity], None, make, need)
-
-
-def _shares(rows: WeightedRows) -> np.ndarray:
-    masses = rows.vector("root_masses").astype(np.float64) ** 2
-    return masses / masses.sum()
-
-
-def _row_means(rows: WeightedRows, matrix: ChunkedArray, row: int) -> np.ndarray:
-    shares = _shares(rows)
-    parts = (
-        matrix.read_chunk(row, column) @ shares[matrix.extent(row, column)[1]]
-        for column in range(matrix.grid[1])
+def similarity_stage() -> Stage[Record]:
+    return Stage(
+        "similarity", Record, ("cooccurrence", "weights"), None, compare_words, _comparing_cost
     )
-    return np.asarray(sum(parts))
 
 
-@dataclass(frozen=True)
-class StoredOperator:
-    """Multiplies by the stored matrix, one row of chunks per task."""
+def centring_stage() -> Stage[CentringRecord]:
+    return Stage(
+        "centring", CentringRecord, ("weights", "similarity"), None, find_means, _centring_cost
+    )
 
-    stored: StoredSimilarity
-    rows: WeightedRows
-    centred: bool
 
-    @property
-    def strips(self) -> Strips:
-        return Strips.regular(self.stored.matrix.shape[0], self.stored.matrix.chunks[0])
+def compare_words(work: Work, counts: Counts, weights: Weights) -> Delayed:
+    rows = WeightedRows.open(counts, weights)
+    words = rows.counts.rows.size
+    target = ChunkedArray.create(
+        work.location / "matrix", (words, words), (BLOCK_WORDS,) * 2, dimensions=("word", "other")
+    )
+    blocks = tasks("read-rows", rows.take, zip(Strips.regular(words, target.chunks[0])))
+    lower = [(i, j) for i, j in target.indices() if i >= j]
+    pairs = [(rows.measure, blocks[i], blocks[j], i == j) for i, j in lower]
+    compared = dict(zip(lower, tasks("compare", compare_rows, pairs), strict=True))
+    matrix = array_of(
+        "mirror",
+        np.transpose,
+        lambda i, j: [compared[max(i, j), min(i, j)], (0, 1) if i >= j else (1, 0)],
+        target.chunk_sizes,
+    )
+    summary = f"{words:,} x {words:,}, {4 * words * words / 1e9:.2f} GB"
+    return after(
+        "similarity-record", stored("write-similarity", matrix, target, work), {"summary": summary}
+    )
 
-    @contextmanager
-    def times(self, bench: Workbench, block: Tall, symmetric: bool = True) -> Iterator[StripOf]:
-        yield partial(self._strip, block, symmetric)
 
-    def _strip(self, block: Tall, symmetric: bool, strip: int) -> np.ndarray:
-        roots, strips = self.rows.vector("root_masses")[:, None], self.strips
-        product = np.zeros((strips.width(strip), block.width), np.float32)
-        for column, span in enumerate(strips):
-            product += self.stored.block(strip, column, self.centred) @ (
-                roots[span] * block[column]
-            )
-        return product * roots[strips[strip]] if symmetric else product
+def find_means(work: Work, weights: Weights, similarity: AnyStage) -> Delayed:
+    """Reduce the matrix to its mass-weighted row means, which are its column means too."""
+    matrix = stored_array("read-similarity", similarity.array("matrix"))
+    masses = weights.read("root_masses").astype(np.float64) ** 2
+    shares = dask.array.from_array(masses / masses.sum(), matrix.chunks[:1], inline_array=True)
+    parts = dask.array.blockwise(
+        Call("weigh-columns", _weighted_sums),
+        "ij",
+        matrix,
+        "ij",
+        shares,
+        "j",
+        adjust_chunks={"j": 1},
+        meta=np.empty((0, 0)),
+    )
+    means = parts_of(parts.sum(axis=1, split_every=16))
+    return task("centring-record", _record, work.location, means, masses / masses.sum())
+
+
+def _weighted_sums(block: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return (block @ shares)[:, None]
+
+
+def _record(place: Location, parts: list[np.ndarray], shares: np.ndarray) -> CentringRecord:
+    write_array(place / "row_means", means := np.concatenate(parts), "word")
+    return {"summary": f"mean similarity {means @ shares:.3g}", "grand_mean": float(means @ shares)}
+
+
+def _comparing_cost(size: Size) -> Cost:
+    side, blocks = min(size.words, BLOCK_WORDS), math.ceil(size.words / BLOCK_WORDS)
+    # The first block has the most frequent words, and so the most non-zeros.
+    loads = np.sqrt(size.targets)
+    fullest = min(2 * loads[:side].sum() / loads.sum(), 1) * size.nonzeros
+    own = 16 * MB + 16 * side**2 + int(28 * fullest) + 256 * size.columns
+    return Cost(
+        Need(own, resident=40 * size.words, remedy=_REMEDY),
+        disk=4 * (blocks * side) ** 2,
+        tasks=blocks * (5 * blocks + 3) / 2,
+        too_large=(f"the matrix of {size.words:,} words", f"{_REMEDY} or --max-vocab"),
+    )
+
+
+def _centring_cost(size: Size) -> Cost:
+    side, blocks = min(size.words, BLOCK_WORDS), math.ceil(size.words / BLOCK_WORDS)
+    need = Need(16 * MB + 16 * side**2, resident=40 * size.words, remedy=_REMEDY)
+    return Cost(need, 8 * size.words, 3 * blocks**2)

@@ -2,25 +2,40 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import itertools
+import math
+from collections.abc import Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import BuildOptions
+from distembed.config import (
+    BuildOptions,
+)
+from distembed.corpus.vocabulary import (
+    Vocabulary,
+)
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
 from distembed.model.ngrams import ngram_hashes, table_rows
-from distembed.runtime import needs
-from distembed.runtime.budget import Need
-from distembed.runtime.runner import Record, Runner
+from distembed.model.vector_array import CHUNK_ROWS
+from distembed.runtime.budget import BYTES_PER_WORD, MB, Need
+from distembed.runtime.dask_collections import array_of, parts_of
+from distembed.runtime.graphs import task, tasks
+from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import ChunkedArray, write_array
-from distembed.store.manifest import Stage
-from distembed.store.scratch import Scratch
+from distembed.store.arrays import (
+    ChunkedArray,
+    write_array,
+)
+from distembed.store.location import Location
+from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
-from distembed.words.vectors import create_word_vectors, spectral_vectors
+from distembed.tokens.spellings import Spellings
+from distembed.words.vectors import vectors_of, write_vectors
 
 NGRAM_SIZES = (4, 5, 6)
 PENALTY = 10.0
@@ -28,115 +43,145 @@ STEPS = 8
 HALF_TRUSTED_COUNT = 30
 _FITTED_WORDS = 1 << 18
 _TABLE_CHUNK_ROWS = 1 << 14
+_NGRAMS_PER_WORD = 1.8
+
+
+class SubwordsRecord(Record):
+    ngram_sizes: Sequence[int]
+
+
+class _Features(NamedTuple):
+    """Some words' rows in the table of n-grams, and how far each word's own vector is believed."""
+
+    rows: np.ndarray
+    offsets: np.ndarray
+    trust: np.ndarray
+
+
+def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
+    if not options.subwords:
+        return None
+    settings = options.subset("exponent", "subword_mix", "max_ngrams")
+    graph, cost = partial(blend_subwords, options), partial(_cost, options)
+    return Stage("subwords", SubwordsRecord, ("vocabulary", "vectors"), settings, graph, cost)
 
 
 def blend_subwords(
-    runner: Runner, vocabulary: Stage, eigenpairs: Stage, options: BuildOptions
-) -> Stage:
-    """Write unit vectors along `trust * vector + mix * prediction`, and the n-gram table."""
+    options: BuildOptions, work: Work, vocabulary: Vocabulary, source: AnyStage
+) -> Delayed:
+    """Write unit vectors along `trust * vector + mix * prediction`, and the n-gram table.
 
-    def make(work: Work) -> Record:
-        vectors = create_word_vectors(work.location, eigenpairs)
-        strips = Strips.regular(vectors.shape[0], vectors.chunks[0])
-        job = _Job(work.scratch, vocabulary, strips, vectors.shape[1])
-        chunks = range(len(strips))
-        choosing = partial(job.choose_table, options.max_ngrams)
-        scaling = [partial(job.keep_units, eigenpairs, options.exponent, chunk) for chunk in chunks]
-        table, *_ = work.together(choosing, *scaling)
-        write_array(work.location / "ngrams", table)
-        work.map(job.match_ngrams, chunks)
-        shape = (len(table), job.dim)
-        pieces = max(1, -(-len(table) // _TABLE_CHUNK_ROWS))
-        coefficients = ChunkedArray.create(
-            work.location / "coefficients", shape, (-(-len(table) // pieces), COLUMNS)
-        )
-        work.map(partial(job.fit, coefficients), range(job.panels))
-        work.map(partial(job.blend, options.subword_mix, vectors), chunks)
-        summary = f"{strips.size:,} x {job.dim}, with {len(table):,} n-grams"
-        return {"summary": summary, "ngram_sizes": NGRAM_SIZES}
+    Each dimension is a regression of its own, so the fit is cut into panels of columns.
+    """
+    vectors = vectors_of(source, options)
+    strips, dim = Strips((0, *itertools.accumulate(vectors.chunks[0]))), vectors.shape[1]
+    fitted = len(list(strips.covering(slice(0, min(_FITTED_WORDS, strips.size)))))
+    words = task("read-words", _targets, vocabulary)
+    table = task("choose-ngrams", _table, words, options.max_ngrams, _FITTED_WORDS)
+    features = tasks("match-ngrams", _features, [(words, span, table) for span in strips])
+    units = tasks("unit-vectors", unit, zip(parts_of(vectors)))
+    panels = range(math.ceil(dim / COLUMNS))
+    targets = tasks("split-columns", _panel, [(own, at) for at in panels for own in units[:fitted]])
+    problems = [(features[:fitted], targets[at * fitted :][:fitted], table) for at in panels]
+    fits = tasks("fit-ngrams", _fit, problems)
+    predictions = tasks("predict", _predict, [(own, fit) for own in features for fit in fits])
+    blended = array_of(
+        "blend",
+        partial(_blend, options.subword_mix),
+        lambda at, _: [units[at], features[at], predictions[at * len(fits) :][: len(fits)]],
+        vectors.chunks,
+    )
+    write = partial(_write_panel, work.location, dim, _TABLE_CHUNK_ROWS)
+    panel_writes = tasks("write-ngrams", write, enumerate(fits))
+    vector_writes = write_vectors(work, blended)
+    return task(
+        "vectors-record", _record, work.location, vectors.shape, table, panel_writes, vector_writes
+    )
 
-    settings = options.subset("exponent", "subword_mix", "max_ngrams")
-    need = subword_need(vocabulary.record["targets"], options)
-    return runner.stage("vectors", [eigenpairs], settings, make, need)
+
+def _cost(options: BuildOptions, size: Size) -> Cost:
+    """A task either sorts the fitted words' n-grams, or fits sixteen dimensions."""
+    words, dim, fitted = size.words, options.dim, min(size.words, _FITTED_WORDS)
+    fitting = max(560 * fitted, 400 * fitted + 280 * min(options.max_ngrams, 4 * fitted))
+    remedy = "lower --max-ngrams, or pass --no-subwords"
+    need = Need(16 * MB + max(fitting, 160_000 * dim), 0, words * BYTES_PER_WORD, remedy)
+    ngrams, panels = min(options.max_ngrams, _NGRAMS_PER_WORD * words), math.ceil(dim / COLUMNS)
+    return Cost(need, 4 * dim * (words + ngrams), (2 * panels + 5) * (words // CHUNK_ROWS + 2))
 
 
-def subword_need(words: int, options: BuildOptions) -> Need:
-    return needs.subwords(words, min(words, _FITTED_WORDS), options.max_ngrams, options.dim)
+def _targets(vocabulary: Vocabulary) -> tuple[Spellings, np.ndarray]:
+    targets = vocabulary.read("targets")
+    return Spellings.of(vocabulary.read("words")[targets]), vocabulary.read("counts")[targets]
 
 
-@dataclass(frozen=True)
-class _Job:
-    """The step's tasks. Each dimension is a regression of its own, so fits split by columns."""
+def _table(words: tuple[Spellings, np.ndarray], limit: int, fitted: int) -> np.ndarray:
+    """Keep the n-grams that most words share. One that a single word has predicts nothing."""
+    first = words[0].take(np.arange(min(fitted, len(words[0]))))
+    distinct, uses = np.unique(ngram_hashes(first.to_list(), NGRAM_SIZES)[0], return_counts=True)
+    shared, uses = distinct[uses > 1], uses[uses > 1]
+    if len(shared) <= limit:
+        return shared
+    return np.sort(shared[np.argsort(-uses, kind="stable")[:limit]])
 
-    scratch: Scratch
-    vocabulary: Stage
-    strips: Strips
-    dim: int
 
-    @property
-    def panels(self) -> int:
-        return -(-self.dim // COLUMNS)
+def _features(words: tuple[Spellings, np.ndarray], span: slice, table: np.ndarray) -> _Features:
+    spellings, counts = words[0].take(np.r_[span]), words[1][span]
+    trust = (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
+    return _Features(*table_rows(table, *ngram_hashes(spellings.to_list(), NGRAM_SIZES)), trust)
 
-    def choose_table(self, limit: int) -> np.ndarray:
-        """Keep the n-grams that most words share. One that a single word has predicts nothing."""
-        hashes, _ = ngram_hashes(self._of_targets("words")[:_FITTED_WORDS], NGRAM_SIZES)
-        distinct, uses = np.unique(hashes, return_counts=True)
-        shared, uses = distinct[uses > 1], uses[uses > 1]
-        table = (
-            shared
-            if len(shared) <= limit
-            else np.sort(shared[np.argsort(-uses, kind="stable")[:limit]])
-        )
-        self.scratch.put("table", table)
-        return table
 
-    def keep_units(self, eigenpairs: Stage, exponent: float, chunk: int) -> None:
-        units = unit(spectral_vectors(eigenpairs, exponent, self.strips[chunk]))
-        self.scratch.put(f"units/{chunk}", units)
+def _panel(units: np.ndarray, panel: int) -> np.ndarray:
+    return units[:, panel * COLUMNS :][:, :COLUMNS].copy()
 
-    def match_ngrams(self, chunk: int) -> None:
-        ngrams = ngram_hashes(self._of_targets("words")[self.strips[chunk]], NGRAM_SIZES)
-        rows, offsets = table_rows(self.scratch.get("table"), *ngrams)
-        self.scratch.put(f"rows/{chunk}", rows)
-        self.scratch.put(f"offsets/{chunk}", offsets)
 
-    def fit(self, coefficients: ChunkedArray, panel: int) -> None:
-        """Fit some dimensions on the most frequent words, and predict them for all."""
-        chunks = [
-            chunk
-            for chunk, _ in self.strips.covering(slice(0, min(_FITTED_WORDS, self.strips.size)))
-        ]
-        rows = np.concatenate([self.scratch.get(f"rows/{chunk}") for chunk in chunks])
-        sizes = np.concatenate([np.diff(self.scratch.get(f"offsets/{chunk}")) for chunk in chunks])
-        targets = aligned_zeros(len(sizes), COLUMNS)
-        for chunk in chunks:
-            units = self.scratch.get(f"units/{chunk}")[:, panel * COLUMNS :][:, :COLUMNS]
-            targets[self.strips[chunk], : units.shape[1]] = units
-        trust = self._trust()[: len(sizes)]
-        diagonal = np.bincount(rows, np.repeat(trust, sizes), coefficients.shape[0])
-        offsets = np.append(0, np.cumsum(sizes)).astype(np.int32)
-        solution = ridge(rows, offsets, trust, targets, diagonal.astype(np.float32), PENALTY, STEPS)
-        for piece in range(coefficients.grid[0]):
-            span, columns = coefficients.extent(piece, panel)
-            coefficients.write_chunk(solution[span, : columns.stop - columns.start], piece, panel)
-        for chunk in range(len(self.strips)):
-            predicted = aligned_zeros(self.strips.width(chunk), COLUMNS)
-            ngrams = self.scratch.get(f"rows/{chunk}"), self.scratch.get(f"offsets/{chunk}")
-            predict(*ngrams, solution, predicted)
-            self.scratch.put(f"predicted/{chunk}.{panel}", predicted)
+def _fit(
+    features: Sequence[_Features], units: Sequence[np.ndarray], table: np.ndarray
+) -> np.ndarray:
+    rows, trust = (
+        np.concatenate(own) for own in zip(*((f.rows, f.trust) for f in features), strict=True)
+    )
+    sizes = np.concatenate([np.diff(own.offsets) for own in features])
+    targets = aligned_zeros(len(sizes), COLUMNS)
+    np.concatenate(units, out=targets[:, : units[0].shape[1]])
+    diagonal = np.bincount(rows, np.repeat(trust, sizes), len(table)).astype(np.float32)
+    offsets = np.append(0, np.cumsum(sizes)).astype(np.int32)
+    return ridge(rows, offsets, trust, targets, diagonal, PENALTY, STEPS)
 
-    def blend(self, mix: float, vectors: ChunkedArray, chunk: int) -> None:
-        parts = [self.scratch.get(f"predicted/{chunk}.{panel}") for panel in range(self.panels)]
-        own = self._trust()[self.strips[chunk], None] * self.scratch.get(f"units/{chunk}")
-        vectors.write_chunk(unit(own + np.float32(mix) * np.hstack(parts)[:, : self.dim]), chunk, 0)
 
-    def _trust(self) -> np.ndarray:
-        """How far each word's own vector is believed: a rare word's rests on little evidence."""
-        counts = self._of_targets("counts")
-        return (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
+def _predict(features: _Features, coefficients: np.ndarray) -> np.ndarray:
+    predicted = aligned_zeros(len(features.trust), COLUMNS)
+    predict(features.rows, features.offsets, coefficients, predicted)
+    return predicted
 
-    def _of_targets(self, name: str) -> np.ndarray:
-        return self.scratch.memory.recent.fetch(
-            (self.vocabulary.folder, name),
-            lambda: self.vocabulary.read(name)[self.vocabulary.read("targets")],
-        )
+
+def _blend(
+    mix: float, units: np.ndarray, features: _Features, panels: list[np.ndarray]
+) -> np.ndarray:
+    predicted = np.hstack(panels)[:, : units.shape[1]]
+    return unit(features.trust[:, None] * units + np.float32(mix) * predicted)
+
+
+def _write_panel(
+    place: Location, dim: int, rows: int, panel: int, values: np.ndarray
+) -> ChunkedArray:
+    chunks = -(-len(values) // max(1, -(-len(values) // rows))), COLUMNS
+    array = ChunkedArray.plan(
+        place / "coefficients", (len(values), dim), chunks, dimensions=("ngram", "dimension")
+    )
+    for piece in range(array.grid[0]):
+        span, columns = array.extent(piece, panel)
+        array.write_chunk(values[span, : columns.stop - columns.start], piece, panel)
+    return array
+
+
+def _record(
+    place: Location,
+    shape: tuple[int, int],
+    table: np.ndarray,
+    panels: list[ChunkedArray],
+    _written: Any,
+) -> SubwordsRecord:
+    panels[0].write_metadata()
+    write_array(place / "ngrams", table, "ngram")
+    summary = "{:,} x {}, with {:,} n-grams".format(*shape, len(table))
+    return {"summary": summary, "ngram_sizes": NGRAM_SIZES}

@@ -1,40 +1,70 @@
-"""The word vectors: coordinates scaled by a power of their eigenvalues."""
+"""The word vectors: coordinates scaled by a power of their eigenvalues, and then any steps."""
 
+from __future__ import annotations
+
+import math
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import dask.array
+import dask.bag
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import BuildOptions
-from distembed.model.vector_array import create_vectors
-from distembed.runtime.runner import Record, Runner
+from distembed.config import (
+    BuildOptions,
+)
+from distembed.config.extensions import VECTOR_STEPS
+from distembed.model.vector_array import (
+    CHUNK_ROWS,
+    create_vectors,
+    plan_vectors,
+)
+from distembed.runtime.budget import MB, Need
+from distembed.runtime.dask_collections import array_of, stored, stored_array
+from distembed.runtime.graphs import after
+from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import ChunkedArray
-from distembed.store.location import Location
-from distembed.store.manifest import Stage
-from distembed.words.coordinates import read_coordinates
-from distembed.words.eigenpairs import solver_need
+from distembed.store.manifest import AnyStage
+from distembed.words.coordinates import Eigenpairs, read_coordinates
 
 
-def write_vectors(runner: Runner, eigenpairs: Stage, options: BuildOptions) -> Stage:
-    def make(work: Work) -> Record:
-        vectors = create_word_vectors(work.location, eigenpairs)
-        work.map(partial(_write_chunk, eigenpairs, options.exponent, vectors), vectors.indices())
-        return {"summary": f"{vectors.shape[0]:,} x {vectors.shape[1]}"}
-
-    need = solver_need(eigenpairs.record["row_edges"][-1], options)
-    return runner.stage("vectors", [eigenpairs], options.exponent, make, need)
+def vector_stages(options: BuildOptions) -> list[Stage[Any]]:
+    """Return the steps that the options ask for. The last is stored as the model's `vectors`."""
+    steps = [step for name in VECTOR_STEPS if (step := VECTOR_STEPS[name](options))]
+    *earlier, last = steps or [_plain_stage(options)]
+    return [replace(step, role="vectors") for step in (*earlier, replace(last, name="vectors"))]
 
 
-def create_word_vectors(stage: Location, eigenpairs: Stage) -> ChunkedArray:
-    return create_vectors(stage, eigenpairs.record["row_edges"][-1], eigenpairs.record["dim"])
+def vectors_of(stage: AnyStage, options: BuildOptions) -> dask.array.Array:
+    """Return what a step starts from: the eigenpairs' vectors, or the last step's."""
+    if stage.name != "eigenpairs":
+        return stored_array("read-vectors", stage.array("vectors"))
+    layout = plan_vectors(stage.location, stage.record["row_edges"][-1], stage.record["dim"])
+    scale = partial(_spectral_vectors, stage, options.exponent)
+    return array_of(
+        "scale-coordinates", scale, lambda *at: layout.extent(*at)[:1], layout.chunk_sizes
+    )
 
 
-def spectral_vectors(eigenpairs: Stage, exponent: float, span: slice) -> np.ndarray:
+def write_vectors(work: Work, vectors: dask.array.Array) -> list[Delayed]:
+    return stored("write-vectors", vectors, create_vectors(work.location, *vectors.shape), work)
+
+
+def _plain_stage(options: BuildOptions) -> Stage[Record]:
+    def graph(work: Work, eigenpairs: Eigenpairs) -> Delayed:
+        vectors = vectors_of(eigenpairs, options)
+        summary = "{:,} x {}".format(*vectors.shape)
+        return after("vectors-record", write_vectors(work, vectors), {"summary": summary})
+
+    def cost(size: Size) -> Cost:
+        need = Need(16 * MB + 24 * min(size.words, CHUNK_ROWS) * options.dim, remedy="lower --dim")
+        return Cost(need, 4 * size.words * options.dim, 2 * math.ceil(size.words / CHUNK_ROWS) + 1)
+
+    return Stage("vectors", Record, ("vectors",), options.exponent, graph, cost)
+
+
+def _spectral_vectors(eigenpairs: Eigenpairs, exponent: float, span: slice) -> np.ndarray:
     scales = (eigenpairs.read("eigenvalues") ** exponent).astype(np.float32)
     return read_coordinates(eigenpairs, span)[:, : len(scales)] * scales
-
-
-def _write_chunk(
-    eigenpairs: Stage, exponent: float, vectors: ChunkedArray, index: tuple[int, ...]
-) -> None:
-    vectors.write_chunk(spectral_vectors(eigenpairs, exponent, vectors.extent(*index)[0]), *index)

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from distembed.linalg.tall import Tall, Workbench
-from distembed.model.weighted_rows import WeightedRows
-from distembed.store.manifest import Stage
-from distembed.store.scratch import Scratch
+from distembed.linalg.tall import Tall
+from distembed.runtime.graphs import Pieces, shuffle, task, tasks
+from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.tokens.spellings import Spellings
-from distembed.words.coordinates import read_coordinates
+from distembed.words.coordinates import Eigenpairs, read_coordinates
 
 _NOISE, _NEW_WORDS_NOISE = 0.02, 10
 
@@ -24,74 +23,68 @@ def spare_count(dim: int) -> int:
     return max(8, dim // 4)
 
 
-@dataclass(frozen=True)
-class WarmStart:
-    """An earlier model's stages, and the new vocabulary and rows onto which they are mapped."""
+class _Words(NamedTuple):
+    """Each earlier word's row now, or one past the last; and the roots of the masses now."""
 
-    old_vocabulary: Stage
-    old_eigenpairs: Stage
-    vocabulary: Stage
-    rows: WeightedRows
-
-    @classmethod
-    def of(
-        cls, old: Mapping[str, Stage], vocabulary: Stage, rows: WeightedRows
-    ) -> WarmStart | None:
-        if "eigenpairs" not in old:
-            return None
-        return cls(old["vocabulary"], old["eigenpairs"], vocabulary, rows)
-
-    def block(self, bench: Workbench, width: int, seed: int) -> Tall:
-        """Return `width` sums of the earlier eigenvectors, not orthonormal.
-
-        Column `j` adds up vectors `j`, `j + width` and so on, whose eigenvalues are far enough
-        apart for a few products to separate them. Noise lets the solver find new directions.
-        """
-        old_rows = target_words(self.old_vocabulary).find(target_words(self.vocabulary))
-        for strip, words in enumerate(bench.strips):
-            bench.work.scratch.put(f"old_rows/{strip}", old_rows[words])
-        source = _Mapped(self, bench.work.scratch, bench.strips, width, seed)
-        return bench.write(source, width)
+    rows: np.ndarray
+    roots: np.ndarray
 
 
-def target_words(vocabulary: Stage) -> Spellings:
-    return Spellings.of(vocabulary.read("words")[vocabulary.read("targets")])
+def warm_start(
+    old: Mapping[str, AnyStage], new: Mapping[str, AnyStage], bands: Strips, seed: int
+) -> Callable[[int], Tall] | None:
+    return partial(_guess, old, new, bands, seed) if "eigenpairs" in old else None
 
 
-@dataclass(frozen=True)
-class _Mapped:
-    start: WarmStart
-    scratch: Scratch
-    strips: Strips
-    width: int
-    seed: int
+def _guess(
+    old: Mapping[str, AnyStage], new: Mapping[str, AnyStage], bands: Strips, seed: int, width: int
+) -> Tall:
+    """Return `width` sums of the earlier eigenvectors, not orthonormal.
 
-    def __call__(self, strip: int) -> np.ndarray:
-        old, old_rows = self.start.old_eigenpairs, self.scratch.get(f"old_rows/{strip}")
-        old_strips = Strips(tuple(old.record["row_edges"]))
-        block = self._noise(strip, is_new=old_rows == old_strips.size)
-        roots = self.start.rows.vector("root_masses")[self.strips[strip], None]
-        columns = np.arange(len(old.record["signs"])) % self.width
-        folding = np.eye(self.width, dtype=np.float32)[columns]
-        # Words keep about their rank, so a strip draws on few of the earlier ones.
-        for span in old_strips:
-            if len(inside := np.flatnonzero((span.start <= old_rows) & (old_rows < span.stop))):
-                coordinates = self.scratch.memory.recent.fetch(
-                    (old.folder, span.start), partial(read_coordinates, old, span)
-                )[old_rows[inside] - span.start]
-                block[inside] += roots[inside] * coordinates @ folding
-        return block
+    Column `j` adds up vectors `j`, `j + width` and so on, whose eigenvalues are far enough apart
+    for a few products to separate them. Noise lets the solver find new directions.
+    """
+    words = task("match-words", _matched, old["vocabulary"], new["vocabulary"], new["weights"])
+    spans = Strips(tuple(old["eigenpairs"].record["row_edges"]))
+    fold = partial(_folded, old["eigenpairs"], bands, width)
+    folded = tasks("fold-eigenvectors", fold, [(span, words) for span in spans])
+    pieces = enumerate(shuffle("guess", folded, range(len(bands)), _joined))
+    arguments = [(bands[at], width, [seed, at], words, own) for at, own in pieces]
+    return Tall(tasks("guess-block", _with_noise, arguments), width)
 
-    def _noise(self, strip: int, is_new: np.ndarray) -> np.ndarray:
-        """Return a little noise for known words, and much for new ones.
 
-        New words that keep to themselves, as another language does, leave no residual in the old
-        vectors, so the solver would stop before it saw them. Their leading direction has one sign.
-        """
-        generator = np.random.default_rng([self.seed, strip])
-        noise = generator.random((len(is_new), self.width), np.float32) - np.float32(0.5)
-        noise *= np.float32(_NOISE / np.sqrt(self.strips.size / 12))
-        roots = self.start.rows.vector("root_masses")
-        shares = roots[self.strips[strip]][is_new, None] / np.linalg.norm(roots)
-        noise[is_new] = _NEW_WORDS_NOISE * shares * generator.normal(1, 1, noise[is_new].shape)
-        return noise
+def _matched(old: AnyStage, new: AnyStage, weights: AnyStage) -> _Words:
+    before, now = (Spellings.of(v.read("words")[v.read("targets")]) for v in (old, new))
+    return _Words(now.find(before), weights.read("root_masses"))
+
+
+def _folded(old: Eigenpairs, bands: Strips, width: int, span: slice, words: _Words) -> Pieces:
+    folding = np.eye(width, dtype=np.float32)[np.arange(len(old.record["signs"])) % width]
+    values, rows = read_coordinates(old, span) @ folding, words.rows[span]
+    band_of = np.searchsorted(bands.edges, rows, "right") - 1
+    return Pieces(
+        {at: (rows[band_of == at], values[band_of == at]) for at in np.unique(band_of).tolist()}
+    )
+
+
+def _joined(_band: int, pieces: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, ...]:
+    return tuple(map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _with_noise(
+    band: slice, width: int, seed: list[int], words: _Words, pieces: list[Any]
+) -> np.ndarray:
+    """Add a little noise to known words, and give new ones much.
+
+    New words that keep to themselves, as another language does, leave no residual in the old
+    vectors, so the solver would stop before it saw them. Their leading direction has one sign.
+    """
+    generator, roots = np.random.default_rng(seed), words.roots[band]
+    block, is_new = generator.random((len(roots), width), np.float32), np.ones(len(roots), bool)
+    block = (block - np.float32(0.5)) * np.float32(_NOISE / np.sqrt(len(words.roots) / 12))
+    for rows, values in filter(None, pieces):
+        block[rows - band.start] += words.roots[rows, None] * values
+        is_new[rows - band.start] = False
+    shares = roots[is_new, None] / np.linalg.norm(words.roots)
+    block[is_new] = _NEW_WORDS_NOISE * shares * generator.normal(1, 1, block[is_new].shape)
+    return block

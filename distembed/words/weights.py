@@ -1,18 +1,37 @@
 """Weighting the counts: the factors of each row and column, then the rows' lengths and mean."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from dask.delayed import Delayed
 
-from distembed.config import BuildOptions
+from distembed.config import (
+    BuildOptions,
+)
+from distembed.contexts.cooccurrence import Counts
+from distembed.corpus.vocabulary import (
+    FEWER_WORDS,
+    Vocabulary,
+)
 from distembed.errors import InputError
 from distembed.kernels.tile_sums import add_column_sums, add_row_squares
-from distembed.model.weighted_rows import WeightedRows, count_matrix
-from distembed.runtime import needs
-from distembed.runtime.runner import Record, Runner
+from distembed.model.weighted_rows import Weighting
+from distembed.runtime.budget import MB, Need
+from distembed.runtime.dask_collections import parts_of
+from distembed.runtime.graphs import task, tasks, tree
+from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import write_array
-from distembed.store.manifest import Stage
+from distembed.store.arrays import (
+    write_array,
+)
+from distembed.store.location import Location
+from distembed.store.manifest import StoredStage
+from distembed.store.tiles import Band
+from distembed.words.matrix import counts_array, weighted_array
 
 # soft-pmi adds this many adjacent pairs to each row's total, which tempers rare words' ratios.
 PRIOR_PAIRS = 100
@@ -27,51 +46,57 @@ _STEPS = {
 _UNIT_LENGTH = ("cosine", "hellinger", "hellinger-distance")
 
 
-def weigh_rows(
-    runner: Runner, vocabulary: Stage, cooccurrence: Stage, options: BuildOptions
-) -> Stage:
-    def make(work: Work) -> Record:
-        counts = count_matrix(cooccurrence)
-        firsts = [window["first_column"] for window in cooccurrence.record["windows"]]
-        formula = {
-            "steps": _STEPS[options.weight] + ["sqrt"] * options.measure.startswith("hellinger"),
-            "measure": options.measure,
-            "window_of_strip": (
-                np.searchsorted(firsts, counts.columns.edges[:-1], "right") - 1
-            ).tolist(),
-        }
-        row_factors, column_factors = _factors(vocabulary, cooccurrence, options)
-        write_array(work.location / "row_factors", row_factors.astype(np.float32))
-        write_array(work.location / "column_factors", column_factors.astype(np.float32))
-        rows = WeightedRows(counts, work.location, formula, work.memory)
-        measure = partial(_measure_strip, rows, options.mass)
-        scale, mass = np.empty((2, counts.rows.size))
-        sums = np.zeros(counts.columns.size)
-        measured = work.stream(measure, range(len(counts.rows)))
-        for words, (scales, masses, strip_sums) in zip(counts.rows, measured, strict=True):
-            scale[words], mass[words] = scales, masses
-            sums += strip_sums
-        if not scale.any():
-            raise InputError(
-                f"Every {options.weight} weight is 0. Lower --shift or change --weight."
-            )
-        write_array(work.location / "row_scales", scale.astype(np.float32))
-        write_array(work.location / "root_masses", np.sqrt(mass).astype(np.float32))
-        write_array(work.location / "mean_row", (sums / mass.sum()).astype(np.float32))
-        empty = int(np.count_nonzero(scale == 0))
-        return {
-            "summary": f"{options.weight}, {options.measure}",
-            "formula": formula,
-            "empty_rows": empty,
-        }
+class WeightsRecord(Record):
+    formula: Mapping[str, Any]
+    empty_rows: int
 
+
+Weights = StoredStage[WeightsRecord]
+
+
+class _Measures(NamedTuple):
+    """Some rows' scales and masses, and the mass-weighted sum of the scaled rows."""
+
+    scales: np.ndarray
+    masses: np.ndarray
+    sums: np.ndarray
+
+
+def weights_stage(options: BuildOptions) -> Stage[WeightsRecord]:
     settings = options.subset("weight", "totals", "smoothing", "shift", "measure", "mass")
-    need = needs.weights(vocabulary.record["targets"], max(cooccurrence.record["strip_nonzeros"]))
-    return runner.stage("weights", [cooccurrence], settings, make, need)
+    inputs = "vocabulary", "cooccurrence"
+    return Stage("weights", WeightsRecord, inputs, settings, partial(weigh_rows, options), _cost)
+
+
+def weigh_rows(
+    options: BuildOptions, work: Work, vocabulary: Vocabulary, counts: Counts
+) -> Delayed:
+    [weighting] = work.persist(task("weight-factors", _weighting, vocabulary, counts, options))
+    rows = parts_of(weighted_array(counts_array(counts), weighting))
+    measures = tasks("measure-rows", partial(_measure, options), zip(rows))
+    total = tree("mean-row", _joined, measures, fan_in=16)
+    return task("weights-record", _record, work.location, options, weighting, total)
+
+
+def _cost(size: Size) -> Cost:
+    need = Need(16 * MB + 8 * size.strip_nonzeros, resident=100 * size.words, remedy=FEWER_WORDS)
+    return Cost(need, 20 * size.words, 3 * size.strips)
+
+
+def _weighting(vocabulary: Vocabulary, counts: Counts, options: BuildOptions) -> Weighting:
+    firsts = [window["first_column"] for window in counts.record["windows"]]
+    windows = np.searchsorted(firsts, counts.record["column_edges"][:-1], "right") - 1
+    formula = {
+        "steps": _STEPS[options.weight] + ["sqrt"] * options.measure.startswith("hellinger"),
+        "measure": options.measure,
+        "window_of_strip": windows.tolist(),
+    }
+    by_row, by_column = _factors(vocabulary, counts, options)
+    return Weighting(formula, by_row.astype(np.float32), by_column.astype(np.float32))
 
 
 def _factors(
-    vocabulary: Stage, cooccurrence: Stage, options: BuildOptions
+    vocabulary: Vocabulary, cooccurrence: Counts, options: BuildOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return what multiplies a count: (words, windows) for its row, (columns,) for its column."""
     counts, tokens = vocabulary.read("counts").astype(float), vocabulary.record["tokens"]
@@ -100,21 +125,43 @@ def _factors(
     return np.column_stack(by_row), np.concatenate(by_column)
 
 
-def _measure_strip(
-    rows: WeightedRows, mass: str, strip: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return a strip's row scales and masses, and the mass-weighted sum of its scaled rows."""
-    tiles = [rows.tile(strip, column) for column in range(len(rows.counts.columns))]
-    squares = np.zeros(rows.counts.rows.width(strip))
-    for tile in tiles:
-        add_row_squares(tile.data, tile.indptr, squares)
-    unit = rows.formula["measure"] in _UNIT_LENGTH
+def _measure(options: BuildOptions, band: Band) -> _Measures:
+    squares, sums = np.zeros(band.rows.size), np.zeros(band.columns.size)
+    for rows, tiles in band:
+        for tile in tiles:
+            add_row_squares(tile.data, tile.indptr, squares[rows])
+    unit = options.measure in _UNIT_LENGTH
     scales = _reciprocal(np.sqrt(squares)) if unit else (squares > 0).astype(float)
-    masses = squares if mass == "length" else np.ones(len(squares))
-    sums = np.zeros(rows.counts.columns.size)
-    for tile, columns in zip(tiles, rows.counts.columns, strict=True):
-        add_column_sums(*tile, scales * masses, sums[columns])
-    return scales, masses, sums
+    masses = squares if options.mass == "length" else np.ones(len(squares))
+    for rows, tiles in band:
+        for tile, columns in zip(tiles, band.columns, strict=True):
+            add_column_sums(*tile, scales[rows] * masses[rows], sums[columns])
+    return _Measures(scales, masses, sums)
+
+
+def _joined(parts: Sequence[_Measures]) -> _Measures:
+    scales, masses, sums = zip(*parts, strict=True)
+    return _Measures(np.concatenate(scales), np.concatenate(masses), np.sum(sums, axis=0))
+
+
+def _record(
+    place: Location, options: BuildOptions, weighting: Weighting, rows: _Measures
+) -> WeightsRecord:
+    if not rows.scales.any():
+        raise InputError(f"Every {options.weight} weight is 0. Lower --shift or change --weight.")
+    for name, values, *dimensions in (
+        ("row_factors", weighting.row_factors, "word", "window"),
+        ("column_factors", weighting.column_factors, "context"),
+        ("row_scales", rows.scales, "word"),
+        ("root_masses", np.sqrt(rows.masses), "word"),
+        ("mean_row", rows.sums / rows.masses.sum(), "context"),
+    ):
+        write_array(place / name, values.astype(np.float32), *dimensions)
+    return {
+        "summary": f"{options.weight}, {options.measure}",
+        "formula": weighting.formula,
+        "empty_rows": int(np.count_nonzero(rows.scales == 0)),
+    }
 
 
 def _reciprocal(values: np.ndarray) -> np.ndarray:

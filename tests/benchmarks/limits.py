@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import distembed
-from distembed.contexts.windows import keep_chances
+from distembed.corpus.lexicon import keep_chances
 from distembed.kernels.panels import PANEL, aligned_zeros
 from distembed.kernels.products import add_product
 from distembed.model.ngrams import ngram_hashes

@@ -106,7 +106,7 @@ def test_every_token_of_a_very_long_line_is_trained(tmp_path):
 
 def test_a_chunk_that_is_damaged_during_training_stops_it(small, tmp_path, monkeypatch):
     def damage(*_):
-        next(tmp_path.glob("m/contexts-*/0/nodes/centre/c.0")).unlink()
+        next(tmp_path.glob("m/contexts-*/0-*/nodes/centre/c.0")).unlink()
         return 0.0
 
     monkeypatch.setattr(trainer, "descend", damage)

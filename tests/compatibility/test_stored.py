@@ -1,7 +1,9 @@
 """What a release stored must open, whole, in every later one."""
 
 import json
+import pickle
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -31,3 +33,16 @@ def test_work_goes_on_from_it(stored):
     assert distembed.rebuild(stored / "rebuild.toml")["release"]["aligned_with"] == 2
     assert distembed.rollback(stored / "collection", 1)["status"] == "current"
     assert distembed.build(stored / "text.txt", stored / "model", **OPTIONS | {"dim": 2}).dim == 2
+
+
+def test_its_pickles_open(stored, monkeypatch):
+    """The first release wrote these, and they name the folder "model"."""
+    monkeypatch.chdir(stored)
+    expected = json.loads((stored / "answers.json").read_text())
+    with zipfile.ZipFile(HERE / "pickles-1.zip") as pickles:
+        model, *vectorizers = (pickle.loads(pickles.read(name)) for name in pickles.namelist())
+    np.testing.assert_array_equal(model.vectors, np.float32(expected["model vectors"]))
+    assert len(vectorizers) == 2
+    for vectorizer in vectorizers:
+        [vector] = vectorizer.transform(["The bakers sell warm bread."])
+        np.testing.assert_allclose(vector, expected["model rce"], atol=1e-5)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import distembed
 from distembed.config import RceOptions, Resources
-from distembed.contexts.pipeline import prepare_text
+from distembed.contexts.pipeline import text_stages
 from distembed.corpus.tokenisation import find_sources
 from distembed.model.context_bag import context_rows
 from distembed.runtime.runner import open_runner
@@ -29,7 +29,7 @@ def flattened(text, folder, size, **options):
     resources = Resources(partition_size=size)
     with open_runner(Location.of(folder / f"m{size}"), resources, False) as runner:
         sources = find_sources(folder / "text", None)
-        return prepare_text(runner, sources, RceOptions(min_count=1, **options))[-2]
+        return runner.run(text_stages(sources, RceOptions(min_count=1, **options)))["contexts"]
 
 
 def test_table_one_of_the_paper():

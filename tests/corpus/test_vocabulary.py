@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import distembed
 from distembed.config import ModelOptions, Resources
-from distembed.contexts.pipeline import prepare_text
+from distembed.contexts.pipeline import text_stages
 from distembed.corpus.tokenisation import find_sources
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
@@ -62,7 +62,7 @@ def test_dedupe_keeps_the_first_of_each_line(tmp_path_factory, lines, size):
     options = ModelOptions(dedupe=True, min_count=1)
     sources = find_sources(folder / "text", None)
     with open_runner(Location.of(folder / "m"), Resources(partition_size=size), False) as runner:
-        _, unique, vocabulary = prepare_text(runner, sources, options)
+        _, unique, vocabulary = runner.run(text_stages(sources, options)).values()
     tokenised = [tuple(Tokeniser()(line)) for line in ["z", *lines] if line]
     assert lines_of(unique) == [list(line) for line in dict.fromkeys(tokenised)]
     assert vocabulary.read("counts").sum() == sum(map(len, set(tokenised)))

@@ -1,17 +1,22 @@
-from contextlib import contextmanager
-from dataclasses import dataclass
+import itertools
 
+import dask
 import numpy as np
 import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
 
-from distembed.config import Resources
+from distembed.linalg import gram
+from distembed.linalg.dense import DenseOperator
 from distembed.linalg.lanczos import lanczos
 from distembed.linalg.problem import Goal
 from distembed.linalg.subspace import randomized
-from distembed.linalg.tall import Workbench, combination
-from distembed.runtime.runner import open_runner
-from distembed.store.location import Location
-from distembed.store.tiles import Strips
+from distembed.linalg.tall import Tall, combination
+from distembed.linalg.workbench import Workbench
+from distembed.runtime.graphs import tasks
+from distembed.store.tiles import Band, Strips, Tile
+from tests.engines import open_work
 
 SPECTRA = {
     "slow": 1 / np.arange(1, 401) ** 0.5,
@@ -25,31 +30,22 @@ SPECTRA = {
 }
 
 
-@dataclass
-class Dense:
-    matrix: np.ndarray
-    strips: Strips
-
-    @contextmanager
-    def times(self, bench, block, symmetric=True):
-        whole = np.concatenate([block[strip] for strip in range(len(self.strips))])
-        yield lambda strip: self.matrix[self.strips[strip]] @ whole
+def constants(values):
+    return tasks("constant", lambda value: value, zip(values))
 
 
-def solve(solver, matrix, goal, folder, **resources):
-    strips, found = Strips((0, 1, 7, len(matrix) - 2, len(matrix))), []
+def whole(chunks):
+    return np.concatenate(dask.compute(*chunks, scheduler="sync"))
 
-    def make(work):
-        solution = solver(
-            Workbench(work.unrecorded(), strips), Dense(matrix.astype(np.float32), strips), goal
-        )
-        parts = [combination(solution.basis, solution.coefficients, strip) for strip in range(4)]
-        found.extend([solution, np.concatenate(parts)])
-        return {"summary": ""}
 
-    with open_runner(Location.of(folder), Resources(**resources), progress=False) as runner:
-        runner.stage("solve", [], None, make)
-    return found
+def solve(solver, matrix, goal, folder, room=True):
+    strips, matrix = Strips((0, 1, 7, len(matrix) - 2, len(matrix))), matrix.astype(np.float32)
+    parts = constants(matrix[index] for index in itertools.product(strips, strips))
+    operator = DenseOperator(parts, strips, *constants([np.ones(len(matrix), np.float32)]))
+    with open_work(folder) as work, work.reserved(0 if room else np.inf):
+        solution = solver(Workbench(work, strips), operator, goal)
+        vectors = combination("result", solution.basis, solution.coefficients, goal.count)
+        return solution, np.concatenate(work.compute(*vectors.chunks))
 
 
 def with_spectrum(values):
@@ -80,9 +76,54 @@ def test_recorded_residuals_are_the_true_ones(solver, tmp_path):
     np.testing.assert_allclose(solution.residuals, loose, rtol=1e-2)
 
 
-def test_a_basis_that_spills_to_the_store_gives_the_same_result(tmp_path, monkeypatch):
+def test_a_basis_that_goes_to_the_store_gives_the_same_result(tmp_path):
     matrix, goal = with_spectrum(SPECTRA["slow"]), Goal(10, 1e-3, 50, 0)
-    _, held = solve(lanczos, matrix, goal, tmp_path / "held")
-    monkeypatch.setattr("distembed.store.memory._split", lambda _: (0, 0))
-    _, spilled = solve(lanczos, matrix, goal, tmp_path / "spilled")
-    assert np.array_equal(held, spilled)
+    held, stored = (solve(lanczos, matrix, goal, tmp_path / str(r), r)[1] for r in (True, False))
+    assert np.array_equal(held, stored)
+    assert list(tmp_path.glob("False/blocks/*"))
+    assert not list(tmp_path.glob("True/blocks/*"))
+
+
+def cuts(size):
+    return st.sets(st.integers(1, size - 1), max_size=4).map(
+        lambda s: Strips((0, *sorted(s), size))
+    )
+
+
+def band_of(matrix, columns):
+    def tile(values):
+        sparse = scipy.sparse.csr_array(values)
+        return Tile(sparse.data, sparse.indices.astype(np.uint16), sparse.indptr.astype(np.int32))
+
+    rows = Strips.regular(len(matrix), 7)
+    return Band(rows, columns, [[tile(matrix[r, c]) for c in columns] for r in rows])
+
+
+@given(cuts(23), cuts(17), st.sampled_from([1, 64, 70]), st.integers(1, 17), st.integers(0, 99))
+def test_the_gram_operator_matches_dense_products(bands, columns, width, chunk, seed):
+    generator = np.random.default_rng(seed)
+    matrix, roots, mean, block, guess = (
+        generator.random(shape, np.float32)
+        for shape in ((23, 17), 23, 17, (17, width), (23, width))
+    )
+    matrix[matrix < 0.7] = 0
+    parts = constants(band_of(matrix[band], columns) for band in bands)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gram, "CHUNK_ROWS", chunk)
+        operator = gram.GramOperator(
+            parts, bands, columns, *constants([gram.Centring(roots, mean)])
+        )
+    tall, centred = (
+        Tall(constants(block[rows] for rows in operator.rows), width),
+        matrix - mean.astype(float),
+    )
+    weighted = roots[:, None] * centred
+    for found, expected in (
+        (operator.times(tall, "test").chunks, weighted.T @ weighted @ block),
+        (
+            operator.enter(Tall(constants(guess[b] for b in bands), width)).chunks,
+            weighted.T @ guess,
+        ),
+        (operator.project(tall), centred @ block),
+    ):
+        np.testing.assert_allclose(whole(found)[:, :width], expected, atol=2e-4)

@@ -8,6 +8,7 @@ import io
 import json
 import threading
 import unicodedata
+from pathlib import Path
 
 import dask.bag
 import numpy as np
@@ -188,7 +189,7 @@ def test_odd_tokens_are_ordinary_words(tmp_path, format):
 
 
 def test_many_words_that_occur_once_are_counted_exactly(tmp_path, monkeypatch):
-    monkeypatch.setattr("distembed.runtime.needs.BYTES_PER_SPELLING", 20_000)
+    monkeypatch.setattr("distembed.corpus.word_counts.BYTES_PER_SPELLING", 20_000)
     (tmp_path / "text").write_text("".join(f"a{n % 3} x{n} b{n % 2} " for n in range(60_000)))
     model = distembed.build(
         tmp_path / "text", tmp_path / "m", dim=1, partition_size=30_000, subsample=0
@@ -278,9 +279,10 @@ def test_the_real_samples(data, tmp_path):
     latin = data / "formats/gutenberg_22367_verwandlung_latin1.txt"
     with pytest.raises(InputError, match="at byte 818.*--encoding"):
         read(latin, tmp_path)
+    samples = sorted(filter(Path.is_file, (data / "formats").iterdir()))
     with pytest.warns(CorpusWarning, match="Segment"):  # One of them is Chinese.
-        lines, account = read(data / "formats", tmp_path, encoding="latin-1", unit="paragraph")
+        lines, account = read(samples, tmp_path, encoding="latin-1", unit="paragraph")
     words = {word for line in lines for word in line}
     assert "träumen" in words
     assert not any("ã¤" in word for word in words)
-    assert sum(account["files"].values()) == len(list((data / "formats").iterdir()))
+    assert sum(account["files"].values()) == len(samples)

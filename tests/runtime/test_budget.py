@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import distembed
-from distembed.runtime import budget, needs
+from distembed.runtime import budget
 from distembed.runtime.budget import PROGRAM_BYTES, Budget, Need
 
 SIZES = st.integers(1, 10**10)
@@ -37,13 +37,13 @@ def test_too_little_memory_is_refused_before_anything_is_written(cli, corpus, tm
 
 
 def test_a_later_stage_that_cannot_fit_is_refused_before_counting(corpus, tmp_path):
-    with pytest.raises(distembed.InputError, match="needs .* --no-subwords"):
+    with pytest.raises(distembed.InputError, match="eigenpairs stage needs .* lower --dim"):
         distembed.build(corpus, tmp_path, dim=360, memory="465MB", partition_size=10**5)
     assert not list(tmp_path.glob("cooccurrence-*"))
 
 
 def test_a_vocabulary_that_cannot_fit_is_refused(corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(needs, "_BYTES_PER_WORD", 10**7)
+    monkeypatch.setattr("distembed.corpus.vocabulary.BYTES_PER_WORD", 10**7)
     with pytest.raises(distembed.InputError, match="vocabulary stage .* raise --min-count"):
         distembed.build(corpus, tmp_path, memory="1GB")
 
@@ -53,14 +53,17 @@ def test_tiny_tasks_and_nothing_held_give_the_same_vectors(corpus, tmp_path, mon
     options = {"dim": 6, "dedupe": True, "partition_size": 9000}
     roomy = distembed.build(corpus, tmp_path / "roomy", **options)
     monkeypatch.setattr(Budget, "allow", lambda *_: budget.Allowance(2, 90_000, 0))
-    monkeypatch.setattr(needs, "lookups", lambda _: 0)
-    monkeypatch.setattr(needs, "BYTES_PER_MERGED_ENTRY", 50)
+    monkeypatch.setattr("distembed.contexts.cooccurrence.lookup_bytes", lambda _: 0)
+    monkeypatch.setattr("distembed.contexts.cooccurrence.BYTES_PER_MERGED_ENTRY", 50)
     tight = distembed.build(corpus, tmp_path / "tight", **options)
     assert np.array_equal(tight.cooccurrence.compute(), roomy.cooccurrence.compute())
     assert np.array_equal(tight.vectors, roomy.vectors)
-    for stage in ("vocabulary", "cooccurrence", "eigenpairs"):
-        written = [model.info()["stages"][stage]["bytes_written"] for model in (tight, roomy)]
-        assert written[0] > 2 * written[1]
+    for stage, key in (
+        ("unique", "tasks"),
+        ("cooccurrence", "tasks"),
+        ("eigenpairs", "bytes_read"),
+    ):
+        assert tight.info()["stages"][stage][key] > 2 * roomy.info()["stages"][stage][key]
 
 
 @pytest.mark.parametrize(

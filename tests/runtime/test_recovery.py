@@ -81,7 +81,7 @@ def test_verify_finds_every_damaged_object_and_a_rerun_repairs_them(
 def test_a_repair_that_was_interrupted_is_not_taken_for_whole(corpus, tmp_path, monkeypatch):
     options = {"dim": 3, "dedupe": True}
     distembed.build(corpus, tmp_path / "m", partition_size=10_000, **options)
-    next(tmp_path.glob("m/unique-*/0.0/ids/c.0")).unlink()
+    next(tmp_path.glob("m/unique-*/0-*/ids/c.0")).unlink()
     with monkeypatch.context() as patch:
         patch.setattr("distembed.runtime.runner.write_inventory", lambda *_: sys.exit())
         with pytest.raises(SystemExit):

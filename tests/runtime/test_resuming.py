@@ -7,7 +7,8 @@ import pytest
 import zarr
 
 import distembed
-from distembed.runtime import journal
+from distembed.linalg import workbench
+from distembed.runtime.progress import StageProgress
 from distembed.sentences import output_files
 from tests.interrupting import after_task, stopped
 
@@ -23,8 +24,8 @@ def test_a_client_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, mode
         "cooccurrence 2": signal.SIGTERM,
         "cooccurrence 1": "full",
         "weights 1": signal.SIGINT,
-        "eigenpairs 14": signal.SIGKILL,
-        "vectors 3": signal.SIGKILL,
+        "eigenpairs 30": signal.SIGKILL,
+        "vectors 9": signal.SIGKILL,
         "pooling 1": signal.SIGKILL,
     }
     flags, logs = ["--dim", 12, "--partition-size", "8kB", "--workers", 2], ""
@@ -37,12 +38,7 @@ def test_a_client_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, mode
         with pytest.raises(distembed.InputError, match="has not finished"):
             distembed.load(tmp_path)
         logs += run.stderr
-    assert re.findall(r"(\w+):.*resumed after", logs) == [
-        "corpus",
-        "vocabulary",
-        "cooccurrence",
-        "vectors",
-    ]
+    assert {"eigenpairs", "vectors"} <= set(re.findall(r"(\w+):.*, resumed", logs))
     assert "Resuming the solver after step" in logs
     assert np.array_equal(distembed.build(corpus, tmp_path, dim=12).vectors, model.vectors)
     assert not (tmp_path / "scratch").exists()
@@ -50,26 +46,36 @@ def test_a_client_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, mode
 
 @pytest.mark.usefixtures("small_tiles")
 @pytest.mark.parametrize(
-    ("stage", "task", "options"),
+    ("stage", "objects", "options"),
     [
-        ("unique", 2, {"dedupe": True}),
-        ("phrases", 9, {"phrases": True, "phrase_threshold": 0.1}),
-        ("contexts", 4, {"contexts": "rce"}),
-        ("cooccurrence", 6, {}),
-        ("weights", 2, {}),
-        ("similarity", 4, {"similarity": "stored"}),
-        ("centring", 2, {"similarity": "stored"}),
+        ("unique", "*/zarr.json", {"dedupe": True}),
+        ("phrases", "[0-9]*/zarr.json", {"phrases": True, "phrase_threshold": 0.1}),
+        ("contexts", "*/zarr.json", {"contexts": "rce"}),
+        ("cooccurrence", "tiles/*/zarr.json", {}),
+        ("similarity", "matrix/c.*", {"similarity": "stored"}),
+        ("vectors", "vectors/c.*", {}),
     ],
 )
-def test_finished_tasks_are_not_run_again(corpus, tmp_path, monkeypatch, stage, task, options):
+def test_output_that_exists_is_not_written_again(
+    corpus, tmp_path, monkeypatch, stage, objects, options
+):
     options |= {"dim": 4, "partition_size": 20_000, "subwords": False, "tolerance": 0.01}
     whole = distembed.build(corpus, tmp_path / "whole", workers=2, **options)
+
+    def written():
+        paths = tmp_path.glob(f"m/{stage}-*/{objects}")
+        return {(path, path.stat().st_ino, path.stat().st_mtime_ns) for path in paths}
+
+    def tick(_):
+        if len(written()) > 1:
+            interrupt()
+
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        after_task(patch.setattr, stage, task, interrupt)
-        distembed.build(corpus, tmp_path / "m", workers=2, **options)
+        patch.setattr(StageProgress, "tick", tick)
+        distembed.build(corpus, tmp_path / "m", workers=1, **options)
+    before = written()
     resumed = distembed.build(corpus, tmp_path / "m", workers=3, **options)
-    tasks = [model.info()["stages"][stage]["tasks"] for model in (whole, resumed)]
-    assert tasks[1] == tasks[0] - (task - 1)
+    assert before < written()
     assert np.array_equal(resumed.vectors, whole.vectors)
 
 
@@ -80,15 +86,13 @@ def test_the_solver_goes_on_from_its_checkpoint(
 ):
     options = {"dim": 12, "solver": solver, "tolerance": 1e-3}
     whole = distembed.build(corpus, tmp_path / "whole", **options)
-    monkeypatch.setattr(journal, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(workbench, "CHECKPOINT_SECONDS", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        after_task(patch.setattr, "eigenpairs", 18, interrupt)
+        after_task(patch.setattr, "eigenpairs", 45, interrupt)
         distembed.build(corpus, tmp_path / "m", **options)
     if damaged:
-        for strip in tmp_path.glob("m/scratch/eigenpairs-*/*/*/0"):
-            strip.write_bytes(strip.read_bytes()[1:])
-        with pytest.raises(distembed.DamagedModelError, match="run the build again"):
-            distembed.build(corpus, tmp_path / "m", **options)
+        for chunk in tmp_path.glob("m/scratch/eigenpairs-*/blocks/*/0/c.0.0"):
+            chunk.write_bytes(chunk.read_bytes()[1:])
     caplog.clear()
     with caplog.at_level(logging.INFO, "distembed"):
         resumed = distembed.build(corpus, tmp_path / "m", **options)
@@ -102,7 +106,6 @@ def test_embed_goes_on_unless_its_input_changed(
     model, text, tmp_path, monkeypatch, caplog, kind, changed
 ):
     monkeypatch.setattr(output_files, "CHUNK_ROWS", 7)
-    monkeypatch.setattr(journal, "SAVE_SECONDS", 0)
     lines, source, output = text.splitlines()[:200], tmp_path / "in.txt", tmp_path / f"out.{kind}"
     source.write_text("\n".join(lines), encoding="utf-8")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
@@ -114,7 +117,7 @@ def test_embed_goes_on_unless_its_input_changed(
         source.write_text("\n".join(lines := lines[150:]), encoding="utf-8")
     with caplog.at_level(logging.INFO, "distembed"):
         distembed.embed(model, source, output)
-    assert ("resumed after 20 tasks" in caplog.text) != changed
+    assert (", resumed" in caplog.text) != changed
     found = np.load(output) if kind == "npy" else zarr.open_array(output, mode="r")[:]
     assert np.array_equal(found, model.embed(lines))
     assert sorted(tmp_path.iterdir()) == [source, output]

@@ -13,7 +13,7 @@ from tests.servers import Dask
 def test_workers_die_and_join(corpus, model, tmp_path, monkeypatch):
     with Dask(tmp_path) as cluster:
         options = {"scheduler": cluster.address, "dim": 12, "partition_size": 9000}
-        monkeypatch.setattr("distembed.runtime.cluster.WAIT_SECONDS", 0.5)
+        monkeypatch.setattr("distembed.runtime.cluster_engine.WAIT_SECONDS", 0.5)
         with pytest.raises(distembed.DistembedError, match="No worker joined"):
             distembed.build(corpus, tmp_path / "m", **options)
 
@@ -29,7 +29,7 @@ def test_workers_die_and_join(corpus, model, tmp_path, monkeypatch):
             cluster.workers[2].kill()
             cluster.add_worker()
 
-        monkeypatch.setattr("distembed.runtime.cluster.WAIT_SECONDS", 120)
+        monkeypatch.setattr("distembed.runtime.cluster_engine.WAIT_SECONDS", 120)
         after_task(monkeypatch.setattr, "eigenpairs", 9, replace_the_only_worker)
         cluster.add_worker()
         built = distembed.build(corpus, tmp_path / "m", **options)

@@ -3,6 +3,7 @@ import json
 import anndata
 import numpy as np
 import pytest
+import xarray
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,6 @@ from hypothesis import strategies as st
 import distembed
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location
-from distembed.store.memory import Shelf
 
 
 def test_zarr_and_anndata_read_a_model(model, model_path):
@@ -26,6 +26,13 @@ def test_zarr_and_anndata_read_a_model(model, model_path):
     assert len(reached) == sum(
         "shape" in json.loads(p.read_text()) for p in model_path.rglob("zarr.json")
     )
+
+
+def test_xarray_opens_the_vectors(model, model_path):
+    stages = zarr.open_group(model_path, mode="r").attrs["distembed"]["stages"]
+    stored = xarray.open_zarr(model_path, group=stages["vectors"], consolidated=False)
+    assert stored["vectors"].dims == ("word", "dimension")
+    assert np.array_equal(stored["vectors"], model.vectors)
 
 
 @given(
@@ -75,11 +82,3 @@ def test_credentials_are_not_shown():
     location = Location.of("https://me:secret@files.invalid/a.txt?token=secret", {"key": "secret"})
     assert str(location) == "https://files.invalid/a.txt"
     assert "secret" not in repr(location)
-
-
-@pytest.mark.parametrize(("evicts", "held"), [(False, [0, 1]), (True, [2, 3])])
-def test_a_shelf_keeps_to_its_capacity(evicts, held):
-    shelf = Shelf(250, evicts)
-    for key in range(4):
-        shelf.hold(key, np.zeros(100, np.uint8))
-    assert [key for key in range(4) if shelf.get(key) is not None] == held

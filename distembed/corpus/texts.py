@@ -1,0 +1,85 @@
+"""What the stages that make a stream of tokens have in common."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import dask.array
+import dask.bag
+
+from distembed.runtime.budget import BYTES_PER_WORD, MB, Need
+from distembed.runtime.dask_collections import bag_of
+from distembed.runtime.stages import Cost, Record, Size
+from distembed.runtime.work import Work
+from distembed.store.arrays import (
+    METADATA,
+)
+from distembed.store.location import Location
+from distembed.store.manifest import StoredStage, fingerprint
+from distembed.tokens.stream import (
+    ChunkRecord,
+)
+
+BYTES_PER_TEXT_BYTE, DISK_PER_TOKEN = 20, 2.6
+SMALLER = "lower --partition-size"
+
+
+class TextRecord(Record):
+    tokens: int
+    chunks: list[ChunkRecord]
+
+
+Text = StoredStage[TextRecord]
+
+
+def text_record(parts: Iterable[list[ChunkRecord]], summary: str = "") -> TextRecord:
+    chunks = [chunk for part in parts for chunk in part]
+    return {"summary": summary, "tokens": sum(c["tokens"] for c in chunks), "chunks": chunks}
+
+
+def measure_text(text: Text, size: Size) -> Size:
+    chunks = text.record["chunks"]
+    return replace(
+        size,
+        tokens=text.record["tokens"],
+        chunks=len(chunks),
+        chunk_tokens=max(chunk["length"] for chunk in chunks),
+        chunk_spellings=max(chunk["spellings"] for chunk in chunks),
+    )
+
+
+def reading_need(partition_size: int) -> Need:
+    """For any stage that takes the text a partition at a time."""
+    return Need(16 * MB + BYTES_PER_TEXT_BYTE * partition_size, remedy=SMALLER)
+
+
+def rewriting_cost(size: Size) -> Cost:
+    own = 16 * MB + 2 * BYTES_PER_TEXT_BYTE * size.partition_size
+    need = Need(own, resident=size.known * BYTES_PER_WORD, remedy=SMALLER)
+    return Cost(need, DISK_PER_TOKEN * size.tokens, size.chunks + 1)
+
+
+def rewritten(
+    work: Work,
+    name: str,
+    text: Text,
+    rewrite: Callable[..., Any],
+    arguments: Iterable[Sequence[Any]],
+) -> dask.bag.Bag:
+    """Return the records that `rewrite(root, path, *arguments)` gives for each of a text's chunks.
+
+    A path digests its input's, so what an interrupted run wrote is kept only if it was cut alike.
+    """
+    rows: list[tuple[Any, ...]] = []
+    for at, (chunk, own) in enumerate(zip(text.record["chunks"], arguments, strict=True)):
+        path = f"{work.location.name}/{at}-{fingerprint(chunk['path'])[:8]}"
+        written = work.has(text.root / path / METADATA)
+        rows.append((_stored, text.root, path) if written else (rewrite, text.root, path, *own))
+    return bag_of(name, operator.call, rows)
+
+
+def _stored(root: Location, path: str) -> list[Any]:
+    return [StoredStage.open(root, path).record]

@@ -1,0 +1,203 @@
+"""Running graphs on a Dask cluster."""
+
+import logging
+import os
+import ssl
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import distributed
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
+
+from distembed.errors import DistembedError, InputError, WorkerError
+from distembed.runtime import meter
+from distembed.runtime.budget import Budget, default_memory
+from distembed.runtime.engine import Engine, Graph, Terms
+from distembed.store.location import Location
+from distembed.version import __version__
+
+logger = logging.getLogger(__name__)
+WAIT_SECONDS = 120
+_QUIET_SECONDS = 1
+_PLACES_TRIED = 16
+_WORKER_SHARE = 0.75  # Dask pauses a worker at 80% of its limit.
+_AGAIN = "Finished work is kept, so run the command again"
+
+
+class ClusterEngine(Engine):
+    def __init__(self, client: Any, limit: int | None) -> None:
+        self._client, self._limit, self.scheduler = client, limit, client
+        while not self._survey():
+            # An adaptive cluster starts its first worker only once it has a task.
+            list(self._completed([client.submit(os.getpid, pure=False)]))
+
+    @contextmanager
+    def measured(self) -> Iterator[Callable[[], dict[str, int]]]:
+        self._survey()
+        before = self._everywhere(meter.worker_usage, 0)
+        with meter.measured() as own:
+
+            def used() -> dict[str, int]:
+                after = self._everywhere(meter.worker_usage, time.monotonic() - started)
+                return meter.combined(
+                    [own(), *(meter.since(before.get(w), after[w]) for w in after)]
+                )
+
+            started = time.monotonic()
+            yield used
+
+    def require_visible(self, places: Iterable[Location]) -> None:
+        """Try one object in each of a few folders, which finds a missing mount or credential."""
+        samples = list({place.parent: place for place in places}.values())[:_PLACES_TRIED]
+        for worker, problem in self._everywhere(_first_unseen, samples).items():
+            if problem:
+                raise WorkerError(
+                    f"Worker {worker} cannot see {problem}. Use storage that every worker can "
+                    "reach at the same path or URL, such as a shared mount or S3."
+                )
+
+    def _run(self, graph: Graph, keys: list[Any], terms: Terms) -> list[Any]:
+        """Every task has a future, for the progress. Dropping it lets its result go."""
+        held = {key: node for key, node in graph.items() if isinstance(node, distributed.Future)}
+        if new := [key for key in graph if key not in held]:
+            wanted = set(keys)
+            if terms.progress:
+                terms.progress.plan(len(new))
+            with _explained():
+                for future in self._completed(self._client.get(graph, new, sync=False)):
+                    if future.key in wanted:
+                        held[future.key] = future
+                    if terms.progress:
+                        terms.progress.tick()
+        return [held[key] for key in keys]
+
+    def _fetch(self, held: list[Any]) -> list[Any]:
+        with _explained():
+            results = {f.key: value for f, value in self._completed(list(held), with_results=True)}
+        return [results[future.key] for future in held]
+
+    def _completed(self, futures: list[Any], with_results: bool = False) -> Iterator[Any]:
+        """Take the futures, and yield them as they end. Dask would wait for ever for a worker."""
+        ended, empty_since = (
+            distributed.as_completed(futures, self._client.loop, with_results),
+            None,
+        )
+        futures.clear()
+        try:
+            while not ended.is_empty():
+                with ended.thread_condition:
+                    ended.thread_condition.wait_for(ended.has_ready, _QUIET_SECONDS)
+                if ended.has_ready():
+                    future = (item := next(ended))[0] if with_results else (item := next(ended))
+                    if future.status in ("error", "cancelled"):
+                        future.result()
+                    yield item
+                else:
+                    empty_since = None if self._client.nthreads() else _without_workers(empty_since)
+        finally:
+            if unfinished := list(ended.futures):
+                with suppress(Exception):
+                    self._client.cancel(unfinished)
+
+    def _survey(self) -> bool:
+        """Check the workers, if there are any, and plan for the least memory that a thread has."""
+        with _explained():
+            if not (workers := self._client.scheduler_info(n_workers=-1)["workers"].values()):
+                return False
+            _require_same_version(self._client)
+        self.processes, self.threads = len(workers), sum(w["nthreads"] for w in workers)
+        budgets = (Budget(self._limit_of(w), w["nthreads"], local=False) for w in workers)
+        self.budget = min(budgets, key=lambda budget: budget.limit / budget.threads)
+        return True
+
+    def _limit_of(self, worker: Mapping[str, Any]) -> int:
+        limits = [int((worker["memory_limit"] or 0) * _WORKER_SHARE), self._limit]
+        return min(filter(None, limits), default=default_memory())
+
+    def _everywhere(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+        """Call on each worker that still answers."""
+        with _explained():
+            return self._client.run(function, *arguments, on_error="ignore")
+
+
+def _without_workers(since: float | None) -> float:
+    """Note that the cluster is empty, and give up once it has been for too long."""
+    if since is None:
+        logger.warning("The cluster has no workers; waiting up to %d s.", WAIT_SECONDS)
+        return time.monotonic()
+    if time.monotonic() - since > WAIT_SECONDS:
+        raise DistembedError(
+            f"No worker joined the cluster within {WAIT_SECONDS} s. Start one with "
+            "`dask worker ADDRESS`, and run the command again."
+        )
+    return since
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except distributed.KilledWorker:
+        raise DistembedError(
+            f"Workers keep dying on one task, most likely for lack of memory. {_AGAIN} with "
+            "larger workers or a lower --memory."
+        ) from None
+    except (CancelledError, ClosedClientError, OSError) as error:
+        # A task's own trouble with storage is an OSError too.
+        causes = (error, error.__cause__)
+        if isinstance(error, OSError) and not any(isinstance(c, CommClosedError) for c in causes):
+            raise
+        raise DistembedError(
+            f"The Dask scheduler was lost, or cancelled the job. {_AGAIN}."
+        ) from None
+    except ModuleNotFoundError as error:
+        raise WorkerError(f"A worker lacks {error.name}. Install it there. {_AGAIN}.") from None
+
+
+def _first_unseen(places: Sequence[Location]) -> str | None:
+    for place in places:
+        try:
+            if not place.exists():
+                return str(place)
+        except Exception as error:
+            return f"{place} ({type(error).__name__})"
+    return None
+
+
+def _require_same_version(client: Any) -> None:
+    # A nested function travels by value, so a worker without distembed can run it.
+    def installed() -> str | None:
+        try:
+            from distembed.version import __version__ as theirs
+        except ImportError:
+            return None
+        return theirs
+
+    for worker, version in client.run(installed, on_error="ignore").items():
+        if version != __version__:
+            found = f"distembed {version}" if version else "no distembed"
+            raise WorkerError(f"Worker {worker} has {found}. Install version {__version__} there.")
+
+
+def connect(address: str) -> Any:
+    """Connect to an address, or through a scheduler file. TLS follows Dask's configuration."""
+    in_file = os.path.isfile(address)
+    if not in_file and ":" not in address:
+        raise InputError(f"--scheduler {address} is no file and no address. Give tcp://HOST:PORT.")
+    try:
+        target = {"scheduler_file" if in_file else "address": address}
+        return distributed.Client(**target, set_as_default=False)
+    except (TypeError, RuntimeError, ssl.SSLError) as error:
+        raise InputError(
+            f"The scheduler and this client do not agree on TLS ({error}). Set "
+            "distributed.comm.tls in Dask's configuration."
+        ) from None
+    except (OSError, ValueError) as error:
+        shown = Location(address) if "://" in address else address
+        raise DistembedError(
+            f"Cannot reach a Dask scheduler at {shown} ({error}). Check --scheduler."
+        ) from None

@@ -1,0 +1,124 @@
+"""The shapes of graph that stages are made of, each with task names that say what is done."""
+
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
+
+from distembed.errors import WorkerError
+from distembed.runtime.blas import one_blas_thread
+from distembed.version import __version__
+
+Function = Callable[..., Any]
+
+
+class Call:
+    """A function as Dask runs it: under a name, in one version, with sums that repeat exactly."""
+
+    def __init__(self, name: str, function: Function) -> None:
+        self.__name__, self.function, self.version = name, function, __version__
+        self.label = f"{name}-{uuid.uuid4().hex}"
+
+    def __dask_tokenize__(self) -> str:
+        return self.label
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.version != __version__:  # This worker joined after the others were checked.
+            raise WorkerError(
+                f"A worker has distembed {__version__}. Install {self.version} there."
+            )
+        with one_blas_thread():
+            return self.function(*arguments)
+
+
+class Pieces(dict[int, Any]):
+    """What a task sends through a `shuffle`: a piece for some or all of its targets."""
+
+
+def layer(
+    name: str, function: Function, arguments: dict[tuple[int, ...], Sequence[Any]]
+) -> tuple[HighLevelGraph, str]:
+    """Return a graph that ends in a task for each index, and the name of those tasks.
+
+    An argument that is `Delayed`, or a list with some, is a dependency. Unlike `dask.delayed`,
+    this searches no other argument, and makes one group, which the scheduler can queue.
+    """
+    call, inputs = Call(name, function), {}
+
+    def linked(value: Any) -> Any:
+        if isinstance(value, Delayed):
+            inputs[value.__dask_layers__()] = value
+            return TaskRef(value.key)
+        if isinstance(value, list) and any(isinstance(each, Delayed) for each in value):
+            return List(*map(linked, value))
+        return value
+
+    keyed = {(call.label, *index): own for index, own in arguments.items()}
+    made = {key: Task(key, call, *map(linked, own)) for key, own in keyed.items()}
+    return HighLevelGraph.from_collections(call.label, made, list(inputs.values())), call.label
+
+
+def tasks(name: str, function: Function, arguments: Iterable[Sequence[Any]]) -> list[Delayed]:
+    """Return a task for each row of arguments."""
+    indexed: dict[tuple[int, ...], Any] = {(at,): own for at, own in enumerate(arguments)}
+    graph, label = layer(name, function, indexed)
+    return [Delayed((label, *index), graph, layer=label) for index in indexed]
+
+
+def task(name: str, function: Function, *arguments: Any) -> Delayed:
+    return tasks(name, function, [arguments])[0]
+
+
+def tree(name: str, combine: Function, values: Sequence[Delayed], fan_in: int = 4) -> Delayed:
+    """Combine lists of neighbours until one value is left. Workers never change the order."""
+    while len(values) > 1:
+        groups = _grouped(values, fan_in)
+        joined = tasks(name, combine, [(group,) for group in groups if len(group) > 1])
+        values = joined + [group[0] for group in groups if len(group) == 1]
+    return values[0]
+
+
+def shuffle(
+    name: str, sources: list[Delayed], targets: Sequence[int], combine: Function, fan_in: int = 16
+) -> list[list[Delayed]]:
+    """Return for each target at most `fan_in` pieces, in order; None where it was sent nothing.
+
+    Each level joins `fan_in` sources by `combine(target, pieces)` and splits the targets as many
+    ways, so tasks stay as small as a source, and their number is not sources times targets.
+    """
+    lanes = [(list(targets), sources)]
+    while len(lanes[0][1]) > fan_in:
+        lanes = [(p, nodes) for own, nodes in lanes for p in _grouped(own, -(-len(own) // fan_in))]
+        count = len(lanes[0][1])
+        parts = tasks(f"{name}-split", _some, [(n, own) for own, nodes in lanes for n in nodes])
+        groups = [group for lane in _grouped(parts, count) for group in _grouped(lane, fan_in)]
+        joined = iter(tasks(f"{name}-merge", _joined, [(combine, group) for group in groups]))
+        lanes = [(own, list(islice(joined, -(-count // fan_in)))) for own, _ in lanes]
+    wanted = [(node, target) for own, nodes in lanes for target in own for node in nodes]
+    return _grouped(tasks(f"{name}-split", Pieces.get, wanted), len(lanes[0][1]))
+
+
+def _some(pieces: Pieces, targets: Sequence[int]) -> dict[int, Any]:
+    return {target: pieces[target] for target in targets if target in pieces}
+
+
+def _joined(combine: Function, parts: Sequence[dict[int, Any]]) -> Pieces:
+    targets = sorted(set().union(*parts))
+    return Pieces({t: combine(t, [part[t] for part in parts if t in part]) for t in targets})
+
+
+def _grouped(items: Sequence[Any], size: int) -> list[list[Any]]:
+    return [list(items[at : at + size]) for at in range(0, len(items), size)]
+
+
+def after(name: str, writes: list[Delayed], record: Any) -> Delayed:
+    """Return a record that is known already, once these tasks have run."""
+    return task(name, _last, writes, record)
+
+
+def _last(*values: Any) -> Any:
+    return values[-1]

@@ -1,0 +1,84 @@
+"""Running graphs in this process. Kernels release the GIL, so threads use every core."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from pickle import dumps, loads
+from typing import Any
+
+import dask
+import dask.threaded
+import zict
+from dask.callbacks import Callback
+from dask.sizeof import sizeof
+from dask.task_spec import DataNode
+
+from distembed.runtime import meter
+from distembed.runtime.budget import Budget
+from distembed.runtime.engine import Engine, Graph, Terms
+from distembed.runtime.graphs import Pieces
+from distembed.store.location import Location
+
+
+class LocalEngine(Engine):
+    """`get` is one of Dask's local schedulers."""
+
+    def __init__(self, get: Callable[..., Any], budget: Budget) -> None:
+        self._get, self.budget, self.processes, self.threads = get, budget, 1, budget.threads
+        self.scheduler = (
+            partial(get, num_workers=budget.threads) if get is dask.threaded.get else get
+        )
+
+    def measured(self) -> AbstractContextManager[Callable[[], dict[str, int]]]:
+        meter.return_freed_memory(above=self.budget.limit // 4)
+        return meter.measured()
+
+    def require_visible(self, places: Iterable[Location]) -> None:
+        """Tasks see what the client sees."""
+
+    def _run(self, graph: Graph, keys: list[Any], terms: Terms) -> list[Any]:
+        settings: dict[str, Any] = {"callbacks": list(Callback.active)}
+        if progress := terms.progress:
+            hooks = Callback(
+                start_state=lambda _, state: progress.plan(
+                    len(state["ready"]) + len(state["waiting"])
+                ),
+                posttask=lambda *_: progress.tick(),
+            )
+            settings["callbacks"].append(hooks._callback)
+        with ExitStack() as stack:
+            if terms.allowance and terms.spill:
+                settings["cache"] = stack.enter_context(_results(terms.allowance.held, terms.spill))
+            if self._get is dask.threaded.get and not dask.config.get("pool", None):
+                # Dask's own pool would leave tasks writing after a failure has released the lock.
+                threads = (terms.allowance or self.budget).threads
+                settings["pool"] = stack.enter_context(ThreadPoolExecutor(threads, "distembed"))
+            results = self._get(graph, keys, **settings)
+        return [DataNode(key, result) for key, result in zip(keys, results, strict=True)]
+
+    def _fetch(self, held: list[Any]) -> list[Any]:
+        return [node.value for node in held]
+
+
+class _Files(zict.File):
+    def _safe_key(self, key: Any) -> str:  # Dask's keys are tuples.
+        return super()._safe_key(str(key))
+
+
+@contextmanager
+def _results(room: int, place: Location) -> Iterator[Any]:
+    """Yield a mapping for the scheduler's results, which spills as a Dask worker's does."""
+    parent = dask.config.get("temporary-directory", None)
+    if not parent and place.is_local:  # The system's own folder may be small, or in memory.
+        os.makedirs(parent := place.url, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="distembed-", dir=parent) as folder:
+        disk = zict.Func(partial(dumps, protocol=5), loads, _Files(folder))
+        # Pieces are split at once, and count as their task's own memory until then.
+        results = zict.Buffer({}, disk, room, lambda _, v: 0 if type(v) is Pieces else sizeof(v))
+        try:
+            yield results
+        finally:
+            results.fast.clear()  # It refers to itself, and would wait for the garbage collector.

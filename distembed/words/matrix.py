@@ -1,0 +1,44 @@
+"""The counts and the weighted rows as Dask arrays, whose chunks are sparse bands of rows."""
+
+from __future__ import annotations
+
+import dask.array
+import dask.bag
+import numpy as np
+from dask.delayed import Delayed
+
+from distembed.contexts.cooccurrence import Counts
+from distembed.model.weighted_rows import Weighting, count_matrix
+from distembed.runtime.dask_collections import array_of, parts_of
+from distembed.store.tiles import Strips
+
+WIDEST_BAND = 1 << 15
+
+
+def bands_of(counts: Counts) -> Strips:
+    """Join the light strips of rare words, since each band returns a whole block to the solver."""
+    loads = counts.record["strip_nonzeros"]
+    return count_matrix(counts).rows.merged(loads, max(loads), WIDEST_BAND)
+
+
+def band_bytes(counts: Counts) -> list[int]:
+    """Return the size of each weighted band."""
+    matrix, loads = count_matrix(counts), counts.record["strip_nonzeros"]
+    return [
+        6 * sum(loads[strip] for strip, _ in matrix.rows.covering(band))
+        + 4 * (band.stop - band.start) * len(matrix.columns)
+        for band in bands_of(counts)
+    ]
+
+
+def counts_array(counts: Counts) -> dask.array.Array:
+    matrix, bands = count_matrix(counts), bands_of(counts)
+    chunks = bands.widths, [matrix.columns.size]
+    return array_of("read-counts", matrix.read_band, lambda at, _: [bands[at]], chunks, np.uint64)
+
+
+def weighted_array(counts: dask.array.Array, weighting: Delayed) -> dask.array.Array:
+    parts, firsts = parts_of(counts), np.cumsum([0, *counts.chunks[0]]).tolist()
+    return array_of(
+        "weigh", Weighting.of_band, lambda at, _: [weighting, parts[at], firsts[at]], counts.chunks
+    )

@@ -1,0 +1,79 @@
+import operator
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from distembed.runtime.budget import Allowance
+from distembed.runtime.engine import Terms, graph_of
+from distembed.runtime.graphs import Pieces, shuffle, task, tasks, tree
+from distembed.store.location import Location
+from tests.benchmarks import projection
+from tests.engines import open_work
+
+
+def joined(_target, pieces):
+    return "".join(pieces)
+
+
+def sources(count, targets):
+    return tasks(
+        "send",
+        lambda n: Pieces({t: f"{n}>{t} " for t in targets if (n + t) % 3}),
+        zip(range(count)),
+    )
+
+
+@given(st.integers(1, 40), st.sets(st.integers(0, 30), min_size=1), st.integers(2, 5))
+def test_a_shuffle_delivers_every_piece_in_order(tmp_path_factory, count, targets, fan_in):
+    targets = sorted(targets)
+    found = shuffle("test", sources(count, targets), targets, joined, fan_in)
+    assert max(map(len, found)) <= fan_in
+    with open_work(tmp_path_factory.getbasetemp(), workers=1) as work:
+        texts = work.compute(*tasks("take", lambda own: "".join(filter(None, own)), zip(found)))
+    assert texts == ["".join(f"{n}>{t} " for n in range(count) if (n + t) % 3) for t in targets]
+
+
+def test_a_shuffle_is_not_quadratic():
+    found = shuffle("test", sources(256, range(256)), range(256), joined)
+    assert len(graph_of([piece for own in found for piece in own])) < 256 * 256 / 7
+
+
+@given(st.integers(1, 70), st.integers(2, 9))
+def test_a_tree_keeps_the_order(count, fan_in):
+    total = tree("join", "".join, tasks("name", "{} ".format, zip(range(count))), fan_in)
+    assert total.compute(scheduler="sync").split() == [*map(str, range(count))]
+
+
+def test_results_beyond_the_allowance_wait_on_disk(tmp_path):
+    def total(parts):
+        return sum(part.sum() for part in parts)
+
+    parts = tasks("make", np.full, [(1000, n) for n in range(9)])
+    spilled = task("look", lambda _: len(list(tmp_path.glob("*/*"))), task("total", total, parts))
+    with open_work(tmp_path, workers=1) as work:
+        terms = Terms(None, Allowance(1, 0, 20_000), Location.of(tmp_path))
+        files, *values = work.engine.compute([spilled, *parts], terms)
+    assert files >= 6
+    assert total(values) == 36_000
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_is_held_is_made_once(tmp_path):
+    made = []
+    values = tasks("make", lambda n: made.append(n) or n, zip(range(3)))
+    with open_work(tmp_path) as work:
+        held = work.hold(values, [1, 1e15, 1])
+        for _ in range(2):
+            assert work.compute(*tasks("use", operator.neg, zip(held))) == [0, -1, -2]
+    assert sorted(made) == [0, 1, 1, 2]
+
+
+def test_a_large_builds_graphs_grow_less_than_its_workers():
+    few, many = (
+        sum(projection.project_build(3 * 10**8, 10**5, workers).values(), projection.Figures())
+        for workers in (10, 100)
+    )
+    assert few.tasks <= many.tasks < 10 * few.tasks
+    assert few.moved < many.moved < 10 * few.moved
+    assert many.critical_path < 1.2 * few.critical_path
