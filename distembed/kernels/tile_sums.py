@@ -6,17 +6,26 @@ from distembed.kernels.jit import kernel
 
 
 @kernel
-def scale_in_place(
-    data: np.ndarray,
+def scale_into(
+    counts: np.ndarray,
     indices: np.ndarray,
     indptr: np.ndarray,
     row_factors: np.ndarray,
     column_factors: np.ndarray,
+    data: np.ndarray,
 ) -> None:
     for row in range(len(indptr) - 1):
         factor = row_factors[row]
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            data[at] *= factor * column_factors[indices[at]]
+            data[at] = np.float32(counts[at]) * (factor * column_factors[indices[at]])
+
+
+@kernel
+def scale_rows(data: np.ndarray, indptr: np.ndarray, factors: np.ndarray) -> None:
+    for row in range(len(indptr) - 1):
+        factor = factors[row]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            data[at] *= factor
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from distembed.kernels.tile_sums import scale_in_place
+from distembed.kernels.tile_sums import scale_into, scale_rows
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Band, Strips, Tile, TiledMatrix
 
@@ -45,28 +45,30 @@ class Weighting:
         return cls(weights.record["formula"], *arrays)
 
     def of_band(self, counts: Band, first_row: int) -> Band:
-        tiles = [
-            [
-                self._of_tile(tile, np.r_[rows] + first_row, counts.columns, at)
-                for at, tile in enumerate(own)
-            ]
-            for rows, own in counts
-        ]
+        # One array for all the tiles is large enough to get huge pages, which fill much faster.
+        sizes = [len(tile.data) for strip in counts.tiles for tile in strip]
+        rooms = iter(np.split(np.empty(sum(sizes), np.float32), np.cumsum(sizes)[:-1]))
+        tiles = []
+        for rows, own in counts:
+            words = slice(first_row + rows.start, first_row + rows.stop)
+            tiles.append(
+                [
+                    self._of_tile(tile, words, counts.columns, at, next(rooms))
+                    for at, tile in enumerate(own)
+                ]
+            )
         return Band(counts.rows, counts.columns, tiles)
 
-    def _of_tile(self, counts: Tile, rows: np.ndarray, columns: Strips, column: int) -> Tile:
-        tile = counts._replace(data=counts.data.astype(np.float32))
-        by_column = self.column_factors[columns[column]].copy()
-        scale_in_place(
-            *tile, self.row_factors[rows, self.formula["window_of_strip"][column]], by_column
-        )
+    def _of_tile(
+        self, counts: Tile, rows: slice, columns: Strips, column: int, data: np.ndarray
+    ) -> Tile:
+        by_row = self.row_factors[rows, self.formula["window_of_strip"][column]].copy()
+        scale_into(*counts, by_row, self.column_factors[columns[column]].copy(), data)
         for step in self.formula["steps"]:
-            _STEPS[step](tile.data)
+            _STEPS[step](data)
         if self.row_scales is not None:
-            np.multiply(
-                tile.data, np.repeat(self.row_scales[rows], np.diff(tile.indptr)), out=tile.data
-            )
-        return tile
+            scale_rows(data, counts.indptr, self.row_scales[rows].copy())
+        return counts._replace(data=data)
 
 
 @dataclass(frozen=True)

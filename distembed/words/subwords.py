@@ -82,7 +82,8 @@ def blend_subwords(
     units = tasks("unit-vectors", unit, zip(parts_of(vectors)))
     panels = range(math.ceil(dim / COLUMNS))
     targets = tasks("split-columns", _panel, [(own, at) for at in panels for own in units[:fitted]])
-    problems = [(features[:fitted], targets[at * fitted :][:fitted], table) for at in panels]
+    design = task("join-ngrams", _design, features[:fitted], table)
+    problems = [(design, targets[at * fitted :][:fitted]) for at in panels]
     fits = tasks("fit-ngrams", _fit, problems)
     predictions = tasks("predict", _predict, [(own, fit) for own in features for fit in fits])
     blended = array_of(
@@ -134,18 +135,22 @@ def _panel(units: np.ndarray, panel: int) -> np.ndarray:
     return units[:, panel * COLUMNS :][:, :COLUMNS].copy()
 
 
-def _fit(
-    features: Sequence[_Features], units: Sequence[np.ndarray], table: np.ndarray
-) -> np.ndarray:
-    rows, trust = (
-        np.concatenate(own) for own in zip(*((f.rows, f.trust) for f in features), strict=True)
+def _design(features: Sequence[_Features], table: np.ndarray) -> tuple[_Features, np.ndarray]:
+    """Return the fitted words' features as one, and how much weight each n-gram has."""
+    rows, offsets, trust = zip(*features, strict=True)
+    sizes = np.concatenate([*map(np.diff, offsets)])
+    joined = _Features(
+        np.concatenate(rows), np.append(0, np.cumsum(sizes)).astype(np.int32), np.concatenate(trust)
     )
-    sizes = np.concatenate([np.diff(own.offsets) for own in features])
-    targets = aligned_zeros(len(sizes), COLUMNS)
+    diagonal = np.bincount(joined.rows, np.repeat(joined.trust, sizes), len(table))
+    return joined, diagonal.astype(np.float32)
+
+
+def _fit(design: tuple[_Features, np.ndarray], units: Sequence[np.ndarray]) -> np.ndarray:
+    features, diagonal = design
+    targets = aligned_zeros(len(features.trust), COLUMNS)
     np.concatenate(units, out=targets[:, : units[0].shape[1]])
-    diagonal = np.bincount(rows, np.repeat(trust, sizes), len(table)).astype(np.float32)
-    offsets = np.append(0, np.cumsum(sizes)).astype(np.int32)
-    return ridge(rows, offsets, trust, targets, diagonal, PENALTY, STEPS)
+    return ridge(*features, targets, diagonal, PENALTY, STEPS)
 
 
 def _predict(features: _Features, coefficients: np.ndarray) -> np.ndarray:

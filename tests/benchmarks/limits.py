@@ -46,10 +46,11 @@ def machine():
 
 
 def floors(model, text_bytes, byte, update, row, operation):
-    stages, words = model._stages, len(model)
+    stages = model._stages
     tokens, nonzeros = model.info()["tokens"], stages["cooccurrence"].record["nonzeros"]
     kept = (model.counts * keep_chances(model.counts, tokens, 1e-4)).sum()
     steps = len(model.info()["solver"]["history"])
+    columns = stages["cooccurrence"].record["column_edges"][-1]
     # Per step: the recurrence, one pass against the basis, normalising; then the Ritz vectors.
     block_products = sum(3 + 2 * step + 2 for step in range(1, steps + 1)) + 2 * steps
     ngrams = len(ngram_hashes(model.words, subwords.NGRAM_SIZES)[0])
@@ -59,8 +60,8 @@ def floors(model, text_bytes, byte, update, row, operation):
         "vocabulary": 2 * sum(c["spellings"] for c in stages["corpus"].record["chunks"]) * update,
         "cooccurrence": (12 * kept + 4 * tokens + 2 * nonzeros) * update + 14 * nonzeros * byte,
         "weights": 10 * nonzeros * byte,
-        "eigenpairs": 2 * (steps + 2) * nonzeros * row
-        + block_products * 2 * words * PANEL**2 * operation,
+        "eigenpairs": 2 * (steps + 1) * nonzeros * row
+        + block_products * 2 * columns * PANEL**2 * operation,
         "vectors": subwords.STEPS * (2 * ngrams * model.dim / PANEL * row + 5 * table_bytes * byte),
     }
 

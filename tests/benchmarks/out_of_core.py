@@ -1,21 +1,17 @@
-"""Builds under a memory limit, on worker processes, and through S3; and awkward files.
+"""Builds under a memory limit, and of awkward files.
 
-python -m tests.benchmarks.out_of_core [limited] [tenfold] [stored] [cluster] [files], when idle.
+python -m tests.benchmarks.out_of_core [limited] [tenfold] [stored] [files], when idle.
 """
 
 import gzip
 import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import distembed
-from distembed.model.neighbours import unit
-from distembed.store.location import Location
-from tests import servers
 from tests.benchmarks import workloads
 
 
@@ -72,35 +68,6 @@ def stored(folder):
     print_stages(distembed.load(folder / "m"))
 
 
-def cluster(folder):
-    corpus = workloads.corpus_file("wiki-67m")
-    with servers.cluster(folder) as address:
-        workloads.measure("-m", "distembed", "demo", "-o", folder / "demo", "--scheduler", address)
-        times = [
-            [
-                build(corpus, folder / name, *flags)[0]
-                for name, flags in (("near", []), ("far", ["--scheduler", address]))
-            ]
-            for _ in range(3)
-        ]
-        near, far = np.median(times, axis=0)
-        print(f"threads {near:.1f} s, worker processes {far:.1f} s, ratio {far / near:.2f}", times)
-        print_stages(distembed.load(folder / "far"))
-        (folder / "s3").mkdir()
-        with servers.SeaweedFS(folder / "s3") as server:
-            s3 = server.options
-            with Location.of("s3://test/text", s3).writer() as copy, corpus.open("rb") as text:
-                shutil.copyfileobj(text, copy)
-            started = time.perf_counter()
-            model = distembed.build(
-                "s3://test/text", "s3://test/m", scheduler=address, storage_options=s3
-            )
-            seconds = time.perf_counter() - started
-            cosines = np.sum(unit(model.vectors) * unit(distembed.load(folder / "near").vectors), 1)
-            print(f"S3 only {seconds:.1f} s, least cosine to the local run {cosines.min():.7f}")
-            print_stages(model)
-
-
 def files(folder):
     plain = workloads.corpus_file("wiki-17m")
     (folder / "line.txt").write_bytes(plain.read_bytes().replace(b"\n", b" "))
@@ -112,7 +79,7 @@ def files(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (limited, tenfold, stored, cluster, files)}
+    parts = {part.__name__: part for part in (limited, tenfold, stored, files)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             workloads.measure("-m", "distembed", "demo", "-o", Path(folder, "warm"))
