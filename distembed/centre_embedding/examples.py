@@ -7,9 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from distembed.tokens.nodes import Nodes
-from distembed.tokens.stream import (
-    Chunk,
-)
+from distembed.tokens.stream import Chunk
 
 
 class Examples:

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from distembed.centre_embedding.trainer import training_stage
-from distembed.config import (
-    RceOptions,
-)
+from distembed.config import RceOptions
 from distembed.contexts.pipeline import make_model, text_stages
 from distembed.corpus.tokenisation import Corpus, Sources
 from distembed.model.model import Model

@@ -14,32 +14,21 @@ from dask.delayed import Delayed
 
 from distembed.centre_embedding.examples import Examples
 from distembed.centre_embedding.penalty import descend, difference_matrix
-from distembed.config import (
-    RceOptions,
-)
+from distembed.config import RceOptions
 from distembed.contexts.node_rows import ContextsRecord
 from distembed.corpus.lexicon import Lexicon
 from distembed.corpus.texts import rewriting_cost
-from distembed.corpus.vocabulary import (
-    Vocabulary,
-)
+from distembed.corpus.vocabulary import Vocabulary
 from distembed.errors import InputError
 from distembed.model.levels import depths_of, opens_clause, per_sentence
 from distembed.model.vector_array import write_whole_vectors
 from distembed.runtime.graphs import after, task, tasks
 from distembed.runtime.stages import Record, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    read_array,
-    read_attributes,
-    write_arrays,
-)
+from distembed.store.arrays import read_array, read_attributes, write_arrays
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage
-from distembed.tokens.stream import (
-    Chunk,
-    chunks_of,
-)
+from distembed.tokens.stream import Chunk, chunks_of
 
 logger = logging.getLogger(__name__)
 FIRST_RATE, LAST_RATE = 0.025, 0.0001

@@ -11,47 +11,24 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    BuildOptions,
-)
+from distembed.config import BuildOptions
 from distembed.config.extensions import CONTEXTS
 from distembed.contexts.counter import ContextKind, SegmentCounter
-from distembed.contexts.strip_sums import (
-    BYTES_PER_MERGED_ENTRY,
-    StripSums,
-    Totals,
-    add_totals,
-)
+from distembed.contexts.strip_sums import BYTES_PER_MERGED_ENTRY, StripSums, Totals, add_totals
 from distembed.contexts.tile_plan import plan_tiles
 from distembed.contexts.windows import Window, windows_of
 from distembed.corpus.lexicon import Lexicon, lookup_bytes
-from distembed.corpus.texts import (
-    SMALLER,
-    Text,
-)
-from distembed.corpus.vocabulary import (
-    FEWER_WORDS,
-    Vocabulary,
-    measure_vocabulary,
-)
+from distembed.corpus.texts import SMALLER, Text
+from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, measure_vocabulary
 from distembed.errors import InputError
 from distembed.runtime.budget import Need
 from distembed.runtime.graphs import Pieces, shuffle, task, tasks, tree
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    METADATA,
-    write_array,
-    write_group,
-)
+from distembed.store.arrays import METADATA, write_array, write_group
 from distembed.store.manifest import StoredStage
 from distembed.store.tiles import TiledMatrix
-from distembed.tokens.stream import (
-    Segment,
-    batches,
-    chunks_of,
-    segments_of,
-)
+from distembed.tokens.stream import Segment, batches, chunks_of, segments_of
 
 _BYTES_PER_COUNTED_TOKEN = 28
 _DISK_PER_NONZERO = 2.0

@@ -20,9 +20,7 @@ from distembed.kernels.pairs import (
 )
 from distembed.store.tiles import Strips
 from distembed.tokens.scanner import LINE_END, Tokens
-from distembed.tokens.stream import (
-    Segment,
-)
+from distembed.tokens.stream import Segment
 
 
 class Run(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dask.array
 import dask.bag
 import numpy as np
 from dask.delayed import Delayed
@@ -24,12 +23,7 @@ from distembed.runtime.work import Work
 from distembed.store.location import Location
 from distembed.tokens.nodes import Nodes
 from distembed.tokens.scanner import LINE_END, Tokens
-from distembed.tokens.stream import (
-    ChunkRecord,
-    Segment,
-    segments_of,
-    write_chunk,
-)
+from distembed.tokens.stream import ChunkRecord, Segment, segments_of, write_chunk
 
 
 class ContextsRecord(TextRecord):

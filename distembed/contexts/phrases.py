@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    VocabularyOptions,
-)
+from distembed.config import VocabularyOptions
 from distembed.contexts.cooccurrence import Counts, counting_stage
 from distembed.contexts.windows import Window
 from distembed.corpus.texts import (
@@ -29,19 +27,12 @@ from distembed.runtime.dask_collections import parts_of
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.stages import Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    write_array,
-)
+from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.tiles import TiledMatrix
 from distembed.tokens.phrase_table import PhraseTable
 from distembed.tokens.scanner import Tokens
-from distembed.tokens.stream import (
-    ChunkRecord,
-    Segment,
-    segments_of,
-    write_chunk,
-)
+from distembed.tokens.stream import ChunkRecord, Segment, segments_of, write_chunk
 from distembed.tokens.tokeniser import PHRASE_REACH, Tokeniser
 
 

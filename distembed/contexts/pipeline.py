@@ -6,11 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from distembed.config import (
-    ModelOptions,
-    Resources,
-    refuse_unknown,
-)
+from distembed.config import ModelOptions, Resources, refuse_unknown
 from distembed.contexts.node_rows import contexts_stage
 from distembed.contexts.phrases import phrase_stages
 from distembed.corpus.duplicates import unique_stage

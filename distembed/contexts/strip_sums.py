@@ -10,14 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from distembed.contexts.windows import Window
-from distembed.kernels.pairs import (
-    add_partials,
-    merge_rows,
-)
+from distembed.kernels.pairs import add_partials, merge_rows
 from distembed.kernels.spans import PADDING, copy_spans
-from distembed.store.arrays import (
-    narrowed,
-)
+from distembed.store.arrays import narrowed
 from distembed.store.tiles import Tile, TiledMatrix
 
 BYTES_PER_MERGED_ENTRY = 10

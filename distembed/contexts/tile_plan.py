@@ -33,6 +33,7 @@ def plan_tiles(
 
     def expected(counts: np.ndarray, window: Window, partners: int) -> np.ndarray:
         pairs = counts * keep_chances(counts, tokens, window.subsample) * 2 * len(window.weights)
+        pairs *= min(1, 2 * contexts.sum() / tokens)  # A band of rare contexts is seldom met.
         return partners * (1 - (1 + 4 * pairs**0.9 / partners) ** -0.25)
 
     row_loads = np.sum([expected(targets, window, window.columns) for window in windows], axis=0)

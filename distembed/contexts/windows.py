@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from distembed.config import (
-    BuildOptions,
-)
+from distembed.config import BuildOptions
 
 DIRECTIONAL_CONTEXTS = 8192
 _EXACT_DISTANCES = 10

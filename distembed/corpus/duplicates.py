@@ -21,14 +21,7 @@ from distembed.runtime.graphs import Pieces, shuffle, task, tasks
 from distembed.runtime.stages import Stage
 from distembed.runtime.work import Work
 from distembed.store.location import Location
-from distembed.tokens.stream import (
-    Chunk,
-    ChunkRecord,
-    Segment,
-    chunks_of,
-    segments_of,
-    write_chunk,
-)
+from distembed.tokens.stream import Chunk, ChunkRecord, Segment, chunks_of, segments_of, write_chunk
 
 _BYTES_PER_LINE = 150
 

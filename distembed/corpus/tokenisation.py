@@ -8,20 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import dask.array
 import dask.bag
 from dask.delayed import Delayed
 
-from distembed.config import (
-    TextOptions,
-)
+from distembed.config import TextOptions
 from distembed.corpus.parts import PartWriter
-from distembed.corpus.texts import (
-    DISK_PER_TOKEN,
-    TextRecord,
-    measure_text,
-    reading_need,
-)
+from distembed.corpus.texts import DISK_PER_TOKEN, TextRecord, measure_text, reading_need
 from distembed.corpus.token_cache import Part, TokenCache
 from distembed.errors import InputError
 from distembed.readers import account
@@ -33,9 +25,7 @@ from distembed.runtime.dask_collections import bag_of, parts_of
 from distembed.runtime.graphs import Call, task, tasks
 from distembed.runtime.stages import Cost, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    write_group,
-)
+from distembed.store.arrays import write_group
 from distembed.store.location import PathLike
 from distembed.store.manifest import TOKEN_CACHE, StoredStage, fingerprint
 from distembed.tokens.tokeniser import Tokeniser

@@ -7,23 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    Band,
-    VocabularyOptions,
-)
-from distembed.corpus.texts import (
-    SMALLER,
-    Text,
-)
+from distembed.config import Band, VocabularyOptions
+from distembed.corpus.texts import SMALLER, Text
 from distembed.corpus.word_counts import BYTES_PER_SPELLING, Tally, count_words, in_order
 from distembed.errors import InputError
 from distembed.runtime.budget import BYTES_PER_WORD, MB, Budget, Need
 from distembed.runtime.graphs import task
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    write_array,
-)
+from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage
 from distembed.tokens.tokeniser import Tokeniser

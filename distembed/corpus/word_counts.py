@@ -7,17 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.corpus.texts import (
-    Text,
-)
+from distembed.corpus.texts import Text
 from distembed.runtime.graphs import Pieces, shuffle, tasks
 from distembed.runtime.work import Work
 from distembed.tokens.spellings import Spellings
-from distembed.tokens.stream import (
-    Chunk,
-    batches,
-    chunks_of,
-)
+from distembed.tokens.stream import Chunk, batches, chunks_of
 
 Tally = tuple[Spellings, np.ndarray]
 BYTES_PER_SPELLING = 100

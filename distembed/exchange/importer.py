@@ -12,15 +12,8 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    FileOptions,
-    Resources,
-)
-from distembed.corpus.vocabulary import (
-    VocabularyRecord,
-    measure_vocabulary,
-    write_vocabulary,
-)
+from distembed.config import FileOptions, Resources
+from distembed.corpus.vocabulary import VocabularyRecord, measure_vocabulary, write_vocabulary
 from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.model.vector_array import CHUNK_ROWS
@@ -30,10 +23,7 @@ from distembed.runtime.runner import open_runner
 from distembed.runtime.stages import Record, Stage
 from distembed.runtime.work import Work
 from distembed.sentences.component import pooling_stage
-from distembed.store.arrays import (
-    ChunkedArray,
-    write_array,
-)
+from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import AnyStage, new_manifest
 from distembed.tokens.tokeniser import Tokeniser

@@ -10,12 +10,7 @@ from dask.delayed import Delayed
 from distembed.kernels.panels import PANEL, whole_panels
 from distembed.linalg.orthonormal import ROUNDING
 from distembed.linalg.problem import Goal, Operator, Solution
-from distembed.linalg.tall import (
-    Tall,
-    difference,
-    overlaps,
-    random_block,
-)
+from distembed.linalg.tall import Tall, difference, overlaps, random_block
 from distembed.linalg.workbench import Workbench
 from distembed.runtime.graphs import task
 

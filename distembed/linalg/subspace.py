@@ -7,11 +7,7 @@ import numpy as np
 from distembed.kernels.panels import whole_panels
 from distembed.linalg.orthonormal import ROUNDING
 from distembed.linalg.problem import Goal, Operator, Solution
-from distembed.linalg.tall import (
-    Tall,
-    combination,
-    overlaps,
-)
+from distembed.linalg.tall import Tall, combination, overlaps
 from distembed.linalg.workbench import Workbench
 
 

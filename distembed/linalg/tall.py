@@ -11,9 +11,7 @@ from dask.delayed import Delayed
 
 from distembed.kernels.panels import aligned_zeros
 from distembed.runtime.graphs import tasks, tree
-from distembed.store.arrays import (
-    read_array,
-)
+from distembed.store.arrays import read_array
 from distembed.store.location import Location
 from distembed.store.tiles import Strips
 

@@ -7,10 +7,7 @@ import re
 from distembed.config.extensions import READERS
 from distembed.errors import InputError
 from distembed.readers.fields import JSON_SUFFIXES, suffix_of
-from distembed.readers.layout import (
-    Layout,
-    Reading,
-)
+from distembed.readers.layout import Layout, Reading
 from distembed.readers.text_files import OpenText
 
 _MARKUP = re.compile(r"(?i)<\?xml\s|<!doctype\s|<html[\s>]")

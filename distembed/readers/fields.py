@@ -10,10 +10,7 @@ from typing import Any
 
 from distembed.errors import InputError
 from distembed.readers.archives import ARCHIVE_SUFFIXES
-from distembed.readers.layout import (
-    Layout,
-    Reading,
-)
+from distembed.readers.layout import Layout, Reading
 from distembed.readers.text_files import OpenText
 
 TEXT_FIELDS = ("text", "content", "body", "sentence")

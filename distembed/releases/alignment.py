@@ -16,10 +16,7 @@ from distembed.runtime.graphs import after, task, tasks
 from distembed.runtime.runner import Runner
 from distembed.runtime.stages import Cost, Record, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    ChunkedArray,
-    write_array,
-)
+from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.manifest import AnyStage
 
 _ANCHORS, _WATCHED = 20_000, 5_000

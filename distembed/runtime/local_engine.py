@@ -22,6 +22,8 @@ from distembed.runtime.engine import Engine, Graph, Terms
 from distembed.runtime.graphs import Pieces
 from distembed.store.location import Location
 
+_SPILL_HEADROOM = 2  # Results that come and go leave holes in the heap.
+
 
 class LocalEngine(Engine):
     """`get` is one of Dask's local schedulers."""
@@ -51,7 +53,9 @@ class LocalEngine(Engine):
             settings["callbacks"].append(hooks._callback)
         with ExitStack() as stack:
             if terms.allowance and terms.spill:
-                settings["cache"] = stack.enter_context(_results(terms.allowance.held, terms.spill))
+                settings["cache"] = stack.enter_context(
+                    _results(terms.allowance.held // _SPILL_HEADROOM, terms.spill)
+                )
             if self._get is dask.threaded.get and not dask.config.get("pool", None):
                 # Dask's own pool would leave tasks writing after a failure has released the lock.
                 threads = (terms.allowance or self.budget).threads

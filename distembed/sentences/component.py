@@ -10,28 +10,18 @@ from dask.delayed import Delayed
 
 from distembed.corpus.lexicon import Lexicon, lookup_bytes
 from distembed.corpus.texts import Text
-from distembed.corpus.vocabulary import (
-    FEWER_WORDS,
-    Vocabulary,
-)
+from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary
 from distembed.kernels.pairs import DRAW_REACH, draw_kept
 from distembed.model.poolings.sif import sif_weights
 from distembed.runtime.budget import BYTES_PER_WORD, Need
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    write_array,
-)
+from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.tokens.scanner import LINE_END, Tokens
-from distembed.tokens.stream import (
-    Segment,
-    batches,
-    chunks_of,
-    segments_of,
-)
+from distembed.tokens.stream import Segment, batches, chunks_of, segments_of
 
 _SNIPPETS = 2048
 _SNIPPET_TOKENS = 20

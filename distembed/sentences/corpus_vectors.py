@@ -12,12 +12,7 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    EmbedOptions,
-    PoolingOptions,
-    Resources,
-    refuse_unknown,
-)
+from distembed.config import EmbedOptions, PoolingOptions, Resources, refuse_unknown
 from distembed.corpus.texts import SMALLER, reading_need
 from distembed.corpus.tokenisation import Corpus, Sources, find_sources
 from distembed.errors import InputError
@@ -30,9 +25,7 @@ from distembed.runtime.runner import open_job
 from distembed.runtime.work import Work
 from distembed.sentences import output_files
 from distembed.sentences.input_rows import InputRows, RowRange
-from distembed.store.arrays import (
-    ChunkedArray,
-)
+from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location, PathLike
 from distembed.tokens.scanner import scan
 

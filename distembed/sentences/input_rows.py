@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import dask.array
 import dask.bag
 import numpy as np
 
@@ -22,12 +21,7 @@ from distembed.readers.partitions import Partition
 from distembed.runtime.dask_collections import bag_of, parts_of
 from distembed.runtime.graphs import Call
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    read_array,
-    read_attributes,
-    write_array,
-    write_group,
-)
+from distembed.store.arrays import read_array, read_attributes, write_array, write_group
 from distembed.store.location import Location
 from distembed.store.tiles import Strips
 from distembed.tokens.scanner import item_batches, one_line_each

@@ -10,13 +10,7 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    EmbedOptions,
-    FileOptions,
-    PoolingOptions,
-    Resources,
-    refuse_unknown,
-)
+from distembed.config import EmbedOptions, FileOptions, PoolingOptions, Resources, refuse_unknown
 from distembed.corpus.tokenisation import Corpus, find_sources
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
@@ -33,12 +27,7 @@ from distembed.sentences.corpus_vectors import input_rows, pooling_need, shared_
 from distembed.sentences.input_rows import InputRows, RowRange
 from distembed.sentences.output_files import CHUNK_ROWS
 from distembed.store.location import PathLike
-from distembed.store.manifest import (
-    SCRATCH,
-    AnyStage,
-    claim,
-    finished_manifest,
-)
+from distembed.store.manifest import SCRATCH, AnyStage, claim, finished_manifest
 from distembed.store.tiles import Strips
 from distembed.tokens.scanner import scan
 

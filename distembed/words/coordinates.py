@@ -7,9 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from distembed.runtime.stages import Record
-from distembed.store.arrays import (
-    read_array,
-)
+from distembed.store.arrays import read_array
 from distembed.store.manifest import StoredStage
 from distembed.store.tiles import Strips
 

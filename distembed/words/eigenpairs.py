@@ -10,9 +10,7 @@ from functools import partial
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    BuildOptions,
-)
+from distembed.config import BuildOptions
 from distembed.errors import ConvergenceWarning, InputError
 from distembed.kernels.panels import whole_panels
 from distembed.linalg.gram import CHUNK_ROWS as BASIS_ROWS
@@ -27,10 +25,7 @@ from distembed.runtime.budget import MB, Need
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.stages import Cost, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    write_array,
-    write_group,
-)
+from distembed.store.arrays import write_array, write_group
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips

@@ -10,11 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from distembed.config import (
-    BuildOptions,
-    Resources,
-    refuse_unknown,
-)
+from distembed.config import BuildOptions, Resources, refuse_unknown
 from distembed.corpus.parts import PartWriter
 from distembed.corpus.tokenisation import Corpus, find_sources, tokeniser_of
 from distembed.errors import InputError

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dask.array
-import dask.bag
 import numpy as np
 from dask.delayed import Delayed
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from distembed.config import (
-    BuildOptions,
-)
+from distembed.config import BuildOptions
 from distembed.contexts.cooccurrence import cooccurrence_stage
 from distembed.contexts.pipeline import make_model, text_stages
 from distembed.corpus.tokenisation import Corpus, Sources

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 import dask.array
-import dask.bag
 import numpy as np
 from dask.delayed import Delayed
 
@@ -17,10 +16,7 @@ from distembed.runtime.dask_collections import array_of, parts_of, stored, store
 from distembed.runtime.graphs import Call, after, task, tasks
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    ChunkedArray,
-    write_array,
-)
+from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips

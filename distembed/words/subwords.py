@@ -11,12 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    BuildOptions,
-)
-from distembed.corpus.vocabulary import (
-    Vocabulary,
-)
+from distembed.config import BuildOptions
+from distembed.corpus.vocabulary import Vocabulary
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
@@ -27,10 +23,7 @@ from distembed.runtime.dask_collections import array_of, parts_of
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    ChunkedArray,
-    write_array,
-)
+from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips

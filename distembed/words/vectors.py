@@ -8,19 +8,12 @@ from functools import partial
 from typing import Any
 
 import dask.array
-import dask.bag
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    BuildOptions,
-)
+from distembed.config import BuildOptions
 from distembed.config.extensions import VECTOR_STEPS
-from distembed.model.vector_array import (
-    CHUNK_ROWS,
-    create_vectors,
-    plan_vectors,
-)
+from distembed.model.vector_array import CHUNK_ROWS, create_vectors, plan_vectors
 from distembed.runtime.budget import MB, Need
 from distembed.runtime.dask_collections import array_of, stored, stored_array
 from distembed.runtime.graphs import after

@@ -9,14 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import (
-    BuildOptions,
-)
+from distembed.config import BuildOptions
 from distembed.contexts.cooccurrence import Counts
-from distembed.corpus.vocabulary import (
-    FEWER_WORDS,
-    Vocabulary,
-)
+from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary
 from distembed.errors import InputError
 from distembed.kernels.tile_sums import add_column_sums, add_row_squares
 from distembed.model.weighted_rows import Weighting
@@ -25,9 +20,7 @@ from distembed.runtime.dask_collections import parts_of
 from distembed.runtime.graphs import task, tasks, tree
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    write_array,
-)
+from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage
 from distembed.store.tiles import Band

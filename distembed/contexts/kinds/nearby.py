@@ -8,9 +8,7 @@ import numpy as np
 
 from distembed.contexts.counter import ContextKind, Run, SegmentCounter
 from distembed.contexts.windows import Window
-from distembed.kernels.pairs import (
-    keep_only,
-)
+from distembed.kernels.pairs import keep_only
 
 
 def nearby(text: SegmentCounter, window: Window) -> Iterator[Run]:

@@ -17,12 +17,7 @@ from distembed.readers.fields import (
     suffix_of,
     unclear,
 )
-from distembed.readers.layout import (
-    Layout,
-    Reading,
-    Record,
-    TableFormat,
-)
+from distembed.readers.layout import Layout, Reading, Record, TableFormat
 from distembed.readers.text_files import LONGEST_RECORD, OpenText
 
 _TABLE_SUFFIXES = {".csv": ",;\t|", ".tsv": "\t,;", ".tab": "\t,;"}

@@ -8,17 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from distembed.errors import InputError
-from distembed.readers.fields import (
-    JSON,
-    json_layout,
-    json_record,
-)
-from distembed.readers.layout import (
-    Layout,
-    Reading,
-    Record,
-    TableFormat,
-)
+from distembed.readers.fields import JSON, json_layout, json_record
+from distembed.readers.layout import Layout, Reading, Record, TableFormat
 from distembed.readers.text_files import LONGEST_RECORD, OpenText
 
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")

@@ -14,13 +14,7 @@ from distembed.readers.fields import (
     json_record,
     suffix_of,
 )
-from distembed.readers.layout import (
-    Format,
-    Layout,
-    MalformedRecordError,
-    Reading,
-    Records,
-)
+from distembed.readers.layout import Format, Layout, MalformedRecordError, Reading, Records
 from distembed.readers.text_files import OpenText
 
 _JSON_LINE = re.compile(r'\{\s*"[^"]*"\s*:')

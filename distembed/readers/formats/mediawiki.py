@@ -8,13 +8,7 @@ from itertools import pairwise
 from xml.etree import ElementTree
 
 from distembed.readers import account
-from distembed.readers.layout import (
-    Format,
-    Layout,
-    MalformedRecordError,
-    Reading,
-    Records,
-)
+from distembed.readers.layout import Format, Layout, MalformedRecordError, Reading, Records
 from distembed.readers.text_files import OpenText
 from distembed.readers.wikitext import prose
 

@@ -8,16 +8,8 @@ from typing import Any
 
 from distembed.errors import InputError
 from distembed.readers.archives import PARQUET_MAGIC
-from distembed.readers.fields import (
-    chosen_fields,
-    text_of,
-)
-from distembed.readers.layout import (
-    Layout,
-    Reading,
-    Record,
-    TableFormat,
-)
+from distembed.readers.fields import chosen_fields, text_of
+from distembed.readers.layout import Layout, Reading, Record, TableFormat
 from distembed.readers.text_files import OpenText
 
 _BATCH_BYTES, _BATCH_ROWS = 1 << 22, 1024

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from distembed.readers.layout import (
-    Format,
-    Layout,
-)
+from distembed.readers.layout import Format, Layout
 from distembed.readers.units import BETWEEN_WORDS, BLANK_LINE, LINE_END
 
 

@@ -6,11 +6,7 @@ import re
 from collections import Counter
 
 from distembed.readers import account
-from distembed.readers.layout import (
-    Format,
-    Layout,
-    Reading,
-)
+from distembed.readers.layout import Format, Layout, Reading
 from distembed.readers.text_files import OpenText
 
 _DOC_TAG = re.compile(rb"^(?:(<doc)(?: [^\n]*)?>|</doc>)[ \t]*(?:\n|\Z)", re.MULTILINE)
