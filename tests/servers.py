@@ -1,11 +1,15 @@
 """Real servers on loopback."""
 
+import http.client
 import json
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import s3fs
 from distributed import Client
@@ -27,8 +31,11 @@ class Dask:
         wait_until(lambda: self._file.exists() and self._file.read_text().endswith("}"))
         return json.loads(self._file.read_text())["address"]
 
-    def add_worker(self, *flags):
-        self.workers.append(self._start("worker", "--nthreads", 1, "--no-nanny", *flags))
+    def add_worker(self, *flags, within=()):
+        """`within` is a command that runs the worker's."""
+        self.workers.append(
+            self._start("worker", "--nthreads", 1, "--no-nanny", *flags, within=within)
+        )
 
     def wait_for_workers(self, count):
         with Client(self.address, set_as_default=False) as client:
@@ -42,10 +49,10 @@ class Dask:
             process.kill()
             process.wait()
 
-    def _start(self, *arguments):
+    def _start(self, *arguments, within=()):
         arguments = [*arguments, "--scheduler-file", self._file, *self._flags, *LOOPBACK]
         with (self._folder / "dask.log").open("ab") as log:
-            command = [sys.executable, "-m", "dask", *map(str, arguments)]
+            command = [*within, sys.executable, "-m", "dask", *map(str, arguments)]
             return subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
 
 
@@ -93,13 +100,13 @@ class SeaweedFS:
             *(f"-{service}={port}" for service, port in self._ports.items()),
         ]
         with (folder / "weed.log").open("ab") as log:
-            self._process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-        wait_until(lambda: _listening(self._ports["s3.port"]) or self._process.poll() is not None)
-        assert self._process.poll() is None, (folder / "weed.log").read_text()
+            self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        wait_until(lambda: _listening(self._ports["s3.port"]) or self.process.poll() is not None)
+        assert self.process.poll() is None, (folder / "weed.log").read_text()
 
     def kill(self):
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
 
     def __enter__(self):
         try:
@@ -115,6 +122,51 @@ class SeaweedFS:
 
     def __exit__(self, *_):
         self.kill()
+
+
+@contextmanager
+def web_server(answer):
+    """Yield the URL of a server that calls `answer(handler)` for each request."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
+
+        def reply(self, status, body=b"", headers=()):
+            self.send_response_only(status)
+            for name, value in ({"Content-Length": len(body)} | dict(headers)).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.handle_error = lambda *_: None  # Clients hang up on purpose.
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+class Meddler:
+    """Stands before an S3 server. `fault(request)` may give a status to answer with instead."""
+
+    def __init__(self, endpoint):
+        self._upstream, self.fault = endpoint.removeprefix("http://"), lambda _: None
+
+    def serving(self):
+        return web_server(lambda request: self._answer(request))
+
+    def _answer(self, request):
+        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        if status := self.fault(request):
+            code = HTTPStatus(status).phrase.replace(" ", "")
+            kind = "DeleteResult" if status == 200 else "Error"
+            return request.reply(status, f"<{kind}><Code>{code}</Code></{kind}>".encode())
+        with closing(http.client.HTTPConnection(self._upstream)) as connection:
+            headers = {k: v for k, v in request.headers.items() if k != "Expect"}
+            connection.request(request.command, request.path, body, headers)
+            answer = connection.getresponse()
+            headers = [pair for pair in answer.getheaders() if pair[0] != "Transfer-Encoding"]
+            return request.reply(answer.status, answer.read(), headers)
 
 
 def wait_until(condition):

@@ -5,6 +5,7 @@ metadata:
   name: distembed-build
 spec:
   backoffLimit: 6
+  activeDeadlineSeconds: 86400
   podFailurePolicy:
     rules:
       - action: FailJob  # Bad input does not mend itself.

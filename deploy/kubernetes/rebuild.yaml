@@ -19,6 +19,7 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 6
+      activeDeadlineSeconds: 72000  # A run that hangs must not block the next night's.
       podFailurePolicy:
         rules:
           - action: FailJob  # Bad input and a refused release need a person.

@@ -1,7 +1,7 @@
 """Grouping a model's words, or the sentences that it embedded."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -102,7 +102,7 @@ def _readers(model: Model, source: Location | None, target: Location | None) -> 
     if source is None:
         array = model._stored_vectors
         return [partial(array.read_chunk, *index) for index in array.indices()]
-    stored.pooling_of(source, model._stages["pooling"].folder)
+    stored.pooling_of(source, model._comparable())
     readers = stored.chunk_readers(source)
     if not readers or readers[0]().shape[1] != model.dim:
         raise InputError(f"{source} has no vectors of {model.dim} dimensions. Embed it again.")
@@ -141,6 +141,8 @@ def _assign(centres: np.ndarray, read: Reader) -> tuple[np.ndarray, np.ndarray]:
     return assign(read(), centres)
 
 
-def _writer(target: Location, words: bool) -> Any:
+@contextmanager
+def _writer(target: Location, words: bool) -> Iterator[Any]:
     key = {"word": "string"} if words else {"row": "int64"}
-    return parquet_writer(target, key | {"group": "int32"}, {})
+    with target.writer() as file, parquet_writer(file, key | {"group": "int32"}, {}) as append:
+        yield append

@@ -25,9 +25,10 @@ from distembed.model.vector_array import write_whole_vectors
 from distembed.runtime.graphs import after, task, tasks
 from distembed.runtime.stages import Record, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import read_array, read_attributes, write_arrays
+from distembed.store.arrays import read_array, write_arrays
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage
+from distembed.store.metadata import read_attributes
 from distembed.tokens.stream import Chunk, chunks_of
 
 logger = logging.getLogger(__name__)

@@ -18,6 +18,6 @@ def verify(model: ModelPath, json: Json = False, *, options: dict[str, Any]) -> 
         print("\n".join(map(printable, damaged)) or "The model is whole.")
     if damaged:
         raise distembed.DamagedModelError(
-            f"Missing or damaged objects: {len(damaged):,}. To repair them, run the build again, "
-            "or a rebuild with --force."
+            f"Missing or damaged objects: {len(damaged):,}. To repair them, run the build or "
+            "the rebuild again."
         )

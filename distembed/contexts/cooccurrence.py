@@ -25,8 +25,9 @@ from distembed.runtime.budget import Need
 from distembed.runtime.graphs import Pieces, shuffle, task, tasks, tree
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import METADATA, write_array, write_group
+from distembed.store.arrays import write_array
 from distembed.store.manifest import StoredStage
+from distembed.store.metadata import METADATA, write_group
 from distembed.store.tiles import TiledMatrix
 from distembed.tokens.stream import Segment, batches, chunks_of, segments_of
 

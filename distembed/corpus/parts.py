@@ -17,9 +17,9 @@ from distembed.readers import account
 from distembed.readers.blocks import Block
 from distembed.readers.layout import Layout, Reading
 from distembed.readers.partitions import Partition, SmallFiles, Stretch, whole_file
-from distembed.store.arrays import read_attributes, write_group
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE, fingerprint
+from distembed.store.metadata import read_attributes, write_group
 from distembed.tokens.scanner import Tokens, from_lines, item_batches, scan
 from distembed.tokens.stream import Chunk, write_chunk
 from distembed.tokens.tokeniser import Tokeniser

@@ -13,8 +13,8 @@ from distembed.readers import account
 from distembed.readers.blocks import stream_blocks
 from distembed.readers.detection import detect_layout
 from distembed.readers.layout import Layout, Reading
-from distembed.readers.sources import SourceFile
-from distembed.readers.text_files import OpenText, open_text
+from distembed.readers.source_file import SourceFile
+from distembed.readers.text_files import OpenText
 
 _BLOCK_BYTES = 1 << 14
 _MOST_BLOCKS = 256
@@ -65,7 +65,7 @@ def _note(
 ) -> dict[str, Any]:
     """Return the entry of the file's kind, which its first file fills in."""
     reading = Reading.of(options, _BLOCK_BYTES)
-    with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+    with file.text(reading) as text:
         layout = detect_layout(text, reading)
         key = account.kind_of(text, layout), layout.text_field
         if key in kinds and (kinds[key]["lines"] or not lines):

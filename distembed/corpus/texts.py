@@ -13,9 +13,9 @@ from distembed.runtime.budget import BYTES_PER_WORD, MB, Need
 from distembed.runtime.dask_collections import bag_of
 from distembed.runtime.stages import Cost, Record, Size
 from distembed.runtime.work import Work
-from distembed.store.arrays import METADATA
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage, fingerprint
+from distembed.store.metadata import METADATA
 from distembed.tokens.stream import ChunkRecord
 
 BYTES_PER_TEXT_BYTE, DISK_PER_TOKEN = 20, 2.6

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from distembed.readers.sources import SourceFile
+from distembed.readers.source_file import SourceFile
 from distembed.runtime.engine import Engine
-from distembed.store.arrays import METADATA, read_attributes
 from distembed.store.inventory import damaged_among
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE
+from distembed.store.metadata import METADATA, read_attributes
 
 Part = dict[str, Any]
 _BYTES_PER_TOKEN = 6

@@ -6,6 +6,7 @@ import os
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import dask.bag
@@ -19,20 +20,24 @@ from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.layout import Reading
 from distembed.readers.partitions import Partition, plan_partitions
-from distembed.readers.sources import SourceFile, find_files
-from distembed.runtime.budget import require_disk
+from distembed.readers.source_file import SourceFile
+from distembed.readers.sources import find_files
+from distembed.readers.text_files import LONGEST_RECORD, RecordLimit
+from distembed.runtime.budget import require_disk, shown_size
 from distembed.runtime.dask_collections import bag_of, parts_of
 from distembed.runtime.graphs import Call, task, tasks
 from distembed.runtime.stages import Cost, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import write_group
 from distembed.store.location import PathLike
 from distembed.store.manifest import TOKEN_CACHE, StoredStage, fingerprint
+from distembed.store.metadata import write_group
 from distembed.tokens.tokeniser import Tokeniser
 
 Corpus: TypeAlias = PathLike | Iterable[PathLike] | dask.bag.Bag
 Sources: TypeAlias = Sequence[SourceFile] | dask.bag.Bag
 _LEAST_DISK_PER_BYTE = 0.2
+_BYTES_PER_RECORD_BYTE = 12
+_REVISION = 2  # Of cached parts as well as the stage.
 
 
 class CorpusRecord(TextRecord):
@@ -63,30 +68,36 @@ def tokeniser_of(options: TextOptions) -> Tokeniser:
 
 def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
     """Tokenise whatever is not in the cache."""
-    settings = options.subset(*TextOptions.names(), "splits_sentences")
+    settings = options.subset(*TextOptions.names(), "splits_sentences") | {"revision": _REVISION}
     own_function = options.tokeniser if callable(options.tokeniser) else None
     if own_function or isinstance(sources, dask.bag.Bag):
         settings = {"never reused": uuid.uuid4().hex}
     files = [] if isinstance(sources, dask.bag.Bag) else [file.key for file in sources]
 
     def graph(work: Work) -> Delayed:
-        root, reading = work.location.parent, Reading.of(options, work.partition_size)
+        limit = record_limit(work, _BYTES_PER_RECORD_BYTE)
+        root, reading = work.location.parent, Reading.of(options, work.partition_size, limit=limit)
         writer = PartWriter(
             root, fingerprint(settings), tokeniser_of(options), own_function, reading
         )
         write_group(root / TOKEN_CACHE)
         if not isinstance(sources, dask.bag.Bag):
-            return tokenise(writer, *_planned(work, sources, writer))
+            return tokenise(writer, *_planned(work, sources, writer), left_out_of(sources))
         numbers = dask.bag.range(sources.npartitions, sources.npartitions)
         parts = sources.map_partitions(Call("tokenise", writer.from_texts), numbers)
-        return task("corpus-record", _record, parts.to_delayed())
+        return task("corpus-record", _record, parts.to_delayed(), {})
 
     return Stage(
-        "corpus", CorpusRecord, (), [settings, files], graph, _cost, "text", finished=_finished
+        "corpus", CorpusRecord, (), [settings, files], graph, _cost, "text", _REVISION, _finished
     )
 
 
-def tokenise(writer: PartWriter, planned: Sequence[Partition | Part], cache: TokenCache) -> Delayed:
+def tokenise(
+    writer: PartWriter,
+    planned: Sequence[Partition | Part],
+    cache: TokenCache,
+    left_out: Mapping[str, int],
+) -> Delayed:
     """Return the record, which lists cached and new parts in corpus order."""
     excerpts = cache.excerpts()
     unread = [
@@ -96,7 +107,21 @@ def tokenise(writer: PartWriter, planned: Sequence[Partition | Part], cache: Tok
     ]
     written = iter(parts_of(bag_of("tokenise", writer.from_files, unread)))
     parts = [[each] if isinstance(each, dict) else next(written) for each in planned]
-    return task("corpus-record", _record, parts)
+    return task("corpus-record", _record, parts, left_out)
+
+
+def left_out_of(sources: Sources) -> Mapping[str, int]:
+    return getattr(sources, "left_out", {})
+
+
+def record_limit(work: Work, bytes_per_byte: int) -> RecordLimit:
+    """A record is parsed whole, so a limit on memory is one on its length."""
+    budget, allowance = work.engine.budget, work.allowance
+    longest = (allowance.task + allowance.held // allowance.threads) // bytes_per_byte
+    if not budget.binding or longest >= LONGEST_RECORD:
+        return RecordLimit()
+    need = replace(work.need, task=LONGEST_RECORD * bytes_per_byte).least(budget.threads)
+    return RecordLimit(longest, shown_size(need))
 
 
 def cut_files(
@@ -132,10 +157,10 @@ def _finished(corpus: StoredStage[CorpusRecord], size: Size) -> Size:
     return measure_text(corpus, size)
 
 
-def _record(partitions: list[list[Part]]) -> CorpusRecord:
+def _record(partitions: list[list[Part]], left_out: Mapping[str, int]) -> CorpusRecord:
     parts = [part for own in partitions for part in own]
     chunks = [chunk for part in parts for chunk in part["chunks"]]
-    tally: Counter[str] = Counter()
+    tally = Counter(left_out)
     for part in parts:
         tally.update(part["tally"])
     tally[account.TOO_LONG] = sum(chunk["too_long"] for chunk in chunks)

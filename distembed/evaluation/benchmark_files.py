@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,9 @@ class Pairs:
     def are_sentences(self) -> bool:
         return bool(np.mean([len(first.split()) for first, _ in self.items]) >= _SENTENCE_WORDS)
 
+    def among(self, chosen: np.ndarray) -> "Pairs":
+        return Pairs(list(compress(self.items, chosen)), self.scores[chosen])
+
 
 @dataclass(frozen=True)
 class Analogies:
@@ -46,6 +50,9 @@ class Analogies:
 
     questions: list[tuple[str, ...]]
     sections: list[str]
+
+    def among(self, chosen: np.ndarray) -> "Analogies":
+        return Analogies(*(list(compress(own, chosen)) for own in (self.questions, self.sections)))  # type: ignore[arg-type]
 
 
 def read_benchmarks(

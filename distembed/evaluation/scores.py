@@ -83,6 +83,18 @@ def score(
     return result | {"coverage": result["covered"] / result["items"]}
 
 
+def covered_items(model: Model, benchmark: Pairs | Analogies) -> np.ndarray:
+    """Return whether each item counts in the model's score. Every pair of sentences does."""
+    if isinstance(benchmark, Pairs) and benchmark.are_sentences:
+        return np.ones(len(benchmark.items), bool)
+    index, is_pairs = cache(model.index), isinstance(benchmark, Pairs)
+    items = benchmark.items if isinstance(benchmark, Pairs) else benchmark.questions
+    last = len(model) if is_pairs else CANDIDATES
+    return np.array(
+        [all((row := index(w)) is not None and row < last for w in own) for own in items]
+    )
+
+
 def score_pairs(
     benchmark: Pairs,
     vectors: np.ndarray,

@@ -1,6 +1,7 @@
 """What every export shares: its files, and the vectors a chunk at a time."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import IO
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from distembed.errors import InputError
 from distembed.model.model import Model
+from distembed.store.local_files import flush
 from distembed.store.location import Location
 
 
@@ -27,18 +29,16 @@ class Export:
     files: Mapping[str, Callable[[Model, IO[bytes]], None]]
 
     def write(self, model: Model, target: Location) -> None:
-        for name, write in self.files.items():
-            place = target / name if name else target
-            try:
-                with place.writer() as file:
-                    write(model, file)
-            except (
-                IsADirectoryError,
-                NotADirectoryError,
-                FileExistsError,
-                PermissionError,
-            ) as error:
-                raise InputError(f"Cannot write {place}: {error.strerror}. Name another.") from None
+        try:
+            with ExitStack() as outputs:  # No file replaces an old one until all are whole.
+                for name, write in self.files.items():
+                    write(
+                        model,
+                        file := outputs.enter_context((target / name if name else target).writer()),
+                    )
+                    flush(file)
+        except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+            raise InputError(f"Cannot write {target}: {error.strerror}. Name another.") from None
 
 
 def vector_chunks(model: Model) -> Iterator[tuple[slice, np.ndarray]]:

@@ -15,14 +15,8 @@ from distembed.linalg.orthonormal import orthonormalise
 from distembed.linalg.tall import Tall
 from distembed.runtime.graphs import tasks
 from distembed.runtime.work import Work
-from distembed.store.arrays import (
-    METADATA,
-    read_array,
-    read_attributes,
-    write_array,
-    write_arrays,
-    write_group,
-)
+from distembed.store.arrays import read_array, write_array, write_arrays
+from distembed.store.metadata import METADATA, read_attributes, write_group
 from distembed.store.tiles import Strips
 
 logger = logging.getLogger(__name__)

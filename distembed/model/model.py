@@ -16,8 +16,16 @@ from distembed.model.neighbours import nearest, unit
 from distembed.model.ngrams import Subwords
 from distembed.model.summary import as_html, facts_of
 from distembed.readers.word_lists import with_word_lists
+from distembed.store.chunks import damage
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import AnyStage, StoredStage, finished_manifest
+from distembed.store.manifest import (
+    RELEASES,
+    AnyStage,
+    StoredStage,
+    finished_manifest,
+    read_manifest,
+)
+from distembed.store.metadata import METADATA
 from distembed.tokens.tokeniser import Tokeniser, with_phrases
 
 if TYPE_CHECKING:
@@ -57,6 +65,10 @@ class Model:
         }
         self._stored_vectors = self._stages["vectors"].array("vectors")
         self._tokeniser = Tokeniser(**manifest["tokeniser"])
+        if (
+            self._stored_vectors.dtype != np.float32
+        ):  # The first release's metadata has no checksum.
+            raise damage(self._stored_vectors.location / METADATA, "is damaged")
 
     def __repr__(self) -> str:
         return f"<distembed.Model {self._root}: {len(self):,} words, {self.dim} dimensions>"
@@ -65,8 +77,11 @@ class Model:
         return as_html(self.info(), self._first_words(15))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickled model refers to its folder, and carries no arrays."""
-        return Model, (self._root, self._manifest)
+        """A pickled model refers to its folder, and carries neither arrays nor credentials."""
+        return Model, (self._root.without_secrets(), self._manifest)
+
+    def __deepcopy__(self, _memo: Any) -> Model:
+        return self  # It never changes.
 
     def __len__(self) -> int:
         return self._stored_vectors.shape[0]
@@ -311,6 +326,17 @@ class Model:
         if "weights" not in self._stages:
             return None
         return similarity_entries(self._stages, first, second, self._manifest["options"]["centre"])
+
+    def _comparable(self) -> set[str]:
+        """Return the pooling stages whose sentence vectors can be compared with this model's."""
+        own = self._manifest.get("release", {})
+        found = {self._stages["pooling"].folder, *own.get("comparable", ())}
+        catalogue = ((own and read_manifest(self._root)) or {}).get("collection", {})
+        for release in catalogue.get("releases", ()):
+            manifest = read_manifest(self._root / RELEASES / release["number"])
+            if manifest and release["line"] == own["line"]:
+                found |= {manifest["stages"]["pooling"], *release.get("comparable", ())}
+        return found
 
     def _spelling(self, word: str) -> str:
         spelling = self._tokeniser.normalise(word.strip())

@@ -20,6 +20,7 @@ BAD_BYTES = _SKIPPED + "words with invalid bytes"
 BAD_RECORDS = _SKIPPED + "broken records"
 NOT_TEXT = _SKIPPED + "files that are not text"
 NOT_ARTICLES = _SKIPPED + "redirects and pages that are not articles"
+BOOKKEEPING = _SKIPPED + "files and folders that start with _"
 TOO_LONG = _SKIPPED + "tokens that are too long"
 
 # Runs that are too long for one word: of Han and kana, or of Thai, Lao, Burmese and Khmer.

@@ -9,8 +9,9 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import IO, Any, NamedTuple, cast
 
 from distembed.errors import InputError
@@ -26,6 +27,7 @@ _COMPRESSIONS = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
     "zip": _ZIP_MAGIC,
 }
+_PACKED_BYTES = 1 << 17
 _BAD_DATA = (OSError, gzip.BadGzipFile)
 
 
@@ -41,14 +43,19 @@ class OpenBytes(NamedTuple):
     stored: IO[bytes]
 
 
+def open_stored(location: Location, size: int | None = None) -> IO[bytes]:
+    try:
+        return location.open(size)
+    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        cause = error.strerror or type(error).__name__
+        raise InputError(f"Cannot read {location}: {cause}. Check the path.") from None
+
+
 @contextmanager
-def open_bytes(location: Location) -> Iterator[OpenBytes]:
+def open_bytes(location: Location, stored: IO[bytes] | None = None) -> Iterator[OpenBytes]:
+    """Unpack a file, which may be open already as `stored`."""
     with ExitStack() as stack:
-        try:
-            stored = stack.enter_context(location.open())
-        except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
-            cause = error.strerror or type(error).__name__
-            raise InputError(f"Cannot read {location}: {cause}. Check the path.") from None
+        stored = stored or stack.enter_context(open_stored(location))
         magic = cast(io.BufferedReader, stored).peek(10)[:10]
         if not stored.seekable() and magic.startswith((PARQUET_MAGIC, _ZIP_MAGIC)):
             download, stored = stored, stack.enter_context(tempfile.TemporaryFile())
@@ -71,13 +78,43 @@ def open_bytes(location: Location) -> Iterator[OpenBytes]:
 
 
 def _unpacked(location: Location, kind: str, stored: IO[bytes]) -> Any:
+    if kind == "zip":
+        return _only_member(location, stored)
+    if kind == "gzip":
+        return gzip.open(stored)
     if kind == "zstd":
         from backports import zstd
 
-        return zstd.open(stored)
-    if kind == "zip":
-        return _only_member(location, stored)
-    return (lzma.open if kind == "xz" else gzip.open if kind == "gzip" else bz2.open)(stored)
+        return io.BufferedReader(_Streams(stored, zstd.ZstdDecompressor))
+    new = partial(lzma.LZMADecompressor, lzma.FORMAT_XZ) if kind == "xz" else bz2.BZ2Decompressor
+    return io.BufferedReader(_Streams(stored, new))
+
+
+class _Streams(io.RawIOBase):
+    """Streams end to end, perhaps padded. Python's own readers stop silently at a bad one."""
+
+    def __init__(self, stored: IO[bytes], new: Callable[[], Any]) -> None:
+        self._stored, self._new, self._current = stored, new, new()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = b""
+        while not content:
+            packed = b""
+            if self._current.eof:
+                packed = self._current.unused_data.lstrip(b"\0")
+                while not packed and (more := self._stored.read(_PACKED_BYTES)):
+                    packed = more.lstrip(b"\0")
+                if not packed:
+                    return 0
+                self._current = self._new()
+            elif self._current.needs_input and not (packed := self._stored.read(_PACKED_BYTES)):
+                raise EOFError("it ends within a stream")
+            content = self._current.decompress(packed, len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
 
 
 def _only_member(location: Location, stored: IO[bytes]) -> IO[bytes]:

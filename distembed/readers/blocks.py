@@ -12,13 +12,12 @@ from typing import IO, Any
 from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.layout import Layout, MalformedRecordError, Record, TableFormat
+from distembed.readers.source_file import SourceFile
 from distembed.readers.text_files import (
     BAD_BYTES_MARK,
-    LONGEST_RECORD,
     MARKING,
     OpenText,
     UndecodableError,
-    too_long,
     unify_line_ends,
 )
 from distembed.readers.units import join_wrapped_lines, split_sentences
@@ -77,6 +76,13 @@ class Block:
                 f"The record near byte {self.offset + error.offset:,} of {self.location} {error}. "
                 "Mend it, check --text-field, or pass --skip-bad to skip and count such records."
             ) from None
+        if self.ends_file and self.layout.closing.encode() not in self.content[-_PEEK_BYTES:]:
+            if not self.layout.reading.skip_bad:
+                raise InputError(
+                    f"{self.location} breaks off before {self.layout.closing}. Fetch it again, or "
+                    "pass --skip-bad to take what is there."
+                )
+            tally[account.BAD_RECORDS] += 1
         if self.layout.format == "text":
             tally[account.DOCUMENTS] += self.ends_file
         if not self.layout.reading.skip_bad:
@@ -133,6 +139,8 @@ def _table_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
     held = offset = 0
     assert isinstance(layout.reader, TableFormat)
     for record in layout.reader.records(file, layout):
+        if record and len(record[1]) > file.limit.size:
+            raise file.limit.exceeded(file.location, "in one field")
         if held >= size:
             yield Block(_as_json(batch), file.location, layout, offset, False)
             batch, held, offset = [], 0, offset + held
@@ -155,19 +163,18 @@ def _text_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
             del pending[: cut.end()]
             offset, searched = offset + cut.end(), 0
         searched = len(pending) - _LONGEST_BOUNDARY
-        if len(pending) > size + LONGEST_RECORD:
-            raise too_long(file.location, f"at byte {offset + size:,}")
+        if len(pending) > size + file.limit.size:
+            raise file.limit.exceeded(file.location, f"at byte {offset + size:,}")
     yield Block(bytes(pending), file.location, layout, offset, True)
 
 
-def read_block(
-    location: Location, layout: Layout, span: tuple[int, int], first: bool, file_size: int
-) -> Block:
+def read_block(file: SourceFile, layout: Layout, span: tuple[int, int], first: bool) -> Block:
     """Read a range of a plain UTF-8 file, with each end moved on to where it may be cut.
 
     Neighbours find the same cut, so nobody need read the file to plan its blocks.
     """
-    with location.open() as stream:
+    location, file_size = file.location, file.size
+    with file.open() as stream:
         # Without a cut of its own, the range belongs to a long record of an earlier block.
         limit = min(span[1] + _PEEK_BYTES, file_size)
         start = span[0] if first else _cut_after(stream, span[0], limit, location, layout)
@@ -176,8 +183,6 @@ def read_block(
         stop = max(start, _cut_after(stream, span[1], file_size, location, layout) or file_size)
         stream.seek(start)
         content = stream.read(stop - start)
-    if len(content) != stop - start:
-        raise InputError(f"{location} shrank while it was read. Run again once it is complete.")
     traffic.note("read", len(content))
     try:
         content.decode()
@@ -198,8 +203,9 @@ def _cut_after(
             return offset + cut.end()
         if offset + peek >= limit:
             break
-        if (peek := peek * 4) > LONGEST_RECORD:
-            raise too_long(location, f"at byte {offset:,}")
+        if peek >= layout.reading.limit.size:
+            raise layout.reading.limit.exceeded(location, f"at byte {offset:,}")
+        peek = min(4 * peek, layout.reading.limit.size)
     return None
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 from distembed.config import FileOptions
 from distembed.config.extensions import READERS
 from distembed.errors import InputError
-from distembed.readers.text_files import OpenText
+from distembed.readers.text_files import OpenText, RecordLimit
 from distembed.readers.units import LINE_END
 
 # A table's (id, text), or None for a broken row that may be skipped.
@@ -43,6 +43,7 @@ class Reading:
     splits: bool = False
     whole_rows: bool = False
     skip_bad: bool = False
+    limit: RecordLimit = RecordLimit()  # noqa: RUF009
 
     @property
     def skips_files(self) -> bool:
@@ -58,7 +59,10 @@ class Reading:
 
 @dataclass(frozen=True)
 class Layout:
-    """What was detected about one file. A table's `header_line` is -1 if it has no header."""
+    """What was detected about one file.
+
+    A table's `header_line` is -1 if it has no header. A file that is whole ends in its `closing`.
+    """
 
     format: str
     reading: Reading
@@ -67,6 +71,7 @@ class Layout:
     delimiter: str = ""
     header_line: int = -1
     columns: Sequence[str] = ()
+    closing: str = ""
 
     @property
     def is_table(self) -> bool:

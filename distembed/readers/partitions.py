@@ -16,10 +16,10 @@ from distembed.readers.archives import ARCHIVE_SUFFIXES, NotTextError
 from distembed.readers.blocks import Block, read_block, stream_blocks
 from distembed.readers.detection import detect_layout
 from distembed.readers.layout import Layout, Reading
-from distembed.readers.sources import SourceFile
-from distembed.readers.text_files import open_text
-from distembed.store.arrays import read_array, read_attributes, write_array, write_group
+from distembed.readers.source_file import SourceFile
+from distembed.store.arrays import read_array, write_array
 from distembed.store.location import Location
+from distembed.store.metadata import read_attributes, write_group
 
 Cut = dict[str, Any]
 _USUAL_COMPRESSION = 3
@@ -53,7 +53,7 @@ class Stretch:
         tally[self.kind] += self.number == 0
         location, last = self.file.location, self.number == self.total - 1
         if self.unpacked is None:
-            yield read_block(location, self.layout, self.span, self.number == 0, self.file.size)
+            yield read_block(self.file, self.layout, self.span, self.number == 0)
         else:
             content = read_array(self.unpacked / self.number).tobytes()
             yield Block(content, location, self.layout, self.span[0], last)
@@ -64,7 +64,7 @@ Partition = SmallFiles | Stretch
 
 def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
     try:
-        with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+        with file.text(reading) as text:
             layout = detect_layout(text, reading)
             tally[account.kind_of(text, layout)] += 1
             yield from stream_blocks(text, layout)
@@ -113,7 +113,7 @@ def _cut(reading: Reading, unpacked: Location, file: SourceFile) -> Cut | None:
     if earlier := read_attributes(place):
         return earlier
     try:
-        with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+        with file.text(reading) as text:
             layout = detect_layout(text, reading)
             unpack = not text.has_ranges or layout.is_table
             edges = [] if unpack else [*range(text.start, file.size, reading.size), file.size]

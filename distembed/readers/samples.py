@@ -12,8 +12,7 @@ from distembed.readers.blocks import read_block, stream_blocks
 from distembed.readers.detection import detect_layout
 from distembed.readers.formats.parquet_table import open_parquet
 from distembed.readers.layout import Reading
-from distembed.readers.sources import SourceFile
-from distembed.readers.text_files import open_text
+from distembed.readers.source_file import SourceFile
 
 _PLACES, _BYTES_PER_PLACE = 12, 2 << 20
 
@@ -41,12 +40,12 @@ def sample_text(files: Sequence[SourceFile], reading: Reading) -> Iterator[tuple
 def _some_of(file: SourceFile, reading: Reading, most: int) -> tuple[list[bytes], float]:
     """Return the text of some blocks, and the share of the file that they are."""
     tally: Counter[str] = Counter()
-    with open_text(file.location, reading.encoding, reading.skip_bad) as text:
+    with file.text(reading) as text:
         layout = detect_layout(text, reading)
         if text.has_ranges and not layout.is_table and file.size > most * reading.size:
             starts = range(0, file.size, -(-file.size // most))
             spans = [(start, min(start + reading.size, file.size)) for start in starts]
-            blocks = [read_block(file.location, layout, span, False, file.size) for span in spans]
+            blocks = [read_block(file, layout, span, False) for span in spans]
             size = sum(len(block.content) for block in blocks)
             return [block.text(tally) for block in blocks], max(size, 1) / file.size
         texts = []

@@ -1,113 +1,141 @@
 """From the paths, folders, globs and URLs that a user names to a list of files."""
 
+import fnmatch
 import glob
 import os
 import stat
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from distembed.errors import InputError
-from distembed.store.arrays import METADATA
+from distembed.readers import account
+from distembed.readers.source_file import SourceFile
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import fingerprint
+from distembed.store.metadata import METADATA
 
 _HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
+_STAMPS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "updated", "created")
+# What is at a place: a file, or the names in a folder, each with the file if it is known to be one.
+Entry = SourceFile | dict[str, SourceFile | None]
 
 
-@dataclass(frozen=True)
-class SourceFile:
-    """A corpus file. Its `version` changes whenever its content may have."""
+class Files(list[SourceFile]):
+    """A corpus's files. `left_out` counts those beside them that are not its text."""
 
-    location: Location
-    size: int
-    version: str
-
-    @cached_property
-    def key(self) -> str:
-        return fingerprint(self.location.url, self.size, self.version)
+    def __init__(self, files: Iterable[SourceFile], left_out: Counter[str]) -> None:
+        super().__init__(files)
+        self.left_out = left_out
 
 
 def find_files(
     names: Iterable[PathLike], storage_options: Mapping[str, Any] | None = None
-) -> list[SourceFile]:
-    """List each file once, in the order named. Hidden files and Zarr stores are left out."""
+) -> Files:
+    """List each file once, in the order named, by the same rules on every file system."""
     files: dict[str, SourceFile] = {}
+    left_out = Counter[str]()
     for name in names:
         if not os.fspath(name):
             raise InputError("A corpus's path is empty. Name a file, a folder or a glob.")
         location = Location.of(name, storage_options)
-        found = list(_local_files(location.url) if location.is_local else _remote_files(location))
-        if not found:
+        if not (found := list(_matching(location, left_out))):
             raise InputError(f"No file is at or matches {location}. Check the corpus's path.")
         for file in found:
-            url = file.location.url
-            files.setdefault(os.path.realpath(url) if file.location.is_local else url, file)
+            files.setdefault(_identity(file.location), file)
     if not files:
         raise InputError("No corpus was given. Name one or more files, folders or globs.")
-    return list(files.values())
+    return Files(files.values(), left_out)
 
 
-def _local_files(pattern: str) -> Iterator[SourceFile]:
-    if os.path.exists(pattern):
-        yield from _walk(pattern, set())
-        return
-    folder = pattern
-    while not os.path.isdir(folder):  # Only what follows the folders that exist is a pattern.
-        folder = os.path.dirname(folder)
-    matches = sorted(glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True))
-    stores = _stores(matches)
-    for path in matches:
-        if not path.startswith(stores):
-            yield from _walk(path, set())
-
-
-def _stores(paths: Iterable[str]) -> tuple[str, ...]:
-    """Return the folders among the paths' ancestors that are Zarr stores, such as models."""
-    folders: set[str] = set()
-    for path in paths:
-        while (path := os.path.dirname(path)) not in folders:
-            folders.add(path)
-    return tuple(f"{f}{os.sep}" for f in folders if os.path.exists(os.path.join(f, METADATA)))
-
-
-def _walk(path: str, ancestors: set[str]) -> Iterator[SourceFile]:
-    try:
-        status = os.stat(path)
-        names = sorted(os.listdir(path)) if stat.S_ISDIR(status.st_mode) else None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Fix or remove it.") from None
-    if names is None:
-        if not stat.S_ISREG(status.st_mode):
-            raise InputError(f"{path} is a pipe or a device. Save the text to a file first.")
-        yield SourceFile(Location(path), status.st_size, str(status.st_mtime_ns))
-    elif METADATA not in names and (real := os.path.realpath(path)) not in ancestors:
-        for name in names:
-            if not name.startswith(".") and name.lower() not in _HIDDEN_ON_WINDOWS:
-                yield from _walk(os.path.join(path, name), ancestors | {real})
-
-
-def _remote_files(location: Location) -> Iterator[SourceFile]:
-    filesystem, path = location.filesystem()
-    with suppress(FileNotFoundError):
-        if (details := location.call("info"))["type"] == "file":
-            yield _remote_file(location, details)
+def _matching(location: Location, left_out: Counter[str]) -> Iterator[SourceFile]:
+    """Take a path that exists literally. Otherwise, what follows its folders is a pattern."""
+    folder, pattern = location, list[str]()
+    while not _exists(folder):
+        if not glob.has_magic(folder.url) or folder.url.startswith("http"):
             return
-    if location.url.startswith("http"):  # There, a listing is the links of a page.
+        folder, pattern = folder.parent, [PurePath(folder.url).name, *pattern]
+    yield from _walk(folder, _entry(folder), pattern, frozenset(), left_out)
+
+
+def _walk(
+    place: Location,
+    entry: Entry,
+    pattern: list[str],
+    ancestors: frozenset[str],
+    left_out: Counter[str],
+) -> Iterator[SourceFile]:
+    """Yield the files at or below what matches, without hidden ones and Zarr stores."""
+    if isinstance(entry, SourceFile):
+        yield from [entry] if set(pattern) <= {"**"} else []
         return
-    found = location.call("find", detail=True) or location.call("glob", detail=True)
-    stores = tuple(name.removesuffix(METADATA) for name in found if name.endswith(f"/{METADATA}"))
-    for name, details in sorted(found.items()):
-        hidden = "/." in name.removeprefix(os.path.commonpath([name, path]))
-        if details["type"] == "file" and not hidden and not name.startswith(stores):
-            url = filesystem.unstrip_protocol(name)
-            yield _remote_file(Location(url, location.storage_options), details)
+    if METADATA in entry or _identity(place) in ancestors:
+        return
+    for name in sorted(entry):
+        for rest in _after(name, pattern):
+            if is_bookkeeping(name) and not any(part.startswith(name[0]) for part in pattern[:2]):
+                left_out[account.BOOKKEEPING] += name.startswith("_") and not rest[1:]
+                break
+            if (
+                rest
+                and set(rest) != {"**"}
+                and place.is_local
+                and not os.path.isdir((place / name).url)
+            ):
+                continue
+            own = entry[name] or _entry(place / name)
+            yield from _walk(place / name, own, rest, ancestors | {_identity(place)}, left_out)
+
+
+def _after(name: str, pattern: list[str]) -> list[list[str]]:
+    """Return what is left of a pattern after a name, in each way in which the name matches."""
+    if not pattern:
+        return [[]]
+    if pattern[0] == "**":
+        return [*_after(name, pattern[1:]), pattern] if pattern[1:] else [[]]
+    return [pattern[1:]] if fnmatch.fnmatch(name, pattern[0]) else []
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Spark and Hadoop start theirs with "_", which pyarrow leaves out too."""
+    return name.startswith((".", "_")) or name.lower() in _HIDDEN_ON_WINDOWS
+
+
+def _identity(place: Location) -> str:
+    return os.path.realpath(place.url) if place.is_local else place.url
+
+
+def _exists(place: Location) -> bool:
+    if place.is_local:
+        return os.path.exists(place.url)
+    with suppress(FileNotFoundError):
+        return bool(place.call("info"))  # Unlike `exists`, this tells a refusal from an absence.
+    return False
+
+
+def _entry(place: Location) -> Entry:
+    if not place.is_local:
+        if (details := place.call("info"))["type"] == "file":
+            return _remote_file(place, details)
+        _, path = place.filesystem()
+        listed = {own["name"].rstrip("/"): own for own in place.call("ls", detail=True)}
+        below = {name.rpartition("/")[2]: own for name, own in listed.items() if name != path}
+        return {
+            name: _remote_file(place / name, own) if own["type"] == "file" else None
+            for name, own in below.items()
+        }
+    try:
+        if stat.S_ISDIR((status := os.stat(place.url)).st_mode):
+            return dict.fromkeys(os.listdir(place.url))
+    except OSError as error:
+        raise InputError(f"Cannot read {place}: {error.strerror}. Fix or remove it.") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{place} is a pipe or a device. Save the text to a file first.")
+    return SourceFile(place, status.st_size, str(status.st_mtime_ns))
 
 
 def _remote_file(location: Location, details: Mapping[str, Any]) -> SourceFile:
-    stamps = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "updated", "created")
-    version = next((str(details[key]) for key in stamps if details.get(key)), None)
+    version = next((str(details[key]) for key in _STAMPS if details.get(key)), None)
     return SourceFile(location, details.get("size") or 0, version or uuid.uuid4().hex)

@@ -45,6 +45,23 @@ _MOST_NULS, _CONTROL_BYTE = 0.05, re.compile(rb"[\x01-\x08\x0e-\x19]")
 _WIDE_TEXT = re.compile(rb"(?:[\t-~]\x00){3}|(?:\x00[\t-~]){3}")
 
 
+@dataclass(frozen=True)
+class RecordLimit:
+    """The longest record that may be read, and if memory is why, what the longest of all needs."""
+
+    size: int = LONGEST_RECORD
+    full_need: str = ""
+
+    def exceeded(self, location: Location, where: str) -> InputError:
+        fact = f"{location} has a record of over {self.size / (1 << 20):.3g} MiB {where}"
+        if not self.full_need:
+            return InputError(f"{fact}. Break it into lines.")
+        return InputError(
+            f"{fact}, and one of {LONGEST_RECORD >> 20} MiB needs {self.full_need} of memory. "
+            "Raise --memory, use fewer threads, or break it into lines."
+        )
+
+
 @dataclass
 class OpenText:
     """An open file, positioned after any byte order mark, whose first bytes are known."""
@@ -56,7 +73,8 @@ class OpenText:
     head: bytes
     stream: IO[bytes]
     stored: IO[bytes]
-    skip_bad: bool = False
+    skip_bad: bool
+    limit: RecordLimit
 
     @property
     def has_ranges(self) -> bool:
@@ -96,16 +114,10 @@ class OpenText:
             if "\n" in text:
                 *whole, unfinished = (unfinished + text).split("\n")
                 yield from (f"{line}\n" for line in whole)
-            elif len(unfinished := unfinished + text) > LONGEST_RECORD:
-                raise too_long(self.location, "in one line")
+            elif len(unfinished := unfinished + text) > self.limit.size:
+                raise self.limit.exceeded(self.location, "in one line")
         if unfinished:
             yield f"{unfinished}\n"
-
-
-def too_long(location: Location, where: str) -> InputError:
-    return InputError(
-        f"{location} has a record of over {LONGEST_RECORD >> 20} MiB {where}. Break it into lines."
-    )
 
 
 class UndecodableError(InputError):
@@ -124,17 +136,21 @@ class UndecodableError(InputError):
 
 @contextmanager
 def open_text(
-    location: Location, encoding: str | None = None, skip_bad: bool = False
+    location: Location,
+    encoding: str | None = None,
+    skip_bad: bool = False,
+    limit: RecordLimit | None = None,
+    stored: IO[bytes] | None = None,
 ) -> Iterator[OpenText]:
     """Open a file as text. What the file says of itself overrules `encoding`."""
-    with open_bytes(location) as (stream, compression, stored):
+    with open_bytes(location, stored) as (stream, compression, stored):
         head = stream.read(HEAD_BYTES)
         mark = next((mark for mark in _BYTE_ORDER_MARKS if head.startswith(mark)), b"")
         encoding = _BYTE_ORDER_MARKS.get(mark) or _encoding_of(head, encoding)
         if not mark and not head.startswith(PARQUET_MAGIC):
             _refuse_binary(location, head, wide=encoding.startswith(("utf-16", "utf-32")))
-        text = head[len(mark) :]
-        yield OpenText(location, compression, encoding, len(mark), text, stream, stored, skip_bad)
+        found = compression, encoding, len(mark), head[len(mark) :]
+        yield OpenText(location, *found, stream, stored, skip_bad, limit or RecordLimit())
 
 
 def _encoding_of(head: bytes, given: str | None) -> str:

@@ -8,12 +8,13 @@ from typing import Any
 
 from distembed.errors import InputError
 from distembed.model.model import Model
-from distembed.store.arrays import METADATA, write_group
 from distembed.store.chunks import damage
 from distembed.store.location import Location
-from distembed.store.manifest import FORMAT_VERSION, RELEASES, prune, read_manifest
+from distembed.store.manifest import FORMAT_VERSION, RELEASES, prune, read_manifest, write_manifest
+from distembed.store.metadata import MANIFEST, METADATA, write_group
 
 Release = dict[str, Any]
+_UNSHOWN = ("inputs", "gates", "checksums", "comparable")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,14 @@ class Catalogue:
             raise InputError(f"{root} is not a collection. `distembed rebuild` makes one.")
         return cls(**manifest["collection"])
 
+    @classmethod
+    def recovered(cls, root: Location) -> Catalogue:
+        """List the releases by their own manifests, where the catalogue is lost."""
+        numbers = sorted(map(int, filter(str.isdecimal, (root / RELEASES).children())))
+        found = [own["release"] for n in numbers if (own := read_manifest(root / RELEASES / n))]
+        published = [release["number"] for release in found if not release["refusals"]]
+        return cls(found, max(published, default=None))
+
     @property
     def next_number(self) -> int:
         return 1 + max((release["number"] for release in self.releases), default=0)
@@ -57,7 +66,7 @@ class Catalogue:
         """Return a release as users see it."""
         release = self.release(number)
         status = "refused" if release["refusals"] else "published"
-        shown = {key: value for key, value in release.items() if key not in ("inputs", "gates")}
+        shown = {key: value for key, value in release.items() if key not in _UNSHOWN}
         return {"number": number, "status": "current" if number == self.current else status} | shown
 
     def published_before(self, number: int) -> int:
@@ -84,7 +93,7 @@ class Catalogue:
         """Switch readers over in one write, which copies the current manifest to the root."""
         current = release_manifest(root, self.current) if self.current else {}
         manifest = current | {"format": FORMAT_VERSION, "collection": asdict(self)}
-        write_group(root, {"distembed": manifest})
+        write_manifest(root, manifest)
 
     def sweep(self, root: Location) -> None:
         """Delete the releases that are no longer kept, and then what only they used."""
@@ -110,7 +119,8 @@ def release_manifest(root: Location, number: int) -> dict[str, Any]:
 
 def write_release(root: Location, manifest: Mapping[str, Any]) -> None:
     write_group(root / RELEASES)
-    write_group(root / RELEASES / manifest["release"]["number"], {"distembed": manifest})
+    write_group(root / RELEASES / manifest["release"]["number"], {MANIFEST: manifest}, durable=True)
+    root.sync([f"{RELEASES}/{METADATA}"])
 
 
 def open_release(root: Location, number: int) -> Model:

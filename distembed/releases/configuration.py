@@ -44,6 +44,10 @@ class Gate(Options):
     encoding: str | None = option(None, "Gate", "Its encoding.", kind=str)
     min_score: float | None = option(None, "Gate", "The floor.", kind=float, low=-1, high=1)
     max_drop: float | None = option(None, "Gate", "The largest fall.", kind=float, low=0, high=2)
+    min_coverage: float | None = option(None, "Gate", "Its floor.", kind=float, low=0, high=1)
+    max_coverage_drop: float = option(
+        0.1, "Gate", "Its largest fall, with max_drop.", low=0, high=1
+    )
 
 
 @dataclass(frozen=True)
@@ -107,9 +111,10 @@ class Config:
 
 def _gate(content: Any, file: Location) -> Gate:
     gate = _table(Gate, content, "[[release.gate]]", file, "file")
-    if not gate.file or (gate.min_score is None and gate.max_drop is None):
+    if not gate.file or {gate.min_score, gate.max_drop, gate.min_coverage} == {None}:
         raise InputError(
-            f"A gate in {file} is incomplete. Give 'file', and 'min_score' or 'max_drop'."
+            f"A gate in {file} is incomplete. Give 'file', and 'min_score', 'max_drop' or "
+            "'min_coverage'."
         )
     return gate
 

@@ -1,14 +1,14 @@
 """The checks that a release must pass before it is published."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from distembed.evaluation.benchmark_files import Analogies, Pairs, read_benchmark
-from distembed.evaluation.scores import score
+from distembed.evaluation.scores import covered_items, score
 from distembed.model.model import Model
 from distembed.releases.configuration import Gate, Policy
 from distembed.store.location import Location
@@ -40,18 +40,11 @@ class Gates:
         """Return the reasons to refuse the new model, and its score on each file."""
         refusals, scores = list(self._faults(old, new)), {}
         for (gate, benchmark), name in zip(self.benchmarks, self._names(), strict=True):
-            scores[name] = now = _score(new, benchmark)
-            # The current release is scored again, since the file may have changed.
-            before = _score(old, benchmark) if old and gate.max_drop is not None else None
-            if now is None:
-                refusals.append(f"{name} has no score, as too few of its words are known")
-                continue
-            if gate.min_score is not None and now < gate.min_score:
-                refusals.append(f"{name} scores {now:.3f}, below the floor of {gate.min_score:g}")
-            if before is not None and before - now > (gate.max_drop or 0):
-                refusals.append(
-                    f"{name} fell from {before:.3f} to {now:.3f}, by more than {gate.max_drop:g}"
-                )
+            result = score(new, benchmark, {})
+            scores[name] = result["score"]
+            refusals += (f"{name} {fault}" for fault in _shortfalls(gate, result))
+            if old and gate.max_drop is not None and result["score"] is not None:
+                refusals += (f"{name} {fault}" for fault in _falls(gate, benchmark, old, new))
         return refusals, scores
 
     def _names(self) -> list[str]:
@@ -74,5 +67,27 @@ class Gates:
                 )
 
 
-def _score(model: Model, benchmark: Pairs | Analogies) -> float | None:
-    return score(model, benchmark, {})["score"]
+def _shortfalls(gate: Gate, result: Mapping[str, Any]) -> Iterator[str]:
+    if result["score"] is None:
+        yield "has no score, as too few of its words are known"
+    elif gate.min_score is not None and result["score"] < gate.min_score:
+        yield f"scores {result['score']:.3f}, below the floor of {gate.min_score:g}"
+    if gate.min_coverage is not None and result["coverage"] < gate.min_coverage:
+        yield f"has a coverage of {result['coverage']:.3f}, below {gate.min_coverage:g}"
+
+
+def _falls(gate: Gate, benchmark: Pairs | Analogies, old: Model, new: Model) -> Iterator[str]:
+    """Score both on the items that both cover, since rarer words are harder."""
+    earlier, later = covered_items(old, benchmark), covered_items(new, benchmark)
+    if earlier.mean() - later.mean() > gate.max_coverage_drop:
+        yield (
+            f"has a coverage of {later.mean():.3f}, down from {earlier.mean():.3f} by more than "
+            f"{gate.max_coverage_drop:g}"
+        )
+    if (both := earlier & later).any():
+        before, now = (score(model, benchmark.among(both), {})["score"] for model in (old, new))
+        if before is not None and now is not None and before - now > (gate.max_drop or 0):
+            yield (
+                f"fell from {before:.3f} to {now:.3f} on the {both.sum():,} items that both cover, "
+                f"by more than {gate.max_drop:g}"
+            )

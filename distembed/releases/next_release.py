@@ -1,11 +1,12 @@
 """Making one release: build it, align it, judge it and export it."""
 
 import logging
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from distembed.centre_embedding.rce_model import rce_stages
-from distembed.config import BuildOptions, RceOptions
+from distembed.config import BuildOptions, ModelOptions, RceOptions
 from distembed.config.extensions import EXPORTS
 from distembed.contexts.pipeline import describe_model
 from distembed.corpus.tokenisation import Sources
@@ -17,6 +18,8 @@ from distembed.releases.catalogue import Catalogue, Release, open_release, write
 from distembed.releases.configuration import Config
 from distembed.releases.gates import Gates
 from distembed.runtime.runner import Runner
+from distembed.runtime.stages import Stage
+from distembed.store.chunks import file_checksum
 from distembed.store.manifest import RELEASES
 from distembed.words.method import word_vector_stages
 
@@ -34,11 +37,7 @@ def make_release(
     """Write the next release, which no reader sees until the catalogue lists it."""
     root, number = runner.root, catalogue.next_number
     old = _current(runner, catalogue, facts["forced"])
-    if isinstance(config.options, BuildOptions):
-        stages = runner.run(word_vector_stages(sources, config.options, old._stages if old else {}))
-    else:
-        assert isinstance(config.options, RceOptions)
-        stages = runner.run(rce_stages(sources, config.options))
+    stages = runner.run(release_stages(sources, config.options, old))
     manifest = describe_model(stages, config.options)
     new, line = Model(root, manifest), number
     account = stages["corpus"].record["account"]
@@ -64,7 +63,8 @@ def make_release(
         "words": len(new),
         "dim": new.dim,
         "line": line,
-        "aligned_with": None if unaligned else catalogue.current,
+        "aligned_with": old.release if old and not unaligned else None,
+        "comparable": sorted(old._comparable()) if old and not unaligned else [],
         "unaligned_because": unaligned or None,
         "median_cosine": new._stages["vectors"].record.get("median_cosine"),
         "scores": scores,
@@ -73,7 +73,10 @@ def make_release(
     }
     runner.lease.confirm()
     (root / RELEASES / number).remove()  # A killed run may have begun it.
-    release["exports"] = [] if release["refusals"] else _export(new, number, config.exports)
+    release["exports"] = [] if release["refusals"] else export(new, number, config.exports)
+    folder = f"{RELEASES}/{number}/exports"
+    files = [f"{folder}/{name}" for name in (root / folder).files()]
+    release["checksums"] = {name: file_checksum(root / name) for name in files}
     write_release(root, manifest | {"release": release})
     return release
 
@@ -82,25 +85,39 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _current(runner: Runner, catalogue: Catalogue, forced: bool) -> Model | None:
-    """Open the current release, after checking all that the next one takes from it."""
-    if catalogue.current is None:
-        return None
-    try:
-        model = open_release(runner.root, catalogue.current)
-        for name in {"vocabulary", "eigenpairs", "vectors", "pooling"} & model._stages.keys():
-            runner.require_sound(model._stages[name])
-    except DamagedModelError as error:
-        if forced:
-            return None
-        raise DamagedModelError(
-            f"Release {catalogue.current} is damaged: {str(error).partition('. ')[0]}. Roll back "
-            "to a sound release and rebuild with --force; or only the latter, to start a new line."
-        ) from None
+def release_stages(sources: Sources, options: ModelOptions, old: Model | None) -> list[Stage[Any]]:
+    if isinstance(options, BuildOptions):
+        return list(word_vector_stages(sources, options, old._stages if old else {}))
+    assert isinstance(options, RceOptions)
+    return list(rce_stages(sources, options))
+
+
+def sound_release(runner: Runner, number: int) -> Model:
+    """Open a release, after checking all that the next one takes from it."""
+    model = open_release(runner.root, number)
+    for name in {"vocabulary", "eigenpairs", "vectors", "pooling"} & model._stages.keys():
+        runner.require_sound(model._stages[name])
     return model
 
 
-def _export(model: Model, number: int, formats: list[str]) -> list[str]:
+def _current(runner: Runner, catalogue: Catalogue, forced: bool) -> Model | None:
+    """Open the current release, or if that is damaged, the latest sound one of its line."""
+    if catalogue.current is None:
+        return None
+    current = catalogue.release(catalogue.current)
+    others = [r for r in catalogue.releases if r["line"] == current["line"] and not r["refusals"]]
+    for release in (current, *reversed(others)):
+        with suppress(DamagedModelError):
+            return sound_release(runner, release["number"])
+    if forced:
+        return None
+    raise DamagedModelError(
+        f"Release {catalogue.current} is damaged beyond repair, and no sound one is kept to align "
+        "with. Rebuild with --force to start a new line."
+    )
+
+
+def export(model: Model, number: int, formats: list[str]) -> list[str]:
     paths = [f"{RELEASES}/{number}/exports/{EXPORTS[kind].usual_name}" for kind in formats]
     for path, kind in zip(paths, formats, strict=True):
         model.export((model._root / path).url, kind)

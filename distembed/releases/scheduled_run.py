@@ -8,17 +8,20 @@ from dataclasses import asdict
 from typing import Any
 
 from distembed.config import Resources, refuse_unknown
-from distembed.errors import DistembedError, GateError, LockedError
-from distembed.readers.sources import SourceFile, find_files
+from distembed.errors import DamagedModelError, DistembedError, GateError, LockedError
+from distembed.readers.source_file import SourceFile
+from distembed.readers.sources import Files, find_files
 from distembed.releases.catalogue import Catalogue, Release
 from distembed.releases.configuration import Config
 from distembed.releases.gates import Gates
 from distembed.releases.monitor import write_monitor_files
-from distembed.releases.next_release import make_release, now
-from distembed.runtime.runner import open_runner
+from distembed.releases.next_release import make_release, now, sound_release
+from distembed.releases.repair import damaged_releases, repair, restore_manifests
+from distembed.runtime.damage import release_damage
+from distembed.runtime.runner import Runner, open_runner
 from distembed.store.lease import hold_lease
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import claim, fingerprint
+from distembed.store.manifest import claim, fingerprint, has_lost_manifest
 
 logger = logging.getLogger(__name__)
 Outcome = tuple[str, Release | None]
@@ -95,7 +98,8 @@ def _sources(config: Config, file: Location, storage_options: Any) -> list[Sourc
     """List the corpus, without the files that the rebuild itself reads or writes."""
     paths = [*asdict(config.monitor).values(), *(gate.file for gate in config.gates)]
     own = {file, *(Location.of(path) for path in paths if path)}
-    return [each for each in find_files(config.corpus, storage_options) if each.location not in own]
+    files = find_files(config.corpus, storage_options)
+    return Files((each for each in files if each.location not in own), files.left_out)
 
 
 def _run(
@@ -103,24 +107,51 @@ def _run(
 ) -> Outcome:
     gates = Gates.read(config.policy, config.gates, root.storage_options)
     made_of = type(config.options).__name__, asdict(config.options), config.exports
-    facts = {
+    facts: dict[str, Any] = {
         "inputs": fingerprint([file.key for file in sources], made_of, config.policy.align),
         "gates": gates.fingerprint(),
         "forced": force,
     }
     claim(root, collection=True)
-    with hold_lease(root):  # No cluster is needed to find that there is nothing to do.
-        if outcome := _settled(Catalogue.read(root), facts):
+    with hold_lease(root):
+        if has_lost_manifest(root):
+            logger.warning("The catalogue of %s is lost, and any rollback with it.", root)
+            Catalogue.recovered(root).commit(root)
+        restore_manifests(root, catalogue := Catalogue.read(root))
+        if (outcome := _settled(catalogue, facts)) and not damaged_releases(root, catalogue):
             return outcome
     with open_runner(root, config.resources, progress, collection=True) as runner:
-        if outcome := _settled(catalogue := Catalogue.read(root), facts):
+        outcome = _settled(catalogue := Catalogue.read(root), facts)
+        left = repair(
+            runner, catalogue, config, sources, facts["inputs"], _damage(runner, catalogue, outcome)
+        )
+        for number in left:
+            logger.warning("Release %d cannot be repaired: see `distembed verify`.", number)
+        if outcome and catalogue.current not in left:
+            catalogue.sweep(root)
             return outcome
+        if outcome and (outcome[0] == "refused" or facts["inputs"] in catalogue.held):
+            raise DamagedModelError(
+                f"Release {catalogue.current} is damaged beyond repair. Roll back to another, or "
+                "rebuild with --force."
+            )
         release = make_release(runner, catalogue, config, sources, gates, facts)
         catalogue = catalogue.with_release(release, config.policy.keep)
         runner.lease.confirm()
         catalogue.commit(root)
         catalogue.sweep(root)
     return "refused" if release["refusals"] else "published", catalogue.described(release["number"])
+
+
+def _damage(runner: Runner, catalogue: Catalogue, outcome: Outcome | None) -> dict[int, list[str]]:
+    """A run with nothing to publish checks every release, and another only the one it builds on."""
+    releases = catalogue.releases
+    if not outcome:
+        with suppress(DamagedModelError):
+            if catalogue.current is None or sound_release(runner, catalogue.current):
+                return {}
+        releases = [catalogue.release(catalogue.current)]
+    return release_damage(runner.engine, runner.root, releases)
 
 
 def _settled(catalogue: Catalogue, facts: Mapping[str, Any]) -> Outcome | None:

@@ -61,11 +61,15 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Budget:
-    """One process's limit. A local run takes fewer threads to fit; a worker's are fixed."""
+    """One process's limit, which is not `binding` if it is only a share of the machine.
+
+    A local run takes fewer threads to fit; a worker's are fixed.
+    """
 
     limit: int
     threads: int
     local: bool = True
+    binding: bool = True
 
     def allow(self, stage: str, need: Need) -> Allowance:
         """Share out the limit, or refuse a stage that cannot fit."""

@@ -1,12 +1,12 @@
 """Running graphs on a Dask cluster."""
 
-import logging
 import os
 import ssl
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import distributed
@@ -17,12 +17,11 @@ from distembed.errors import DistembedError, InputError, WorkerError
 from distembed.runtime import meter
 from distembed.runtime.budget import Budget, default_memory
 from distembed.runtime.engine import Engine, Graph, Terms
+from distembed.runtime.graphs import Call
+from distembed.runtime.worker_checks import SHARED_STORAGE, Admission, Roll, first_unseen
 from distembed.store.location import Location
-from distembed.version import __version__
 
-logger = logging.getLogger(__name__)
-WAIT_SECONDS = 120
-_QUIET_SECONDS = 1
+_QUIET_SECONDS, _CANCEL_SECONDS = 1, 10
 _PLACES_TRIED = 16
 _WORKER_SHARE = 0.75  # Dask pauses a worker at 80% of its limit.
 _AGAIN = "Finished work is kept, so run the command again"
@@ -31,9 +30,11 @@ _AGAIN = "Finished work is kept, so run the command again"
 class ClusterEngine(Engine):
     def __init__(self, client: Any, limit: int | None) -> None:
         self._client, self._limit, self.scheduler = client, limit, client
+        self._roll, self._admission = Roll(client), Admission()
         while not self._survey():
             # An adaptive cluster starts its first worker only once it has a task.
-            list(self._completed([client.submit(os.getpid, pure=False)]))
+            with _explained():
+                list(self._completed([client.submit(os.getpid, pure=False)]))
 
     @contextmanager
     def measured(self) -> Iterator[Callable[[], dict[str, int]]]:
@@ -53,18 +54,21 @@ class ClusterEngine(Engine):
     def require_visible(self, places: Iterable[Location]) -> None:
         """Try one object in each of a few folders, which finds a missing mount or credential."""
         samples = list({place.parent: place for place in places}.values())[:_PLACES_TRIED]
-        for worker, problem in self._everywhere(_first_unseen, samples).items():
+        for worker, problem in self._everywhere(first_unseen, samples).items():
             if problem:
-                raise WorkerError(
-                    f"Worker {worker} cannot see {problem}. Use storage that every worker can "
-                    "reach at the same path or URL, such as a shared mount or S3."
-                )
+                raise WorkerError(f"Worker {worker} cannot see {problem}. {SHARED_STORAGE}")
+
+    def require_shared(self, place: Location) -> None:
+        self._admission = Admission(place)
 
     def _run(self, graph: Graph, keys: list[Any], terms: Terms) -> list[Any]:
         """Every task has a future, for the progress. Dropping it lets its result go."""
         held = {key: node for key, node in graph.items() if isinstance(node, distributed.Future)}
         if new := [key for key in graph if key not in held]:
             wanted = set(keys)
+            for node in graph.values():
+                if isinstance(call := getattr(node, "func", None), Call):
+                    call.admit = self._admission
             if terms.progress:
                 terms.progress.plan(len(new))
             with _explained():
@@ -81,11 +85,8 @@ class ClusterEngine(Engine):
         return [results[future.key] for future in held]
 
     def _completed(self, futures: list[Any], with_results: bool = False) -> Iterator[Any]:
-        """Take the futures, and yield them as they end. Dask would wait for ever for a worker."""
-        ended, empty_since = (
-            distributed.as_completed(futures, self._client.loop, with_results),
-            None,
-        )
+        """Take the futures, and yield them as they end."""
+        ended = distributed.as_completed(futures, self._client.loop, with_results)
         futures.clear()
         try:
             while not ended.is_empty():
@@ -97,18 +98,19 @@ class ClusterEngine(Engine):
                         future.result()
                     yield item
                 else:
-                    empty_since = None if self._client.nthreads() else _without_workers(empty_since)
+                    self._roll.require_some()
         finally:
             if unfinished := list(ended.futures):
                 with suppress(Exception):
-                    self._client.cancel(unfinished)
+                    cancelled = partial(self._client.cancel, unfinished, asynchronous=True)
+                    self._client.sync(cancelled, callback_timeout=_CANCEL_SECONDS)
 
     def _survey(self) -> bool:
         """Check the workers, if there are any, and plan for the least memory that a thread has."""
         with _explained():
-            if not (workers := self._client.scheduler_info(n_workers=-1)["workers"].values()):
+            if not (workers := self._roll.answering().values()):
                 return False
-            _require_same_version(self._client)
+            self._roll.require_same_version()
         self.processes, self.threads = len(workers), sum(w["nthreads"] for w in workers)
         budgets = (Budget(self._limit_of(w), w["nthreads"], local=False) for w in workers)
         self.budget = min(budgets, key=lambda budget: budget.limit / budget.threads)
@@ -119,22 +121,8 @@ class ClusterEngine(Engine):
         return min(filter(None, limits), default=default_memory())
 
     def _everywhere(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
-        """Call on each worker that still answers."""
         with _explained():
-            return self._client.run(function, *arguments, on_error="ignore")
-
-
-def _without_workers(since: float | None) -> float:
-    """Note that the cluster is empty, and give up once it has been for too long."""
-    if since is None:
-        logger.warning("The cluster has no workers; waiting up to %d s.", WAIT_SECONDS)
-        return time.monotonic()
-    if time.monotonic() - since > WAIT_SECONDS:
-        raise DistembedError(
-            f"No worker joined the cluster within {WAIT_SECONDS} s. Start one with "
-            "`dask worker ADDRESS`, and run the command again."
-        )
-    return since
+            return self._roll.ask(function, *arguments)
 
 
 @contextmanager
@@ -149,38 +137,15 @@ def _explained() -> Iterator[None]:
     except (CancelledError, ClosedClientError, OSError) as error:
         # A task's own trouble with storage is an OSError too.
         causes = (error, error.__cause__)
-        if isinstance(error, OSError) and not any(isinstance(c, CommClosedError) for c in causes):
+        if isinstance(error, OSError) and not any(
+            isinstance(c, CommClosedError | TimeoutError) for c in causes
+        ):
             raise
         raise DistembedError(
             f"The Dask scheduler was lost, or cancelled the job. {_AGAIN}."
         ) from None
     except ModuleNotFoundError as error:
         raise WorkerError(f"A worker lacks {error.name}. Install it there. {_AGAIN}.") from None
-
-
-def _first_unseen(places: Sequence[Location]) -> str | None:
-    for place in places:
-        try:
-            if not place.exists():
-                return str(place)
-        except Exception as error:
-            return f"{place} ({type(error).__name__})"
-    return None
-
-
-def _require_same_version(client: Any) -> None:
-    # A nested function travels by value, so a worker without distembed can run it.
-    def installed() -> str | None:
-        try:
-            from distembed.version import __version__ as theirs
-        except ImportError:
-            return None
-        return theirs
-
-    for worker, version in client.run(installed, on_error="ignore").items():
-        if version != __version__:
-            found = f"distembed {version}" if version else "no distembed"
-            raise WorkerError(f"Worker {worker} has {found}. Install version {__version__} there.")
 
 
 def connect(address: str) -> Any:

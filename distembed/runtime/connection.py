@@ -32,7 +32,8 @@ def open_engine(resources: Workers) -> Iterator[Engine]:
         else:
             usual = dask.config.get("num_workers", None) or dask.system.CPU_COUNT
             threads = 1 if get is dask.local.get_sync else resources.workers or usual
-            yield LocalEngine(get, Budget(resources.memory or default_memory(), threads))
+            limit = resources.memory or default_memory()
+            yield LocalEngine(get, Budget(limit, threads, binding=bool(resources.memory)))
 
 
 def _configured() -> Any:

@@ -69,7 +69,10 @@ class Engine(ABC):
     def in_shares(self, name: str, function: Callable[..., Any], names: Sequence[str]) -> list[Any]:
         """Spread housekeeping on many objects over the workers, and return each share's result."""
         count = max(min(self.threads, len(names)), len(names) // _OBJECTS_PER_TASK)
-        return self.compute(tasks(name, function, [(names[at::count],) for at in range(count)]))
+        shares = (
+            names[at * len(names) // count : (at + 1) * len(names) // count] for at in range(count)
+        )
+        return self.compute(tasks(name, function, zip(shares)))
 
     @abstractmethod
     def measured(self) -> AbstractContextManager[Callable[[], dict[str, int]]]:
@@ -78,6 +81,9 @@ class Engine(ABC):
     @abstractmethod
     def require_visible(self, places: Iterable[Location]) -> None:
         """Raise unless every worker can see these objects."""
+
+    def require_shared(self, place: Location) -> None:  # noqa: B027
+        """Let no later task run on a worker that cannot see this object."""
 
     @abstractmethod
     def _run(self, graph: Graph, keys: list[Any], terms: Terms) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Any
 
@@ -9,29 +10,27 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
-from distembed.errors import WorkerError
 from distembed.runtime.blas import one_blas_thread
-from distembed.version import __version__
 
 Function = Callable[..., Any]
 
 
 class Call:
-    """A function as Dask runs it: under a name, in one version, with sums that repeat exactly."""
+    """A function as Dask runs it: under a name, in one version, with sums that repeat exactly.
+
+    On a cluster, `admit` checks the worker, which may have joined after the others were checked.
+    """
 
     def __init__(self, name: str, function: Function) -> None:
-        self.__name__, self.function, self.version = name, function, __version__
+        self.__name__, self.function = name, function
         self.label = f"{name}-{uuid.uuid4().hex}"
+        self.admit: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def __dask_tokenize__(self) -> str:
         return self.label
 
     def __call__(self, *arguments: Any) -> Any:
-        if self.version != __version__:  # This worker joined after the others were checked.
-            raise WorkerError(
-                f"A worker has distembed {__version__}. Install {self.version} there."
-            )
-        with one_blas_thread():
+        with self.admit(), one_blas_thread():
             return self.function(*arguments)
 
 

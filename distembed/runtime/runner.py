@@ -16,7 +16,6 @@ from distembed.runtime.engine import Engine
 from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.stages import Cost, Size, Stage, costs_of
 from distembed.runtime.work import Work, resumed
-from distembed.store.arrays import METADATA, write_group
 from distembed.store.chunks import damage
 from distembed.store.inventory import discard, list_parts, write_inventory
 from distembed.store.lease import Lease, hold_lease
@@ -30,6 +29,7 @@ from distembed.store.manifest import (
     fingerprint,
     publish,
 )
+from distembed.store.metadata import write_group
 
 logger = logging.getLogger(__name__)
 
@@ -48,12 +48,15 @@ class Runner:
     def run(self, stages: Iterable[Stage[Any]], **given: AnyStage) -> dict[str, AnyStage]:
         """Return each stage by its name, making it unless it is there, whole.
 
-        `given` are further inputs, by the names under which the stages ask for them.
+        `given` are further inputs, by the names under which the stages ask for them. A stage
+        without inputs may be given too.
         """
         left, made, size = list(stages), {}, Size(self.resources.partition_size)
         while left:
             stage = left.pop(0)
-            made[stage.name] = stored = self._stage(stage, [given[n] for n in stage.inputs], size)
+            inputs = [given[name] for name in stage.inputs]
+            stored = (not inputs and given.get(stage.name)) or self._stage(stage, inputs, size)
+            made[stage.name] = stored
             given |= {stage.name: stored, stage.role: stored}
             size = stage.finished(stored, size)
             for name, cost in costs_of(left if stage.foresees else (), size):
@@ -124,7 +127,8 @@ class Runner:
                 cached = {name: size for each in listings for name, size in each.items()}
                 disk = write_inventory(self.root, folder, cached)
                 record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
-                write_group(place, record | {"usage": used() | {"disk": disk}})
+                write_group(place, record | {"usage": used() | {"disk": disk}}, durable=True)
+                self.root.sync([folder])
         return StoredStage.open(self.root, folder)
 
 
@@ -142,7 +146,7 @@ def open_runner(
             engine.budget.allow(first.name, first.cost(Size(resources.partition_size)).need)
         claim(root, collection)
         with hold_lease(root) as lease:
-            engine.require_visible([root / METADATA])
+            engine.require_shared(lease.place)
             yield Runner(root, engine, resources, bars, lease)
 
 
@@ -157,12 +161,12 @@ def open_job(
     own = folder / SCRATCH / fingerprint(facts)
     with open_engine(resources) as engine, progress_bars(progress) as bars:
         work = Work(engine, StageProgress(name, bars), need, own, own)
-        with hold_lease(folder):
+        with hold_lease(folder) as lease:
             for stale in set(own.parent.children()) - {own.name}:
                 (own.parent / stale).remove()
             try:
                 write_group(folder)
-                engine.require_visible([folder / METADATA])
+                engine.require_shared(lease.place)
                 with resumed(work):
                     yield work
             finally:

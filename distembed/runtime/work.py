@@ -34,7 +34,7 @@ class Work:
     ) -> None:
         self.engine, self.progress, self.location = engine, progress, location
         self.temporary, self.partition_size = temporary or location, partition_size
-        self.allowance = engine.budget.allow(progress.name, need)
+        self.need, self.allowance = need, engine.budget.allow(progress.name, need)
         self.threads = self.allowance.threads if engine.budget.local else engine.threads
         self._terms = Terms(progress, self.allowance, temporary and temporary / "spill")
         self._room = self.allowance.held * engine.processes * _HELD_SHARE

@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 
 from distembed.config import EmbedOptions, PoolingOptions, Resources, refuse_unknown
 from distembed.corpus.texts import SMALLER, reading_need
-from distembed.corpus.tokenisation import Corpus, Sources, find_sources
+from distembed.corpus.tokenisation import Corpus, Sources, find_sources, record_limit
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.model.pooler import Pooler, warn_of_empty
@@ -28,6 +28,9 @@ from distembed.sentences.input_rows import InputRows, RowRange
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location, PathLike
 from distembed.tokens.scanner import scan
+from distembed.version import __version__
+
+_BYTES_PER_ROW_BYTE = 50
 
 
 def embed(
@@ -117,9 +120,12 @@ def input_rows(
 ) -> Iterator[tuple[Work, InputRows]]:
     """Start or resume a job on numbered rows, whose text waits in a hidden folder until it ends."""
     folder, size = beside.parent / f".{beside.name}.unfinished", resources.partition_size
-    reading = Reading.of(options, size, id_field=options.id_field, whole_rows=True)
     files = [file.key for file in sources] if isinstance(sources, list) else uuid.uuid4().hex
-    with open_job(name, folder, [files, asdict(options), facts], need, resources, progress) as work:
+    with open_job(
+        name, folder, [files, asdict(options), facts, __version__], need, resources, progress
+    ) as work:
+        limit = record_limit(work, _BYTES_PER_ROW_BYTE)
+        reading = Reading.of(options, size, id_field=options.id_field, whole_rows=True, limit=limit)
         yield work, InputRows.collect(work, sources, reading)
 
 

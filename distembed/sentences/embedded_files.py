@@ -10,14 +10,16 @@ import numpy as np
 from numpy.lib import format as npy
 
 from distembed.errors import InputError
+from distembed.readers.formats.parquet_table import parquet_errors
 from distembed.sentences import output_files
 from distembed.sentences.output_files import kind_of, labels_of
-from distembed.store.arrays import ChunkedArray, read_attributes
+from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location
+from distembed.store.metadata import read_attributes
 
 
-def pooling_of(place: Location, pooling_stage: str) -> dict[str, Any]:
-    """Return how the vectors were pooled, where that was recorded, if this model made them."""
+def pooling_of(place: Location, comparable: set[str]) -> dict[str, Any]:
+    """Return how the vectors were pooled, where that was recorded, if one of these stages did."""
     if kind_of(place) == ".zarr":
         facts = dict((read_attributes(place) or {}).get("sentences", {}))
     else:
@@ -25,10 +27,10 @@ def pooling_of(place: Location, pooling_stage: str) -> dict[str, Any]:
             facts = json.loads(
                 ((file and file.schema_arrow.metadata) or {}).get(b"sentences", "{}")
             )
-    if facts.pop("model", None) not in (None, pooling_stage):
+    if facts.pop("model", None) not in {None, *comparable}:
         raise InputError(
-            f"{place} was made by another model or release, or before a refit. Name that one, or "
-            "embed it again."
+            f"{place} was made by another model or line of releases, or before a refit. Name "
+            "that one, or embed it again."
         )
     return facts
 
@@ -67,19 +69,15 @@ def read_labels(place: Location, rows: list[int]) -> list[dict[str, Any]]:
 
 @contextmanager
 def _parquet(place: Location) -> Iterator[Any]:
-    import pyarrow.parquet
-
     try:
         stream = place.open()
     except FileNotFoundError:
         yield None
         return
-    with stream:
-        try:
-            file = pyarrow.parquet.ParquetFile(stream)
-        except pyarrow.ArrowException:
-            raise InputError(f"{place} is not Parquet. Make it with `distembed embed`.") from None
-        yield file
+    import pyarrow.parquet
+
+    with stream, parquet_errors(place, "Make it again with `distembed embed`."):
+        yield pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
 
 
 def _row_group(place: Location, group: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Any
 import dask.bag
 import numpy as np
 
-from distembed.corpus.tokenisation import Sources, cut_files
+from distembed.corpus.tokenisation import Sources, cut_files, left_out_of
 from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.layout import Reading
@@ -21,8 +21,9 @@ from distembed.readers.partitions import Partition
 from distembed.runtime.dask_collections import bag_of, parts_of
 from distembed.runtime.graphs import Call
 from distembed.runtime.work import Work
-from distembed.store.arrays import read_array, read_attributes, write_array, write_group
+from distembed.store.arrays import read_array, write_array
 from distembed.store.location import Location
+from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import Strips
 from distembed.tokens.scanner import item_batches, one_line_each
 
@@ -56,7 +57,7 @@ class InputRows:
             parts = parts_of(
                 bag_of("read-rows", _from_files, [(folder / at, own) for at, own in partitions])
             )
-        kept, tally = [own for [own] in work.compute(*parts)], Counter[str]()
+        kept, tally = [own for [own] in work.compute(*parts)], Counter(left_out_of(sources))
         for own in kept:
             tally.update(own["tally"])
         account.warn_of_losses(read := account.summarise(tally))

@@ -43,7 +43,7 @@ def search(
     if topn < 1:
         raise InputError("Ask for at least one sentence.")
     model, place = as_model(model, storage_options), Location.of(embedded, storage_options)
-    facts = pooling_of(place, model._stages["pooling"].folder)
+    facts = pooling_of(place, model._comparable())
     given = {name: value for name, value in options.items() if value is not None}
     [vector] = model._pooler.embed_items([query], model._pooling(facts | given), normalise=True)
     if not vector.any():

@@ -7,14 +7,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
 from distembed.errors import InputError
-from distembed.store.arrays import METADATA, ChunkedArray, read_attributes
+from distembed.store.arrays import ChunkedArray
+from distembed.store.local_files import flush
 from distembed.store.location import Location
+from distembed.store.metadata import METADATA, read_attributes
 
 if TYPE_CHECKING:
     from distembed.runtime.work import Work
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 Append = Callable[[Mapping[str, Any]], object]
 CHUNK_ROWS = 16_384
 _KINDS = (".npy", ".zarr", ".parquet")
-_OWN_FILE = re.compile(r"(c\.\d+\.0|zarr\.json)(\.\w+\.partial)?")
+_OWN_FILE = re.compile(r"((c\.)?\d+\.0|zarr\.json)(\.\w+\.partial)?")
 
 
 def kind_of(place: Location) -> str:
@@ -42,7 +44,7 @@ def labels_of(place: Location) -> Location:
 def require_replaceable(place: Location) -> None:
     names = place.children()
     if kind_of(place) == ".zarr":
-        ours = METADATA not in names or "sentences" in (read_attributes(place) or {})
+        ours = "sentences" in (read_attributes(place) or ["sentences"])
         if ours and all(map(_OWN_FILE.fullmatch, names)) and not place.is_local_file:
             return
     elif not names:
@@ -67,48 +69,64 @@ def publish_output(
     """Make the output of finished chunks. Workers copy a Zarr array, and the client a file."""
     kind = kind_of(place)
     types = {**labels, "vector": vectors.shape[1]} if kind == ".parquet" else labels
-    for name in place.parent.children() if place.is_local else ():
-        if re.fullmatch(rf"{re.escape(place.name)}(\.rows\.parquet)?\.\w{{12}}\.partial", name):
-            (place.parent / name).remove()  # Left by a run that was killed.
-    with ExitStack() as files:
-        writers = (
-            [files.enter_context(parquet_writer(labels_of(place), types, facts))] if types else []
-        )
-        if kind == ".npy":
-            writers.append(files.enter_context(_npy_writer(place, vectors.shape)))
-        for index in vectors.indices() if writers else ():
-            columns = labels_at(vectors.extent(*index)[0])
-            if kind != ".zarr":
-                columns["vector"] = vectors.read_chunk(*index)
-            for write in writers:
-                write(columns)
-        if kind == ".zarr":
-            _replace_array(work, vectors, replace(vectors, location=place), facts)
-    if not types:
-        labels_of(place).remove()  # Those of an earlier output would mislabel this one.
+    with ExitStack() as outputs:
+        places = [labels_of(place)] * bool(types) + [place] * (kind == ".npy")
+        files = [outputs.enter_context(own.writer()) for own in places]
+        with ExitStack() as open_writers:
+            writers = (
+                [open_writers.enter_context(parquet_writer(files[0], types, facts))]
+                if types
+                else []
+            )
+            writers += [_npy_writer(files[-1], vectors.shape)] if kind == ".npy" else []
+            for index in vectors.indices() if writers else ():
+                columns = labels_at(vectors.extent(*index)[0])
+                if kind != ".zarr":
+                    columns["vector"] = vectors.read_chunk(*index)
+                for write in writers:
+                    write(columns)
+        for file in files:
+            flush(file)
+        target = _copy_beside(work, vectors, place) if kind == ".zarr" else None
+        # All that is new is whole. A kill from here on may leave no labels, but never wrong ones.
+        if kind != ".parquet":
+            labels_of(place).remove()
+        if target:
+            target.write_metadata({"sentences": facts}, durable=True)
+    if target:
+        _tidy(place, target)
 
 
-def _replace_array(
-    work: Work, source: ChunkedArray, target: ChunkedArray, facts: Mapping[str, Any]
-) -> None:
+def _copy_beside(work: Work, source: ChunkedArray, place: Location) -> ChunkedArray:
+    """Write chunks under the other of Zarr's two kinds of key, so the old array stays whole."""
     from distembed.runtime.dask_collections import stored, stored_array
 
-    (target.location / METADATA).remove()  # Until it is written again, the array does not open.
-    target.location.remove()
-    work.compute(*stored("write-output", stored_array("read-vectors", source), target, work))
-    target.write_metadata({"sentences": facts})
+    old = ChunkedArray.open(place) if read_attributes(place) else None
+    target = replace(source, location=place, bare_keys=bool(old and not old.bare_keys))
+    try:
+        work.compute(*stored("write-output", stored_array("read-vectors", source), target, work))
+    except OSError:
+        if place.is_local:
+            _tidy(place, old)
+        raise
+    place.sync(target.chunk_location(*index).name for index in target.indices())
+    return target
 
 
-@contextmanager
-def _npy_writer(place: Location, shape: tuple[int, ...]) -> Iterator[Append]:
-    with place.writer() as file:
-        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
-        yield lambda columns: file.write(np.ascontiguousarray(columns["vector"], "<f4").data)
+def _tidy(place: Location, array: ChunkedArray | None) -> None:
+    own = {array.chunk_location(*index).name for index in array.indices()} if array else set()
+    for name in set(place.children()) - own - {METADATA}:
+        (place / name).remove()
+
+
+def _npy_writer(file: IO[bytes], shape: tuple[int, ...]) -> Append:
+    npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    return lambda columns: file.write(np.ascontiguousarray(columns["vector"], "<f4").data)
 
 
 @contextmanager
 def parquet_writer(
-    place: Location, types: Mapping[str, Any], facts: Mapping[str, Any]
+    file: IO[bytes], types: Mapping[str, Any], facts: Mapping[str, Any]
 ) -> Iterator[Append]:
     """Yield a function that appends columns. A type is a name, or a vector's length."""
     import pyarrow
@@ -129,8 +147,6 @@ def parquet_writer(
         ]
         writer.write_table(pyarrow.table(arrays, schema=schema))
 
-    with (
-        place.writer() as file,
-        pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer,
-    ):
+    settings = {"use_dictionary": False, "write_page_checksum": True}
+    with pyarrow.parquet.ParquetWriter(file, schema, **settings) as writer:
         yield append

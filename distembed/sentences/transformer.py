@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from distembed.model.carried import Carried
 from distembed.model.model import Model, as_model
-from distembed.store.location import PathLike
+from distembed.store.location import Location, PathLike
 
 
 class SentenceVectorizer(TransformerMixin, BaseEstimator):
@@ -18,7 +19,7 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     model
-        A model, or its path. A pickled vectorizer refers to that path and holds no vectors.
+        A model, or its path. Once fitted, a pickled vectorizer carries the vectors with it.
     pooling, depth
         As for `Model.embed`; by default the model's own.
     """
@@ -38,6 +39,24 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array([f"distembed{column}" for column in range(self._opened().dim)], object)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if opened := state.get("model_"):
+            state["model_"] = Carried(opened)
+            if isinstance(self.model, Model):
+                state["model"] = state["model_"]
+        if isinstance(state["model"], str) and "://" in state["model"]:
+            state["model"] = str(Location(state["model"]))  # Without a password.
+        return state
+
+    def __copy__(self) -> SentenceVectorizer:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __deepcopy__(self, _memo: Any) -> SentenceVectorizer:
+        return self.__copy__()  # Models never change.
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -19,26 +19,9 @@ from numpy.typing import DTypeLike
 
 from distembed.store.chunks import LZ4_LEVEL, damage, read_chunk, write_chunk
 from distembed.store.location import Location
+from distembed.store.metadata import METADATA, read_metadata, sealed, write_group
 
-METADATA = "zarr.json"
 _CHUNK_ITEMS = 1 << 23
-
-
-def group_metadata(attributes: Mapping[str, Any] | None = None) -> bytes:
-    group = {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}}
-    return json.dumps(group).encode()
-
-
-def write_group(location: Location, attributes: Mapping[str, Any] | None = None) -> None:
-    (location / METADATA).write(group_metadata(attributes))
-
-
-def read_attributes(location: Location) -> dict[str, Any] | None:
-    """Return a group's attributes, or None where there is no readable group."""
-    try:
-        return dict((location / METADATA).read_json()["attributes"])
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        return None
 
 
 @cache
@@ -54,7 +37,6 @@ def _metadata(dtype: np.dtype[Any], compressed: bool) -> dict[str, Any]:
         shape=1,
         dtype=str if dtype.hasobject else dtype,
         compressors=[blosc, Crc32cCodec()] if compressed else [Crc32cCodec()],
-        chunk_key_encoding={"name": "default", "separator": "."},
         zarr_format=3,
     )
     return json.loads(objects[METADATA].to_bytes())
@@ -70,6 +52,7 @@ class ChunkedArray:
     dtype: np.dtype[Any]
     compressed: bool = False
     dimensions: tuple[str, ...] = ()
+    bare_keys: bool = False  # Whether a chunk is called "0.0" rather than "c.0.0".
 
     @classmethod
     def plan(
@@ -93,22 +76,27 @@ class ChunkedArray:
         array.write_metadata()
         return array
 
-    def write_metadata(self, attributes: Mapping[str, Any] | None = None) -> None:
+    def write_metadata(
+        self, attributes: Mapping[str, Any] | None = None, durable: bool = False
+    ) -> None:
         encoding = "string-array" if self.dtype.hasobject else "array"
         anndata = {"encoding-type": encoding, "encoding-version": "0.2.0"}
         unnamed = [f"{self.location.name}_{axis}" for axis in range(len(self.shape))]
+        keys = {"name": "v2" if self.bare_keys else "default", "configuration": {"separator": "."}}
         own = {
+            "chunk_key_encoding": keys,
             "shape": self.shape,
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.chunks}},
             "dimension_names": self.dimensions or unnamed,
             "attributes": {**anndata, **(attributes or {})},
         }
-        (self.location / METADATA).write_json(_metadata(self.dtype, self.compressed) | own)
+        document = sealed(_metadata(self.dtype, self.compressed) | own)
+        (self.location / METADATA).write(document, durable=durable)
 
     @classmethod
     def open(cls, location: Location) -> ChunkedArray:
         try:
-            metadata = (location / METADATA).read_json()
+            metadata = read_metadata(location) or {}
             return cls(
                 location,
                 tuple(metadata["shape"]),
@@ -116,9 +104,10 @@ class ChunkedArray:
                 np.dtype(object if metadata["data_type"] == "string" else metadata["data_type"]),
                 any(codec["name"] == "blosc" for codec in metadata["codecs"]),
                 tuple(metadata.get("dimension_names", ())),
+                metadata["chunk_key_encoding"]["name"] == "v2",
             )
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            raise damage(location / METADATA, "is missing or unreadable") from None
+        except (KeyError, TypeError):
+            raise damage(location / METADATA, "is missing or damaged") from None
 
     @property
     def grid(self) -> tuple[int, ...]:
@@ -144,7 +133,7 @@ class ChunkedArray:
         )
 
     def chunk_location(self, *index: int) -> Location:
-        return self.location / ".".join(["c", *map(str, index)])
+        return self.location / ".".join(["c", *map(str, index)][self.bare_keys :])
 
     def write_chunk(self, values: np.ndarray, *index: int) -> None:
         values = values.astype(self.dtype, copy=False)
@@ -180,6 +169,18 @@ class ChunkedArray:
             inside = rows // step == chunk
             values[inside] = self.read(chunk * step, (chunk + 1) * step)[rows[inside] % step]
         return values
+
+
+def chunk_names(metadata: Mapping[str, Any]) -> list[str]:
+    """Return the chunks that the metadata of a model's array promises; a group has none."""
+    try:
+        steps = metadata["chunk_grid"]["configuration"]["chunk_shape"]
+        grid = (
+            range(-(-size // step)) for size, step in zip(metadata["shape"], steps, strict=True)
+        )
+    except KeyError:
+        return []
+    return [".".join(["c", *map(str, index)]) for index in itertools.product(*grid)]
 
 
 def write_array(location: Location, values: np.ndarray, *dimensions: str) -> None:

@@ -35,10 +35,17 @@ def _checksum(*parts: Buffer) -> bytes:
     return int(reduce(google_crc32c.extend, parts, 0)).to_bytes(CHECKSUM_BYTES, "little")
 
 
+def file_checksum(location: Location) -> int | None:
+    """Return the checksum of a file of any size, or None if it is missing."""
+    try:
+        with location.open() as file:
+            return reduce(google_crc32c.extend, iter(lambda: file.read(1 << 22), b""), 0)
+    except FileNotFoundError:
+        return None
+
+
 def damage(location: Location, fault: str) -> DamagedModelError:
-    return DamagedModelError(
-        f"{location} {fault}. To repair it, run the build again, or a rebuild with --force."
-    )
+    return DamagedModelError(f"{location} {fault}. To repair it, run its build or rebuild again.")
 
 
 def write_chunk(location: Location, values: np.ndarray, compressed: bool) -> None:

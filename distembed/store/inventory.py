@@ -5,33 +5,38 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from distembed.errors import DamagedModelError
-from distembed.store.arrays import METADATA, read_array, read_attributes, write_array
+from distembed.store.arrays import chunk_names, read_array, write_array
 from distembed.store.chunks import damage, read_checked
+from distembed.store.local_files import PARTIAL
 from distembed.store.location import Location
 from distembed.store.manifest import INVENTORY, TOKEN_CACHE
+from distembed.store.metadata import METADATA, read_attributes, read_metadata
 
 
 def list_parts(root: Location, parts: Sequence[str]) -> dict[str, int]:
-    """Return the objects that cached parts should have, with their sizes."""
+    """Sync the objects that cached parts should have, and return them with their sizes."""
     sizes: dict[str, int] = {}
     for folder in (f"{TOKEN_CACHE}/{part}" for part in parts):
         if not (record := read_attributes(root / folder)):
             raise damage(root / folder / METADATA, "is missing or unreadable")
         sizes |= {f"{folder}/{name}": size for name, size in record["objects"].items()}
         sizes[f"{folder}/{METADATA}"] = 0
+    root.sync(sizes)
     return sizes
 
 
 def write_inventory(root: Location, folder: str, cached: Mapping[str, int] | None = None) -> int:
-    """List the objects of a stage, with the `cached` ones that it uses, and return their size."""
+    """List a stage's objects and the `cached` ones that it uses, sync it, and return their size."""
     sizes = {f"{folder}/{name}": size for name, size in (root / folder).files().items()}
     sizes |= cached or {}
     for name in sizes:
-        if name.endswith(".partial"):  # Left by a run that was killed while writing.
+        if name.endswith(PARTIAL):  # Left by a run that was killed while writing.
             (root / name).remove()
     own = (f"{folder}/{INVENTORY}/", f"{folder}/{METADATA}")
-    listed = [name for name in sizes if not name.endswith(".partial") and not name.startswith(own)]
+    listed = [name for name in sizes if not name.endswith(PARTIAL) and not name.startswith(own)]
     write_array(root / folder / INVENTORY, np.array([f"{folder}/{METADATA}", *listed], object))
+    if root.is_local:
+        (root / folder).sync((root / folder).files())
     return sum(sizes[name] for name in listed)
 
 
@@ -44,15 +49,28 @@ def read_inventory(root: Location, folder: str) -> list[str] | None:
 
 
 def damaged_among(root: Location, names: Sequence[str]) -> list[str]:
-    return [name for name in names if not _is_sound(root / name)]
+    """Check objects, and those that they imply: an array's chunks, and a chunk's metadata.
+
+    One that was lost while its stage ran is in no inventory.
+    """
+    damaged, waiting, seen = [], list(names), set(names)
+    for name in waiting:
+        folder = name.removesuffix((place := root / name).name)
+        if place.name != METADATA:
+            sound, implied = _is_sound(place), [METADATA] * place.name.startswith("c.")
+        else:
+            document = read_metadata(place.parent)
+            sound, implied = document is not None, chunk_names(document or {})
+        damaged += [name] * (not sound)
+        waiting += (new := {folder + own for own in implied} - seen)
+        seen |= new
+    return damaged
 
 
-def _is_sound(place: Location) -> bool:
+def _is_sound(chunk: Location) -> bool:
     try:
-        if place.name == METADATA:
-            return place.read_json()["zarr_format"] == 3
-        read_checked(place)
-    except (DamagedModelError, FileNotFoundError, ValueError, KeyError, TypeError):
+        read_checked(chunk)
+    except DamagedModelError:
         return False
     return True
 

@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -20,6 +21,7 @@ from distembed.store.location import Location
 LOCKS = "lock"
 LEASE_SECONDS = 120.0
 _RENEWALS_PER_LEASE = 6
+_SECONDS_TO_RELEASE = 15
 
 
 class Lease:
@@ -29,35 +31,36 @@ class Lease:
         self._root, self._folder, self._token = root, root / LOCKS, uuid.uuid4().hex
         earlier = self._others()
         self._refuse_live(earlier)
-        self._place = self._folder / (max(earlier, default=0) + 1)
-        if not self._place.create(self._content()):
+        self.place = self._folder / (max(earlier, default=0) + 1)
+        if not self.place.create(self._content()):
             raise self._locked("another run has just started on it")
         try:
             # A run that stalled since its listing may have taken a number that was free again.
             self._refuse_live(others := self._others())
         except LockedError:
-            self._place.remove()
+            self.place.remove()
             raise
         for number in others:
-            (self._folder / number).remove()
+            with suppress(PermissionError):  # A dead lease is in nobody's way.
+                (self._folder / number).remove()
 
     def confirm(self) -> None:
         """Raise if the lease ran out and another run took over."""
-        if (_read(self._place) or {}).get("token") != self._token:
+        if (_read(self.place) or {}).get("token") != self._token:
             raise self._locked("another run took over while this one was stalled")
 
     def renew(self) -> None:
         self.confirm()
-        self._place.write(self._content())
+        self.place.write(self._content())
 
     def release(self) -> None:
         with suppress(LockedError, OSError):
             self.confirm()
             if self._folder.is_local:
-                self._place.remove()
+                self.place.remove()
                 os.rmdir(self._folder.url)
             else:  # A store may fail to delete without saying so, or land a repeated write late.
-                self._place.write(self._content(ended=True))
+                self.place.write(self._content(ended=True))
 
     def _content(self, ended: bool = False) -> bytes:
         holder = {"host": _host(), "pid": os.getpid(), "born": psutil.Process().create_time()}
@@ -88,6 +91,7 @@ def hold_lease(root: Location) -> Iterator[Lease]:
         while not ended.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
             with suppress(Exception):  # The next try may work, and `confirm` guards publishing.
                 lease.renew()
+        lease.release()
 
     renewer = threading.Thread(target=keep_renewing, name="distembed-lease", daemon=True)
     renewer.start()
@@ -95,8 +99,8 @@ def hold_lease(root: Location) -> Iterator[Lease]:
         yield lease
     finally:
         ended.set()
-        renewer.join()
-        lease.release()
+        # A store that is away is not waited for again. The lease lapses by itself.
+        renewer.join(None if root.is_local else _SECONDS_TO_RELEASE)
 
 
 def _read(place: Location) -> dict[str, Any] | None:
@@ -109,7 +113,8 @@ def _read(place: Location) -> dict[str, Any] | None:
 def _host() -> str:
     """Name the set of processes that this one can see: containers may share a host name."""
     with suppress(OSError):
-        return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')} {boot}"
     return socket.gethostname()
 
 
@@ -123,3 +128,10 @@ def _is_live(held: dict[str, Any]) -> bool:
         return abs(process.create_time() - held["born"]) < 2 and process.status() != "zombie"
     except psutil.NoSuchProcess:
         return False
+
+
+def require_unlocked(root: Location) -> None:
+    """Raise if a run holds the lease. This writes nothing, so it works on a full disk."""
+    for number in filter(str.isdecimal, (root / LOCKS).children()):
+        if (held := _read(root / LOCKS / number)) and _is_live(held):
+            raise LockedError(f"{root} is locked by process {held['pid']}. Wait for it to end.")

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import glob
 import io
 import json
 import os
 import shutil
 import tempfile
-import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO, Any, cast
 from urllib.parse import urlsplit
 
@@ -19,12 +20,14 @@ import numpy as np
 
 from distembed.errors import InputError
 from distembed.kernels.panels import aligned_bytes
-from distembed.store import traffic
-from distembed.store.remote import Download, RangeReader, patiently
+from distembed.store import local_files, remote, traffic
+from distembed.store.remote import Download, RangeReader
 
 PathLike = str | os.PathLike[str]
 Buffer = bytes | np.ndarray
 _READ_AHEAD_BYTES = 1 << 18
+_UPLOAD_PART_BYTES, _MOST_PARTS = 8 << 20, 9000
+_PUBLIC_OPTIONS = ("anon", "endpoint_url", "region_name", "profile", "requester_pays", "use_ssl")
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Location:
         return cls(os.path.abspath(os.path.expanduser(url)))
 
     def __truediv__(self, name: str | int) -> Location:
-        return Location(f"{self.url}/{name}", self.storage_options)
+        return Location(f"{self.url.removesuffix('/')}/{name}", self.storage_options)
 
     def __str__(self) -> str:
         """Return the URL without the user, password or query, which may hold credentials."""
@@ -67,7 +70,16 @@ class Location:
 
     @property
     def parent(self) -> Location:
-        return Location(self.url.rpartition("/")[0], self.storage_options)
+        url = os.path.dirname(self.url) if self.is_local else self.url.rpartition("/")[0]
+        return Location(url, self.storage_options)
+
+    @property
+    def protocol(self) -> str:
+        return self.url.rpartition("://")[0].partition("://")[0].lower()
+
+    def without_secrets(self) -> Location:
+        """Return the same place, for a process that has its own credentials."""
+        return Location(str(self), _public(self.storage_options))
 
     @property
     def is_local_file(self) -> bool:
@@ -77,30 +89,33 @@ class Location:
         """Return the fsspec file system and the path within it."""
         from fsspec.core import url_to_fs
 
-        # Other processes write here too, so a remembered listing would be stale.
-        fresh = {"use_listings_cache": False} if self.url.startswith("s3") else {}
         try:
-            return cast(tuple[Any, str], url_to_fs(self.url, **fresh | dict(self.storage_options)))
+            options = remote.options_for(self.protocol, self.storage_options)
+            return cast(tuple[Any, str], url_to_fs(self.url, **options))
         except (ImportError, ValueError) as error:
             raise InputError(
                 f"Cannot open {self}: {error}. Check the URL; for S3, install the 's3' extra."
             ) from error
 
-    def call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
-        """Call a method of the fsspec file system on this path, through passing failures."""
+    def call(self, method: str, *arguments: Any, moving: int = 0, **keywords: Any) -> Any:
+        """Call a method of the fsspec file system on this path, which moves so many bytes."""
         filesystem, path = self.filesystem()
-        return patiently(
-            lambda: getattr(filesystem, method)(path, *arguments, **keywords), str(self)
-        )
+        if filesystem.async_impl and method != "open":
+            keywords["timeout"] = remote.PATIENCE_SECONDS + moving / remote.SLOWEST_BYTES_PER_SECOND
+        arguments = (*arguments, path) if method == "put_file" else (path, *arguments)
+        with remote.explained(str(self)):
+            return getattr(filesystem, method)(*arguments, **keywords)
 
-    def open(self) -> IO[bytes]:
-        """Open for reading, with seeking."""
+    def open(self, size: int | None = None) -> IO[bytes]:
+        """Open for reading, with seeking. A `size` that is known saves a request."""
         if self.is_local:
             return open(self.url, "rb")
         if self.url.startswith("http"):  # A web server need not know sizes or serve ranges.
-            return io.BufferedReader(Download(self.call("open", "rb", block_size=0)))
+            response = self.call("open", "rb", block_size=0, size=size)
+            return io.BufferedReader(Download(response, str(self)))
         reader = RangeReader(
-            lambda start, stop: self.call("cat_file", start=start, end=stop), self.call("size")
+            lambda start, stop: self.call("cat_file", start=start, end=stop, moving=stop - start),
+            size or self.call("size"),
         )
         return io.BufferedReader(reader, _READ_AHEAD_BYTES)
 
@@ -128,75 +143,71 @@ class Location:
             traffic.note("read", len(buffer))
             return buffer[: file.readinto(buffer.data)]
 
-    def write(self, *parts: Buffer) -> None:
+    def write(self, *parts: Buffer, durable: bool = False) -> None:
         """Replace the object at once: a reader sees the old bytes or the new, never a mix."""
-        views = [part.data if isinstance(part, np.ndarray) else part for part in parts]
+        views, size = (
+            [p.data if isinstance(p, np.ndarray) else p for p in parts],
+            sum(map(len, parts)),
+        )
         if self.is_local:
-            with self.writer() as file:
+            with local_files.replacing(self.url, durable) as file:
                 file.writelines(views)
         else:
-            self.call("pipe_file", b"".join(views))
-        traffic.note("written", sum(map(len, parts)))
+            self.call("pipe_file", b"".join(views), moving=size)
+        traffic.note("written", size)
 
     @contextmanager
     def writer(self) -> Iterator[IO[bytes]]:
-        """Yield a file whose bytes replace the object once all of them are written."""
-        if not self.is_local:
-            filesystem, path = self.filesystem()
-            with tempfile.NamedTemporaryFile() as spool:
-                yield spool
-                spool.flush()
-                patiently(lambda: filesystem.put_file(spool.name, path), str(self))
-            return
-        with self._temporary() as partial:
-            with open(partial, "wb") as file:
+        """Yield a file whose bytes replace a user's output once all of them are written."""
+        if self.is_local:
+            with local_files.users_output(self.url) as file:
                 yield file
-            os.replace(partial, self.url)
+            return
+        with tempfile.NamedTemporaryFile() as spool:
+            yield spool
+            spool.flush()
+            size = os.path.getsize(spool.name)
+            # s3fs would hold ten parts of 50 MB.
+            parts = {
+                "chunksize": max(_UPLOAD_PART_BYTES, size // _MOST_PARTS),
+                "max_concurrency": 2,
+            }
+            self.call("put_file", spool.name, moving=size, **parts if self.protocol == "s3" else {})
 
-    @contextmanager
-    def _temporary(self) -> Iterator[str]:
-        partial = f"{self.url}.{uuid.uuid4().hex[:12]}.partial"
-        os.makedirs(os.path.dirname(self.url), exist_ok=True)
-        try:
-            yield partial
-        finally:
-            with suppress(OSError):
-                os.remove(partial)
+    def sync(self, names: Iterable[str]) -> None:
+        """Wait until these objects below, and the folders that lead to them, are on the disk."""
+        if self.is_local:
+            paths = {path for name in map(Path, names) for path in (name, *name.parents)}
+            local_files.sync(os.path.join(self.url, path) for path in sorted(paths, reverse=True))
 
     def create(self, content: bytes) -> bool:
         """Write the object unless it exists, and say whether this call was the one that did."""
         try:
             if self.is_local:
-                self._create_locally(content)
+                local_files.create(self.url, content)
             else:
-                patiently(lambda: self._create_remotely(content), str(self))
+                self._create_remotely(content)
         except FileExistsError:
             return False
         return True
 
-    def _create_locally(self, content: bytes) -> None:
-        with self._temporary() as partial:
-            with open(partial, "wb") as file:
-                file.write(content)
-            try:
-                os.link(partial, self.url)  # So nobody sees it half written.
-            except FileExistsError:
-                raise
-            except OSError:  # Some file systems have no links.
-                with open(self.url, "xb") as file:
-                    file.write(content)
-
     def _create_remotely(self, content: bytes) -> None:
-        filesystem, path = self.filesystem()
         try:
-            filesystem.pipe_file(path, content, mode="create")
-        except OSError:
+            self.call("pipe_file", content, mode="create")
+        except ConnectionError:
+            raise
+        except OSError as error:
             # s3fs recognises only Amazon's wording of a failed condition. And the object may be
             # this call's own, from a try whose answer was lost.
-            if not filesystem.exists(path):
+            if self.exists():
+                if self.read() != content:
+                    raise FileExistsError(str(self)) from None
+            elif "(501" in str(error):
+                raise InputError(
+                    f"{error.strerror}. Use a store with conditional writes."
+                ) from None
+            else:
                 raise
-            if filesystem.cat_file(path) != content:
-                raise FileExistsError(path) from None
 
     def exists(self) -> bool:
         if self.is_local:
@@ -214,7 +225,8 @@ class Location:
                         found[path] = os.path.getsize(path)
         else:
             _, base = self.filesystem()
-            found = {path: info["size"] for path, info in self.call("find", detail=True).items()}
+            listed = self.call("find", detail=True).items()
+            found = {path: info["size"] for path, info in listed if not path.endswith("/")}
         return {path[len(base) + 1 :].replace(os.sep, "/"): found[path] for path in sorted(found)}
 
     def stored_bytes(self) -> int:
@@ -222,9 +234,6 @@ class Location:
 
     def read_json(self) -> Any:
         return json.loads(self.read())
-
-    def write_json(self, value: Any) -> None:
-        self.write(json.dumps(value).encode())
 
     def children(self) -> list[str]:
         """Return the names directly below, or none where there is no folder."""
@@ -239,15 +248,21 @@ class Location:
     def remove(self) -> None:
         """Delete the object, or everything below, if there is any."""
         with suppress(FileNotFoundError):
-            if not self.is_local and glob.has_magic(self.url):  # `rm` would take it for a pattern.
-                for place in [*map(self.__truediv__, filter(None, self.files())), self]:
-                    place.call("rm_file")
-            elif not self.is_local:
-                self.call("rm", recursive=True)
+            if not self.is_local:
+                self._remove_remotely()
             elif os.path.isdir(self.url):
                 shutil.rmtree(self.url)
             else:
                 os.remove(self.url)
+
+    def _remove_remotely(self) -> None:
+        if glob.has_magic(self.url):  # `rm` would take it for a pattern.
+            for place in [*map(self.__truediv__, filter(None, self.files())), self]:
+                place.call("rm_file")
+        else:
+            self.call("rm", recursive=True)
+        if self.stored_bytes():  # s3fs passes over the objects that a store declines to delete.
+            raise PermissionError(errno.EACCES, f"{self} was not deleted, as the store denies it")
 
     def free_bytes(self) -> int | None:
         """Return the room left on the disk, or None for an object store."""
@@ -257,3 +272,9 @@ class Location:
         while not os.path.exists(folder):
             folder = os.path.dirname(folder)
         return shutil.disk_usage(folder).free
+
+
+def _public(options: Mapping[str, Any]) -> dict[str, Any]:
+    nested = {key: _public(options[key]) for key in ("client_kwargs", "s3") if key in options}
+    own = {key: options[key] for key in _PUBLIC_OPTIONS if key in options}
+    return nested | {k: str(Location(v)) if isinstance(v, str) else v for k, v in own.items()}

@@ -4,28 +4,32 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from distembed.errors import InputError
-from distembed.store.arrays import (
+from distembed.store.arrays import ChunkedArray, read_array
+from distembed.store.chunks import damage
+from distembed.store.location import Location
+from distembed.store.metadata import (
+    MANIFEST,
     METADATA,
-    ChunkedArray,
     group_metadata,
-    read_array,
     read_attributes,
     write_group,
 )
-from distembed.store.chunks import damage
-from distembed.store.location import Location
 from distembed.version import __version__
 
+logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
+SPARE = "spare"
 TOKEN_CACHE = "tokens"
 SCRATCH = "scratch"
 RELEASES = "releases"
@@ -57,7 +61,7 @@ class StoredStage(Generic[Record]):
     def open(cls, root: Location, folder: str) -> StoredStage[Any]:
         if stage := cls.find(root, folder):
             return stage
-        raise damage(root / folder / METADATA, "is missing or unreadable")
+        raise damage(root / folder / METADATA, "is missing or damaged")
 
     @property
     def name(self) -> str:
@@ -87,19 +91,49 @@ AnyStage = StoredStage[Any]
 
 
 def read_manifest(root: Location) -> dict[str, Any] | None:
-    """Return the manifest, or None where the folder is not a model's."""
-    manifest: dict[str, Any] | None = (read_attributes(root) or {}).get("distembed")
-    if manifest and manifest["format"] > FORMAT_VERSION:
+    """Return the manifest, or else its spare copy; or None where the folder has neither."""
+    if manifest := sound_manifest(root):
+        return manifest
+    if manifest := sound_manifest(root / SPARE):
+        logger.warning("%s is missing or damaged, so its spare copy is used.", root / METADATA)
+    return manifest
+
+
+def sound_manifest(place: Location) -> dict[str, Any] | None:
+    manifest = (read_attributes(place) or {}).get(MANIFEST)
+    if (found := _format_of(place, manifest)) > FORMAT_VERSION:
         raise InputError(
-            f"{root} has storage format {manifest['format']}, and this version reads up to "
+            f"{place} has storage format {found}, and this version reads up to "
             f"{FORMAT_VERSION}. Upgrade distembed."
         )
-    return manifest
+    if not isinstance(manifest, dict):
+        return None
+    needed = {"format", "options", "tokeniser", "version"} if "stages" in manifest else {"format"}
+    return manifest if needed <= manifest.keys() else None
+
+
+def _format_of(place: Location, manifest: Any) -> int:
+    """Look past the checksum, which a later format may make in another way."""
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return int((manifest or (place / METADATA).read_json()["attributes"][MANIFEST])["format"])
+    return 0
+
+
+def write_manifest(root: Location, manifest: Mapping[str, Any]) -> None:
+    """Switch readers over in one write, which lasts through a power cut, and keep a spare."""
+    for place in (root, root / SPARE):
+        write_group(place, {MANIFEST: manifest}, durable=True)
+
+
+def has_lost_manifest(root: Location) -> bool:
+    return not read_manifest(root) and any(map(_STAGE_FOLDER.fullmatch, root.children()))
 
 
 def finished_manifest(place: Location) -> tuple[Location, dict[str, Any]]:
     """Return the folder of a model's stages, and its manifest. `place` may be one release."""
     manifest = read_manifest(place)
+    if manifest is None and has_lost_manifest(place):
+        raise damage(place / METADATA, "is missing or damaged")
     if manifest is None:
         raise InputError(f"{place} is not a distembed model. Check the path, or build one there.")
     if "stages" not in manifest and "collection" in manifest:
@@ -124,8 +158,11 @@ def claim(root: Location, collection: bool = False) -> None:
         if not manifest and all(name.startswith(f"{METADATA}.") for name in root.children()):
             manifest = {"format": FORMAT_VERSION, **({"collection": {}} if collection else {})}
             # Only if it is absent: a run that is ahead of this one may have published already.
-            if not (root / METADATA).create(group_metadata({"distembed": manifest})):
+            if not (root / METADATA).create(group_metadata({MANIFEST: manifest})):
                 manifest = None
+        elif not manifest and has_lost_manifest(root):
+            lost: dict[str, Any] = {"collection": {}} if RELEASES in root.children() else {}
+            manifest = {"format": FORMAT_VERSION, **lost}  # Publishing writes a new one.
     except (FileExistsError, NotADirectoryError):
         raise InputError(f"Cannot write to {root}: a file is in the way. Change -o.") from None
     except ConnectionError:
@@ -165,7 +202,7 @@ def publish(root: Location, manifest: Mapping[str, Any], keep_previous: bool = T
     old, folders = read_manifest(root) or {}, manifest["stages"]
     previous = old.get("previous" if old.get("stages") == folders else "stages", {})
     previous = previous if keep_previous else {}
-    write_group(root, {"distembed": {**manifest, "previous": previous}})
+    write_manifest(root, {**manifest, "previous": previous})
     prune(root, {*folders.values(), *previous.values()})
 
 

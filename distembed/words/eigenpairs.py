@@ -25,9 +25,10 @@ from distembed.runtime.budget import MB, Need
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.stages import Cost, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import write_array, write_group
+from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
+from distembed.store.metadata import write_group
 from distembed.store.tiles import Strips
 from distembed.words.coordinates import Eigenpairs, EigenpairsRecord
 from distembed.words.matrix import WIDEST_BAND

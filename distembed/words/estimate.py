@@ -16,7 +16,7 @@ from distembed.corpus.tokenisation import Corpus, find_sources, tokeniser_of
 from distembed.errors import InputError
 from distembed.readers.layout import Reading
 from distembed.readers.samples import sample_text
-from distembed.readers.sources import SourceFile
+from distembed.readers.source_file import SourceFile
 from distembed.runtime.budget import Budget
 from distembed.runtime.connection import open_engine
 from distembed.runtime.stages import Cost, Size, costs_of

@@ -28,7 +28,7 @@ from distembed.linalg.problem import Goal, Solution
 from distembed.linalg.tall import Tall, random_block
 from distembed.readers.layout import Layout, Reading
 from distembed.readers.partitions import Stretch
-from distembed.readers.sources import SourceFile
+from distembed.readers.source_file import SourceFile
 from distembed.runtime.budget import Budget
 from distembed.runtime.engine import Engine
 from distembed.runtime.progress import StageProgress
@@ -102,7 +102,7 @@ def reading_graph(work, text):
     spans = [(at * PARTITION, (at + 1) * PARTITION) for at in range(total)]
     planned = [Stretch(file, layout, "", at, total, span) for at, span in enumerate(spans)]
     writer = PartWriter(work.location, "", tokeniser_of(OPTIONS), None, reading)
-    return tokenise(writer, planned, TokenCache([]))
+    return tokenise(writer, planned, TokenCache([]), {})
 
 
 def solving_graph(work, _vocabulary, counts, weights):

@@ -54,10 +54,10 @@ def corpus_file(name):
     return path
 
 
-def tenfold_corpus():
-    """Return ten copies of wiki-67m. Each but the first respells 40% of the rarer words."""
-    source = corpus_file("wiki-67m")
-    folder = source.with_name("wiki-67m-x10")
+def tenfold_corpus(name="wiki-67m"):
+    """Return ten copies of a workload. Each but the first respells 40% of the rarer words."""
+    source = corpus_file(name)
+    folder = source.with_name(f"{name}-x10")
     if not folder.exists():
         with source.open("rb") as file:
             blocks = iter(lambda: b"".join(file.readlines(1 << 25)), b"")

@@ -18,6 +18,7 @@ from gensim.models import KeyedVectors
 
 import distembed
 from distembed import CorpusWarning, InputError
+from distembed.readers.text_files import RecordLimit
 from distembed.readers.toml import read_toml
 from distembed.store.location import Location
 from tests.corpora import read
@@ -70,7 +71,9 @@ TWINS = {
     "tokens.jsonl": ("\n".join(json.dumps({"words": line}) for line in LINES).encode(), {}),
     "pretty.json": ("".join(json.dumps({"text": t}, indent=2) for t in TEXTS).encode(), {}),
     "latin.xml": (
-        f"<?xml version='1.0' encoding='ISO-8859-1'?><mediawiki>{XML}".encode("latin-1"),
+        f"<?xml version='1.0' encoding='ISO-8859-1'?><mediawiki>{XML}</mediawiki>".encode(
+            "latin-1"
+        ),
         {},
     ),
     "nulls": (parquet([text or None for text in TEXTS]), {}),
@@ -219,16 +222,17 @@ def test_counts_beyond_32_bits_are_exact(tmp_path):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch, name, content):
-    for module in ("text_files", "blocks", "formats.csv_table", "formats.json_array"):
-        monkeypatch.setattr(f"distembed.readers.{module}.LONGEST_RECORD", 5000)
+    monkeypatch.setattr("distembed.corpus.tokenisation.record_limit", lambda *_: RecordLimit(5000))
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match="over 0 MiB|well-quoted"):
+    with pytest.raises(InputError, match="over 0.00477 MiB|well-quoted"):
         read(tmp_path / name, tmp_path / "m", partition_size=1000)
 
 
 def test_xml_entities_are_not_expanded(tmp_path):
     prologue = '<?xml version="1.0"?><!DOCTYPE m [<!ENTITY a "ha ha"><!ENTITY b "&a; &a;">]>'
-    (tmp_path / "a.xml").write_text(f"{prologue}<mediawiki>{XML.replace('aus', '&b;')}", "utf-8")
+    (tmp_path / "a.xml").write_text(
+        f"{prologue}<mediawiki>{XML.replace('aus', '&b;')}</mediawiki>", "utf-8"
+    )
     with pytest.raises(InputError, match="undefined entity"):
         read(tmp_path / "a.xml", tmp_path / "m")
 

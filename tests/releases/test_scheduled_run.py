@@ -1,6 +1,5 @@
 import gzip
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -36,7 +35,9 @@ def test_a_rebuild_reads_only_what_changed_and_equals_a_fresh_build(
     (nightly.text / "05.txt").unlink()
     (nightly.text / "06a.txt").write_text("crossing celal")
     opened, original = set(), Location.open
-    monkeypatch.setattr(Location, "open", lambda self: opened.add(self.name) or original(self))
+    monkeypatch.setattr(
+        Location, "open", lambda self, *more: opened.add(self.name) or original(self, *more)
+    )
     assert distembed.rebuild(nightly.config)["release"]["aligned_with"] == 1
     assert opened == {"c.toml", "02.txt", "06a.txt"}
 
@@ -206,21 +207,6 @@ def test_every_command_takes_a_collection_and_none_changes_it(cli, nightly, tmp_
         assert cli("rebuild", nightly.config)[0] == 4
     nightly.configure(output=model_copy.name)
     assert "is a single model" in cli("rebuild", nightly.config)[2]
-
-
-def test_damage_is_never_built_upon(cli, nightly):
-    distembed.rebuild(nightly.config)
-    for tokens in nightly.output.glob("tokens/*/*/ids"):
-        shutil.rmtree(tokens)
-    nightly.write(2)
-    distembed.rebuild(nightly.config)
-    assert distembed.verify(nightly.output) == []
-    folder = distembed.load(nightly.output)._stages["vectors"].folder
-    (nightly.output / folder / "vectors/c.0.0").unlink()
-    nightly.write(1)
-    status, _, errors = cli("rebuild", nightly.config)
-    assert (status, "Release 2 is damaged" in errors) == (1, True)
-    assert distembed.rebuild(nightly.config, force=True)["current"]["line"] == 3
 
 
 @pytest.mark.parametrize(

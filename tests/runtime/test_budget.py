@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import shutil
 from collections import namedtuple
 
@@ -115,3 +116,16 @@ def test_a_plan_scales_up_its_sample(text, tmp_path, monkeypatch, suffix):
     assert distembed.plan(path)["tokens"] == pytest.approx(
         len(content.split()), rel=0.5 if suffix == "gz" else 0.05
     )
+
+
+@pytest.mark.parametrize("command", ["build", "embed"])
+def test_a_record_that_the_limit_cannot_hold_is_refused_with_the_need(
+    cli, model_path, tmp_path, command
+):
+    (tmp_path / "a.jsonl").write_text('{"text": "%s"}\n' % ("the barak of celak " * 1_500_000))
+    job = command, *[model_path][: command == "embed"], tmp_path / "a.jsonl", "--workers", 1
+    flags = "-o", tmp_path / "out.zarr", *["--dim", 1][: 2 * (command == "build")]
+    status, _, errors = cli(*job, *flags, "--memory", "600MB")
+    [need] = re.findall(r"a.jsonl has a record of over .* needs ([\d.]+) GB", errors)
+    assert status == 2
+    assert cli(*job, *flags, "--memory", f"{float(need) + 0.01}GB")[0] == 0

@@ -62,8 +62,6 @@ def test_a_server_that_stays_away_is_a_clear_error(s3, corpus, monkeypatch):
     monkeypatch.setattr("distembed.store.remote.PATIENCE_SECONDS", 0.3)
     [port] = free_ports(1)
     gone = s3 | {"endpoint_url": f"http://127.0.0.1:{port}"}
-    gone["config_kwargs"] = {"retries": {"max_attempts": 0}}
-    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
     with pytest.raises(ConnectionError, match="s3://gone/m/zarr.json stays out of reach"):
         distembed.build(corpus, "s3://gone/m", storage_options=gone)
 

@@ -1,11 +1,16 @@
 """Clusters whose workers join, die, are too small or talk TLS."""
 
+import re
+import shutil
+import signal
+
 import dask
 import numpy as np
 import pytest
-from distributed import Security
+from distributed import Client, Security
 
 import distembed
+from tests.disks import with_own_disk
 from tests.interrupting import after_task
 from tests.servers import Dask
 
@@ -13,7 +18,7 @@ from tests.servers import Dask
 def test_workers_die_and_join(corpus, model, tmp_path, monkeypatch):
     with Dask(tmp_path) as cluster:
         options = {"scheduler": cluster.address, "dim": 12, "partition_size": 9000}
-        monkeypatch.setattr("distembed.runtime.cluster_engine.WAIT_SECONDS", 0.5)
+        monkeypatch.setattr("distembed.runtime.worker_checks.WAIT_SECONDS", 0.5)
         with pytest.raises(distembed.DistembedError, match="No worker joined"):
             distembed.build(corpus, tmp_path / "m", **options)
 
@@ -29,7 +34,7 @@ def test_workers_die_and_join(corpus, model, tmp_path, monkeypatch):
             cluster.workers[2].kill()
             cluster.add_worker()
 
-        monkeypatch.setattr("distembed.runtime.cluster_engine.WAIT_SECONDS", 120)
+        monkeypatch.setattr("distembed.runtime.worker_checks.WAIT_SECONDS", 120)
         after_task(monkeypatch.setattr, "eigenpairs", 9, replace_the_only_worker)
         cluster.add_worker()
         built = distembed.build(corpus, tmp_path / "m", **options)
@@ -73,3 +78,51 @@ def test_a_worker_without_distembed_is_named_first(corpus, tmp_path):
         with pytest.raises(distembed.InputError, match="has no distembed"):
             distembed.build(corpus, tmp_path / "m", scheduler=cluster.address)
     assert not (tmp_path / "m").exists()
+
+
+def test_a_scheduler_without_distembed_is_named(corpus, tmp_path):
+    with Dask(tmp_path) as cluster, Client(cluster.address) as client:
+        cluster.add_worker()
+        client.run_on_scheduler(exec, "import sys; sys.modules['distembed.version'] = None")
+        with pytest.raises(distembed.InputError, match="The scheduler has no distembed"):
+            distembed.build(corpus, tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    ("hidden", "message"), [("text", "is another copy than the one"), ("models", "cannot see")]
+)
+def test_a_late_worker_with_other_files_is_named(
+    corpus, model, tmp_path, monkeypatch, hidden, message
+):
+    for name in ("text", "models"):
+        (tmp_path / name).mkdir()
+    job, options = (shutil.copy(corpus, tmp_path / "text/a"), tmp_path / "models/m"), {"dim": 12}
+    own_disk = with_own_disk(tmp_path / hidden, then=f"head -c 99999 {corpus} > a")
+    with Dask(tmp_path) as cluster:
+
+        def exchange_workers():
+            cluster.workers[0].kill()
+            cluster.add_worker(within=own_disk)
+
+        cluster.add_worker()
+        after_task(monkeypatch.setattr, "corpus", 2, exchange_workers)
+        with pytest.raises(distembed.InputError, match=f"On worker tcp://127.*{message}"):
+            distembed.build(*job, scheduler=cluster.address, partition_size=900, **options)
+    assert np.array_equal(distembed.build(*job, **options).vectors, model.vectors)
+
+
+def test_a_frozen_worker_is_named_and_outlived(corpus, model, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("distembed.runtime.worker_checks.SILENT_SECONDS", 3)
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL", "7s")
+    with Dask(tmp_path) as cluster:
+        cluster.add_worker()
+        cluster.add_worker()
+        cluster.wait_for_workers(2)
+        after_task(
+            monkeypatch.setattr, "corpus", 3, lambda: cluster.workers[0].send_signal(signal.SIGSTOP)
+        )
+        built = distembed.build(
+            corpus, tmp_path / "m", dim=12, scheduler=cluster.address, partition_size=9000
+        )
+    assert re.search(r"Worker tcp://127\S+ has been silent", caplog.text)
+    assert np.array_equal(built.vectors, model.vectors)

@@ -91,7 +91,7 @@ def _delimited_rows(file: OpenText, delimiter: str, skip: int, width: int) -> It
         for at in itertools.count():
             if at == len(ahead):
                 ahead.extend(itertools.islice(source, 1))
-            if at == len(ahead) or (size := size + len(ahead[at][1])) > LONGEST_RECORD:
+            if at == len(ahead) or (size := size + len(ahead[at][1])) > file.limit.size:
                 return
             yield ahead[at][1]
 

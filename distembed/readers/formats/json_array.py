@@ -10,7 +10,7 @@ from typing import Any
 from distembed.errors import InputError
 from distembed.readers.fields import JSON, json_layout, json_record
 from distembed.readers.layout import Layout, Reading, Record, TableFormat
-from distembed.readers.text_files import LONGEST_RECORD, OpenText
+from distembed.readers.text_files import OpenText
 
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 
@@ -35,21 +35,26 @@ class JsonArray(TableFormat):
 
 def _json_values(file: OpenText) -> Iterator[Any]:
     """Yield the objects of an array, or objects that follow each other over many lines."""
-    pending, at, found, retry = "", 0, 0, 0
+    pending, at, found, retry, depth = "", 0, 0, 0, 0
     for piece in itertools.chain(file.pieces(), [None]):
         pending, at = pending[at:] + (piece or b"").decode(), 0
         if piece is not None and len(pending) < retry:
             continue
-        while (at := _BETWEEN_OBJECTS.match(pending, at).end()) < len(pending):  # type: ignore[union-attr]
+        while between := _BETWEEN_OBJECTS.match(pending, at):
+            depth += between[0].count("[") - between[0].count("]")
             try:
-                value, at = JSON.raw_decode(pending, at)
+                value, at = JSON.raw_decode(pending, at := between.end())
             except (ValueError, RecursionError):
                 break
             found += 1
             yield value
-        retry = min(2 * (len(pending) - at), LONGEST_RECORD)  # So a long object costs few tries.
-        if at < len(pending) and (piece is None or len(pending) - at > LONGEST_RECORD):
-            raise InputError(
-                f"Record {found + 1:,} of {file.location} is not valid JSON, is nested too deeply "
-                f"or has over {LONGEST_RECORD >> 20} MiB. Mend it."
-            )
+        retry = min(2 * (len(pending) - at), file.limit.size)  # So a long object costs few tries.
+        if len(pending) - at > file.limit.size:
+            raise file.limit.exceeded(file.location, f"or invalid JSON after record {found:,}")
+    if at < len(pending):
+        raise InputError(
+            f"Record {found + 1:,} of {file.location} is not valid JSON, or is nested too deeply. "
+            "Mend it."
+        )
+    if depth:
+        raise InputError(f"{file.location} breaks off after record {found:,}. Fetch it again.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -20,6 +21,11 @@ class MediaWiki(Format):
 
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
         return bool(_OPENING.match(start))
+
+    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+        opening = _OPENING.match(file.preview().lstrip())
+        closing = "</mediawiki>" if opening and opening[2] == "mediawiki" else ""
+        return replace(super().layout(name, file, reading), closing=closing)
 
     def boundary(self, layout: Layout) -> bytes:
         return b"</page>"

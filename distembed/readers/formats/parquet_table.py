@@ -11,6 +11,7 @@ from distembed.readers.archives import PARQUET_MAGIC
 from distembed.readers.fields import chosen_fields, text_of
 from distembed.readers.layout import Layout, Reading, Record, TableFormat
 from distembed.readers.text_files import OpenText
+from distembed.store.location import Location
 
 _BATCH_BYTES, _BATCH_ROWS = 1 << 22, 1024
 
@@ -20,7 +21,7 @@ class ParquetTable(TableFormat):
         return file.head.startswith(PARQUET_MAGIC)
 
     def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
-        with _errors(file):
+        with parquet_errors(file.location):
             fields = open_parquet(file).schema_arrow.names
         return Layout(name, reading, *chosen_fields(file, fields, reading))
 
@@ -30,7 +31,7 @@ class ParquetTable(TableFormat):
             list(dict.fromkeys(filter(None, [text_field, id_field]))),
             open_parquet(file),
         )
-        with _errors(file):
+        with parquet_errors(file.location):
             groups = map(table.metadata.row_group, range(table.num_row_groups))
             row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=1)
             rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES // max(row_bytes, 1)))
@@ -47,12 +48,14 @@ class ParquetTable(TableFormat):
 def open_parquet(file: OpenText) -> Any:
     import pyarrow.parquet
 
-    with _errors(file):
-        return pyarrow.parquet.ParquetFile(file.stream, buffer_size=1 << 20, pre_buffer=False)
+    with parquet_errors(file.location):
+        return pyarrow.parquet.ParquetFile(
+            file.stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+        )
 
 
 @contextmanager
-def _errors(file: OpenText) -> Iterator[None]:
+def parquet_errors(place: Location, remedy: str = "Fetch it again.") -> Iterator[None]:
     import pyarrow
 
     try:
@@ -60,6 +63,5 @@ def _errors(file: OpenText) -> Iterator[None]:
     except (pyarrow.ArrowException, OSError, UnicodeDecodeError, KeyError) as error:
         if isinstance(error, ConnectionError):
             raise
-        raise InputError(
-            f"{file.location} is not whole Parquet ({error}). Fetch it again."
-        ) from None
+        cause = " ".join(str(error).split())
+        raise InputError(f"{place} is not whole Parquet ({cause}). {remedy}") from None

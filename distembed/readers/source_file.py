@@ -1,0 +1,103 @@
+"""A corpus file as it was planned, and the proof that this is what a task reads."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, Any
+
+from distembed.errors import InputError, WorkerError
+from distembed.readers.archives import open_stored
+from distembed.readers.layout import Reading
+from distembed.readers.text_files import OpenText, open_text
+from distembed.store.location import Location
+from distembed.store.manifest import fingerprint
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A corpus file. Its `version` changes whenever its content may have."""
+
+    location: Location
+    size: int
+    version: str
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(self.location.url, self.size, self.version)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Yield the stored bytes, and raise unless they were the planned ones throughout."""
+        try:
+            stream = open_stored(self.location, self.size)
+        except InputError as error:
+            raise WorkerError(str(error)) from None
+        with stream:
+            if self.location.is_local:
+                self._require_same(stream)
+            # A web server need not tell the size.
+            known = self.size or not self.location.url.startswith("http")
+            try:
+                yield io.BufferedReader(_Measured(stream, self)) if known else stream
+            except (InputError, FileNotFoundError):
+                self._require_same(stream)  # A change would be the real cause.
+                raise
+            self._require_same(stream)
+
+    @contextmanager
+    def text(self, reading: Reading) -> Iterator[OpenText]:
+        choices = reading.encoding, reading.skip_bad, reading.limit
+        with self.open() as stored, open_text(self.location, *choices, stored) as text:
+            yield text
+
+    def changed(self) -> WorkerError:
+        return WorkerError(
+            f"{self.location} changed while it was read, or is another copy than the one that was "
+            "planned. Run again once it is complete. Copies need equal times, as from `rsync -a`."
+        )
+
+    def _require_same(self, stream: IO[bytes]) -> None:
+        if self.location.is_local:
+            status = os.fstat(stream.fileno())
+            same = (status.st_size, str(status.st_mtime_ns)) == (self.size, self.version)
+        elif self.location.url.startswith("http"):
+            same = True  # One response is of one version.
+        else:
+            try:
+                details = self.location.call("info")
+            except FileNotFoundError:
+                raise self.changed() from None
+            tag = details.get("ETag") or details.get("etag") or self.version
+            same = (details["size"], tag) == (self.size, self.version)
+        if not same:
+            raise self.changed()
+
+
+class _Measured(io.RawIOBase):
+    """Refuses a read that ends elsewhere than the file was planned to, even for a moment."""
+
+    def __init__(self, stream: Any, file: SourceFile) -> None:
+        self._stream, self._file = stream, file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._stream.seekable()
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        expected = min(len(buffer), max(0, self._file.size - self.tell()))
+        if self._stream.readinto(buffer) != expected:
+            raise self._file.changed()
+        return expected

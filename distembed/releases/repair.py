@@ -1,0 +1,96 @@
+"""Repairing a release in place, by running the stages that made it again."""
+
+import json
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import takewhile
+
+from distembed.config import Workers
+from distembed.config.extensions import EXPORTS
+from distembed.contexts.pipeline import describe_model
+from distembed.corpus.tokenisation import Sources
+from distembed.errors import DamagedModelError, InputError
+from distembed.model.model import Model
+from distembed.releases.alignment import align
+from distembed.releases.catalogue import Catalogue, release_manifest, write_release
+from distembed.releases.configuration import Config
+from distembed.releases.next_release import export, release_stages, sound_release
+from distembed.runtime.connection import open_engine
+from distembed.runtime.damage import release_damage
+from distembed.runtime.runner import Runner
+from distembed.store.location import Location
+from distembed.store.manifest import RELEASES, StoredStage, read_manifest, sound_manifest
+from distembed.version import __version__
+
+logger = logging.getLogger(__name__)
+
+
+def damaged_releases(root: Location, catalogue: Catalogue) -> dict[int, list[str]]:
+    """Read all that is kept, here: no cluster is needed to find that there is nothing to do."""
+    with open_engine(Workers(workers=2)) as engine:
+        return release_damage(engine, root, catalogue.releases)
+
+
+def restore_manifests(root: Location, catalogue: Catalogue) -> None:
+    """The root and the current release each have a copy of the other's."""
+    if catalogue.current and not sound_manifest(root / RELEASES / catalogue.current):
+        manifest = read_manifest(root) or {}
+        write_release(root, {key: own for key, own in manifest.items() if key != "collection"})
+    if not sound_manifest(root):
+        catalogue.commit(root)
+
+
+def repair(
+    runner: Runner,
+    catalogue: Catalogue,
+    config: Config,
+    sources: Sources,
+    inputs: str,
+    damage: Mapping[int, list[str]],
+) -> dict[int, list[str]]:
+    """Repair what the kept text and releases allow, and return the damage that is left."""
+    for number, damaged in damage.items():
+        logger.warning("%s is missing or damaged, so release %d is repaired.", damaged[0], number)
+        with suppress(DamagedModelError):
+            release = catalogue.release(number)
+            if not all(name.startswith(f"{RELEASES}/") for name in damaged):
+                _make_again(runner, catalogue, config, number, sources, release["inputs"] == inputs)
+            names = {path.rpartition("/")[2] for path in release["exports"]}
+            if any("/exports/" in name for name in damaged):
+                kinds = [kind for kind in EXPORTS if EXPORTS[kind].usual_name in names]
+                export(sound_release(runner, number), number, kinds)
+    return release_damage(runner.engine, runner.root, map(catalogue.release, damage))
+
+
+def _make_again(
+    runner: Runner,
+    catalogue: Catalogue,
+    config: Config,
+    number: int,
+    sources: Sources,
+    same_text: bool,
+) -> None:
+    """The same options and inputs lead to the same folders, whose missing chunks are filled in."""
+    root, release = runner.root, catalogue.release(number)
+    manifest = release_manifest(root, number)
+    options = json.loads(json.dumps(describe_model({}, config.options)["options"]))
+    if (manifest["version"], manifest["options"]) != (__version__, options):
+        return
+    given, before = {}, None
+    if not same_text:
+        given["corpus"] = StoredStage.open(root, manifest["stages"]["corpus"])
+        runner.require_sound(given["corpus"])
+    with suppress(DamagedModelError, InputError):
+        before = sound_release(
+            runner, release["aligned_with"] or catalogue.published_before(number)
+        )
+    stages = release_stages(sources, config.options, before)
+    if release["aligned_with"] and not before:  # What it started from is gone.
+        runner.run(
+            takewhile(lambda stage: "vectors" not in (stage.role, stage.name), stages), **given
+        )
+        return
+    made = runner.run(stages, **given)
+    if before and release["aligned_with"]:
+        align(runner, before, Model(root, describe_model(made, config.options)))
