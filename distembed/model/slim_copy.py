@@ -7,7 +7,7 @@ from typing import Any
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model, load
 from distembed.store.chunks import read_checked, write_checked
-from distembed.store.inventory import write_inventory
+from distembed.store.inventory import sync_stage, write_inventory
 from distembed.store.lease import hold_lease, require_unlocked
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import (
@@ -111,5 +111,6 @@ def _copy(stage: AnyStage, root: Location, arrays: tuple[str, ...] | None) -> st
         else:
             write_checked(root / folder / path, read_checked(stage.root / name))
     record["usage"] = record["usage"] | {"disk": write_inventory(root, folder)}
-    write_group(root / folder, record, durable=True)
+    write_group(root / folder, record)
+    sync_stage(root, folder)
     return folder

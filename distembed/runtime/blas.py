@@ -16,13 +16,22 @@ _limits: list[Any] = []
 def one_blas_thread() -> Iterator[None]:
     """The setting is the whole process's, so only the last task to end restores it."""
     with _lock:
-        _limits.append(None if _limits else _libraries().limit(limits=1))
+        _limits.append(None if _limits else _taken_over().limit(limits=1))
     try:
         yield
     finally:
         with _lock:
             if limit := _limits.pop():
+                _taken_over()
                 limit.restore_original_limits()
+
+
+def _taken_over() -> Any:
+    """threadpoolctl silently ignores every thread but the one that last set OpenBLAS's limit."""
+    for library in _libraries().lib_controllers:
+        if release := getattr(library, "clear_controlling_thread", None):
+            release(force=True)
+    return _libraries()
 
 
 @cache

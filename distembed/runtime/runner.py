@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +18,7 @@ from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.stages import Cost, Size, Stage, costs_of
 from distembed.runtime.work import Work, resumed
 from distembed.store.chunks import damage
-from distembed.store.inventory import discard, list_parts, write_inventory
+from distembed.store.inventory import discard, list_parts, sync_stage, write_inventory
 from distembed.store.lease import Lease, hold_lease
 from distembed.store.location import Location
 from distembed.store.manifest import (
@@ -32,6 +33,7 @@ from distembed.store.manifest import (
 from distembed.store.metadata import write_group
 
 logger = logging.getLogger(__name__)
+_SYNCING_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -46,21 +48,26 @@ class Runner:
     _sound: set[str] = field(default_factory=set)
 
     def run(self, stages: Iterable[Stage[Any]], **given: AnyStage) -> dict[str, AnyStage]:
-        """Return each stage by its name, making it unless it is there, whole.
+        """Return each stage by its name, on the disk, making it unless it is there, whole.
 
         `given` are further inputs, by the names under which the stages ask for them. A stage
         without inputs may be given too.
         """
         left, made, size = list(stages), {}, Size(self.resources.partition_size)
-        while left:
-            stage = left.pop(0)
-            inputs = [given[name] for name in stage.inputs]
-            stored = (not inputs and given.get(stage.name)) or self._stage(stage, inputs, size)
-            made[stage.name] = stored
-            given |= {stage.name: stored, stage.role: stored}
-            size = stage.finished(stored, size)
-            for name, cost in costs_of(left if stage.foresees else (), size):
-                self._require_feasible(name, cost, self.root)
+        with ThreadPoolExecutor(_SYNCING_THREADS) as disk:  # It works while later stages compute.
+            syncs = []
+            while left:
+                stage = left.pop(0)
+                inputs = [given[name] for name in stage.inputs]
+                stored = (not inputs and given.get(stage.name)) or self._stage(stage, inputs, size)
+                syncs.append(disk.submit(sync_stage, self.root, stored.folder))
+                made[stage.name] = stored
+                given |= {stage.name: stored, stage.role: stored}
+                size = stage.finished(stored, size)
+                for name, cost in costs_of(left if stage.foresees else (), size):
+                    self._require_feasible(name, cost, self.root)
+        for sync in syncs:
+            sync.result()
         return made
 
     def publish(self, manifest: Mapping[str, Any]) -> None:
@@ -127,8 +134,7 @@ class Runner:
                 cached = {name: size for each in listings for name, size in each.items()}
                 disk = write_inventory(self.root, folder, cached)
                 record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
-                write_group(place, record | {"usage": used() | {"disk": disk}}, durable=True)
-                self.root.sync([folder])
+                write_group(place, record | {"usage": used() | {"disk": disk}})
         return StoredStage.open(self.root, folder)
 
 

@@ -14,19 +14,18 @@ from distembed.store.metadata import METADATA, read_attributes, read_metadata
 
 
 def list_parts(root: Location, parts: Sequence[str]) -> dict[str, int]:
-    """Sync the objects that cached parts should have, and return them with their sizes."""
+    """Return the objects that cached parts should have, with their sizes."""
     sizes: dict[str, int] = {}
     for folder in (f"{TOKEN_CACHE}/{part}" for part in parts):
         if not (record := read_attributes(root / folder)):
             raise damage(root / folder / METADATA, "is missing or unreadable")
         sizes |= {f"{folder}/{name}": size for name, size in record["objects"].items()}
         sizes[f"{folder}/{METADATA}"] = 0
-    root.sync(sizes)
     return sizes
 
 
 def write_inventory(root: Location, folder: str, cached: Mapping[str, int] | None = None) -> int:
-    """List a stage's objects and the `cached` ones that it uses, sync it, and return their size."""
+    """List a stage's objects and the `cached` ones that it uses, and return their size."""
     sizes = {f"{folder}/{name}": size for name, size in (root / folder).files().items()}
     sizes |= cached or {}
     for name in sizes:
@@ -35,8 +34,6 @@ def write_inventory(root: Location, folder: str, cached: Mapping[str, int] | Non
     own = (f"{folder}/{INVENTORY}/", f"{folder}/{METADATA}")
     listed = [name for name in sizes if not name.endswith(PARTIAL) and not name.startswith(own)]
     write_array(root / folder / INVENTORY, np.array([f"{folder}/{METADATA}", *listed], object))
-    if root.is_local:
-        (root / folder).sync((root / folder).files())
     return sum(sizes[name] for name in listed)
 
 
@@ -46,6 +43,16 @@ def read_inventory(root: Location, folder: str) -> list[str] | None:
         return read_array(root / folder / INVENTORY).tolist()
     except DamagedModelError:
         return None
+
+
+def sync_stage(root: Location, folder: str) -> None:
+    """Wait until a finished stage would last through a power cut."""
+    if root.is_local:
+        own = [f"{folder}/{INVENTORY}/{name}" for name in (root / folder / INVENTORY).files()]
+        try:
+            root.sync([*own, *(read_inventory(root, folder) or ())])
+        except FileNotFoundError as error:
+            raise damage(Location(error.filename), "is missing") from None
 
 
 def damaged_among(root: Location, names: Sequence[str]) -> list[str]:

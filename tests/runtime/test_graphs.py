@@ -1,9 +1,12 @@
 import operator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from distembed.runtime.blas import one_blas_thread
 from distembed.runtime.budget import Allowance
 from distembed.runtime.engine import Terms, graph_of
 from distembed.runtime.graphs import Pieces, shuffle, task, tasks, tree
@@ -77,3 +80,12 @@ def test_a_large_builds_graphs_grow_less_than_its_workers():
     assert few.tasks <= many.tasks < 10 * few.tasks
     assert few.moved < many.moved < 10 * few.moved
     assert many.critical_path < 1.2 * few.critical_path
+
+
+def test_blas_has_one_thread_whichever_thread_limited_it_before():
+    def threads():
+        with one_blas_thread():
+            return min(own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas")
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(threads).result() == 1
