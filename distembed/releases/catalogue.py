@@ -11,7 +11,7 @@ from distembed.model.model import Model
 from distembed.store.chunks import damage
 from distembed.store.location import Location
 from distembed.store.manifest import FORMAT_VERSION, RELEASES, prune, read_manifest, write_manifest
-from distembed.store.metadata import MANIFEST, METADATA, write_group
+from distembed.store.metadata import METADATA, write_group
 
 Release = dict[str, Any]
 _UNSHOWN = ("inputs", "gates", "checksums", "comparable")
@@ -119,7 +119,7 @@ def release_manifest(root: Location, number: int) -> dict[str, Any]:
 
 def write_release(root: Location, manifest: Mapping[str, Any]) -> None:
     write_group(root / RELEASES)
-    write_group(root / RELEASES / manifest["release"]["number"], {MANIFEST: manifest}, durable=True)
+    write_manifest(root / RELEASES / manifest["release"]["number"], manifest)
     root.sync([f"{RELEASES}/{METADATA}"])
 
 

@@ -33,10 +33,12 @@ def damaged_releases(root: Location, catalogue: Catalogue) -> dict[int, list[str
 
 
 def restore_manifests(root: Location, catalogue: Catalogue) -> None:
-    """The root and the current release each have a copy of the other's."""
-    if catalogue.current and not sound_manifest(root / RELEASES / catalogue.current):
-        manifest = read_manifest(root) or {}
-        write_release(root, {key: own for key, own in manifest.items() if key != "collection"})
+    """Each has a spare, and the root has a copy of the current release's besides."""
+    for number in (release["number"] for release in catalogue.releases):
+        if not sound_manifest(place := root / RELEASES / number):
+            current = read_manifest(root) if number == catalogue.current else None
+            if manifest := read_manifest(place) or current:
+                write_release(root, {k: own for k, own in manifest.items() if k != "collection"})
     if not sound_manifest(root):
         catalogue.commit(root)
 

@@ -40,7 +40,7 @@ def verify(
     root, manifest = finished_manifest(place)
     with open_engine(Workers.pick(options)) as engine:
         engine.require_shared(root)
-        damaged = [] if sound_manifest(place) else [METADATA]
+        damaged = [METADATA] * (place == root and not sound_manifest(root))
         if "release" not in manifest:
             found = (find_damage(engine, root, folder) for folder in manifest["stages"].values())
         else:

@@ -31,6 +31,7 @@ def stage_of(nightly, release, name):
         lambda nightly: stage_of(nightly, 1, "eigenpairs") / "eigenvalues/c.0",
         lambda nightly: stage_of(nightly, 2, "cooccurrence") / "tiles/0.0/data/c.0",
         lambda nightly: nightly.output / "releases/1/exports/glove.txt",
+        lambda nightly: nightly.output / "releases/1/zarr.json",
         lambda nightly: nightly.output / "releases/2/zarr.json",
         lambda nightly: nightly.output / "zarr.json",
     ],
