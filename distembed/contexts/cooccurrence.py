@@ -37,6 +37,7 @@ _TOKENS_PER_PARTITION_BYTE = 2
 # A long segment repeats more of its pairs, so a large corpus gets longer ones before it gets more.
 _ENOUGH_SEGMENTS, _LONGEST_SEGMENT = 32, 1 << 26
 _FAN_IN = 16
+_BYTES_PER_WAITING_ENTRY = 16  # As it is read back, joined and added up.
 
 
 class CountsRecord(Record):
@@ -82,7 +83,12 @@ def count_pairs(
     totals = dict(zip(stored, tasks("total-strip", sums.read, zip(stored)), strict=True))
     if left := [strip for strip in strips if strip not in totals]:
         lengths = [chunk.length * _growth(windows) for chunk in chunks_of(text)]
-        longest = (work.allowance.task - lookup_bytes(size.known)) // _BYTES_PER_COUNTED_TOKEN
+        room = work.allowance.task - lookup_bytes(size.known)
+        # A segment's counts wait beside the merges, in what is held or else in the task's own room.
+        longest = (
+            min(room, (room + work.allowance.held // work.allowance.threads) // 2)
+            // _BYTES_PER_COUNTED_TOKEN
+        )
         count = -(-sum(lengths) // (longest * work.threads)) * work.threads
         segments = segments_of(text, batches(lengths, sum(lengths) / count + 1))
         lexicon = task("load-lexicon", Lexicon.load, vocabulary)
@@ -145,7 +151,10 @@ def _growth(windows: Sequence[Window]) -> int:
 
 def _fan_in(work: Work, strip_pairs: int, strip_nonzeros: int) -> int:
     """A strip's task holds all its pieces, and none has more than the strip's non-zeros."""
-    entries = work.allowance.task // 8
+    allowance = work.allowance
+    entries = (
+        allowance.task + allowance.held // (2 * allowance.threads)
+    ) // _BYTES_PER_WAITING_ENTRY
     return (
         _FAN_IN
         if strip_pairs <= entries

@@ -28,7 +28,8 @@ def main():
         rows, planned = [], distembed.plan(corpus, workers=1)["stages"]
         with tempfile.TemporaryDirectory() as folder:
             workloads.measure("-m", "distembed", "demo", "-o", Path(folder, "warm"))
-            size, output = Size(Resources().partition_size), Path(folder, "model")
+            known = len(make(corpus, Path(folder, "words"), 2)["vocabulary"].read("counts"))
+            size, output = Size(Resources().partition_size, known=known), Path(folder, "model")
             for count, stage in enumerate(stages_of(corpus), 1):
                 limit = max(stage.cost(size).need.least(), planned[stage.name]["least_memory"])
                 _, peak = workloads.measure("-m", __spec__.name, corpus, output, count, limit)

@@ -167,7 +167,7 @@ class Ground:
 
     def _usual_seconds(self, trial):
         if (kind := (trial.job, trial.engine, trial.store)) not in self._seconds:
-            for _ in range(1 + (trial.store == "s3")):  # A bucket's first writes are slow.
+            for _ in range(2):  # The first run on new workers or a new bucket is slow.
                 with self._prepared(trial) as output:
                     self.process, started = self._start(trial, output), time.monotonic()
                     assert self._status() == 0, self._log()
