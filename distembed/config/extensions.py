@@ -51,6 +51,7 @@ CONTEXTS = Table(
 # Each takes the options, and returns a `Stage` from vectors to vectors or None. They run in order.
 VECTOR_STEPS = Table(
     {
+        "refinement": "distembed.words.refinement:refinement_stage",
         "subwords": "distembed.words.subwords:subwords_stage",
     }
 )

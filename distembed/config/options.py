@@ -276,8 +276,14 @@ class BuildOptions(ModelOptions):
     exponent: float = option(
         0.0, "Solver", "Power of the eigenvalue that scales each dimension.", low=-2, high=2
     )
+    refine: int = option(
+        8, "Solver", "Passes of logistic refinement; 0 for none.", low=0, high=1000
+    )
     subwords: bool = option(True, "Subwords", "Blend in what a word's spelling predicts.")
-    subword_mix: float = option(4.0, "Subwords", "Weight of that prediction.", low=0)
+    subword_mix: float = option(3.0, "Subwords", "Weight of that prediction.", low=0)
+    subword_gate: bool = option(
+        True, "Subwords", "Give it to rare words, and only as far as spelling predicts meaning."
+    )
     max_ngrams: int = option(262_144, "Subwords", "Most character n-grams to keep.", low=1)
 
     @property
@@ -288,7 +294,15 @@ class BuildOptions(ModelOptions):
     def pick(cls, given: Mapping[str, Any]) -> Self:
         chosen = {name: value for name, value in given.items() if value is not None}
         recipe = cls(recipe=chosen.get("recipe", "default")).recipe
-        return super().pick(RECIPES[recipe] | chosen)
+        named = RECIPES[recipe] | chosen
+        if not super().pick(named | {"refine": 0}).contexts_have_vectors:
+            named = named | {"refine": chosen.get("refine", 0)}
+        return super().pick(named)
+
+    @property
+    def contexts_have_vectors(self) -> bool:
+        (lowest, highest), (low, high) = self.target_band, self.context_band
+        return self.word_list is None and lowest <= low and high <= highest
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -296,6 +310,11 @@ class BuildOptions(ModelOptions):
             raise InputError(
                 "The Hellinger measures need weights of 0 or more, and PMI can be negative. "
                 "Use --weight ppmi or --measure cosine."
+            )
+        if self.refine and not self.contexts_have_vectors:
+            raise InputError(
+                "--refine needs a vector for every context. Drop it, or drop --word-list and "
+                "--target-band."
             )
         if self.measure in DISTANCE_MEASURES and self.similarity != "stored":
             raise InputError(

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-_CLASSICAL = {
+_SPECTRAL = {"refine": 0, "subword_mix": 4.0, "subword_gate": False}
+_CLASSICAL = _SPECTRAL | {
     "window_shape": "flat",
     "subsample": 0.0,
     "directional": 0,
@@ -16,6 +17,9 @@ _CLASSICAL = {
 _PAPER = _CLASSICAL | {"target_band": (1e-6, 1.0), "context_band": (1e-6, 1e-5)}
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
+    "spectral": _SPECTRAL,
+    "items": {"tokeniser": "whitespace", "keep_case": True, "subwords": False, "directional": 0}
+    | {"subsample": 0.0, "exponent": 0.5, "refine": 0},
     "tf-cosine": _PAPER | {"weight": "tf"},
     "cp-cosine": _PAPER | {"weight": "cp"},
     "pmi-cosine": _PAPER | {"weight": "pmi"},

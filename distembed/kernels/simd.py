@@ -76,6 +76,20 @@ def multiply_add(_typing: Any, factor: Any, lanes: Any, total: Any) -> Any:
 
 
 @intrinsic
+def lane_sum(_typing: Any, lanes: Any) -> Any:
+    """Return the sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        single, vector = ir.FloatType(), args[0].type
+        name = f"llvm.vector.reduce.fadd.v{vector.count}f32"
+        prototype = ir.FunctionType(single, [single, vector])
+        reduce = cgutils.get_or_insert_function(builder.module, prototype, name)
+        return builder.call(reduce, [single(-0.0), args[0]], fastmath=("reassoc",))
+
+    return types.float32(lanes), generate
+
+
+@intrinsic
 def load_word(_typing: Any, array: Any, offset: Any) -> Any:
     """Read eight bytes from any offset as one integer."""
 

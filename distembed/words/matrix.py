@@ -20,13 +20,13 @@ def bands_of(counts: Counts) -> Strips:
     return count_matrix(counts).rows.merged(loads, max(loads), WIDEST_BAND)
 
 
-def band_bytes(counts: Counts) -> list[int]:
-    """Return the size of each weighted band."""
+def band_bytes(counts: Counts, bands: Strips) -> list[int]:
+    """Return the size of each band, once it is weighted."""
     matrix, loads = count_matrix(counts), counts.record["strip_nonzeros"]
     return [
         6 * sum(loads[strip] for strip, _ in matrix.rows.covering(band))
         + 4 * (band.stop - band.start) * len(matrix.columns)
-        for band in bands_of(counts)
+        for band in bands
     ]
 
 

@@ -24,7 +24,10 @@ def implicit_operator(work: Work, counts: Counts, weights: Weights, centred: boo
         task("read-weights", Weighting.read, weights),
         task("read-weights", _centring, weights, centred),
     )
-    rows = work.hold(parts_of(weighted_array(counts_array(counts), weighting)), band_bytes(counts))
+    rows = work.hold(
+        parts_of(weighted_array(counts_array(counts), weighting)),
+        band_bytes(counts, bands_of(counts)),
+    )
     return GramOperator(rows, bands_of(counts), count_matrix(counts).columns, centring)
 
 

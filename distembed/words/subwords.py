@@ -34,6 +34,12 @@ NGRAM_SIZES = (4, 5, 6)
 PENALTY = 10.0
 STEPS = 8
 HALF_TRUSTED_COUNT = 30
+# With the gate: the penalty, the count at which a word half keeps its own vector, and the least
+# that spelling adds, which is what lines up the inflections of frequent words.
+GATED_PENALTY, HALF_KEPT_COUNT, LEAST_SHARE = 5.0, 15, 0.1
+# Spelling counts from nothing to fully as it explains these shares of held-out words' variance.
+USELESS_FIT, USEFUL_FIT = 0.03, 0.08
+_HELD_OUT_EVERY, _FEWEST_HELD_OUT = 5, 100
 _FITTED_WORDS = 1 << 18
 _TABLE_CHUNK_ROWS = 1 << 14
 _NGRAMS_PER_WORD = 1.8
@@ -41,6 +47,7 @@ _NGRAMS_PER_WORD = 1.8
 
 class SubwordsRecord(Record):
     ngram_sizes: Sequence[int]
+    spelling_weight: float
 
 
 class _Features(NamedTuple):
@@ -54,7 +61,7 @@ class _Features(NamedTuple):
 def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
     if not options.subwords:
         return None
-    settings = options.subset("exponent", "subword_mix", "max_ngrams")
+    settings = options.subset("exponent", "subword_mix", "subword_gate", "max_ngrams")
     graph, cost = partial(blend_subwords, options), partial(_cost, options)
     return Stage("subwords", SubwordsRecord, ("vocabulary", "vectors"), settings, graph, cost)
 
@@ -62,7 +69,7 @@ def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
 def blend_subwords(
     options: BuildOptions, work: Work, vocabulary: Vocabulary, source: AnyStage
 ) -> Delayed:
-    """Write unit vectors along `trust * vector + mix * prediction`, and the n-gram table.
+    """Write unit vectors that blend each word's own with its prediction, and the n-gram table.
 
     Each dimension is a regression of its own, so the fit is cut into panels of columns.
     """
@@ -77,19 +84,37 @@ def blend_subwords(
     targets = tasks("split-columns", _panel, [(own, at) for at in panels for own in units[:fitted]])
     design = task("join-ngrams", _design, features[:fitted], table)
     problems = [(design, targets[at * fitted :][:fitted]) for at in panels]
-    fits = tasks("fit-ngrams", _fit, problems)
+    fits = tasks(
+        "fit-ngrams", partial(_fit, GATED_PENALTY if options.subword_gate else PENALTY), problems
+    )
+    explained = None
+    if options.subword_gate:
+        sketches = tasks("sketch-vectors", _sketch, zip(units[:fitted]))
+        explained = task("hold-out-words", _explained, design, sketches)
     predictions = tasks("predict", _predict, [(own, fit) for own in features for fit in fits])
     blended = array_of(
         "blend",
-        partial(_blend, options.subword_mix),
-        lambda at, _: [units[at], features[at], predictions[at * len(fits) :][: len(fits)]],
+        partial(_blend, options),
+        lambda at, _: [
+            units[at],
+            features[at],
+            predictions[at * len(fits) :][: len(fits)],
+            explained,
+        ],
         vectors.chunks,
     )
     write = partial(_write_panel, work.location, dim, _TABLE_CHUNK_ROWS)
     panel_writes = tasks("write-ngrams", write, enumerate(fits))
     vector_writes = write_vectors(work, blended)
     return task(
-        "vectors-record", _record, work.location, vectors.shape, table, panel_writes, vector_writes
+        "vectors-record",
+        _record,
+        work.location,
+        vectors.shape,
+        table,
+        explained,
+        panel_writes,
+        vector_writes,
     )
 
 
@@ -139,11 +164,13 @@ def _design(features: Sequence[_Features], table: np.ndarray) -> tuple[_Features
     return joined, diagonal.astype(np.float32)
 
 
-def _fit(design: tuple[_Features, np.ndarray], units: Sequence[np.ndarray]) -> np.ndarray:
+def _fit(
+    penalty: float, design: tuple[_Features, np.ndarray], units: Sequence[np.ndarray]
+) -> np.ndarray:
     features, diagonal = design
     targets = aligned_zeros(len(features.trust), COLUMNS)
     np.concatenate(units, out=targets[:, : units[0].shape[1]])
-    return ridge(*features, targets, diagonal, PENALTY, STEPS)
+    return ridge(*features, targets, diagonal, penalty, STEPS)
 
 
 def _predict(features: _Features, coefficients: np.ndarray) -> np.ndarray:
@@ -152,11 +179,49 @@ def _predict(features: _Features, coefficients: np.ndarray) -> np.ndarray:
     return predicted
 
 
+def _sketch(units: np.ndarray) -> np.ndarray:
+    """Mix all dimensions into one panel, which is enough to measure a fit."""
+    return units @ np.random.default_rng(0).standard_normal((units.shape[1], COLUMNS), np.float32)
+
+
+def _explained(design: tuple[_Features, np.ndarray], sketches: list[np.ndarray]) -> float | None:
+    """Return the share of variance that spelling explains in words that the fit has not seen."""
+    (features, diagonal), targets = design, np.concatenate(sketches)
+    held_out = np.arange(len(targets)) % _HELD_OUT_EVERY == 0
+    if held_out.sum() < _FEWEST_HELD_OUT:
+        return None
+    targets -= features.trust @ targets / features.trust.sum()
+    others = features._replace(trust=features.trust * ~held_out)
+    predicted = _predict(features, _fit(GATED_PENALTY, (others, diagonal), [targets]))[held_out]
+    targets, trust = targets[held_out], features.trust[held_out].astype(np.float64)
+    shared, own, other = (
+        trust @ (a * b).sum(axis=1)
+        for a, b in ((targets, predicted), (targets, targets), (predicted, predicted))
+    )
+    return float(shared**2 / (own * other)) if shared > 0 else 0.0
+
+
+def _spelling_weight(explained: float | None) -> float:
+    return (
+        1.0 if explained is None else float(np.interp(explained, [USELESS_FIT, USEFUL_FIT], [0, 1]))
+    )
+
+
 def _blend(
-    mix: float, units: np.ndarray, features: _Features, panels: list[np.ndarray]
+    options: BuildOptions,
+    units: np.ndarray,
+    features: _Features,
+    panels: list[np.ndarray],
+    explained: float | None,
 ) -> np.ndarray:
-    predicted = np.hstack(panels)[:, : units.shape[1]]
-    return unit(features.trust[:, None] * units + np.float32(mix) * predicted)
+    predicted, kept = np.hstack(panels)[:, : units.shape[1]], features.trust[:, None]
+    share: Any = np.float32(options.subword_mix)
+    if options.subword_gate:
+        kept = kept / (kept + (1 - kept) * np.float32(HALF_KEPT_COUNT / HALF_TRUSTED_COUNT))
+        share = (
+            share * np.float32(_spelling_weight(explained)) * (1 - kept + np.float32(LEAST_SHARE))
+        )
+    return unit(kept * units + share * predicted)
 
 
 def _write_panel(
@@ -176,10 +241,19 @@ def _record(
     place: Location,
     shape: tuple[int, int],
     table: np.ndarray,
+    explained: float | None,
     panels: list[ChunkedArray],
     _written: Any,
 ) -> SubwordsRecord:
     panels[0].write_metadata()
     write_array(place / "ngrams", table, "ngram")
     summary = "{:,} x {}, with {:,} n-grams".format(*shape, len(table))
-    return {"summary": summary, "ngram_sizes": NGRAM_SIZES}
+    weight = _spelling_weight(explained)
+    if explained is not None:
+        choice = f"has weight {weight:.2g}" if weight else "is not used"
+        summary += f"; spelling explains {explained:.0%} of held-out words, and {choice}"
+    return {
+        "summary": summary,
+        "ngram_sizes": NGRAM_SIZES if weight else (),
+        "spelling_weight": weight,
+    }

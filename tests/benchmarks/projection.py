@@ -37,7 +37,7 @@ from distembed.runtime.work import Work
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage
 from distembed.words.eigenpairs import project
-from distembed.words.matrix import band_bytes
+from distembed.words.matrix import band_bytes, bands_of
 from distembed.words.method import word_vector_stages
 from distembed.words.operators import implicit_operator
 from tests.benchmarks import workloads
@@ -145,7 +145,7 @@ def result_sizes(stages, tasks):
         "match-ngrams": 80 * size.words,
     }
     shared |= {"keep-frequent": 20 * size.words, "split-columns": vectors / 4}
-    shared |= dict.fromkeys(["read-counts", "weigh"], sum(band_bytes(counts)))
+    shared |= dict.fromkeys(["read-counts", "weigh"], sum(band_bytes(counts, bands_of(counts))))
     shared |= dict.fromkeys(["project", "scale-coordinates", "unit-vectors", "predict"], vectors)
     return each | {kind: total / (tasks[kind] or 1) for kind, total in shared.items()}
 
