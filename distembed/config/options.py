@@ -280,7 +280,7 @@ class BuildOptions(ModelOptions):
         8, "Solver", "Passes of logistic refinement; 0 for none.", low=0, high=1000
     )
     subwords: bool = option(True, "Subwords", "Blend in what a word's spelling predicts.")
-    subword_mix: float = option(3.0, "Subwords", "Weight of that prediction.", low=0)
+    subword_mix: float = option(1.3, "Subwords", "Weight of that prediction.", low=0)
     subword_gate: bool = option(
         True, "Subwords", "Give it to rare words, and only as far as spelling predicts meaning."
     )

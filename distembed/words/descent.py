@@ -23,6 +23,7 @@ CHANCE_POWER, SPREAD_POWER = 0.6, 0.65
 # A word is held to its start as if by this many counts, which is what keeps rare words sane.
 ANCHOR = 20.0
 RATE, MOMENTUM, LONGEST_STEP = 0.2, 0.6, 2.0
+WHITENING = 0.15
 _FASTER, _SLOWER = 1.15, 0.5
 
 
@@ -52,7 +53,6 @@ class Contexts(NamedTuple):
     gram: np.ndarray
     total: np.ndarray
     preconditioner: np.ndarray
-    mean: np.ndarray
 
     @classmethod
     def of(cls, parts: Sequence[np.ndarray], rows: np.ndarray, weights: np.ndarray) -> Contexts:
@@ -64,7 +64,16 @@ class Contexts(NamedTuple):
         gram, total = rooted.T @ rooted, weights[:, 1].copy() @ table
         moments = gram[: dim + 1, : dim + 1].astype(np.float64) / total[dim]
         inverse = np.linalg.inv(moments + 1e-4 * np.eye(dim + 1)).astype(np.float32)
-        return cls(table, weights, gram, total, inverse, total[:dim] / total[dim])
+        return cls(table, weights, gram, total, inverse)
+
+    def standardised(self, vectors: np.ndarray) -> np.ndarray:
+        """Centre vectors on the contexts, and even out their directions' variances a little."""
+        dim = vectors.shape[1]
+        mean = self.total[:dim] / self.total[dim]
+        variances, axes = np.linalg.eigh(
+            self.gram[:dim, :dim] / self.total[dim] - np.outer(mean, mean)
+        )
+        return (vectors - mean) @ (axes * np.maximum(variances, 1e-4) ** -WHITENING @ axes.T)
 
 
 def pair_weights(totals: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ from distembed.words.matrix import band_bytes
 from distembed.words.vectors import vectors_of, write_vectors
 
 # The eigenvectors also saw left and right neighbours, so they know more of grammar.
-SPECTRAL_SHARE = 0.3
+SPECTRAL_SHARE = 0.15
 _MOST_LONE_PASSES = 4
 
 
@@ -128,7 +128,9 @@ def _follow(
 def _result(state: Descent, contexts: Contexts) -> np.ndarray:
     """A word without any context has a zero vector, and keeps it."""
     spectral = unit(state.origins[:, :-1])
-    refined = unit(state.vectors[:, :-1] - contexts.mean) * spectral.any(axis=1, keepdims=True)
+    refined = unit(contexts.standardised(state.vectors[:, :-1])) * spectral.any(
+        axis=1, keepdims=True
+    )
     return unit(refined + np.float32(SPECTRAL_SHARE) * spectral)
 
 

@@ -28,17 +28,13 @@ from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.tokens.spellings import Spellings
+from distembed.words.spelling_gate import explained_share, gated_shares, spelling_weight
 from distembed.words.vectors import vectors_of, write_vectors
 
 NGRAM_SIZES = (4, 5, 6)
 PENALTY = 10.0
 STEPS = 8
 HALF_TRUSTED_COUNT = 30
-# With the gate: the penalty, the count at which a word half keeps its own vector, and the least
-# that spelling adds, which is what lines up the inflections of frequent words.
-GATED_PENALTY, HALF_KEPT_COUNT, LEAST_SHARE = 5.0, 15, 0.1
-# Spelling counts from nothing to fully as it explains these shares of held-out words' variance.
-USELESS_FIT, USEFUL_FIT = 0.03, 0.08
 _HELD_OUT_EVERY, _FEWEST_HELD_OUT = 5, 100
 _FITTED_WORDS = 1 << 18
 _TABLE_CHUNK_ROWS = 1 << 14
@@ -84,23 +80,16 @@ def blend_subwords(
     targets = tasks("split-columns", _panel, [(own, at) for at in panels for own in units[:fitted]])
     design = task("join-ngrams", _design, features[:fitted], table)
     problems = [(design, targets[at * fitted :][:fitted]) for at in panels]
-    fits = tasks(
-        "fit-ngrams", partial(_fit, GATED_PENALTY if options.subword_gate else PENALTY), problems
-    )
-    explained = None
+    fits = tasks("fit-ngrams", _fit, problems)
+    gate = None
     if options.subword_gate:
         sketches = tasks("sketch-vectors", _sketch, zip(units[:fitted]))
-        explained = task("hold-out-words", _explained, design, sketches)
+        gate = task("hold-out-words", _gate, design, sketches)
     predictions = tasks("predict", _predict, [(own, fit) for own in features for fit in fits])
     blended = array_of(
         "blend",
-        partial(_blend, options),
-        lambda at, _: [
-            units[at],
-            features[at],
-            predictions[at * len(fits) :][: len(fits)],
-            explained,
-        ],
+        partial(_blend, options.subword_mix),
+        lambda at, _: [units[at], features[at], predictions[at * len(fits) :][: len(fits)], gate],
         vectors.chunks,
     )
     write = partial(_write_panel, work.location, dim, _TABLE_CHUNK_ROWS)
@@ -112,7 +101,7 @@ def blend_subwords(
         work.location,
         vectors.shape,
         table,
-        explained,
+        gate,
         panel_writes,
         vector_writes,
     )
@@ -164,13 +153,11 @@ def _design(features: Sequence[_Features], table: np.ndarray) -> tuple[_Features
     return joined, diagonal.astype(np.float32)
 
 
-def _fit(
-    penalty: float, design: tuple[_Features, np.ndarray], units: Sequence[np.ndarray]
-) -> np.ndarray:
+def _fit(design: tuple[_Features, np.ndarray], units: Sequence[np.ndarray]) -> np.ndarray:
     features, diagonal = design
     targets = aligned_zeros(len(features.trust), COLUMNS)
     np.concatenate(units, out=targets[:, : units[0].shape[1]])
-    return ridge(*features, targets, diagonal, penalty, STEPS)
+    return ridge(*features, targets, diagonal, PENALTY, STEPS)
 
 
 def _predict(features: _Features, coefficients: np.ndarray) -> np.ndarray:
@@ -184,6 +171,12 @@ def _sketch(units: np.ndarray) -> np.ndarray:
     return units @ np.random.default_rng(0).standard_normal((units.shape[1], COLUMNS), np.float32)
 
 
+def _gate(
+    design: tuple[_Features, np.ndarray], sketches: list[np.ndarray]
+) -> tuple[float | None, np.ndarray]:
+    return _explained(design, sketches), design[1]
+
+
 def _explained(design: tuple[_Features, np.ndarray], sketches: list[np.ndarray]) -> float | None:
     """Return the share of variance that spelling explains in words that the fit has not seen."""
     (features, diagonal), targets = design, np.concatenate(sketches)
@@ -192,36 +185,26 @@ def _explained(design: tuple[_Features, np.ndarray], sketches: list[np.ndarray])
         return None
     targets -= features.trust @ targets / features.trust.sum()
     others = features._replace(trust=features.trust * ~held_out)
-    predicted = _predict(features, _fit(GATED_PENALTY, (others, diagonal), [targets]))[held_out]
-    targets, trust = targets[held_out], features.trust[held_out].astype(np.float64)
-    shared, own, other = (
-        trust @ (a * b).sum(axis=1)
-        for a, b in ((targets, predicted), (targets, targets), (predicted, predicted))
-    )
-    return float(shared**2 / (own * other)) if shared > 0 else 0.0
-
-
-def _spelling_weight(explained: float | None) -> float:
-    return (
-        1.0 if explained is None else float(np.interp(explained, [USELESS_FIT, USEFUL_FIT], [0, 1]))
-    )
+    predicted = _predict(features, _fit((others, diagonal), [targets]))[held_out]
+    return explained_share(targets[held_out], predicted, features.trust[held_out])
 
 
 def _blend(
-    options: BuildOptions,
+    mix: float,
     units: np.ndarray,
     features: _Features,
     panels: list[np.ndarray],
-    explained: float | None,
+    gate: tuple[float | None, np.ndarray] | None,
 ) -> np.ndarray:
-    predicted, kept = np.hstack(panels)[:, : units.shape[1]], features.trust[:, None]
-    share: Any = np.float32(options.subword_mix)
-    if options.subword_gate:
-        kept = kept / (kept + (1 - kept) * np.float32(HALF_KEPT_COUNT / HALF_TRUSTED_COUNT))
-        share = (
-            share * np.float32(_spelling_weight(explained)) * (1 - kept + np.float32(LEAST_SHARE))
-        )
-    return unit(kept * units + share * predicted)
+    predicted, trust = np.hstack(panels)[:, : units.shape[1]], features.trust
+    if gate is None:
+        return unit(trust[:, None] * units + np.float32(mix) * predicted)
+    explained, diagonal = gate
+    running = np.append(0, np.cumsum(1 / (diagonal[features.rows] + PENALTY), dtype=np.float64))
+    pull = (trust * np.diff(running[features.offsets])).astype(np.float32)
+    counts = HALF_TRUSTED_COUNT * trust / np.maximum(1 - trust, 1e-6)
+    shares = gated_shares(units, predicted, counts, pull / (1 + pull))
+    return unit(units + np.float32(mix * spelling_weight(explained)) * shares[:, None] * predicted)
 
 
 def _write_panel(
@@ -241,14 +224,14 @@ def _record(
     place: Location,
     shape: tuple[int, int],
     table: np.ndarray,
-    explained: float | None,
+    gate: tuple[float | None, np.ndarray] | None,
     panels: list[ChunkedArray],
     _written: Any,
 ) -> SubwordsRecord:
     panels[0].write_metadata()
     write_array(place / "ngrams", table, "ngram")
     summary = "{:,} x {}, with {:,} n-grams".format(*shape, len(table))
-    weight = _spelling_weight(explained)
+    weight = spelling_weight(explained := gate[0] if gate else None)
     if explained is not None:
         choice = f"has weight {weight:.2g}" if weight else "is not used"
         summary += f"; spelling explains {explained:.0%} of held-out words, and {choice}"
