@@ -19,9 +19,11 @@ Rows = Iterator[tuple[Any, ...]]
 def evaluate(
     model: ModelPath,
     files: Annotated[
-        list[str],
-        typer.Argument(metavar="FILE...", help="Scored word or sentence pairs, or analogies."),
-    ],
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE]...", help="Scored pairs, analogies, categories or outliers."
+        ),
+    ] = None,
     matrix: Annotated[bool, typer.Option(help="Score the matrix before reduction too.")] = True,
     candidates: Annotated[
         int, typer.Option(help="Answer analogies among this many frequent words; 0 for all.")
@@ -31,13 +33,14 @@ def evaluate(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Score a model on benchmark files."""
+    """Score a model on benchmark files; with none, show how far its neighbours follow spelling."""
     opened = distembed.load(model)
+    named: list[str | None] = [*files] if files else [None]
     results = [
         distembed.evaluate(
             opened, file, matrix=matrix, candidates=candidates, encoding=encoding, **options
         )
-        for file in files
+        for file in named
     ]
     if json:
         print_json(results)
@@ -52,19 +55,31 @@ def evaluate(
 
 
 def _title(result: Result) -> tuple[str, str]:
-    return os.path.basename(result["file"]), f"{result['covered']:,} of {result['items']:,}"
+    return os.path.basename(
+        result["file"] or "frequent words"
+    ), f"{result['covered']:,} of {result['items']:,}"
+
+
+def _interval(ends: list[float] | None) -> str | None:
+    return "{:.3f} to {:.3f}".format(*ends) if ends else None
 
 
 def _word_rows(result: Result) -> Rows:
     for by in ("cosine", "dot", "matrix"):
         if result[by]:
-            yield *_title(result), by, *result[by].values()
+            ends = result["interval"]["spearman"] if by == "cosine" else None
+            yield *_title(result), by, *result[by].values(), _interval(ends)
+
+
+def _share_rows(result: Result) -> Rows:
+    yield *_title(result), result["score"], _interval(result["interval"])
 
 
 def _analogy_rows(result: Result) -> Rows:
-    yield *_title(result), result["score"]
-    for name, section in result["sections"].items():
-        yield f"  {name}", f"{section['covered']:,}", section["score"]
+    yield from _share_rows(result)
+    halves = {f"all {name}": result[name] for name in ("semantic", "grammatical") if result[name]}
+    for name, part in (halves | result["sections"]).items():
+        yield f"  {name}", f"{part['covered']:,}", part["score"], _interval(part["interval"])
 
 
 def _sentence_rows(result: Result) -> Rows:
@@ -82,7 +97,10 @@ def _sentence_rows(result: Result) -> Rows:
 
 
 _TABLES = {
-    "word pairs": (["by", "Spearman", "Pearson"], _word_rows),
-    "analogies": (["accuracy"], _analogy_rows),
+    "word pairs": (["by", "Spearman", "Pearson", "Spearman's 95%"], _word_rows),
+    "analogies": (["accuracy", "95%"], _analogy_rows),
+    "categories": (["purity", "95%"], _share_rows),
+    "outliers": (["accuracy", "95%"], _share_rows),
+    "lookalikes": (["share of neighbours", "95%"], _share_rows),
     "sentence pairs": (["figure", "value", "spread"], _sentence_rows),
 }

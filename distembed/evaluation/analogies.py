@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from distembed.evaluation.benchmark_files import Analogies
+from distembed.evaluation.intervals import accuracy
 from distembed.model.neighbours import unit
 
 CANDIDATES = 30_000
@@ -31,14 +32,18 @@ def score_analogies(
         scores = (units[batch[:, 1]] - units[batch[:, 0]] + units[batch[:, 2]]) @ units.T
         np.put_along_axis(scores, batch[:, :3], -np.inf, axis=1)
         correct[start : start + len(batch)] = scores.argmax(axis=1) == batch[:, 3]
+    # Google's set names its grammatical sections so.
+    grammar = np.char.startswith(sections.astype(str), "gram")
+    divided = any(name.startswith("gram") for name in benchmark.sections)
     return {
         "kind": "analogies",
         "items": len(benchmark.questions),
-        "covered": len(rows),
-        "score": float(correct.mean()) if len(rows) else None,
+        **accuracy(correct),
+        "semantic": accuracy(correct[~grammar]) if divided else None,
+        "grammatical": accuracy(correct[grammar]) if divided else None,
         "sections": {
-            name: {"covered": int(inside.sum()), "score": float(correct[inside].mean())}
+            name: accuracy(correct[sections == name])
             for name in dict.fromkeys(sections.tolist())
-            if name and (inside := sections == name).any()
+            if name
         },
     }

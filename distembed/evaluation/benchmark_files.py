@@ -14,6 +14,7 @@ import numpy as np
 
 from distembed.config import FileOptions
 from distembed.errors import InputError
+from distembed.evaluation.word_groups import Categories, Outliers, read_groups
 from distembed.readers.text_files import read_lines
 from distembed.store.location import Location, PathLike
 
@@ -55,15 +56,18 @@ class Analogies:
         return Analogies(*(list(compress(own, chosen)) for own in (self.questions, self.sections)))  # type: ignore[arg-type]
 
 
+Benchmark = Pairs | Analogies | Categories | Outliers
+
+
 def read_benchmarks(
     files: Files, encoding: str | None, storage_options: Mapping[str, Any] | None
-) -> dict[str, Pairs | Analogies]:
+) -> dict[str, Benchmark]:
     names = [files] if isinstance(files, str | os.PathLike) else files
     places = (Location.of(name, storage_options) for name in names)
     return {str(place): read_benchmark(place, encoding) for place in places}
 
 
-def read_benchmark(location: Location, encoding: str | None = None) -> Pairs | Analogies:
+def read_benchmark(location: Location, encoding: str | None = None) -> Benchmark:
     encoding = FileOptions(encoding=encoding).encoding
     lines = [
         (number, line)
@@ -71,6 +75,8 @@ def read_benchmark(location: Location, encoding: str | None = None) -> Pairs | A
         if line.strip(" \t,;")
     ]
     tables = [_split(lines, splitter) for splitter in _SPLITTERS]
+    if groups := next(filter(None, (read_groups(location, rows) for rows in tables)), None):
+        return groups
     scored = max(tables, key=lambda rows: sum(_is_scored(fields) for _, fields in rows))
     fours = max(tables, key=lambda rows: sum(_is_question(fields) for _, fields in rows))
     pairs = sum(_is_scored(fields) for _, fields in scored)
@@ -80,7 +86,7 @@ def read_benchmark(location: Location, encoding: str | None = None) -> Pairs | A
         return _pairs(location, scored)
     raise InputError(
         f"{location} is not a benchmark. Each line needs two words and a score, or the four "
-        "words of an analogy."
+        "words of an analogy; or a header must name the columns 'category' and 'word'."
     )
 
 

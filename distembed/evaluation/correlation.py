@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from distembed.evaluation.intervals import bootstrap
+
 
 def pearson(first: np.ndarray, second: np.ndarray) -> float | None:
     if len(first) < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
@@ -15,6 +17,10 @@ def spearman(first: np.ndarray, second: np.ndarray) -> float | None:
 
 def correlations(first: np.ndarray, second: np.ndarray) -> dict[str, float | None]:
     return {"spearman": spearman(first, second), "pearson": pearson(first, second)}
+
+
+def correlation_intervals(first: np.ndarray, second: np.ndarray) -> dict[str, list[float] | None]:
+    return {own.__name__: bootstrap(own, first, second) for own in (spearman, pearson)}
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from distembed.config import BuildOptions, ModelOptions, RceOptions, Resources, 
 from distembed.contexts.pipeline import describe_model
 from distembed.corpus.tokenisation import Corpus, find_sources
 from distembed.errors import InputError
-from distembed.evaluation.benchmark_files import Analogies, Files, Pairs, read_benchmarks
+from distembed.evaluation.benchmark_files import Benchmark, Files, read_benchmarks
 from distembed.evaluation.scores import score
 from distembed.model.model import Model
 from distembed.readers.word_lists import with_word_lists
@@ -20,7 +20,7 @@ from distembed.runtime.stages import Stage
 from distembed.store.location import Location, PathLike
 from distembed.words.method import word_vector_stages
 
-Benchmarks = dict[str, Pairs | Analogies]
+Benchmarks = dict[str, Benchmark]
 _METHODS: dict[str, tuple[type[ModelOptions], Callable[..., Iterable[Stage[Any]]]]] = {
     "build": (BuildOptions, word_vector_stages),
     "rce": (RceOptions, rce_stages),

@@ -9,9 +9,11 @@ import numpy as np
 from distembed.config import PoolingOptions, refuse_unknown
 from distembed.errors import InputError
 from distembed.evaluation.analogies import CANDIDATES, score_analogies
-from distembed.evaluation.benchmark_files import Analogies, Pairs, read_benchmark
-from distembed.evaluation.correlation import correlations
+from distembed.evaluation.benchmark_files import Analogies, Benchmark, Pairs, read_benchmark
+from distembed.evaluation.correlation import correlation_intervals, correlations
+from distembed.evaluation.lookalikes import score_lookalikes
 from distembed.evaluation.sentence_pairs import score_sentences
+from distembed.evaluation.word_groups import Categories, Outliers, score_categories, score_outliers
 from distembed.model.model import Model, as_model
 from distembed.model.neighbours import unit
 from distembed.store.location import Location, PathLike
@@ -19,7 +21,7 @@ from distembed.store.location import Location, PathLike
 
 def evaluate(
     model: Model | PathLike,
-    file: PathLike,
+    file: PathLike | None = None,
     *,
     matrix: bool = True,
     candidates: int = CANDIDATES,
@@ -27,7 +29,7 @@ def evaluate(
     storage_options: Mapping[str, Any] | None = None,
     **pooling: Any,
 ) -> dict[str, Any]:
-    """Score a model on word pairs, analogies or sentence pairs.
+    """Score a model on word pairs, analogies, categories, outliers or sentence pairs.
 
     Word pairs and analogies with an unknown word are left out.
 
@@ -36,7 +38,9 @@ def evaluate(
     model
         A model, or its path.
     file
-        Lines of two words or sentences and a score, or of four words.
+        Lines of two words or sentences and a score, or of four words; or a table with the
+        columns `category` and `word`, or `words` and `outliers`. Without a file, the score is the
+        share of frequent words' neighbours that look like them.
     matrix
         Whether to score the similarity matrix before reduction too, which reads the counts.
     candidates
@@ -50,16 +54,19 @@ def evaluate(
     -------
     dict
         `file`, `kind`, the number of `items`, how many were `covered`, their share `coverage`,
-        and `score`: Spearman's correlation of the cosine, or the share of analogies answered.
-        Pairs add `cosine`, `dot` and `matrix`, each with `spearman` and `pearson`; analogies add
-        `sections`. For sentences, `score` is Pearson's correlation; they add `cosine`, its 95%
-        `interval`, and the `norms` of mean and RCE vectors. An undefined score is None.
+        `score`, and its 95% `interval`. Word pairs score Spearman's correlation of the cosine,
+        and sentences Pearson's; for them, `interval` and `cosine` each have `spearman` and
+        `pearson`. Word pairs add `dot` and `matrix`, and sentences the `norms` of mean and RCE
+        vectors. Analogies add `semantic`, `grammatical` and `sections`. What is undefined is None.
     """
     if candidates < 0:
         raise InputError(f"--candidates cannot be {candidates}. Give 0 or more.")
+    refuse_unknown(pooling, PoolingOptions.names())
+    if file is None:
+        opened = as_model(model, storage_options)
+        return {"file": None, "coverage": 1.0} | score_lookalikes(opened.words, opened.vectors)
     location = Location.of(file, storage_options)
     benchmark = read_benchmark(location, encoding)
-    refuse_unknown(pooling, PoolingOptions.names())
     return {"file": str(location)} | score(
         as_model(model, storage_options), benchmark, pooling, matrix, candidates, thorough=True
     )
@@ -67,7 +74,7 @@ def evaluate(
 
 def score(
     model: Model,
-    benchmark: Pairs | Analogies,
+    benchmark: Benchmark,
     pooling: Mapping[str, Any],
     matrix: bool = False,
     candidates: int = CANDIDATES,
@@ -76,15 +83,22 @@ def score(
     index = cache(model.index)
     if isinstance(benchmark, Analogies):
         result = score_analogies(benchmark, model.vectors, index, candidates)
+    elif isinstance(benchmark, Categories):
+        result = score_categories(benchmark, model.vectors, index)
+    elif isinstance(benchmark, Outliers):
+        result = score_outliers(benchmark, model.vectors, index)
     elif benchmark.are_sentences:
         result = score_sentences(benchmark, model, model._pooling(pooling), thorough)
     else:
-        result = score_pairs(benchmark, model.vectors, index, model._entries if matrix else None)
+        entries = model._entries if matrix else None
+        result = score_pairs(benchmark, model.vectors, index, entries, thorough)
     return result | {"coverage": result["covered"] / result["items"]}
 
 
-def covered_items(model: Model, benchmark: Pairs | Analogies) -> np.ndarray:
+def covered_items(model: Model, benchmark: Benchmark) -> np.ndarray:
     """Return whether each item counts in the model's score. Every pair of sentences does."""
+    if isinstance(benchmark, Categories | Outliers):
+        return np.array([word in model for word in benchmark.words])
     if isinstance(benchmark, Pairs) and benchmark.are_sentences:
         return np.ones(len(benchmark.items), bool)
     index, is_pairs = cache(model.index), isinstance(benchmark, Pairs)
@@ -100,12 +114,14 @@ def score_pairs(
     vectors: np.ndarray,
     index: Callable[[str], int | None],
     entries: Callable[[np.ndarray, np.ndarray], np.ndarray | None] | None = None,
+    thorough: bool = False,
 ) -> dict[str, Any]:
     rows = [(index(first), index(second)) for first, second in benchmark.items]
     covered = np.array([None not in pair for pair in rows])
     first, second = np.array([pair for pair in rows if None not in pair], int).reshape(-1, 2).T
     human = benchmark.scores[covered]
-    cosine = correlations(np.sum(unit(vectors[first]) * unit(vectors[second]), axis=1), human)
+    cosines = np.sum(unit(vectors[first]) * unit(vectors[second]), axis=1)
+    cosine = correlations(cosines, human)
     before_reduction = entries(first, second) if entries and len(human) else None
     return {
         "kind": "word pairs",
@@ -113,6 +129,7 @@ def score_pairs(
         "covered": len(human),
         "score": cosine["spearman"],
         "cosine": cosine,
+        **({"interval": correlation_intervals(cosines, human)} if thorough else {}),
         "dot": correlations(np.sum(vectors[first] * vectors[second], axis=1, dtype=float), human),
         "matrix": None if before_reduction is None else correlations(before_reduction, human),
     }

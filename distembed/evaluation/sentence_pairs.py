@@ -7,10 +7,8 @@ import numpy as np
 
 from distembed.config import PoolingOptions
 from distembed.evaluation.benchmark_files import Pairs
-from distembed.evaluation.correlation import correlations, pearson, spearman
+from distembed.evaluation.correlation import correlation_intervals, correlations
 from distembed.model.model import Model
-
-_RESAMPLES = 1000
 
 
 def score_sentences(
@@ -30,7 +28,7 @@ def score_sentences(
         "cosine": cosine,
     }
     if thorough:
-        result["interval"] = _intervals(cosines, human)
+        result["interval"] = correlation_intervals(cosines, human)
         result["norms"] = {
             name: _norms(
                 model._pooler.embed_items(sentences, replace(pooling, pooling=name), False)
@@ -38,19 +36,6 @@ def score_sentences(
             for name in ("mean", "rce")
         }
     return result
-
-
-def _intervals(cosines: np.ndarray, human: np.ndarray) -> dict[str, list[float] | None]:
-    """Return 95% intervals from a seeded percentile bootstrap over the pairs."""
-    intervals = {}
-    for statistic in (spearman, pearson):
-        generator = np.random.default_rng(0)
-        draws = (generator.integers(len(human), size=len(human)) for _ in range(_RESAMPLES))
-        values = [v for rows in draws if (v := statistic(cosines[rows], human[rows])) is not None]
-        intervals[statistic.__name__] = (
-            np.quantile(values, [0.025, 0.975]).tolist() if values else None
-        )
-    return intervals
 
 
 def _norms(vectors: np.ndarray) -> dict[str, float]:

@@ -14,7 +14,7 @@ _FIRST_ORDER = (
     "pooling",
 )
 _SOLVER_FACTS = ("converged", "residual", "tolerance", "history")
-MAIN_OPTIONS = ("recipe", "dim", "window", "min_count", "epochs", "subwords", "pooling")
+MAIN_OPTIONS = ("recipe", "dim", "window", "min_count", "epochs", "refine", "subwords", "pooling")
 
 
 def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, AnyStage]) -> dict[str, Any]:
@@ -27,6 +27,7 @@ def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, AnyStage]) -> dic
         "corpus": records.get("corpus", {}).get("account", {}),
         "options": dict(manifest["options"]),
         "solver": {key: solver[key] for key in _SOLVER_FACTS if key in solver},
+        "refinement": next((own["losses"] for own in records.values() if "losses" in own), []),
         "training": records["vectors"].get("training", []),
         "stages": {
             name: {key: records[name][key] for key in ("summary", "seconds", "tasks")}

@@ -72,8 +72,10 @@ class Config:
     monitor: Monitor
 
     @classmethod
-    def read(cls, file: Location, resources: Mapping[str, Any]) -> Config:
-        """Read the file. `resources` overrule its own."""
+    def read(
+        cls, file: Location, resources: Mapping[str, Any], recipe: str | None = None
+    ) -> Config:
+        """Read the file. `resources` overrule its own, and `recipe` holds unless it names one."""
         content = read_toml(file)
         if "build" in content and "rce" in content:
             raise InputError(f"{file} has both [build] and [rce]. Keep one in each collection.")
@@ -100,7 +102,7 @@ class Config:
         return cls(
             [beside(file, path) for path in corpus],
             beside(file, output[0]),
-            with_word_lists(kind.pick(options)),
+            with_word_lists(kind.pick({"recipe": recipe} | options)),
             Resources.pick(options | given),
             _table(Policy, release, "[release]", file),
             [_gate(gate, file) for gate in (gates if isinstance(gates, list) else [gates])],

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from distembed.evaluation.benchmark_files import Analogies, Pairs, read_benchmark
+from distembed.evaluation.benchmark_files import Benchmark, read_benchmark
 from distembed.evaluation.scores import covered_items, score
 from distembed.model.model import Model
 from distembed.releases.configuration import Gate, Policy
@@ -20,7 +20,7 @@ class Gates:
     """A configuration's gates, with their files read before any work is done."""
 
     policy: Policy
-    benchmarks: Sequence[tuple[Gate, Pairs | Analogies]]
+    benchmarks: Sequence[tuple[Gate, Benchmark]]
 
     @classmethod
     def read(cls, policy: Policy, gates: Sequence[Gate], storage_options: Any) -> "Gates":
@@ -76,7 +76,7 @@ def _shortfalls(gate: Gate, result: Mapping[str, Any]) -> Iterator[str]:
         yield f"has a coverage of {result['coverage']:.3f}, below {gate.min_coverage:g}"
 
 
-def _falls(gate: Gate, benchmark: Pairs | Analogies, old: Model, new: Model) -> Iterator[str]:
+def _falls(gate: Gate, benchmark: Benchmark, old: Model, new: Model) -> Iterator[str]:
     """Score both on the items that both cover, since rarer words are harder."""
     earlier, later = covered_items(old, benchmark), covered_items(new, benchmark)
     if earlier.mean() - later.mean() > gate.max_coverage_drop:

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from distembed.config import Resources, refuse_unknown
+from distembed.config.recipes import as_first_released, recipe_of
 from distembed.errors import DamagedModelError, DistembedError, GateError, LockedError
 from distembed.readers.source_file import SourceFile
 from distembed.readers.sources import Files, find_files
@@ -21,7 +22,7 @@ from distembed.runtime.damage import release_damage
 from distembed.runtime.runner import Runner, open_runner
 from distembed.store.lease import hold_lease
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import claim, fingerprint, has_lost_manifest
+from distembed.store.manifest import claim, fingerprint, has_lost_manifest, read_manifest
 
 logger = logging.getLogger(__name__)
 Outcome = tuple[str, Release | None]
@@ -75,6 +76,7 @@ def rebuild(
         return timed
 
     try:
+        settings = Config.read(file, options, _kept_recipe(root))
         sources = _sources(settings, file, storage_options)
         status, release = _run(root, settings, sources, force, progress)
     except LockedError:
@@ -94,6 +96,12 @@ def rebuild(
     return summary
 
 
+def _kept_recipe(root: Location) -> str | None:
+    with suppress(NotADirectoryError):
+        return recipe_of((read_manifest(root) or {}).get("options", {}))
+    return None
+
+
 def _sources(config: Config, file: Location, storage_options: Any) -> list[SourceFile]:
     """List the corpus, without the files that the rebuild itself reads or writes."""
     paths = [*asdict(config.monitor).values(), *(gate.file for gate in config.gates)]
@@ -106,7 +114,11 @@ def _run(
     root: Location, config: Config, sources: list[SourceFile], force: bool, progress: bool
 ) -> Outcome:
     gates = Gates.read(config.policy, config.gates, root.storage_options)
-    made_of = type(config.options).__name__, asdict(config.options), config.exports
+    made_of = (
+        type(config.options).__name__,
+        as_first_released(asdict(config.options)),
+        config.exports,
+    )
     facts: dict[str, Any] = {
         "inputs": fingerprint([file.key for file in sources], made_of, config.policy.align),
         "gates": gates.fingerprint(),

@@ -114,3 +114,11 @@ def solver_section(model: Model) -> Section:
             ),
         ],
     )
+
+
+def refinement_section(model: Model) -> Section:
+    if not (losses := model.info()["refinement"]):
+        return Section("Refinement")
+    curve = go.Scatter(x=np.arange(len(losses)) + 1, y=rounded(losses), mode="lines+markers")
+    note = "Of the context words, as each pass begins. More passes help while it still falls."
+    return Section("Refinement", [Card("Loss", note, chart([curve], "pass", "loss per pair"))])

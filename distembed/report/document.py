@@ -32,7 +32,7 @@ def write_report(
     benchmarks, encoding
         Files that `evaluate` reads, to score and to plot.
     words
-        A few words to draw before and after centring_section.
+        A few words to draw before and after centring.
     sentence
         A sentence whose hierarchy to draw. For an RCE model, the default is one of its corpus.
     """
@@ -46,7 +46,9 @@ def write_report(
         read_benchmarks(benchmarks, encoding, storage_options),
     )
     listed = words.split() if isinstance(words, str) else list(words)
-    target.write(_page(opened, files, listed, sentence).encode(errors="replace"))
+    page = _page(opened, files, listed, sentence).encode(errors="replace")
+    with target.writer() as file:
+        file.write(page)
 
 
 def _page(model: Model, benchmarks: Any, words: list[str], sentence: str | None) -> str:
@@ -69,6 +71,7 @@ def _page(model: Model, benchmarks: Any, words: list[str], sentence: str | None)
         sentence_sections.sentences_section(model, sentence),
         build_sections.corpus_section(model),
         build_sections.solver_section(model),
+        build_sections.refinement_section(model),
         build_sections.stages_section(model),
     ]
     info = model.info()

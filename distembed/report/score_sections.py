@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from distembed.evaluation.benchmark_files import Analogies, Pairs
+from distembed.evaluation.benchmark_files import Benchmark, Pairs
 from distembed.evaluation.scores import score
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
 from distembed.releases.catalogue import Catalogue, open_release
 from distembed.report.cards import BLUE, GREY, Card, Section, chart, plain, rounded
 
-Benchmarks = Mapping[str, Pairs | Analogies]
+Benchmarks = Mapping[str, Benchmark]
 _MOST_POINTS, _LONGEST_LABEL = 3000, 50
 _MEASURES = {"word pairs": "Spearman", "sentence pairs": "Pearson", "analogies": "accuracy"}
+_MEASURES |= {"categories": "purity", "outliers": "accuracy"}
 
 
 def benchmarks_section(model: Model, benchmarks: Benchmarks) -> Section:
@@ -28,9 +29,7 @@ def benchmarks_section(model: Model, benchmarks: Benchmarks) -> Section:
         if result["score"] is not None:
             note = f"{_MEASURES[result['kind']]} {result['score']:.3f}, covering {coverage}"
             figure = (
-                _sections(result)
-                if isinstance(benchmark, Analogies)
-                else _scatter(model, benchmark)
+                _scatter(model, benchmark) if isinstance(benchmark, Pairs) else _sections(result)
             )
             cards.append(Card(name, note, figure))
     header = ["File", "Kind", "Measure", "Score", "Coverage"]
@@ -61,12 +60,12 @@ def _scatter(model: Model, benchmark: Pairs) -> dict[str, Any]:
 
 
 def _sections(result: Mapping[str, Any]) -> dict[str, Any]:
-    sections = result["sections"] or {"all": result}
+    sections = result.get("sections") or {"all": result}
     scores = rounded([section["score"] for section in sections.values()])
     bars = go.Bar(x=scores, y=[*map(plain, sections)], orientation="h")
     return chart(
         [bars],
-        "accuracy",
+        _MEASURES[result["kind"]],
         xaxis_range=[0, 1],
         yaxis={"autorange": "reversed", "type": "category", "dtick": 1},
     )

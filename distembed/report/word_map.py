@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from plotly.colors import qualitative
+from threadpoolctl import threadpool_limits
 
 from distembed.analysis.kmeans import assign, fit_centres, label, unit_rows
 from distembed.model.model import Model
@@ -11,6 +12,7 @@ from distembed.model.neighbours import unit
 from distembed.report.cards import chart, plain, rounded
 
 MAPPED_WORDS, NEIGHBOUR_CANDIDATES = 4000, 30_000
+_PERPLEXITY, _LAYOUT_STEPS = 30, 500
 _GROUPS, _WORDS_PER_GROUP = 20, 25
 _NEIGHBOURS, _QUERIES_AT_ONCE = 10, 500
 
@@ -43,15 +45,15 @@ def word_map(model: Model) -> dict[str, Any]:
 
 
 def _plane(vectors: np.ndarray) -> np.ndarray:
-    import dask.array
-    from dask_ml.decomposition import PCA
+    """Lay words out by t-SNE, which keeps neighbours together. Long distances mean little."""
+    from sklearn.manifold import TSNE
 
-    # Zeros make even a tiny model tall and two-dimensional, as the exact PCA needs.
-    dim = max(2, vectors.shape[1])
-    padded = np.pad(vectors, ((0, max(0, dim + 1 - len(vectors))), (0, dim - vectors.shape[1])))
-    with dask.config.set(scheduler="synchronous"):
-        fitted = PCA(2, svd_solver="full").fit(dask.array.from_array(padded, chunks=-1))
-    return (padded[: len(vectors)] - fitted.mean_) @ fitted.components_.T
+    if len(vectors) < 4:
+        return np.eye(3, 2)[: len(vectors)]
+    perplexity = min(_PERPLEXITY, (len(vectors) - 1) / 3)
+    layout = TSNE(perplexity=perplexity, init="random", max_iter=_LAYOUT_STEPS, random_state=0)
+    with threadpool_limits(1):  # Or the order of its sums, and so the map, would vary.
+        return layout.fit_transform(vectors)
 
 
 def _neighbours(queries: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

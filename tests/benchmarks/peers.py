@@ -7,6 +7,7 @@ import argparse
 import shutil
 import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from gensim.models import KeyedVectors
@@ -37,7 +38,7 @@ def run_distembed(corpus, folder, repeats, *flags):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=workloads.SHARDS)
+    parser.add_argument("workload", choices=[*workloads.SHARDS, "novels-de"])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--dim", type=int, default=100)
     parser.add_argument("--workers", type=int, default=2)
@@ -49,8 +50,15 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary, "model.zarr")
         workloads.measure("-m", "distembed", "demo", "-o", folder)  # Compiles the kernels.
-        (ours, memory, stages), model = run_distembed(corpus, folder, chosen.repeats, *flags)
-        results = {"distembed": (workloads.word_scores(model.words, model.vectors), ours, memory)}
+        results, scores_of = (
+            {},
+            partial(workloads.word_scores, german=chosen.workload == "novels-de"),
+        )
+        for recipe in ("spectral", "default"):
+            (ours, memory, stages), model = run_distembed(
+                corpus, folder, chosen.repeats, *flags, "--recipe", recipe
+            )
+            results[f"distembed, {recipe}"] = scores_of(model.words, model.vectors), ours, memory
         for peer in chosen.peers:
             saved = str(Path(temporary, "peer.kv"))
             cost = workloads.measure(
@@ -58,11 +66,11 @@ def main():
             )
             keyed = KeyedVectors.load(saved)
             results[f"gensim {peer}"] = (
-                workloads.word_scores(keyed.index_to_key, keyed.vectors),
+                scores_of(keyed.index_to_key, keyed.vectors),
                 *cost,
             )
     workloads.print_markdown(
-        [chosen.workload, *workloads.SCORES, "Time", "Ratio", "Peak memory"],
+        [chosen.workload, *results["distembed, default"][0], "Time", "Ratio", "Peak memory"],
         [
             [tool, *scores.values(), f"{time:.1f} s", f"{time / ours:.1f}", f"{peak / 1e9:.2f} GB"]
             for tool, (scores, time, peak) in results.items()

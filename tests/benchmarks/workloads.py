@@ -16,7 +16,9 @@ import numpy as np
 from distembed.cli.demo import gensim_data
 from distembed.evaluation.analogies import CANDIDATES, score_analogies
 from distembed.evaluation.benchmark_files import read_benchmark
+from distembed.evaluation.lookalikes import score_lookalikes
 from distembed.evaluation.scores import score_pairs
+from distembed.evaluation.word_groups import score_categories, score_outliers
 from distembed.kernels.spans import PADDING
 from distembed.store.location import Location
 from distembed.tokens.scanner import scan
@@ -30,7 +32,7 @@ PAIR_FILES = {
     "MEN": "men/MEN_dataset_natural_form_full",
     "SimLex": "simlex999/SimLex-999.txt",
 }
-SCORES = [*PAIR_FILES, "Mean", "Analogies"]
+GERMAN_PAIRS = {"WS-353": "german/wordsim353-german.txt", "SimLex": "german/simlex-german.txt"}
 
 
 def data_folder():
@@ -45,7 +47,8 @@ def corpus_file(name):
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         with path.with_suffix(".part").open("w", encoding="utf-8") as out:
-            for shard in sorted(data_folder().glob("wikipedia-2015/*/*.bz2"))[: SHARDS[name]]:
+            pattern = "wikipedia-2015/*/*.bz2" if name in SHARDS else f"{name}/*.bz2"
+            for shard in sorted(data_folder().glob(pattern))[: SHARDS.get(name)]:
                 for line in bz2.decompress(shard.read_bytes()).decode().split("\n"):
                     tokens = re.findall(r"[^\W_]+", line.lower())
                     if tokens and not line.startswith(("<doc", "</doc")):
@@ -87,20 +90,28 @@ def pair_file(name):
     return data_folder() / "eval" / PAIR_FILES[name]
 
 
-def word_scores(words, vectors):
+def word_scores(words, vectors, german=False):
     """Score any tool's vectors, whose words come by falling count, by one set of rules."""
     rows = {word: row for row, word in enumerate(words)}
 
-    def index(word):
-        return rows.get(word.lower())
+    def scored(scorer, name, *more):
+        benchmark = read_benchmark(Location.of(data_folder() / "eval" / name))
+        return scorer(benchmark, vectors, lambda word: rows.get(word.lower()), *more)
 
-    scores = {
-        name: score_pairs(read_benchmark(Location.of(pair_file(name))), vectors, index)["score"]
-        for name in PAIR_FILES
-    }
-    questions = read_benchmark(Location.of(gensim_data("questions-words.txt")))
-    analogies = score_analogies(questions, vectors, index, CANDIDATES)["score"]
-    return scores | {"Mean": float(np.mean([*scores.values()])), "Analogies": analogies}
+    pairs = GERMAN_PAIRS if german else PAIR_FILES
+    scores = {name: scored(score_pairs, file)["score"] for name, file in pairs.items()}
+    scores["Mean"] = float(np.mean([*scores.values()]))
+    questions = "german/syntactic.questions" if german else gensim_data("questions-words.txt")
+    analogies = scored(score_analogies, questions, CANDIDATES)
+    scores["Analogies"] = analogies["score"]
+    if not german:
+        purities = [
+            scored(score_categories, f"categories/{n}.csv")["score"] for n in ("ap", "bless")
+        ]
+        scores |= {name.title(): analogies[name]["score"] for name in ("semantic", "grammatical")}
+        scores["Purity"] = float(np.mean(purities))
+        scores["Outliers"] = scored(score_outliers, "outliers/8-8-8.csv")["score"]
+    return scores | {"Lookalikes": score_lookalikes(words, vectors)["score"]}
 
 
 def measure(*arguments):
