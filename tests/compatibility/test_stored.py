@@ -46,3 +46,11 @@ def test_its_pickles_open(stored, monkeypatch):
     for vectorizer in vectorizers:
         [vector] = vectorizer.transform(["The bakers sell warm bread."])
         np.testing.assert_allclose(vector, expected["model rce"], atol=1e-5)
+
+
+def test_a_collection_keeps_its_recipe_until_it_names_another(stored):
+    config = stored / "rebuild.toml"
+    for named, recipe in (("", "spectral"), ("", "spectral"), ('recipe = "default"', "default")):
+        config.write_text(config.read_text() + named)
+        distembed.rebuild(config, force=True)
+        assert distembed.load(stored / "collection").info()["options"]["recipe"] == recipe
