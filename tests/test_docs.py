@@ -71,6 +71,7 @@ def users_folder(tmp_path_factory):
         "sentences.txt": "\n".join([*lines[:40], WORDS]),
         "reviews.csv": "id,text\n" + "".join(f"{n},{line} the\n" for n, line in enumerate(lines)),
         "analogies.txt": "paris france rome shore\n",
+        "baskets.txt": "\n".join(f"{line} SKU-1042" for line in lines),
         "glove.txt": "a 1 2\nb 3 4\n",
         "pairs.tsv": pairs,
     } | dict.fromkeys(["sentence-pairs.tsv", "dev.tsv", "test.tsv"], scored)

@@ -79,7 +79,7 @@ class Contexts(NamedTuple):
 def pair_weights(totals: np.ndarray) -> np.ndarray:
     """Return for each word its factor of a pair's chance count, and of an unseen pair's weight."""
     powers = (totals[:, None] + 1e-3) ** np.array([CHANCE_POWER, SPREAD_POWER])
-    return (powers * np.sqrt(totals.sum()) / powers.sum(axis=0)).astype(np.float32)
+    return (powers * np.sqrt(max(totals.sum(), 1)) / powers.sum(axis=0)).astype(np.float32)
 
 
 def loss_and_gradient(

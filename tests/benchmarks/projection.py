@@ -26,6 +26,7 @@ from distembed.linalg.lanczos import block_width, recurrence
 from distembed.linalg.orthonormal import orthonormal_pass
 from distembed.linalg.problem import Goal, Solution
 from distembed.linalg.tall import Tall, random_block
+from distembed.model.vector_array import create_vectors
 from distembed.readers.layout import Layout, Reading
 from distembed.readers.partitions import Stretch
 from distembed.readers.source_file import SourceFile
@@ -34,6 +35,7 @@ from distembed.runtime.engine import Engine
 from distembed.runtime.progress import StageProgress
 from distembed.runtime.stages import Size
 from distembed.runtime.work import Work
+from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage
 from distembed.words.eigenpairs import project
@@ -66,7 +68,7 @@ class Recorder(Engine):
         return [DataNode(key, None) for key in keys]
 
     def _fetch(self, held):
-        return held
+        return [np.ones(1)] * len(held)
 
 
 def imagined_stages(root, tokens, words):
@@ -78,6 +80,7 @@ def imagined_stages(root, tokens, words):
     chunks = [chunk | {"path": f"tokens/{n:020}/0", "tail": 0} for n in range(tokens // length)]
     windows = windows_of(OPTIONS, len(contexts))
     tiling = plan_tiles(counts, counts[contexts], tokens, windows)
+    write_array(root / "cooccurrence-0/row_totals", counts[:, None])
     records = {
         "corpus": {"tokens": tokens, "chunks": chunks},
         "vocabulary": write_vocabulary(
@@ -91,6 +94,7 @@ def imagined_stages(root, tokens, words):
         },
         "eigenpairs": {"row_edges": tiling.rows.edges, "dim": OPTIONS.dim},
     }
+    create_vectors(root / "refinement-0", words, OPTIONS.dim)
     names = [stage.name for stage in word_vector_stages([], OPTIONS)]
     return {name: StoredStage(root, f"{name}-0", records.get(name, {})) for name in names}
 
@@ -147,6 +151,17 @@ def result_sizes(stages, tasks):
     shared |= {"keep-frequent": 20 * size.words, "split-columns": vectors / 4}
     shared |= dict.fromkeys(["read-counts", "weigh"], sum(band_bytes(counts, bands_of(counts))))
     shared |= dict.fromkeys(["project", "scale-coordinates", "unit-vectors", "predict"], vectors)
+    contexts = 4 * OPTIONS.max_contexts * OPTIONS.dim
+    each |= {"gather-contexts": contexts, "join-ngrams": 80 * min(size.words, 1 << 18)}
+    shared |= {
+        "share-vectors": (OPTIONS.refine + 1) * contexts,
+        "refine": 4 * OPTIONS.refine * contexts,
+    }
+    shared |= {
+        "read-window": shared["weigh"],
+        "refine-rare": 4 * vectors,
+        "centre-vectors": vectors,
+    }
     return each | {kind: total / (tasks[kind] or 1) for kind, total in shared.items()}
 
 

@@ -63,9 +63,9 @@ def test_paper_recipes_match_the_oracle(corpus, folder, banded, recipe, centre, 
 @ROUTES
 @SOLVERS
 @pytest.mark.parametrize("exponent", [0, 0.25])
-def test_default_recipe_matches_the_oracle(corpus, folder, exponent, solver, route):
+def test_the_spectral_recipe_matches_the_oracle(corpus, folder, exponent, solver, route):
     options = {"solver": solver, "similarity": route, "exponent": exponent, "subwords": False}
-    model = distembed.build(corpus, folder, subsample=1e-2, **options, **EXACT)
+    model = distembed.build(corpus, folder, recipe="spectral", subsample=1e-2, **options, **EXACT)
     wide, sided = np.split(model.cooccurrence.compute(), [len(model)], axis=1)
     ratios = [oracle.smoothed_ratio(part, 0.8, prior=100) for part in (wide / 5, sided)]
     rows = np.log1p(np.hstack(ratios))

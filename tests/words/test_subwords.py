@@ -17,7 +17,7 @@ def test_the_step_matches_scikit_learns_ridge(corpus, tmp_path, monkeypatch, dim
     monkeypatch.setattr(subwords, "STEPS", 40)
     monkeypatch.setattr(subwords, "_TABLE_CHUNK_ROWS", 101)
     units = normalize(distembed.build(corpus, tmp_path, dim=dim, subwords=False).vectors)
-    model = distembed.build(corpus, tmp_path, dim=dim, subword_mix=2)
+    model = distembed.build(corpus, tmp_path, dim=dim, subword_mix=2, subword_gate=False)
     ngrams = CountVectorizer(
         analyzer="char", ngram_range=(4, 6), min_df=2, preprocessor="<{}>".format
     )
