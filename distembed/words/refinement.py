@@ -34,7 +34,8 @@ from distembed.words.matrix import band_bytes
 from distembed.words.vectors import vectors_of, write_vectors
 
 # The eigenvectors also saw left and right neighbours, so they know more of grammar.
-SPECTRAL_SHARE = 0.15
+# Of a small corpus they learn less by heart, and so count for more, up to equally at this size.
+SPECTRAL_SHARE, SMALL_CORPUS = 0.15, 2.5e6
 _MOST_LONE_PASSES = 4
 
 
@@ -92,7 +93,10 @@ def refine(
     follow, rare = partial(_follow, options.refine), zip(bands, starts, own_weights, strict=True)
     states += tasks("refine-rare", follow, [(*own, contexts) for own in rare][leading:])
     chunks = strips.widths, spectral.chunks[1]
-    refined = array_of("centre-vectors", _result, lambda at, _: [states[at], contexts], chunks)
+    result = partial(
+        _result, np.clip(SMALL_CORPUS / vocabulary.record["tokens"], SPECTRAL_SHARE, 1)
+    )
+    refined = array_of("centre-vectors", result, lambda at, _: [states[at], contexts], chunks)
     layout = plan_vectors(work.location, *spectral.shape).chunk_sizes
     summary = "{:,} x {}, after {} passes".format(*spectral.shape, options.refine)
     writes = write_vectors(work, refined.rechunk(layout, method="tasks"))
@@ -125,13 +129,13 @@ def _follow(
     return state
 
 
-def _result(state: Descent, contexts: Contexts) -> np.ndarray:
+def _result(share: float, state: Descent, contexts: Contexts) -> np.ndarray:
     """A word without any context has a zero vector, and keeps it."""
     spectral = unit(state.origins[:, :-1])
     refined = unit(contexts.standardised(state.vectors[:, :-1])) * spectral.any(
         axis=1, keepdims=True
     )
-    return unit(refined + np.float32(SPECTRAL_SHARE) * spectral)
+    return unit(refined + np.float32(share) * spectral)
 
 
 class _Checkpoints:

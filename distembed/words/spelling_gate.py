@@ -9,7 +9,7 @@ from distembed.model.neighbours import unit
 # A word of this count takes half the weight. The least share lines up frequent words' inflections.
 HALF_WEIGHT_COUNT, LEAST_SHARE = 80, 0.15
 # Spelling counts from nothing to fully as it explains these shares of held-out words' variance.
-USELESS_FIT, USEFUL_FIT = 0.03, 0.08
+USELESS_FIT, USEFUL_FIT = 0.02, 0.05
 # A word whose own vector has no cosine with what the other words predict gets only this share.
 DOUBTED_SHARE, AGREEING_COSINE = 0.6, 0.35
 _FAINT_LENGTH = 0.12

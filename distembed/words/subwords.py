@@ -35,7 +35,7 @@ NGRAM_SIZES = (4, 5, 6)
 PENALTY = 10.0
 STEPS = 8
 HALF_TRUSTED_COUNT = 30
-_HELD_OUT_EVERY, _FEWEST_HELD_OUT = 5, 100
+_HELD_OUT_EVERY, _FEWEST_HELD_OUT, _ATTESTED_POWER = 5, 100, 4
 _FITTED_WORDS = 1 << 18
 _TABLE_CHUNK_ROWS = 1 << 14
 _NGRAMS_PER_WORD = 1.8
@@ -186,7 +186,10 @@ def _explained(design: tuple[_Features, np.ndarray], sketches: list[np.ndarray])
     targets -= features.trust @ targets / features.trust.sum()
     others = features._replace(trust=features.trust * ~held_out)
     predicted = _predict(features, _fit((others, diagonal), [targets]))[held_out]
-    return explained_share(targets[held_out], predicted, features.trust[held_out])
+    # Rare words' vectors are noisy, and serial numbers tell where they first appeared.
+    return explained_share(
+        targets[held_out], predicted, features.trust[held_out] ** _ATTESTED_POWER
+    )
 
 
 def _blend(
