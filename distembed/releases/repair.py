@@ -20,7 +20,7 @@ from distembed.runtime.connection import open_engine
 from distembed.runtime.damage import release_damage
 from distembed.runtime.runner import Runner
 from distembed.store.location import Location
-from distembed.store.manifest import RELEASES, StoredStage, read_manifest, sound_manifest
+from distembed.store.manifest import RELEASES, StoredStage, damaged_manifests, read_manifest
 from distembed.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -35,11 +35,11 @@ def damaged_releases(root: Location, catalogue: Catalogue) -> dict[int, list[str
 def restore_manifests(root: Location, catalogue: Catalogue) -> None:
     """Each has a spare, and the root has a copy of the current release's besides."""
     for number in (release["number"] for release in catalogue.releases):
-        if not sound_manifest(place := root / RELEASES / number):
+        if damaged_manifests(place := root / RELEASES / number):
             current = read_manifest(root) if number == catalogue.current else None
             if manifest := read_manifest(place) or current:
                 write_release(root, {k: own for k, own in manifest.items() if k != "collection"})
-    if not sound_manifest(root):
+    if damaged_manifests(root):
         catalogue.commit(root)
 
 

@@ -11,8 +11,13 @@ from distembed.runtime.engine import Engine
 from distembed.store.chunks import file_checksum
 from distembed.store.inventory import damaged_among, read_inventory
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import INVENTORY, RELEASES, finished_manifest, sound_manifest
-from distembed.store.metadata import METADATA
+from distembed.store.manifest import (
+    INVENTORY,
+    RELEASES,
+    damaged_manifests,
+    finished_manifest,
+    sound_manifest,
+)
 
 
 def verify(
@@ -40,7 +45,7 @@ def verify(
     root, manifest = finished_manifest(place)
     with open_engine(Workers.pick(options)) as engine:
         engine.require_shared(root)
-        damaged = [METADATA] * (place == root and not sound_manifest(root))
+        damaged = damaged_manifests(root) if place == root else []
         if "release" not in manifest:
             found = (find_damage(engine, root, folder) for folder in manifest["stages"].values())
         else:
@@ -62,7 +67,7 @@ def release_damage(
             damaged += [name for name in release["exports"] if not (root / name).exists()]
         else:
             damaged += [name for name in sums if file_checksum(root / name) != sums[name]]
-        if damaged := damaged + [f"{folder}/{METADATA}"] * (not manifest):
+        if damaged := damaged + [f"{folder}/{name}" for name in damaged_manifests(root / folder)]:
             found[release["number"]] = damaged
     return found
 

@@ -125,6 +125,13 @@ def write_manifest(root: Location, manifest: Mapping[str, Any]) -> None:
         write_group(place, {MANIFEST: manifest}, durable=True)
 
 
+def damaged_manifests(place: Location) -> list[str]:
+    """The first release wrote no spare, and no `order`."""
+    if not (manifest := sound_manifest(place)):
+        return [METADATA]
+    return [f"{SPARE}/{METADATA}"] * ("order" in manifest and not sound_manifest(place / SPARE))
+
+
 def has_lost_manifest(root: Location) -> bool:
     return not read_manifest(root) and any(map(_STAGE_FOLDER.fullmatch, root.children()))
 

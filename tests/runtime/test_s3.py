@@ -1,4 +1,5 @@
 import threading
+from fnmatch import fnmatch
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ def test_a_cluster_reads_and_writes_only_s3(s3, scheduler, corpus, model, text):
 def test_damage_on_s3_is_found_and_repaired(s3, corpus, model):
     distembed.build(corpus, "s3://test/damaged", dim=12, storage_options=s3)
     root = Location.of("s3://test/damaged", s3)
-    [name] = [name for name in root.files() if name.endswith("vectors/c.0.0")]
+    [name] = [name for name in root.files() if fnmatch(name, "vectors-*/vectors/c.0.0")]
     (root / name).remove()
     assert distembed.verify(root.url, storage_options=s3) == [name]
     assert np.array_equal(
