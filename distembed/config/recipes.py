@@ -20,7 +20,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
     "spectral": _SPECTRAL,
     "items": {"tokeniser": "whitespace", "keep_case": True, "subwords": False, "directional": 0}
-    | {"subsample": 0.0, "tolerance": 0.1},
+    | {"subsample": 0.0, "tolerance": 0.1, "refine": 4},
     "tf-cosine": _PAPER | {"weight": "tf"},
     "cp-cosine": _PAPER | {"weight": "cp"},
     "pmi-cosine": _PAPER | {"weight": "pmi"},

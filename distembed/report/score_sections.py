@@ -26,7 +26,7 @@ def benchmarks_section(model: Model, benchmarks: Benchmarks) -> Section:
         name, result = os.path.basename(path), score(model, benchmark, {})
         coverage = f"{result['covered']:,} of {result['items']:,} ({result['coverage']:.0%})"
         rows.append((name, result["kind"], _MEASURES[result["kind"]], result["score"], coverage))
-        if result["score"] is not None:
+        if result["score"] is not None and (isinstance(benchmark, Pairs) or "sections" in result):
             note = f"{_MEASURES[result['kind']]} {result['score']:.3f}, covering {coverage}"
             figure = (
                 _scatter(model, benchmark) if isinstance(benchmark, Pairs) else _sections(result)
@@ -60,7 +60,7 @@ def _scatter(model: Model, benchmark: Pairs) -> dict[str, Any]:
 
 
 def _sections(result: Mapping[str, Any]) -> dict[str, Any]:
-    sections = result.get("sections") or {"all": result}
+    sections = result["sections"] or {"all": result}
     scores = rounded([section["score"] for section in sections.values()])
     bars = go.Bar(x=scores, y=[*map(plain, sections)], orientation="h")
     return chart(

@@ -106,6 +106,7 @@ def step(counts: Band, state: Descent, weights: np.ndarray, contexts: Contexts) 
     """Take a Newton-like step with Nesterov's momentum. A word that turns back slows down."""
     loss, gradient, curvature = loss_and_gradient(counts, state.vectors, weights, contexts)
     steps = gradient @ contexts.preconditioner
+    del gradient
     steps += np.float32(ANCHOR) * (state.vectors - state.origins)
     scales = 1 / (np.maximum(curvature, 0) + np.float32(ANCHOR))
     lengths = np.sqrt(np.einsum("ij,ij->i", steps, steps))
@@ -115,8 +116,11 @@ def step(counts: Band, state: Descent, weights: np.ndarray, contexts: Contexts) 
         np.float32
     )
     steps *= rates * scales[:, None]
-    velocities = np.float32(MOMENTUM) * state.velocities - steps
-    vectors = state.vectors + np.float32(MOMENTUM) * velocities - steps
+    velocities = np.float32(MOMENTUM) * state.velocities
+    velocities -= steps
+    vectors = np.float32(MOMENTUM) * velocities
+    vectors += state.vectors
+    vectors -= steps
     return Descent(vectors, state.origins, velocities, steps, rates, np.array([loss]))
 
 

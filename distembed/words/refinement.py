@@ -175,8 +175,8 @@ def _read(place: Location) -> Descent:
 
 def _cost(options: BuildOptions, size: Size) -> Cost:
     """A process holds the contexts and their state, twice within a pass; a task, one strip's."""
-    row, contexts = 4 * (options.dim + 16), len(size.contexts)
-    own = 16 * MB + 8 * size.strip_nonzeros + 9 * row * min(size.words, 2 * CHUNK_ROWS)
+    row, contexts = 4 * (options.dim + 2), len(size.contexts)
+    own = 16 * MB + 8 * size.strip_nonzeros + 7 * row * min(size.words, 2 * CHUNK_ROWS)
     need = Need(
         own,
         resident=30 * size.words + 9 * row * contexts,
