@@ -90,13 +90,15 @@ def refine(
         )
         work.progress.note(f"pass {number + 1}, loss {losses[-1]:.4f}")
         checkpoints.save(states, losses)
-    follow, rare = partial(_follow, options.refine), zip(bands, starts, own_weights, strict=True)
-    states += tasks("refine-rare", follow, [(*own, contexts) for own in rare][leading:])
-    chunks = strips.widths, spectral.chunks[1]
-    result = partial(
-        _result, np.clip(SMALL_CORPUS / vocabulary.record["tokens"], SPECTRAL_SHARE, 1)
+    share = float(np.clip(SMALL_CORPUS / vocabulary.record["tokens"], SPECTRAL_SHARE, 1))
+    follow, rare = (
+        partial(_follow, options.refine, share),
+        zip(bands, starts, own_weights, strict=True),
     )
-    refined = array_of("centre-vectors", result, lambda at, _: [states[at], contexts], chunks)
+    parts = tasks("centre-vectors", partial(_result, share), [(own, contexts) for own in states])
+    parts += tasks("refine-rare", follow, [(*own, contexts) for own in rare][leading:])
+    chunks = strips.widths, spectral.chunks[1]
+    refined = array_of("refined-vectors", np.asarray, lambda at, _: [parts[at]], chunks)
     layout = plan_vectors(work.location, *spectral.shape).chunk_sizes
     summary = "{:,} x {}, after {} passes".format(*spectral.shape, options.refine)
     writes = write_vectors(work, refined.rechunk(layout, method="tasks"))
@@ -121,12 +123,17 @@ def _window_counts(counts: Counts, span: slice) -> Band:
 
 
 def _follow(
-    passes: int, counts: Band, spectral: np.ndarray, weights: np.ndarray, contexts: Contexts
-) -> Descent:
+    passes: int,
+    share: float,
+    counts: Band,
+    spectral: np.ndarray,
+    weights: np.ndarray,
+    contexts: Contexts,
+) -> np.ndarray:
     state = Descent.start(spectral)
     for _ in range(min(passes, _MOST_LONE_PASSES)):
         state = step(counts, state, weights, contexts)
-    return state
+    return _result(share, state, contexts)
 
 
 def _result(share: float, state: Descent, contexts: Contexts) -> np.ndarray:
