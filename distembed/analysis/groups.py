@@ -83,8 +83,8 @@ def cluster(
     found, words_of = sorted(best), label(model, centres)
     central = [-best[group][1] for group in found]
     if source:
-        labels = stored.read_labels(source, central)
-        members: list[Any] = [{"row": r, "labels": x} for r, x in zip(central, labels, strict=True)]
+        labels = stored.read_labels(source, set(central))
+        members: list[Any] = [{"row": row, "labels": labels[row]} for row in central]
     else:
         members = [model.words[row] for row in central]
     return [

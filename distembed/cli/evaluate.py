@@ -21,13 +21,23 @@ def evaluate(
     files: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[FILE]...", help="Scored pairs, analogies, categories or outliers."
+            metavar="[FILE]...",
+            help="Pairs, analogies, categories, outliers, labelled texts, or a BEIR folder.",
         ),
     ] = None,
     matrix: Annotated[bool, typer.Option(help="Score the matrix before reduction too.")] = True,
     candidates: Annotated[
         int, typer.Option(help="Answer analogies among this many frequent words; 0 for all.")
     ] = 30_000,
+    queries: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Queries, where FILE judges relevance.")
+    ] = None,
+    documents: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Their documents; repeatable.")
+    ] = None,
+    train: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Labelled texts to learn from.")
+    ] = None,
     encoding: Encoding = None,
     json: Json = False,
     *,
@@ -36,12 +46,9 @@ def evaluate(
     """Score a model on benchmark files; with none, show how far its neighbours follow spelling."""
     opened = distembed.load(model)
     named: list[str | None] = [*files] if files else [None]
-    results = [
-        distembed.evaluate(
-            opened, file, matrix=matrix, candidates=candidates, encoding=encoding, **options
-        )
-        for file in named
-    ]
+    options |= {"matrix": matrix, "candidates": candidates, "encoding": encoding}
+    options |= {"queries": queries, "documents": documents, "train": train}
+    results = [distembed.evaluate(opened, file, **options) for file in named]
     if json:
         print_json(results)
         return
@@ -92,11 +99,31 @@ def _sentence_rows(result: Result) -> Rows:
             result["cosine"][name],
             spread,
         )
+    baseline = result["baseline"]
+    yield from (
+        ("", "", f"{n.title()}, TF-IDF", baseline["cosine"][n], "") for n in ("pearson", "spearman")
+    )
+    for name, title in (("auc", "AUC"), ("average_precision", "average precision")):
+        if name in result:
+            yield "", "", f"{title}, {result['pooling']}", result[name], ""
+            yield "", "", f"{title}, TF-IDF", baseline[name], ""
     for name, norms in result["norms"].items():
         yield "", "", f"mean norm, {name}", norms["mean"], f"deviation {norms['std']:.3f}"
 
 
+def _compared_rows(result: Result) -> Rows:
+    baseline = result["baseline"]
+    for title, name, own in (
+        (_title(result), result["pooling"], result),
+        (("", ""), baseline["name"], baseline),
+    ):
+        others = list(own.get("measures", {}).values())[1:]
+        yield *title, name, own["score"], _interval(own["interval"]), *others
+
+
 _TABLES = {
+    "retrieval": (["by", "nDCG@10", "95%", "MRR@10", "MAP@100", "recall@100"], _compared_rows),
+    "labelled texts": (["by", "accuracy", "95%"], _compared_rows),
     "word pairs": (["by", "Spearman", "Pearson", "Spearman's 95%"], _word_rows),
     "analogies": (["accuracy", "95%"], _analogy_rows),
     "categories": (["purity", "95%"], _share_rows),

@@ -5,26 +5,62 @@ from typing import Annotated, Any
 import typer
 
 import distembed
-from distembed.cli.flags import Json, ModelPath, Top, with_flags
-from distembed.cli.output import print_json, print_table, say
+from distembed.cli.flags import Encoding, Json, ModelPath, with_flags
+from distembed.cli.output import print_json, print_table, printable, say
 from distembed.config import PoolingOptions
+from distembed.errors import InputError
+from distembed.sentences.run_files import RUN_FORMATS
+from distembed.store.location import Location
 
 
 @with_flags(PoolingOptions, table="embed")
 def search(
     model: ModelPath,
     embedded: Annotated[str, typer.Argument(help="An output of `distembed embed`.")],
-    query: str,
-    top: Top = 10,
+    query: Annotated[str | None, typer.Argument(help="A sentence.")] = None,
+    queries: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Many queries, answered in one pass.")
+    ] = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="OUT", help="A file for their hits.")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="trec, or jsonl as for --json or a name with .json in it.")
+    ] = None,
+    top: Annotated[int, typer.Option("--top", "-n", min=1, help="Hits for each query.")] = 10,
+    encoding: Encoding = None,
     json: Json = False,
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show the embedded sentences nearest to QUERY."""
-    found = distembed.search(model, embedded, query, top, **options)
-    if json:
+    """Show the embedded sentences nearest to QUERY, or to each of --queries."""
+    if not queries and (output or format or encoding):
+        raise InputError("--output, --format and --encoding go with --queries FILE. Add that.")
+    place = Location.of(output) if output else None
+    if place in [Location.of(name) for name in (embedded, queries) if name]:
+        raise InputError(f"{place} is among the inputs. Give -o another name.")
+    format = format or ("jsonl" if json or (place and ".json" in place.name.lower()) else "trec")
+    if format not in RUN_FORMATS:
+        raise InputError(f"--format cannot be {format!r}. Choose from {', '.join(RUN_FORMATS)}.")
+    found = distembed.search(
+        model, embedded, query, top, queries=queries, encoding=encoding, **options
+    )
+    if place:
+        with place.writer() as file:
+            file.writelines(
+                f"{line}\n".encode(errors="replace") for line in RUN_FORMATS[format](found)
+            )
+        say(f"Wrote the hits of {len(found):,} queries to {place}.")
+    elif queries:
+        for line in list(RUN_FORMATS[format](found)):
+            print(printable(line))
+    elif json:
         print_json(found)
-        return
+    else:
+        _show(found)
+
+
+def _show(found: list[dict[str, Any]]) -> None:
     labels = list(found[0]["labels"]) if found else []
     rows = [(str(m["row"]), m["cosine"], *map(str, m["labels"].values())) for m in found]
     print_table(["row", "cosine", *labels], rows)

@@ -59,6 +59,8 @@ VECTOR_STEPS = Table(
 # Each is a function from `Sentences` to one vector for each.
 POOLINGS = Table(
     {
+        "compact": "distembed.model.poolings.hybrid:compact",
+        "hybrid": "distembed.model.poolings.hybrid:hybrid",
         "mean": "distembed.model.poolings.mean:mean",
         "rce": "distembed.model.poolings.recursive:recursive",
         "sif": "distembed.model.poolings.sif:sif",

@@ -102,7 +102,7 @@ class PoolingOptions(Options):
     """How a sentence's word vectors become one. A model stores its own defaults."""
 
     pooling: str = option(
-        "sif", "Sentences", "How words become a sentence's vector.", choices=POOLINGS
+        "compact", "Sentences", "How words become a sentence's vector.", choices=POOLINGS
     )
     depth: str | int = option(
         "full", "Sentences", "RCE's levels: full, adaptive or a number.", kind="depth"
@@ -110,6 +110,28 @@ class PoolingOptions(Options):
     clause_words: WordList | None = option(
         None, "Sentences", "File of words that open a clause, for adaptive depth.", kind="words"
     )
+    width: int | None = option(
+        None,
+        "Sentences",
+        "Length of a hybrid vector; 1,024 unless set.",
+        kind=int,
+        low=1,
+        high=65_536,
+    )
+    order: float = option(
+        0.0, "Sentences", "Weight of word order in hybrid and compact; try 0.5.", low=0, high=100
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width and self.pooling != "hybrid":
+            raise InputError(f"{self.pooling} pooling has no --width. Add --pooling hybrid.")
+        if self.order and not self.is_hashed:
+            raise InputError(f"{self.pooling} pooling has no --order. Add --pooling hybrid.")
+
+    @property
+    def is_hashed(self) -> bool:
+        return self.pooling in ("hybrid", "compact")
 
     @property
     def listed_clause_words(self) -> tuple[str, ...] | None:

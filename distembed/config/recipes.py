@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-_SPECTRAL = {"refine": 0, "subword_mix": 4.0, "subword_gate": False}
+_SPECTRAL = {"refine": 0, "subword_mix": 4.0, "subword_gate": False, "pooling": "sif"}
 _CLASSICAL = _SPECTRAL | {
     "window_shape": "flat",
     "subsample": 0.0,
@@ -35,7 +35,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 
 
 # Options that the first release lacked, each with the value that does what it did.
-_AS_AT_FIRST = {"refine": 0, "subword_gate": False}
+_AS_AT_FIRST = {"refine": 0, "subword_gate": False, "width": None, "order": 0.0}
 
 
 def recipe_of(stored: Mapping[str, Any]) -> str | None:

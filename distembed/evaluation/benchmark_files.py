@@ -14,7 +14,10 @@ import numpy as np
 
 from distembed.config import FileOptions
 from distembed.errors import InputError
+from distembed.evaluation.classification import LabelledTexts, read_labelled
+from distembed.evaluation.retrieval import Retrieval, read_beir
 from distembed.evaluation.word_groups import Categories, Outliers, read_groups
+from distembed.readers.small_tables import unquoted
 from distembed.readers.text_files import read_lines
 from distembed.store.location import Location, PathLike
 
@@ -22,7 +25,6 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SCORE_TITLE = re.compile(r"score|sim|related|mean|human|gold|rating", re.IGNORECASE)
 _ITEM_TITLE = re.compile(r"(word|term|sent|text)[a-z]*[ _.-]?[12ab]|[sw][12]", re.IGNORECASE)
 _MISSING = re.compile(r"|nan|-?inf(inity)?|n/?a|null|none|#.*", re.IGNORECASE)
-_QUOTED = re.compile(r'^"((?:[^"]|"")*)"$')
 _OPEN_QUOTE = re.compile(r'(^|[\t,;|] ?)"([^"]|"")*+$')
 _LINES_IN_FIELD = 20
 _SENTENCE_WORDS = 2.5
@@ -56,7 +58,7 @@ class Analogies:
         return Analogies(*(list(compress(own, chosen)) for own in (self.questions, self.sections)))  # type: ignore[arg-type]
 
 
-Benchmark = Pairs | Analogies | Categories | Outliers
+Benchmark = Pairs | Analogies | Categories | Outliers | LabelledTexts | Retrieval
 
 
 def read_benchmarks(
@@ -69,11 +71,11 @@ def read_benchmarks(
 
 def read_benchmark(location: Location, encoding: str | None = None) -> Benchmark:
     encoding = FileOptions(encoding=encoding).encoding
-    lines = [
-        (number, line)
-        for number, line in enumerate(read_lines(location, encoding), 1)
-        if line.strip(" \t,;")
-    ]
+    if not location.protocol.startswith("http") and "queries.jsonl" in location.children():
+        return read_beir(location, encoding)
+    if labelled := read_labelled(location, every := read_lines(location, encoding)):
+        return labelled
+    lines = [(number, line) for number, line in enumerate(every, 1) if line.strip(" \t,;")]
     tables = [_split(lines, splitter) for splitter in _SPLITTERS]
     if groups := next(filter(None, (read_groups(location, rows) for rows in tables)), None):
         return groups
@@ -86,14 +88,15 @@ def read_benchmark(location: Location, encoding: str | None = None) -> Benchmark
         return _pairs(location, scored)
     raise InputError(
         f"{location} is not a benchmark. Each line needs two words and a score, or the four "
-        "words of an analogy; or a header must name the columns 'category' and 'word'."
+        "words of an analogy; or a header must name the columns 'category' and 'word', or 'text' "
+        "and 'label'. Judgements of relevance need --queries and --documents."
     )
 
 
 def _delimited(delimiter: str, line: str) -> list[str]:
     """Honour quotes only if they are well formed: some published files have stray ones."""
     if delimiter == "\t":  # There, two stray quotes in a row would hide a tab.
-        return [_QUOTED.sub(lambda m: m[1].replace('""', '"'), f) for f in line.split("\t")]
+        return [*map(unquoted, line.split("\t"))]
     try:
         return next(csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True))
     except csv.Error:

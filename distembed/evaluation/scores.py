@@ -1,17 +1,20 @@
 """Scoring a model on a benchmark file."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from distembed.config import PoolingOptions, refuse_unknown
+from distembed.config import FileOptions, PoolingOptions, refuse_unknown
 from distembed.errors import InputError
 from distembed.evaluation.analogies import CANDIDATES, score_analogies
 from distembed.evaluation.benchmark_files import Analogies, Benchmark, Pairs, read_benchmark
+from distembed.evaluation.classification import LabelledTexts, score_labelled
 from distembed.evaluation.correlation import correlation_intervals, correlations
 from distembed.evaluation.lookalikes import score_lookalikes
+from distembed.evaluation.retrieval import Retrieval, read_retrieval, score_retrieval
 from distembed.evaluation.sentence_pairs import score_sentences
 from distembed.evaluation.word_groups import Categories, Outliers, score_categories, score_outliers
 from distembed.model.model import Model, as_model
@@ -25,11 +28,14 @@ def evaluate(
     *,
     matrix: bool = True,
     candidates: int = CANDIDATES,
+    queries: PathLike | None = None,
+    documents: PathLike | Iterable[PathLike] | None = None,
+    train: PathLike | None = None,
     encoding: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     **pooling: Any,
 ) -> dict[str, Any]:
-    """Score a model on word pairs, analogies, categories, outliers or sentence pairs.
+    """Score a model on a benchmark of words, of sentence pairs, of search or of labelled texts.
 
     Word pairs and analogies with an unknown word are left out.
 
@@ -39,16 +45,21 @@ def evaluate(
         A model, or its path.
     file
         Lines of two words or sentences and a score, or of four words; or a table with the
-        columns `category` and `word`, or `words` and `outliers`. Without a file, the score is the
-        share of frequent words' neighbours that look like them.
+        columns `category` and `word`, `words` and `outliers`, or `text` and `label`; or a folder
+        in BEIR's layout; or judgements of relevance. Without a file, the score is the share of
+        frequent words' neighbours that look like them.
     matrix
         Whether to score the similarity matrix before reduction too, which reads the counts.
     candidates
         Analogies are answered among this many of the most frequent words; 0 for all.
+    queries, documents
+        The files that judgements of relevance refer to.
+    train
+        Labelled texts to learn from; by default the file's own, in five folds.
     encoding
         The file's encoding, if it is not UTF-8.
     **pooling
-        For sentences: `pooling`, `depth` and `clause_words`, as in `Model.embed`.
+        For sentences: the options of `Model.embed`.
 
     Returns
     -------
@@ -58,17 +69,30 @@ def evaluate(
         and sentences Pearson's; for them, `interval` and `cosine` each have `spearman` and
         `pearson`. Word pairs add `dot` and `matrix`, and sentences the `norms` of mean and RCE
         vectors. Analogies add `semantic`, `grammatical` and `sections`. What is undefined is None.
+        Search scores nDCG@10 and adds `measures`; labelled texts score accuracy; pairs with two
+        labels add `auc` and `average_precision`. These have TF-IDF's or BM25's as `baseline`.
     """
     if candidates < 0:
         raise InputError(f"--candidates cannot be {candidates}. Give 0 or more.")
     refuse_unknown(pooling, PoolingOptions.names())
+    if (queries is None) != (documents is None) or ((queries or train) and file is None):
+        raise InputError("--queries and --documents go together, and like --train with a file.")
     if file is None:
         opened = as_model(model, storage_options)
         return {"file": None, "coverage": 1.0} | score_lookalikes(opened.words, opened.vectors)
     location = Location.of(file, storage_options)
-    benchmark = read_benchmark(location, encoding)
+    encoding, benchmark = FileOptions(encoding=encoding).encoding, None
+    if queries is not None and documents is not None:
+        listed = [documents] if isinstance(documents, str | os.PathLike) else documents
+        places = [Location.of(name, storage_options) for name in (queries, *listed)]
+        benchmark = read_retrieval(location, places[0], places[1:], encoding)
+    scored = benchmark or read_benchmark(location, encoding)
+    lessons = read_benchmark(Location.of(train, storage_options), encoding) if train else None
+    if lessons and not (isinstance(lessons, LabelledTexts) and isinstance(scored, LabelledTexts)):
+        raise InputError("With --train, both files need the columns 'text' and 'label'.")
+    opened = as_model(model, storage_options)
     return {"file": str(location)} | score(
-        as_model(model, storage_options), benchmark, pooling, matrix, candidates, thorough=True
+        opened, scored, pooling, matrix, candidates, True, lessons
     )
 
 
@@ -79,6 +103,7 @@ def score(
     matrix: bool = False,
     candidates: int = CANDIDATES,
     thorough: bool = False,
+    train: Any = None,
 ) -> dict[str, Any]:
     index = cache(model.index)
     if isinstance(benchmark, Analogies):
@@ -87,6 +112,10 @@ def score(
         result = score_categories(benchmark, model.vectors, index)
     elif isinstance(benchmark, Outliers):
         result = score_outliers(benchmark, model.vectors, index)
+    elif isinstance(benchmark, Retrieval):
+        result = score_retrieval(benchmark, model, model._pooling(pooling), thorough)
+    elif isinstance(benchmark, LabelledTexts):
+        result = score_labelled(benchmark, train, model, model._pooling(pooling), thorough)
     elif benchmark.are_sentences:
         result = score_sentences(benchmark, model, model._pooling(pooling), thorough)
     else:
@@ -96,7 +125,11 @@ def score(
 
 
 def covered_items(model: Model, benchmark: Benchmark) -> np.ndarray:
-    """Return whether each item counts in the model's score. Every pair of sentences does."""
+    """Return whether each item counts in the model's score. Every text does."""
+    if isinstance(benchmark, Retrieval | LabelledTexts):
+        return np.ones(
+            len(benchmark.queries if isinstance(benchmark, Retrieval) else benchmark.texts), bool
+        )
     if isinstance(benchmark, Categories | Outliers):
         return np.array([word in model for word in benchmark.words])
     if isinstance(benchmark, Pairs) and benchmark.are_sentences:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from distembed.config import PoolingOptions
+from distembed.evaluation.baselines import tf_idf
 from distembed.evaluation.benchmark_files import Pairs
 from distembed.evaluation.correlation import correlation_intervals, correlations
 from distembed.model.model import Model
@@ -19,7 +20,7 @@ def score_sentences(
     vectors = model._pooler.embed_items(sentences, pooling, normalise=True)
     cosines, human = np.sum(vectors[::2] * vectors[1::2], axis=1, dtype=float), benchmark.scores
     cosine = correlations(cosines, human)
-    result = {
+    result: dict[str, Any] = {
         "kind": "sentence pairs",
         "items": len(human),
         "covered": int(vectors.any(axis=1).reshape(-1, 2).all(axis=1).sum()),
@@ -29,13 +30,31 @@ def score_sentences(
     }
     if thorough:
         result["interval"] = correlation_intervals(cosines, human)
+        counts = tf_idf(model.tokenise).fit_transform(sentences)
+        overlaps = np.ravel(counts[::2].multiply(counts[1::2]).sum(axis=1))
+        result["baseline"] = {"name": "TF-IDF", "cosine": correlations(overlaps, human)}
+        if len(np.unique(human)) == 2:
+            result |= _separation(cosines, human == human.max())
+            result["baseline"] |= _separation(overlaps, human == human.max())
         result["norms"] = {
             name: _norms(
-                model._pooler.embed_items(sentences, replace(pooling, pooling=name), False)
+                model._pooler.embed_items(
+                    sentences, replace(pooling, pooling=name, width=None, order=0), False
+                )
             )
             for name in ("mean", "rce")
         }
     return result
+
+
+def _separation(cosines: np.ndarray, alike: np.ndarray) -> dict[str, float]:
+    """Score pairs that are labelled as alike or not."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    return {
+        "auc": float(roc_auc_score(alike, cosines)),
+        "average_precision": float(average_precision_score(alike, cosines)),
+    }
 
 
 def _norms(vectors: np.ndarray) -> dict[str, float]:

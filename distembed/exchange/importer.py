@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import FileOptions, Resources
+from distembed.config import FileOptions, PoolingOptions, Resources
 from distembed.corpus.vocabulary import VocabularyRecord, measure_vocabulary, write_vocabulary
 from distembed.errors import InputError
 from distembed.model.model import Model
@@ -73,7 +73,10 @@ def import_vectors(
         pooling = pooling_stage(vectors.array("vectors").shape[1], 0, with_text=False)
         vocabulary, component = runner.run([ranks, pooling], vectors=vectors).values()
         cased = sum(word != word.lower() for word in words) > _CASED_SHARE * len(words)
-        options, tokeniser = {"imported": True, "pooling": "sif"}, Tokeniser(keep_case=cased)
+        options, tokeniser = (
+            {"imported": True, "pooling": PoolingOptions.pooling},
+            Tokeniser(keep_case=cased),
+        )
         manifest = new_manifest([vocabulary, vectors, component], options, vars(tokeniser))
         runner.publish(manifest)
     return Model(runner.root, manifest)

@@ -222,8 +222,10 @@ class Model:
         depth: str | int | None = None,
         clause_words: WordList | None = None,
         normalise: bool = True,
+        width: int | None = None,
+        order: float | None = None,
     ) -> np.ndarray:
-        """Return a unit vector for each sentence; float32, shape (sentences, dim).
+        """Return a unit vector for each sentence; float32, shape (sentences, dim or width).
 
         A sentence without a known word gets zeros, and is counted in an `EmptySentenceWarning`.
 
@@ -232,20 +234,26 @@ class Model:
         sentences
             Strings or lists of tokens. A lone string gives shape (dim,).
         pooling
-            "mean", "rce", "sif" or "rce-sif". This and the next two default to the model's.
+            "compact", "hybrid", "sif", "mean", "rce" or "rce-sif". Pooling's options default to
+            the model's.
         depth
             RCE's levels: "full", "adaptive" or a number.
         clause_words
             The words that open a clause, for adaptive depth: a list, or a file.
         normalise
             False keeps the pooled lengths.
+        width
+            The length of a "hybrid" vector; 1,024 unless given.
+        order
+            The weight of word order in "hybrid" and "compact", such as 0.5.
         """
-        from distembed.model.pooler import warn_of_empty
+        from distembed.model.pooler import warn_of_empty, zero_rows
 
-        options = self._pooling({"pooling": pooling, "depth": depth, "clause_words": clause_words})
+        given = {"pooling": pooling, "depth": depth, "clause_words": clause_words}
+        options = self._pooling(given | {"width": width, "order": order})
         lone = isinstance(sentences, str)
         vectors = self._pooler.embed_items([sentences] if lone else sentences, options, normalise)
-        warn_of_empty(int(np.count_nonzero(~vectors.any(axis=1))), len(vectors))
+        warn_of_empty(zero_rows(vectors), len(vectors))
         return vectors[0] if lone else vectors
 
     def levels(self, sentence: str | Sequence[str], depth: str | int | None = None) -> np.ndarray:
@@ -289,20 +297,24 @@ class Model:
         from distembed.model.pooler import Pooler
         from distembed.tokens.phrase_table import PhraseTable
 
-        phrases = self._stages.get("phrases")
+        phrases, tokens = self._stages.get("phrases"), self._stages["vocabulary"].record["tokens"]
         return Pooler(
             self._tokeniser,
             PhraseTable.load(phrases.location) if phrases else None,
-            self._rows.get,
+            self._rows,
             self.vectors,
-            self.counts / self._stages["vocabulary"].record["tokens"],
+            self.counts / tokens,
+            tokens,
             self._subwords,
             self._stages["pooling"].read("component"),
         )
 
     def _pooling(self, given: Mapping[str, Any]) -> PoolingOptions:
         chosen = {name: value for name, value in given.items() if value is not None}
-        return with_word_lists(PoolingOptions.pick({**self._manifest["options"], **chosen}))
+        stored = self._manifest["options"]
+        if chosen.get("pooling", stored["pooling"]) != stored["pooling"]:
+            stored = stored | {"width": None, "order": None}
+        return with_word_lists(PoolingOptions.pick(stored | chosen))
 
     @cached_property
     def _subwords(self) -> Subwords | None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ import numpy as np
 from distembed.config import PoolingOptions
 from distembed.config.extensions import POOLINGS
 from distembed.errors import EmptySentenceWarning, InputError
+from distembed.kernels.sketches import scale_to_unit
 from distembed.model.neighbours import unit
 from distembed.model.ngrams import Subwords
 from distembed.model.poolings.recursive import depths, recursive
+from distembed.model.rarity import Rarity
 from distembed.model.sentence_batch import Sentences
 from distembed.tokens.phrase_table import PhraseTable
 from distembed.tokens.scanner import LINE_END, Tokens, from_lines, item_batches, one_line_each, scan
@@ -29,15 +32,23 @@ class Pooler:
 
     tokeniser: Tokeniser
     phrases: PhraseTable | None
-    row_of: Callable[[str, int], int]
+    rows: Mapping[str, int]
     vectors: np.ndarray
     frequencies: np.ndarray
+    tokens: int
     subwords: Subwords | None
     component: np.ndarray
+
+    @cached_property
+    def rarity(self) -> Rarity:
+        return Rarity.of([*self.rows], self.frequencies, self.tokens, self.vectors, self.component)
 
     def embed(self, tokens: Tokens, options: PoolingOptions, normalise: bool = True) -> np.ndarray:
         """Return a vector for each line; zero for one without a known word."""
         pooled = POOLINGS[options.pooling](self.sentences(tokens, options))
+        if normalise and options.is_hashed:  # Its rows are too wide to copy.
+            scale_to_unit(pooled)
+            return pooled
         return unit(pooled) if normalise else pooled
 
     def embed_items(
@@ -46,6 +57,8 @@ class Pooler:
         if isinstance(sentences, bytes) or getattr(sentences, "ndim", 1) != 1:
             raise InputError("Sentences must be a flat list of strings. Select one column.")
         parts = [self.embed(tokens, options, normalise) for tokens in self._scan(sentences)]
+        if len(parts) == 1:
+            return parts[0]
         return np.concatenate(parts or [np.empty((0, self.width(options)), np.float32)])
 
     def width(self, options: PoolingOptions) -> int:
@@ -61,7 +74,8 @@ class Pooler:
     def sentences(self, tokens: Tokens, options: PoolingOptions) -> Sentences:
         tokens = self.phrases.join(tokens) if self.phrases else tokens
         spellings = tokens.spellings.to_list()
-        return Sentences(tokens, spellings, *self._word_table(spellings), self.component, options)
+        table = self._word_table(spellings)
+        return Sentences(tokens, spellings, *table, self.component, lambda: self.rarity, options)
 
     def levels(self, sentence: str | Sequence[str], options: PoolingOptions) -> np.ndarray:
         [tokens] = self._scan([sentence])
@@ -72,7 +86,7 @@ class Pooler:
 
     def _word_table(self, spellings: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return each spelling's vector, zero if it has none, and its frequency."""
-        rows = np.array([self.row_of(spelling, -1) for spelling in spellings], np.int64)
+        rows = np.array([self.rows.get(spelling, -1) for spelling in spellings], np.int64)
         table, frequencies = self.vectors[rows], self.frequencies[rows]
         unknown = np.flatnonzero(rows < 0)
         table[unknown] = frequencies[unknown] = 0
@@ -80,6 +94,10 @@ class Pooler:
         if self.subwords and words:
             table[words] = self.subwords.guess([spellings[at] for at in words])
         return table, frequencies
+
+
+def zero_rows(vectors: np.ndarray) -> int:
+    return int(np.count_nonzero(~vectors[vectors[:, 0] == 0].any(axis=1)))
 
 
 def warn_of_empty(empty: int, total: int) -> None:

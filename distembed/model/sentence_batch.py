@@ -1,5 +1,6 @@
 """Sentences as a pooling gets them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import scipy.sparse
 
 from distembed.config import PoolingOptions
 from distembed.model.levels import per_sentence
+from distembed.model.rarity import Rarity
 from distembed.tokens.scanner import Tokens
 
 
@@ -21,6 +23,8 @@ class Sentences:
         One for each of the `spellings`; zero where the model has none.
     component
         SIF's common component.
+    rarity
+        Returns the model's weights, which take a moment to work out.
     """
 
     tokens: Tokens
@@ -28,6 +32,7 @@ class Sentences:
     vectors: np.ndarray
     frequencies: np.ndarray
     component: np.ndarray
+    rarity: Callable[[], Rarity]
     options: PoolingOptions
 
     @cached_property

@@ -18,6 +18,7 @@ Benchmarks = Mapping[str, Benchmark]
 _MOST_POINTS, _LONGEST_LABEL = 3000, 50
 _MEASURES = {"word pairs": "Spearman", "sentence pairs": "Pearson", "analogies": "accuracy"}
 _MEASURES |= {"categories": "purity", "outliers": "accuracy"}
+_MEASURES |= {"retrieval": "nDCG@10", "labelled texts": "accuracy"}
 
 
 def benchmarks_section(model: Model, benchmarks: Benchmarks) -> Section:

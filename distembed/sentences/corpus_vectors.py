@@ -17,9 +17,10 @@ from distembed.corpus.texts import SMALLER, reading_need
 from distembed.corpus.tokenisation import Corpus, Sources, find_sources, record_limit
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
-from distembed.model.pooler import Pooler, warn_of_empty
+from distembed.model.pooler import Pooler, warn_of_empty, zero_rows
+from distembed.model.poolings.hybrid import DEFAULT_WIDTH
 from distembed.readers.layout import Reading
-from distembed.runtime.budget import BYTES_PER_WORD, Need
+from distembed.runtime.budget import BYTES_PER_WORD, MB, Need
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.runner import open_job
 from distembed.runtime.work import Work
@@ -68,7 +69,7 @@ def embed(
     pooling, sources = model._pooling(options), find_sources(corpus, storage_options)
     _require_usable(place, sources, chosen)
     facts = {"model": model._stages["pooling"].folder, **pooling.subset(*pooling.names())}
-    need = pooling_need(model, resources)
+    need = pooling_need(model, resources, pooling)
     job = input_rows("embed", place, need, sources, chosen, facts, resources, progress)
     with job as (work, rows):
         total, labels = rows.strips.size, _label_types(rows, chosen)
@@ -78,7 +79,7 @@ def embed(
                 "embed",
                 replace(need, resident=need.resident + text_bytes, remedy="drop --keep-text"),
             )
-        [pooler] = work.persist(shared_pooler(model))
+        [pooler] = work.persist(shared_pooler(model, pooling))
         [width] = work.compute(task("measure-width", Pooler.width, pooler, pooling))
         array = output_files.plan_array(work.temporary / "vectors", total, width)
         empty = sum(work.compute(*_written(work, array, rows, pooler, pooling)))
@@ -96,14 +97,20 @@ def embed(
     }
 
 
-def pooling_need(model: Model, resources: Resources) -> Need:
+def pooling_need(model: Model, resources: Resources, pooling: PoolingOptions) -> Need:
     """Each process holds the model."""
     ngrams, size = (
         model._subwords.stored.shape[0] if model._subwords else 0,
         resources.partition_size,
     )
     own = reading_need(size).task + 4 * model.dim * (4 * output_files.CHUNK_ROWS + size // 40)
-    resident = len(model) * BYTES_PER_WORD + 4 * model.dim * (len(model) + ngrams)
+    if pooling.pooling == "hybrid":
+        own += 8 * (pooling.width or DEFAULT_WIDTH) * output_files.CHUNK_ROWS
+    resident = (
+        60 * MB * pooling.is_hashed
+        + len(model) * BYTES_PER_WORD
+        + 4 * model.dim * (len(model) + ngrams)
+    )
     return Need(own, resident=resident, remedy=f"{SMALLER}, or use a smaller model")
 
 
@@ -129,15 +136,17 @@ def input_rows(
         yield work, InputRows.collect(work, sources, reading)
 
 
-def shared_pooler(model: Model) -> Delayed:
+def shared_pooler(model: Model, pooling: PoolingOptions) -> Delayed:
     """Read the model once. Dask copies it to each worker that needs it."""
-    return task("load-model", _pooler, model._root, model._manifest)
+    return task("load-model", _pooler, model._root, model._manifest, pooling)
 
 
-def _pooler(root: Location, manifest: Mapping[str, Any]) -> Pooler:
+def _pooler(root: Location, manifest: Mapping[str, Any], pooling: PoolingOptions) -> Pooler:
     pooler = Model(root, manifest)._pooler
     if pooler.subwords:
         _ = pooler.subwords.coefficients  # Or every thread would read them.
+    if pooling.is_hashed:
+        _ = pooler.rarity
     return pooler
 
 
@@ -156,11 +165,11 @@ def _embed(
 ) -> int:
     parts = [pooler.embed(scan(text, pooler.tokeniser), pooling) for text in rows.texts()]
     array.write_chunk(vectors := parts[0] if len(parts) == 1 else np.concatenate(parts), chunk, 0)
-    return int(np.count_nonzero(~vectors.any(axis=1)))
+    return zero_rows(vectors)
 
 
 def _count_empty(array: ChunkedArray, chunk: int) -> int:
-    return int(np.count_nonzero(~array.read_chunk(chunk, 0).any(axis=1)))
+    return zero_rows(array.read_chunk(chunk, 0))
 
 
 def _labels(every: InputRows, types: Mapping[str, str], span: slice) -> dict[str, list[Any]]:

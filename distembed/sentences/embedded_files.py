@@ -53,18 +53,19 @@ def chunk_readers(place: Location) -> list[Callable[[], np.ndarray]]:
     raise InputError(f"{place} holds no sentence vectors. Make it with `distembed embed`.")
 
 
-def read_labels(place: Location, rows: list[int]) -> list[dict[str, Any]]:
+def read_labels(place: Location, rows: set[int]) -> dict[int, dict[str, Any]]:
     """Return the id and the text of some rows, if they were kept."""
+    labels: dict[int, dict[str, Any]] = {row: {} for row in rows}
+    wanted, first = np.array(sorted(rows), np.int64), 0
     with _parquet(labels_of(place)) as file:
-        if not file or not (names := [n for n in file.schema_arrow.names if n != "vector"]):
-            return [{} for _ in rows]
-        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-        firsts = np.cumsum([0, *sizes])
-        groups = (np.searchsorted(firsts, rows, "right") - 1).tolist()
-        return [
-            file.read_row_group(group, names).slice(row - firsts[group], 1).to_pylist()[0]
-            for row, group in zip(rows, groups, strict=True)
-        ]
+        names = [name for name in file.schema_arrow.names if name != "vector"] if file else []
+        for group in range(file.num_row_groups if names else 0):
+            stop = first + file.metadata.row_group(group).num_rows
+            if len(inside := wanted[(first <= wanted) & (wanted < stop)]):
+                taken = file.read_row_group(group, names).take(inside - first).to_pylist()
+                labels.update(zip(inside.tolist(), taken, strict=True))
+            first = stop
+    return labels
 
 
 @contextmanager

@@ -31,6 +31,8 @@ from distembed.store.manifest import SCRATCH, AnyStage, claim, finished_manifest
 from distembed.store.tiles import Strips
 from distembed.tokens.scanner import scan
 
+_SIF = PoolingOptions("sif")
+
 
 def fit_sif(
     model: Model | PathLike,
@@ -63,7 +65,7 @@ def fit_sif(
     sources, root = find_sources(corpus, storage_options), model._root
     claim(root)
     reading, place = EmbedOptions.pick(options), root / SCRATCH / "sif"
-    need = pooling_need(model, resources)
+    need = pooling_need(model, resources, _SIF)
     need = replace(need, resident=need.resident + DASK_ML_BYTES)
     job = input_rows("sentences", place, need, sources, reading, None, resources, progress)
     with job as (work, rows):
@@ -93,7 +95,7 @@ def _given_stage(component: np.ndarray, rows: int) -> Stage[Record]:
 def _first_direction(work: Work, rows: InputRows, model: Model) -> np.ndarray:
     from dask_ml.decomposition import TruncatedSVD
 
-    pooler, strips = shared_pooler(model), Strips.regular(rows.strips.size, CHUNK_ROWS)
+    pooler, strips = shared_pooler(model, _SIF), Strips.regular(rows.strips.size, CHUNK_ROWS)
     pooled = array_of(
         "pool",
         _pool,
@@ -110,7 +112,5 @@ def _first_direction(work: Work, rows: InputRows, model: Model) -> np.ndarray:
 
 
 def _pool(pooler: Pooler, rows: RowRange) -> np.ndarray:
-    batches = (
-        pooler.sentences(scan(text, pooler.tokeniser), PoolingOptions()) for text in rows.texts()
-    )
+    batches = (pooler.sentences(scan(text, pooler.tokeniser), _SIF) for text in rows.texts())
     return np.concatenate([*map(sif_means, batches)], dtype=np.float64)

@@ -20,25 +20,35 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
     ----------
     model
         A model, or its path. Once fitted, a pickled vectorizer carries the vectors with it.
-    pooling, depth
+    pooling, depth, width, order
         As for `Model.embed`; by default the model's own.
     """
 
     def __init__(
-        self, model: Model | PathLike, pooling: str | None = None, depth: str | int | None = None
+        self,
+        model: Model | PathLike,
+        pooling: str | None = None,
+        depth: str | int | None = None,
+        width: int | None = None,
+        order: float | None = None,
     ) -> None:
         self.model, self.pooling, self.depth = model, pooling, depth
+        self.width, self.order = width, order
 
     def fit(self, X: Iterable[str], y: Any = None) -> SentenceVectorizer:
         self.model_ = as_model(self.model)
         return self
 
     def transform(self, X: Iterable[str]) -> np.ndarray:
-        """Return shape (sentences, dim)."""
-        return self._opened().embed(X, pooling=self.pooling, depth=self.depth)
+        """Return shape (sentences, dim or width)."""
+        return self._opened().embed(
+            X, self.pooling, depth=self.depth, width=self.width, order=self.order
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array([f"distembed{column}" for column in range(self._opened().dim)], object)
+        return np.array(
+            [f"distembed{column}" for column in range(self.transform([]).shape[1])], object
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -49,6 +59,9 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
         if isinstance(state["model"], str) and "://" in state["model"]:
             state["model"] = str(Location(state["model"]))  # Without a password.
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"width": None, "order": None} | state)  # Older pickles lack them.
 
     def __copy__(self) -> SentenceVectorizer:
         twin = object.__new__(type(self))

@@ -1,11 +1,12 @@
-"""Sentence vectors: RCE's ablations, the default model's poolings, and the speed of `embed`.
+"""Sentence vectors: RCE's ablations, the poolings, search and classification, and speed.
 
-python -m tests.benchmarks.sentences [ablation] [pooling] [speed]; speed needs an idle machine.
+python -m tests.benchmarks.sentences [ablation] [pooling] [tasks] [speed]; the last when idle.
 """
 
 import itertools
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import dask.bag
@@ -14,7 +15,7 @@ import pyarrow.parquet
 import distembed
 from distembed.evaluation.benchmark_files import read_benchmark
 from distembed.store.location import Location
-from tests.benchmarks import workloads
+from tests.benchmarks import search_sets, workloads
 
 # Each set's epochs, and its files from training to test.
 SETS = {
@@ -30,14 +31,22 @@ ABLATIONS = {
     "the same with the penalty (RCE)": (distembed.rce, {}),
     "RCE, SIF pooling": (distembed.rce, {"pooling": "sif"}),
     "RCE, adaptive depth": (distembed.rce, {"depth": "adaptive"}),
-    "`build`, SIF pooling": (distembed.build, {"dedupe": True}),
-    "`build --contexts rce`, SIF pooling": (distembed.build, {"contexts": "rce"}),
+    "`build`, SIF pooling": (distembed.build, {"dedupe": True, "pooling": "sif"}),
+    "`build --contexts rce`, SIF pooling": (distembed.build, {"contexts": "rce", "pooling": "sif"}),
     "`build --contexts rce`, Eq. 8": (distembed.build, {"contexts": "rce", "pooling": "rce"}),
 }
 PAPER = [
     ["the paper, Table V training split", ".699 / .590", "", ".518 / .516"],
     ["the paper, Table VI", ".728 / .736", ".515 / .521", ".567 / .551"],
 ]
+POOLINGS = {
+    f"`{name}`": {"pooling": name}
+    for name in ("mean", "rce", "sif", "rce-sif", "compact", "hybrid")
+}
+POOLINGS |= {
+    "`hybrid --width 256`": {"pooling": "hybrid", "width": 256},
+    "`hybrid --order 0.5`": {"pooling": "hybrid", "order": 0.5},
+}
 GENSIM_LOOP = """
 import re, sys, numpy, gensim.models
 vectors, words = gensim.models.KeyedVectors.load(sys.argv[1]), re.compile(r"[^\\W_]+").findall
@@ -78,48 +87,69 @@ def ablation(folder):
 
 def pooling(folder):
     model = distembed.build(workloads.corpus_file("wiki-67m"), folder / "wiki")
-    columns = [files("SICK")[1], files("STS-B")[1], *(files(name)[-1] for name in SETS)]
-    rows = [
-        [kind, *(shown(distembed.evaluate(model, file, pooling=kind)) for file in columns)]
-        for kind in ("mean", "rce", "sif", "rce-sif")
-    ]
-    refitted = []
+    columns, rows = [files(name)[-1] for name in SETS], []
+    for label, options in POOLINGS.items():
+        results = [distembed.evaluate(model, file, **options) for file in columns]
+        paws = distembed.evaluate(model, workloads.data_folder() / "eval/paws/dev.tsv", **options)
+        dog, cat = model.embed(["the dog chased the cat", "the cat chased the dog"], **options)
+        rows.append([label, *map(shown, results), paws["auc"], float(dog @ cat)])
+    rows.append(["TF-IDF", *(shown(r["baseline"]) for r in results), paws["baseline"]["auc"], 1.0])
+    refitted = {name: [f"`{name}`, after `fit-sif`"] for name in ("sif", "compact")}
     for file in columns:
         sentences = itertools.chain(*read_benchmark(Location.of(file)).items)
         own = distembed.fit_sif(folder / "wiki", dask.bag.from_sequence(sentences, npartitions=1))
-        refitted.append(shown(distembed.evaluate(own, file)))
-    header = ["Pooling", "SICK trial", "STS-B dev", *SETS]
-    workloads.print_markdown(header, [*rows, ["sif, after `fit-sif`", *refitted]])
-    dog, cat = model.embed(["the dog chased the cat", "the cat chased the dog"], "rce")
-    print(f"Eq. 8 gives a sentence and its reversal the cosine {dog @ cat:.3f}.\n")
+        for name, row in refitted.items():
+            row.append(shown(distembed.evaluate(own, file, pooling=name)))
+    workloads.print_markdown(["", *SETS, "PAWS", "Reversal"], [*rows, *refitted.values()])
+
+
+def tasks(folder):
+    """Each model is built on the set's own documents or training texts."""
+    banking, sets = workloads.data_folder() / "eval/banking77", {}
+    for name in search_sets.FILES:
+        beir = search_sets.write_beir(name, folder / name)
+        sets[name] = beir / "corpus.jsonl", beir, {}
+    sets["Banking77"] = (
+        banking / "train.csv",
+        banking / "test.csv",
+        {"train": banking / "train.csv"},
+    )
+    labels = ["`sif`", "`compact`", "`hybrid --width 256`", "`hybrid`"]
+    columns = [[*labels, "BM25; TF-IDF"]]
+    for corpus, file, more in sets.values():
+        model = distembed.build(corpus, folder / "own")
+        results = [distembed.evaluate(model, file, **more, **POOLINGS[label]) for label in labels]
+        columns.append([result["score"] for result in (*results, results[0]["baseline"])])
+    workloads.print_markdown(["", *sets], zip(*columns, strict=True))
 
 
 def speed(folder):
     model = distembed.build(workloads.corpus_file("wiki-67m"), folder / "wiki")
     model.export(folder / "wiki.kv", "gensim")
-    shards = workloads.data_folder() / "wikipedia-2015"
+    shards = sorted(workloads.data_folder().glob("wikipedia-2015/*/*.bz2"))[:150]
     distembed.embed(model, shards, folder / "all.parquet", unit="sentence", keep_text=True)
-    sentences = pyarrow.parquet.read_table(folder / "all.parquet", columns=["text"])["text"]
-    rows = []
-    for count in (10**6, 3 * 10**6):
-        text = folder / "sentences.txt"
-        text.write_text("\n".join(sentences[:count].to_pylist()), encoding="utf-8")
-        command = ["embed", folder / "wiki", text, "-o", folder / "out.npy", "--workers", 2]
+    table = pyarrow.parquet.read_table(folder / "all.parquet", columns=["text"])
+    sentences, text, rows = table["text"][: 10**6].to_pylist(), folder / "sentences.txt", []
+    text.write_text("\n".join(sentences), encoding="utf-8")
+    for label in ("`sif`", "`compact`", "`hybrid --width 256`", "`hybrid`"):
+        flags = [f"--{name}={value}" for name, value in POOLINGS[label].items()]
+        command = ["embed", folder / "wiki", text, "-o", folder / "out.npy", "--workers", 2, *flags]
         ours = sorted(workloads.measure("-m", "distembed", *command) for _ in range(3))[1]
-        rows.append(["distembed embed", min(count, len(sentences)), *ours])
-        if count == 10**6:
-            theirs = workloads.measure(
-                "-c", GENSIM_LOOP, folder / "wiki.kv", text, folder / "out.npy"
-            )
-            rows.append(["get_mean_vector", count, *theirs])
+        model.embed(sentences[:10], **POOLINGS[label])
+        started = time.perf_counter()
+        for start in range(0, len(sentences), 10_000):
+            model.embed(sentences[start : start + 10_000], **POOLINGS[label])
+        rows.append([label, *ours, f"{time.perf_counter() - started:.1f} s"])
+    theirs = workloads.measure("-c", GENSIM_LOOP, folder / "wiki.kv", text, folder / "out.npy")
+    rows.append(["a loop over gensim's `get_mean_vector`", *theirs, ""])
     workloads.print_markdown(
-        ["", "Sentences", "Time", "Peak memory"],
-        [[tool, f"{n:,}", f"{time:.1f} s", f"{peak / 1e9:.2f} GB"] for tool, n, time, peak in rows],
+        [f"{len(sentences):,} sentences", "To a file", "Peak memory", "`Model.embed`, one core"],
+        [[tool, f"{own:.1f} s", f"{peak / 1e9:.2f} GB", alone] for tool, own, peak, alone in rows],
     )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ablation, pooling, speed)}
+    parts = {part.__name__: part for part in (ablation, pooling, tasks, speed)}
     for chosen in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as temporary:
             parts[chosen](Path(temporary))
