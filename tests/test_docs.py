@@ -74,6 +74,8 @@ def users_folder(tmp_path_factory):
         "baskets.txt": "\n".join(f"{line} SKU-1042" for line in lines),
         "glove.txt": "a 1 2\nb 3 4\n",
         "pairs.tsv": pairs,
+        "queries.tsv": "q1\tthe battery died\n",
+        "qrels.txt": "q1 0 7 1\n",
     } | dict.fromkeys(["sentence-pairs.tsv", "dev.tsv", "test.tsv"], scored)
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
