@@ -17,12 +17,16 @@ from distembed.errors import (
 from distembed.version import __version__
 
 if TYPE_CHECKING:
+    from distembed.analysis.drift import diff
+    from distembed.analysis.explanation import explain
     from distembed.analysis.groups import cluster
+    from distembed.analysis.synonym_files import thesaurus
     from distembed.centre_embedding.rce_model import rce
     from distembed.corpus.preview import inspect
     from distembed.evaluation.grid import sweep
     from distembed.evaluation.scores import evaluate
     from distembed.exchange.importer import import_vectors
+    from distembed.guidance.guided_model import guide
     from distembed.model.model import Model, load
     from distembed.model.slim_copy import slim
     from distembed.releases.history import diff_releases, list_releases, rollback
@@ -52,10 +56,13 @@ __all__ = [
     "__version__",
     "build",
     "cluster",
+    "diff",
     "diff_releases",
     "embed",
     "evaluate",
+    "explain",
     "fit_sif",
+    "guide",
     "hierarchy",
     "import_vectors",
     "inspect",
@@ -68,6 +75,7 @@ __all__ = [
     "search",
     "slim",
     "sweep",
+    "thesaurus",
     "verify",
     "write_report",
 ]
@@ -78,10 +86,13 @@ _HOMES = {
     "SentenceVectorizer": "sentences.transformer",
     "build": "words.method",
     "cluster": "analysis.groups",
+    "diff": "analysis.drift",
     "diff_releases": "releases.history",
     "embed": "sentences.corpus_vectors",
     "evaluate": "evaluation.scores",
+    "explain": "analysis.explanation",
     "fit_sif": "sentences.sif_fit",
+    "guide": "guidance.guided_model",
     "hierarchy": "tokens.nodes",
     "import_vectors": "exchange.importer",
     "inspect": "corpus.preview",
@@ -94,6 +105,7 @@ _HOMES = {
     "search": "sentences.nearest_rows",
     "slim": "model.slim_copy",
     "sweep": "evaluation.grid",
+    "thesaurus": "analysis.synonym_files",
     "verify": "runtime.damage",
     "write_report": "report.document",
 }

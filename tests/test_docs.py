@@ -75,6 +75,9 @@ def users_folder(tmp_path_factory):
         "glove.txt": "a 1 2\nb 3 4\n",
         "pairs.tsv": pairs,
         "queries.tsv": "q1\tthe battery died\n",
+        "same.csv": "lobster,seafood\n",
+        "opposite.csv": "eye,shore\n",
+        "never.txt": "glass\n",
         "qrels.txt": "q1 0 7 1\n",
     } | dict.fromkeys(["sentence-pairs.tsv", "dev.tsv", "test.tsv"], scored)
     for name, content in files.items():

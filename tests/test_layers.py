@@ -22,6 +22,7 @@ LAYERS = [
     "centre_embedding",
     "words",
     "exchange",
+    "guidance",
     "analysis",
     "evaluation",
     "releases",

@@ -34,6 +34,11 @@ Benchmarks = Annotated[
     list[str] | None,
     typer.Option("--benchmark", "-b", metavar="FILE", help="A file to score; repeatable."),
 ]
+Antonyms = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="Opposites, in pairs or groups; repeatable."),
+]
+WordNet = Annotated[str | None, typer.Option(metavar="FOLDER", help="WordNet's database.")]
 _Config = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="A TOML file of options; flags overrule it."),

@@ -14,10 +14,13 @@ from distembed.cli.build import build
 from distembed.cli.cluster import cluster
 from distembed.cli.compare import compare
 from distembed.cli.demo import demo
+from distembed.cli.diff import diff
 from distembed.cli.embed import embed
 from distembed.cli.evaluate import evaluate
+from distembed.cli.explain import explain
 from distembed.cli.export import export
 from distembed.cli.fit_sif import fit_sif
+from distembed.cli.guide import guide
 from distembed.cli.hierarchy import hierarchy
 from distembed.cli.import_ import import_
 from distembed.cli.info import info
@@ -32,6 +35,7 @@ from distembed.cli.search import search
 from distembed.cli.similar import similar
 from distembed.cli.slim import slim
 from distembed.cli.sweep import sweep
+from distembed.cli.thesaurus import thesaurus
 from distembed.cli.verify import verify
 from distembed.config import flag
 from distembed.errors import DistembedError
@@ -41,6 +45,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Make a model": [demo, build, rce, sweep, import_],
     "Before a build": [inspect, plan],
     "Use a model": [similar, analogy, evaluate, report, cluster, export, info, verify, slim],
+    "Steer and inspect": [guide, explain, diff, thesaurus],
     "Sentences": [embed, compare, search, fit_sif, hierarchy],
     "On a schedule": [rebuild],
 }

@@ -7,6 +7,7 @@ import typer
 import distembed
 from distembed.cli.flags import Json, Top
 from distembed.cli.output import print_json, print_table, printable
+from distembed.cli.summaries import show_turnover
 
 Collection = Annotated[
     str, typer.Argument(metavar="COLLECTION", help="The folder or URL that `rebuild` writes.")
@@ -61,10 +62,7 @@ def diff(
     if found["median_cosine"] is not None:
         likeness = f"median cosine {found['median_cosine']:.3f}"
     print(f"Release {found['old']} to {found['new']}: {likeness}")
-    for kind in ("new", "lost"):
-        words = found[f"{kind}_words"]
-        shown = ", ".join(words[:top] + ["..."] * (len(words) > top)) or "none"
-        print(printable(f"{kind.title()} words ({len(words):,}): {shown}"))
+    show_turnover(found, top)
     rows = [
         (m["word"], m["cosine"], *map(", ".join, (m["before"], m["after"]))) for m in found["moved"]
     ]

@@ -1,5 +1,7 @@
 """What several commands print: a model that was made, and a list of neighbours."""
 
+from typing import Any
+
 import distembed
 from distembed.cli.output import print_json, print_table, printable, say
 from distembed.readers.account import describe
@@ -27,3 +29,10 @@ def show_neighbours(
         print_json({"neighbours": neighbours, "from_subwords": guessed})
     else:
         print_table(["", ""], found)
+
+
+def show_turnover(found: dict[str, Any], top: int) -> None:
+    for kind in ("new", "lost"):
+        words = found[f"{kind}_words"]
+        shown = ", ".join(words[:top] + ["..."] * (len(words) > top)) or "none"
+        print(printable(f"{kind.title()} words ({len(words):,}): {shown}"))

@@ -11,6 +11,7 @@ from distembed.config.options import (
     RceOptions,
     Resources,
     TextOptions,
+    ThesaurusOptions,
     VocabularyOptions,
     Workers,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "RceOptions",
     "Resources",
     "TextOptions",
+    "ThesaurusOptions",
     "VocabularyOptions",
     "WordList",
     "Workers",

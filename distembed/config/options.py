@@ -149,6 +149,18 @@ class ClusterOptions(Options):
 
 
 @dataclass(frozen=True)
+class ThesaurusOptions(Options):
+    """Which neighbours count as synonyms."""
+
+    format: str | None = option(
+        None, "Main", "By default csv for a name that ends so.", kind=str, choices=("solr", "csv")
+    )
+    threshold: float = option(0.75, "Main", "The least cosine.", low=-1, high=1)
+    top: int = option(5, "Main", "Each must be among this many nearest to the other.", low=1)
+    max_words: int = option(30_000, "Main", "Take this many frequent words; 0 for all.", low=0)
+
+
+@dataclass(frozen=True)
 class TextOptions(FileOptions):
     """How text is split into tokens."""
 

@@ -1,5 +1,6 @@
 """What every export shares: its files, and the vectors a chunk at a time."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -52,3 +53,8 @@ def vector_lines(model: Model, separator: str) -> Iterator[str]:
     form = separator.join(["%.9g"] * model.dim)
     for _, rows in vector_chunks(model):
         yield from (form % tuple(row) for row in rows.tolist())
+
+
+def spreadsheet_text(word: str) -> str:
+    """A spreadsheet would run a word that starts like a formula, or join rows at a quote."""
+    return re.sub(r'^(?=[-=+@].|")', "'", re.sub(r"\s", " ", word).strip())

@@ -57,7 +57,7 @@ class Subwords:
     @classmethod
     def open(cls, stages: Mapping[str, AnyStage]) -> Subwords | None:
         """Open the table of the last step that has one."""
-        for stage in reversed(list(stages.values())):
+        for stage in (stages["vectors"], *reversed(list(stages.values()))):
             if sizes := stage.record.get("ngram_sizes"):
                 return cls(stage.read("ngrams"), stage.array("coefficients"), sizes)
         return None

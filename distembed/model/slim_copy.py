@@ -6,7 +6,7 @@ from typing import Any
 
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model, load
-from distembed.store.chunks import read_checked, write_checked
+from distembed.store.chunks import copy_checked
 from distembed.store.inventory import sync_stage, write_inventory
 from distembed.store.lease import hold_lease, require_unlocked
 from distembed.store.location import Location, PathLike
@@ -26,6 +26,7 @@ _IN_PART = {
     "phrases": ("firsts", "seconds", "scores"),
     "eigenpairs": ("eigenvalues", "residuals"),
     "subwords": ("ngrams", "coefficients"),
+    "guidance": ("antonyms",),
 }
 
 
@@ -106,10 +107,7 @@ def _copy(stage: AnyStage, root: Location, arrays: tuple[str, ...] | None) -> st
         path = name.partition("/")[2]
         if path == METADATA or (arrays and path.partition("/")[0] not in arrays):
             continue
-        if path.endswith(METADATA):
-            (root / folder / path).write((stage.root / name).read())
-        else:
-            write_checked(root / folder / path, read_checked(stage.root / name))
+        copy_checked(stage.root / name, root / folder / path)
     record["usage"] = record["usage"] | {"disk": write_inventory(root, folder)}
     write_group(root / folder, record)
     sync_stage(root, folder)

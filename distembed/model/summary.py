@@ -28,6 +28,7 @@ def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, AnyStage]) -> dic
         "options": dict(manifest["options"]),
         "solver": {key: solver[key] for key in _SOLVER_FACTS if key in solver},
         "refinement": next((own["losses"] for own in records.values() if "losses" in own), []),
+        "guidance": manifest.get("guidance", {}),
         "training": records["vectors"].get("training", []),
         "stages": {
             name: {key: records[name][key] for key in ("summary", "seconds", "tasks")}

@@ -89,6 +89,21 @@ class WeightedRows:
     def mean(self) -> np.ndarray:
         return self.weights.read("mean_row").astype(np.float64)
 
+    def dense_row(self, word: int) -> np.ndarray:
+        """Return a word's counts and its row of `X`; shape (2, columns)."""
+        [(strip, inside)] = self.counts.rows.covering(slice(word, word + 1))
+        tiles, columns = [], self.counts.columns
+        for data, indices, indptr in (self.counts.read(strip, at) for at in range(len(columns))):
+            first, last = bounds = indptr[inside.start : inside.stop + 1]
+            tiles.append(Tile(data[first:last], indices[first:last], bounds - first))
+        weighted = Weighting.read(self.weights).of_band(
+            Band(Strips((0, 1)), columns, [tiles]), word
+        )
+        dense = np.zeros((2, columns.size))
+        for span, counted, weighed in zip(columns, tiles, weighted.tiles[0], strict=True):
+            dense[:, span][:, counted.indices] = counted.data, weighed.data
+        return dense
+
     def take(self, words: slice | np.ndarray) -> Any:
         """Return a range of the rows of `X`, or some in rising order, as a SciPy CSR array."""
         import scipy.sparse

@@ -12,7 +12,7 @@ from distembed.readers.text_files import UndecodableError, read_lines
 from distembed.store.location import Location
 
 OPTION_TABLES = ("build", "rce", "sweep", "embed", "cluster")
-REBUILD_KEYS = ("corpus", "output", "release", "monitor")
+REBUILD_KEYS = ("corpus", "output", "release", "monitor", "guide")
 
 
 def read_toml(location: Location) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
+from distembed.linalg.procrustes import rotation_onto
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
 from distembed.runtime.budget import MB, Need
@@ -65,8 +66,7 @@ def _turn_vectors(
     old_rows, new_rows = anchors(old, new)
     goal = unit(target.array("vectors").take(old_rows))
     start = unit(vectors.array("vectors").take(new_rows))
-    left, _, right = np.linalg.svd(start.T.astype(np.float64) @ goal)
-    rotation = (left @ right).astype(np.float32)
+    rotation = rotation_onto(start, goal)
     write_array(work.location / "rotation", rotation, "unaligned", "dimension")
     cosine = float(np.median(np.sum(start[:_WATCHED] @ rotation * goal[:_WATCHED], axis=1)))
     record = {key: vectors.record[key] for key in ("training",) if key in vectors.record} | {

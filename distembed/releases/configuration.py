@@ -34,6 +34,10 @@ class Policy(Options):
     max_corpus_shrink: float = option(0.1, "Release", "Share of tokens to lose.", low=0, high=1)
     max_vocabulary_shrink: float = option(0.1, "Release", "Share of words to lose.", low=0, high=1)
     require_convergence: bool = option(True, "Release", "Refuse a solver that stopped short.")
+    max_drift: float | None = option(None, "Release", "Largest drift.", kind=float, low=0, high=2)
+    max_changed: float | None = option(
+        None, "Release", "Share of words that may change their meaning.", kind=float, low=0, high=1
+    )
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,17 @@ class Monitor(Options):
 
 
 @dataclass(frozen=True)
+class Guide:
+    """The `[guide]` table."""
+
+    synonyms: list[str]
+    antonyms: list[str]
+    wordnet: str | None
+    teacher: str | None
+    encoding: str | None
+
+
+@dataclass(frozen=True)
 class Config:
     """What to build and when to publish it, with every path resolved."""
 
@@ -70,6 +85,7 @@ class Config:
     gates: list[Gate]
     exports: list[str]
     monitor: Monitor
+    guide: Guide | None
 
     @classmethod
     def read(
@@ -108,7 +124,23 @@ class Config:
             [_gate(gate, file) for gate in (gates if isinstance(gates, list) else [gates])],
             exports,
             _table(Monitor, content.get("monitor", {}), "[monitor]", file, *Monitor.names()),
+            _guide(content["guide"], file) if "guide" in content else None,
         )
+
+
+def _guide(content: Any, file: Location) -> Guide:
+    given = dict(_as_table(content, "[guide]", file))
+    refuse_unknown(given, [field.name for field in fields(Guide)], f" in [guide] of {file}")
+    encoding = given.pop("encoding", None)
+    paths = {
+        key: [beside(file, path) for path in _strings(own, key, file)] for key, own in given.items()
+    }
+    if not any(paths.values()) or any(
+        len(paths.get(key, ())) > 1 for key in ("wordnet", "teacher")
+    ):
+        raise InputError(f"[guide] in {file} needs lists, one 'wordnet' or one 'teacher'. Mend it.")
+    wordnet, teacher = (next(iter(paths.get(key, ())), None) for key in ("wordnet", "teacher"))
+    return Guide(paths.get("synonyms", []), paths.get("antonyms", []), wordnet, teacher, encoding)
 
 
 def _gate(content: Any, file: Location) -> Gate:
@@ -141,6 +173,6 @@ def _as_table(content: Any, name: str, file: Location) -> Mapping[str, Any]:
 def _strings(value: Any, key: str, file: Location) -> list[str]:
     listed = value if isinstance(value, list) else [value]
     if not all(isinstance(each, str) and each for each in listed):
-        place = "" if key == "exports" else ", above any table"
+        place = ", above any table" if key in ("corpus", "output") else ""
         raise InputError(f"{file} needs '{key}' as text in quotes{place}. Write {key} = \"...\".")
     return listed

@@ -30,15 +30,18 @@ class Gates:
         )
 
     def fingerprint(self) -> str:
+        policy = {name: own for name, own in asdict(self.policy).items() if own is not None}
         files = [
             (asdict(gate), [np.asarray(part).tolist() for part in vars(file).values()])
             for gate, file in self.benchmarks
         ]
-        return fingerprint(asdict(self.policy) | {"keep": None}, files)
+        return fingerprint(policy | {"keep": None}, files)
 
-    def judge(self, old: Model | None, new: Model) -> tuple[list[str], dict[str, float | None]]:
+    def judge(
+        self, old: Model | None, new: Model, change: Mapping[str, Any] | None
+    ) -> tuple[list[str], dict[str, float | None]]:
         """Return the reasons to refuse the new model, and its score on each file."""
-        refusals, scores = list(self._faults(old, new)), {}
+        refusals, scores = [*self._faults(old, new), *self._changes(old, change)], {}
         for (gate, benchmark), name in zip(self.benchmarks, self._names(), strict=True):
             result = score(new, benchmark, {})
             scores[name] = result["score"]
@@ -51,6 +54,15 @@ class Gates:
         paths = [str(Location.of(gate.file)) for gate, _ in self.benchmarks]
         names = [os.path.basename(path) for path in paths]
         return names if len(set(names)) == len(set(paths)) else paths
+
+    def _changes(self, old: Model | None, change: Mapping[str, Any] | None) -> Iterator[str]:
+        drift, share = self.policy.max_drift, self.policy.max_changed
+        if old and not change and (drift, share) != (None, None):
+            yield "too few words are shared with the current release to measure the drift"
+        if change and drift is not None and change["drift"] > drift:
+            yield f"the drift is {change['drift']:.3f}, above {drift:g}"
+        if change and share is not None and change["share"] > share:
+            yield f"{change['share']:.2%} of the words changed their meaning, more than {share:.2%}"
 
     def _faults(self, old: Model | None, new: Model) -> Iterator[str]:
         facts, policy = new.info(), self.policy

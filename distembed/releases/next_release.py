@@ -5,18 +5,20 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from distembed.analysis.drift import diff
 from distembed.centre_embedding.rce_model import rce_stages
 from distembed.config import BuildOptions, ModelOptions, RceOptions
 from distembed.config.extensions import EXPORTS
 from distembed.contexts.pipeline import describe_model
 from distembed.corpus.tokenisation import Sources
-from distembed.errors import DamagedModelError
+from distembed.errors import DamagedModelError, InputError
 from distembed.model.model import Model
 from distembed.readers.account import describe
 from distembed.releases.alignment import align, obstacle
 from distembed.releases.catalogue import Catalogue, Release, open_release, write_release
 from distembed.releases.configuration import Config
 from distembed.releases.gates import Gates
+from distembed.releases.guiding import guided
 from distembed.runtime.runner import Runner
 from distembed.runtime.stages import Stage
 from distembed.store.chunks import file_checksum
@@ -24,6 +26,7 @@ from distembed.store.manifest import RELEASES
 from distembed.words.method import word_vector_stages
 
 logger = logging.getLogger(__name__)
+_CHANGED_WORDS = 10
 
 
 def make_release(
@@ -38,7 +41,7 @@ def make_release(
     root, number = runner.root, catalogue.next_number
     old = _current(runner, catalogue, facts["forced"])
     stages = runner.run(release_stages(sources, config.options, old))
-    manifest = describe_model(stages, config.options)
+    manifest = guided(runner, describe_model(stages, config.options), config.guide)
     new, line = Model(root, manifest), number
     account = stages["corpus"].record["account"]
     logger.info("%s", describe(account), extra={"facts": account})
@@ -46,7 +49,8 @@ def make_release(
     if old:
         unaligned = (obstacle(old, new) or "") if config.policy.align else "'align' is false"
     if old and not unaligned:
-        manifest = describe_model(stages | align(runner, old, new), config.options)
+        turned = {name: stage.folder for name, stage in align(runner, old, new).items()}
+        manifest = manifest | {"stages": manifest["stages"] | turned, "order": [*manifest["order"]]}
         manifest["dropped"] = {"unaligned": new._stages["vectors"].brief()}
         manifest["order"].insert(manifest["order"].index("vectors"), "unaligned")
         new, line = Model(root, manifest), catalogue.release(catalogue.current)["line"]
@@ -55,7 +59,8 @@ def make_release(
             "Release %d starts a new line, as %s. Its vectors cannot be compared with older ones.",
             *(number, unaligned),
         )
-    faults, scores = gates.judge(old, new)
+    change = _change(old, new)
+    faults, scores = gates.judge(old, new, change)
     release = facts | {
         "number": number,
         "created": now(),
@@ -68,6 +73,7 @@ def make_release(
         "unaligned_because": unaligned or None,
         "median_cosine": new._stages["vectors"].record.get("median_cosine"),
         "scores": scores,
+        "change": change,
         "refusals": [] if facts["forced"] else faults,
         "overruled": faults if facts["forced"] else [],
     }
@@ -79,6 +85,17 @@ def make_release(
     release["checksums"] = {name: file_checksum(root / name) for name in files}
     write_release(root, manifest | {"release": release})
     return release
+
+
+def _change(old: Model | None, new: Model) -> dict[str, Any] | None:
+    """Keep the head of `diff`, which outlives the release before."""
+    with suppress(InputError):
+        if old:
+            found = diff(old, new, _CHANGED_WORDS)
+            return {"drift": found["drift"], "share": len(found["flagged"]) / found["shared"]} | {
+                "words": [own for own in found["changed"] if own["flagged"]]
+            }
+    return None
 
 
 def now() -> str:

@@ -15,6 +15,7 @@ from distembed.model.model import Model
 from distembed.releases.alignment import align
 from distembed.releases.catalogue import Catalogue, release_manifest, write_release
 from distembed.releases.configuration import Config
+from distembed.releases.guiding import guided
 from distembed.releases.next_release import export, release_stages, sound_release
 from distembed.runtime.connection import open_engine
 from distembed.runtime.damage import release_damage
@@ -93,6 +94,6 @@ def _make_again(
             takewhile(lambda stage: "vectors" not in (stage.role, stage.name), stages), **given
         )
         return
-    made = runner.run(stages, **given)
+    made = guided(runner, describe_model(runner.run(stages, **given), config.options), config.guide)
     if before and release["aligned_with"]:
-        align(runner, before, Model(root, describe_model(made, config.options)))
+        align(runner, before, Model(root, made))

@@ -15,6 +15,7 @@ from distembed.readers.sources import Files, find_files
 from distembed.releases.catalogue import Catalogue, Release
 from distembed.releases.configuration import Config
 from distembed.releases.gates import Gates
+from distembed.releases.guiding import guide_versions
 from distembed.releases.monitor import write_monitor_files
 from distembed.releases.next_release import make_release, now, sound_release
 from distembed.releases.repair import damaged_releases, repair, restore_manifests
@@ -105,6 +106,8 @@ def _kept_recipe(root: Location) -> str | None:
 def _sources(config: Config, file: Location, storage_options: Any) -> list[SourceFile]:
     """List the corpus, without the files that the rebuild itself reads or writes."""
     paths = [*asdict(config.monitor).values(), *(gate.file for gate in config.gates)]
+    if guide := config.guide:
+        paths += [*guide.synonyms, *guide.antonyms, guide.teacher]
     own = {file, *(Location.of(path) for path in paths if path)}
     files = find_files(config.corpus, storage_options)
     return Files((each for each in files if each.location not in own), files.left_out)
@@ -118,6 +121,7 @@ def _run(
         type(config.options).__name__,
         as_first_released(asdict(config.options)),
         config.exports,
+        *(guide_versions(config.guide, root.storage_options) if config.guide else ()),
     )
     facts: dict[str, Any] = {
         "inputs": fingerprint([file.key for file in sources], made_of, config.policy.align),

@@ -113,7 +113,20 @@ def releases_section(model: Model, benchmarks: Benchmarks) -> Section:
                 if files
                 else []
             ),
+            *_changed_words(model),
             Card("Drift", note, lines(drift, "median cosine")),
             Card("Vocabulary", figure=lines({"words": [r["words"] for r in releases]}, "words")),
         ],
     )
+
+
+def _changed_words(model: Model) -> list[Card]:
+    if not (change := model._manifest["release"].get("change")):
+        return []
+    rows = [
+        (own["word"], own["cosine"], own["usual"], *map(", ".join, (own["before"], own["after"])))
+        for own in change["words"]
+    ]
+    note = f"{change['share']:.2%} of the words changed beyond the noise in this release."
+    header = ["Word", "Cosine", "Usual", "Neighbours before", "Neighbours after"]
+    return [Card("Changed meaning", note, header=header, rows=rows, wide=True)]

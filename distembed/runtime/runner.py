@@ -47,13 +47,15 @@ class Runner:
     lease: Lease
     _sound: set[str] = field(default_factory=set)
 
-    def run(self, stages: Iterable[Stage[Any]], **given: AnyStage) -> dict[str, AnyStage]:
+    def run(
+        self, stages: Iterable[Stage[Any]], size: Size | None = None, /, **given: AnyStage
+    ) -> dict[str, AnyStage]:
         """Return each stage by its name, on the disk, making it unless it is there, whole.
 
         `given` are further inputs, by the names under which the stages ask for them. A stage
         without inputs may be given too.
         """
-        left, made, size = list(stages), {}, Size(self.resources.partition_size)
+        left, made, size = list(stages), {}, size or Size(self.resources.partition_size)
         with ThreadPoolExecutor(_SYNCING_THREADS) as disk:  # It works while later stages compute.
             syncs = []
             while left:

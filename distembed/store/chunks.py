@@ -31,6 +31,16 @@ def read_checked(location: Location) -> np.ndarray:
     return payload
 
 
+def copy_checked(source: Location, target: Location) -> None:
+    """Copy a chunk, or metadata, whose checksum is within it."""
+    if not source.name.endswith(".json"):
+        return write_checked(target, read_checked(source))
+    try:
+        target.write(source.read())
+    except FileNotFoundError:
+        raise damage(source, "is missing") from None
+
+
 def _checksum(*parts: Buffer) -> bytes:
     return int(reduce(google_crc32c.extend, parts, 0)).to_bytes(CHECKSUM_BYTES, "little")
 

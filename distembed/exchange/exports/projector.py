@@ -1,9 +1,8 @@
 """A folder for TensorBoard's projector."""
 
-import re
 from typing import IO
 
-from distembed.exchange.export_files import Export, vector_lines
+from distembed.exchange.export_files import Export, spreadsheet_text, vector_lines
 from distembed.model.model import Model
 
 
@@ -14,9 +13,7 @@ def _vectors(model: Model, file: IO[bytes]) -> None:
 def _metadata(model: Model, file: IO[bytes]) -> None:
     file.write(b"word\tcount\n")
     for word, count in zip(model.words, model.counts.tolist(), strict=True):
-        # A spreadsheet would run a word that starts like a formula, or join rows at a quote.
-        label = re.sub(r'^(?=[-=+@].|")', "'", re.sub(r"\s", " ", word).strip())
-        file.write(f"{label}\t{count}\n".encode())
+        file.write(f"{spreadsheet_text(word)}\t{count}\n".encode())
 
 
 def _config(_model: Model, file: IO[bytes]) -> None:

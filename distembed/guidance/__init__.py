@@ -1,0 +1,1 @@
+"""Moving a model's vectors by outside knowledge: lists of words, or a teacher."""
