@@ -2,12 +2,14 @@
 
 import io
 import itertools
+import tarfile
 import zipfile
 
 import numpy as np
 
 from distembed.config import Resources, TextOptions
-from distembed.corpus.tokenisation import corpus_stage, find_sources
+from distembed.corpus.given_texts import find_sources
+from distembed.corpus.tokenisation import corpus_stage
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
 from distembed.tokens.scanner import Tokens
@@ -54,4 +56,13 @@ def zipped(**files):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in files.items():
             archive.writestr(name, text)
+    return content.getvalue()
+
+
+def tarred(files, compression=""):
+    with tarfile.open(fileobj=(content := io.BytesIO()), mode=f"w:{compression}") as archive:
+        for name, own in files.items():
+            own, info = own.encode() if isinstance(own, str) else own, tarfile.TarInfo(name)
+            info.size = len(own)
+            archive.addfile(info, io.BytesIO(own))
     return content.getvalue()

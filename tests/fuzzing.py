@@ -11,24 +11,30 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pyarrow.feather
 import pyarrow.parquet
 
 from distembed import InputError
+from distembed.config.extensions import READERS as READERS_BY_NAME
 from distembed.evaluation.benchmark_files import read_benchmark
 from distembed.readers.layout import Reading
+from distembed.readers.named_texts import read_named_texts
 from distembed.readers.partitions import plan_partitions
+from distembed.readers.relations import read_entries
 from distembed.readers.sources import find_files
-from distembed.readers.vector_files import read_vector_file
+from distembed.readers.vector_files import VectorFile
 from distembed.releases.configuration import Config
 from distembed.store.location import Location
 from distembed.tokens.scanner import scan
 from distembed.tokens.tokeniser import Tokeniser
-from tests.corpora import zipped
+from tests.corpora import tarred, zipped
+from tests.readers.test_records_and_markup import CRAWL, MARKED_UP
 
 PROSE = "Dr. Müller said: “no”. It rained!\nहिन्दी 图书馆。\n\nThe end"
 pyarrow.parquet.write_table(
     pyarrow.table({"id": [1, 2], "text": [PROSE, None]}), _parquet := io.BytesIO()
 )
+pyarrow.feather.write_feather(pyarrow.table({"text": [PROSE]}), _arrow := io.BytesIO())
 SEEDS = {
     "a.txt": PROSE,
     "a.doc": f'<doc id="1" title="T">\n{PROSE}\n</doc>\n' * 2,
@@ -42,6 +48,23 @@ SEEDS = {
     "a.gz": gzip.compress(PROSE.encode(), mtime=0),
     "a.zip": zipped(a=PROSE),
     "a.parquet": _parquet.getvalue(),
+    "a.tar": tarred({"a": PROSE, "b" * 120: PROSE}),
+    "a.tgz": tarred({"a": PROSE, "b.json": json.dumps([PROSE])}, "gz"),
+    "b.zip": zipped(a=PROSE, b=PROSE),
+    "a.arrow": _arrow.getvalue(),
+    "b.json": json.dumps({"data": [{"id": 1, "m": [{"text": PROSE}]}] * 2}, indent=1),
+    "b.jsonl": '["a", "b"]\n[1, 2]\n',
+    **{
+        name: MARKED_UP[name]
+        for name in ("page.html", "c.conllu", "film.srt", "film.vtt", "cran.all")
+    },
+    "a.warc": b"".join(CRAWL),
+    "c.vec": '"","V1","V2"\n"cat",1,2\n"dog",3,4\n',
+    "c.pairs": ",type,word1,word2,word3,target\n0,0,a,b,c,d\n1,,,,,\n",
+    "d.pairs": 'text,label\n"a, b",x\nc,y\n',
+    "a.list": 'word,synonym\na,"b c",0.5\nd, e => f\n',
+    "a.queries": '{"_id": 1, "text": "a"}\n',
+    "b.queries": "<top><num>1<title>a</top>\nid\ttext\n1\ta\n",
     "a.pairs": '# Note\nWord 1;Word 2;Score\ncat;dog;7,5\n"a b";c;1\nd;e;2\n',
     "b.pairs": ": section\na b c d\ne f g h\n",
     "a.vec": "2 3\ncat 1 2 3\ndog 1e-2 .5 -1\n",
@@ -83,7 +106,7 @@ def read_corpus(path, generator):
     reading = Reading(
         choose([40, 10**6]),
         encoding=choose([None] * 6 + ["cp1252", "utf-16", "shift_jis"]),
-        format=choose([None] * 24 + ["csv", "json", "jsonl", "mediawiki", "parquet"]),
+        format=choose([None] * 60 + list(READERS_BY_NAME)),
         text_field=choose([None] * 6 + ["text", "2"]),
         id_field=choose([None, None, "id"]) if rows else None,
         unit=unit,
@@ -104,7 +127,9 @@ def read_corpus(path, generator):
 
 READERS = {
     ".pairs": lambda path, _: read_benchmark(Location.of(path)),
-    ".vec": lambda path, _: list(read_vector_file(Location.of(path), None)),
+    ".vec": lambda path, _: list(VectorFile(Location.of(path), None, None, False).entries()),
+    ".list": lambda path, _: read_entries(path, None, None),
+    ".queries": lambda path, _: read_named_texts(Location.of(path)),
     ".toml": lambda path, _: Config.read(Location.of(path), {}),
 }
 

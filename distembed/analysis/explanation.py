@@ -46,7 +46,7 @@ def explain(
             w if row is None else model.words[row] for w, row in zip((a, b), rows, strict=True)
         ],
         "counts": [
-            None if row is None or not model.info()["corpus"] else int(model.counts[row])
+            None if row is None or model._has_estimated_counts else int(model.counts[row])
             for row in rows
         ],
         "cosine": cosine,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from distembed.model.model import Model
+from distembed.tokens.phrase_lists import PHRASE_STAGES
 
 _REACH, _MOST_CHUNKS, _MOST_SEEN = 8, 16, 2000
 
@@ -13,7 +14,7 @@ def quotations(
     model: Model, words: Sequence[str], telling: Sequence[str], count: int
 ) -> dict[str, list[str]] | None:
     """Prefer passages with the most `telling` words. The search stops after a few chunks."""
-    texts = (model._stages.get(name) for name in ("phrases", "corpus"))
+    texts = (model._stages.get(name) for name in (*PHRASE_STAGES[::-1], "corpus"))
     if not (text := next((own for own in texts if own and "chunks" in own.record), None)):
         return None
     from distembed.tokens.spellings import Spellings

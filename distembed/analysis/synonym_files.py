@@ -97,7 +97,11 @@ def _mutual_pairs(
     model: Model, options: ThesaurusOptions, wanted: list[int], only: bool
 ) -> list[tuple[int, int]]:
     """Numbers are near each other, and a search engine drops a word without letters."""
-    letters = r"[^\W_]" if model._tokeniser.split == "whitespace" else r"[^\W\d_]"
+    letters = (
+        r"[^\W_]"
+        if model._tokeniser.split == "whitespace" or model._tokeniser.keep_case
+        else r"[^\W\d_]"
+    )
     frequent = model.words[: options.max_words or None]
     rows = sorted({*wanted, *(at for at, word in enumerate(frequent) if re.search(letters, word))})
     units = unit(model.vectors[rows])
@@ -118,7 +122,7 @@ def _mutual_pairs(
 def _entries(model: Model, pairs: list[tuple[str, str]], denied: list[Entry]) -> Thesaurus:
     def spelled(word: str) -> str:
         word = word if word in model._rows else model._spelling(word)
-        return " ".join((word.replace("_", " ") if "phrases" in model._stages else word).split())
+        return " ".join((word.replace("_", " ") if model._phrase_stages else word).split())
 
     words = set(map(spelled, _lone(denied)))
     barred = {frozenset(map(spelled, pair)) for entry in denied for pair in entry.pairs()}

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from distembed.centre_embedding.trainer import training_stage
 from distembed.config import RceOptions
 from distembed.contexts.pipeline import make_model, text_stages
-from distembed.corpus.tokenisation import Corpus, Sources
+from distembed.corpus.given_texts import Corpus, Sources
 from distembed.model.model import Model
 from distembed.runtime.stages import Stage
 from distembed.sentences.component import pooling_stage
@@ -16,9 +16,10 @@ from distembed.store.location import PathLike
 
 
 def rce(
-    corpus: Corpus,
-    output: PathLike,
+    corpus: Corpus | None = None,
+    output: PathLike | None = None,
     *,
+    texts: Iterable[Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
     progress: bool = True,
     **options: Any,
@@ -29,7 +30,7 @@ def rce(
 
     Parameters
     ----------
-    corpus, output, storage_options, progress
+    corpus, output, texts, storage_options, progress
         As for `build`.
     **options
         Any flag of `distembed rce`, with underscores: `epochs=50`, `addon=False`. `--lambda` is
@@ -39,7 +40,9 @@ def rce(
     -------
     Model
     """
-    return make_model(rce_stages, RceOptions, corpus, output, storage_options, progress, options)
+    return make_model(
+        rce_stages, RceOptions, corpus, texts, output, storage_options, progress, options
+    )
 
 
 def rce_stages(sources: Sources, options: RceOptions) -> Iterator[Stage[Any]]:

@@ -1,5 +1,6 @@
 """The export command."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -7,15 +8,19 @@ import typer
 import distembed
 from distembed.cli.flags import ModelPath
 from distembed.cli.output import say
-from distembed.config.extensions import EXPORTS
+from distembed.config.extensions import EXPORTS, export_format
 
 
 def export(
     model: ModelPath,
-    out: Annotated[str, typer.Argument(help="The file to write; for projector, a folder.")],
-    format: Annotated[str, typer.Option(help=f"One of {', '.join(EXPORTS)}.")] = "word2vec",
+    out: Annotated[str, typer.Argument(help="The file or folder to write.")],
+    format: Annotated[
+        str | None,
+        typer.Option(help=f"One of {', '.join(EXPORTS)}; by default as OUT's name says."),
+    ] = None,
 ) -> None:
     """Write the vectors in another tool's format."""
     opened = distembed.load(model)
     opened.export(out, format)
-    say(f"Wrote {len(opened):,} vectors.")
+    format = export_format(os.path.basename(out.rstrip("/")), format)
+    say(f"Wrote {len(opened):,} vectors as {format}.")

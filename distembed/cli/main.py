@@ -5,6 +5,7 @@ import io
 import signal
 import sys
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Annotated
 
 import typer
@@ -37,8 +38,9 @@ from distembed.cli.slim import slim
 from distembed.cli.sweep import sweep
 from distembed.cli.thesaurus import thesaurus
 from distembed.cli.verify import verify
-from distembed.config import flag
-from distembed.errors import DistembedError
+from distembed.config import BuildOptions, Options, RceOptions, Resources, flag
+from distembed.config.counterparts import counterpart
+from distembed.errors import DistembedError, InputError
 from distembed.version import __version__
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
@@ -72,6 +74,7 @@ def run(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
     show_logs()
     try:
+        _refuse_foreign_flags(arguments)
         return app(arguments, prog_name="distembed", standalone_mode=False) or 0
     except DistembedError as error:
         logger.error("%s", error)
@@ -85,6 +88,24 @@ def run(arguments: list[str]) -> int:
             raise
         say(f"Error: {error.format_message().rstrip('.')}. See --help.")
         return 2
+
+
+def _refuse_foreign_flags(arguments: list[str]) -> None:
+    """The parser would take word2vec's -output for -o utput, and suggest nonsense for -size."""
+    kinds: dict[str, type[Options]] = {
+        "build": BuildOptions,
+        "plan": BuildOptions,
+        "rce": RceOptions,
+    }
+    if not arguments or arguments[0] not in kinds:
+        return
+    own = {"--output", *map(flag, kinds[arguments[0]].names() + Resources.names())}
+    for argument in takewhile("--".__ne__, arguments):
+        name = argument.partition("=")[0]
+        if name.startswith("-") and name not in own and (answer := counterpart(name)):
+            answer = counterpart("input") or "" if answer == "texts" else answer
+            advice = answer if " " in answer else f"Here it is called {flag(answer)}."
+            raise InputError(f"{name} is another tool's flag. {advice}")
 
 
 def main() -> None:

@@ -24,6 +24,8 @@ def show_neighbours(
     guessed = [word for word in negative + positive if word not in model]
     for word in guessed:
         say(f"{word!r} is not in the vocabulary; its vector comes from its subwords.")
+        if cause := model._why_unknown(word):
+            say(cause)
     if json:
         neighbours = [{"word": word, "cosine": cosine} for word, cosine in found]
         print_json({"neighbours": neighbours, "from_subwords": guessed})

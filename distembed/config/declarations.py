@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Self
 
+from distembed.config.counterparts import counterpart
 from distembed.errors import InputError
 
 WordList = str | os.PathLike[str] | Iterable[str]
@@ -60,6 +61,9 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str], where: str = "") 
     known = list(known)
     for name in given:
         if name not in known:
+            if "dim" in known and (answer := counterpart(name)):
+                advice = answer if " " in answer else f"Here it is called '{answer}'."
+                raise InputError(f"'{name}' is not an option{where}. {advice}")
             nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
             raise InputError(f"'{name}' is not an option{where}. Did you mean '{nearest}'?")
 

@@ -4,8 +4,14 @@ Entries are imported on first use, so options and flags can list them without lo
 """
 
 import pkgutil
+import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
+
+from distembed.errors import InputError
+
+_resolved = cache(pkgutil.resolve_name)
 
 
 class Table(Mapping[str, Any]):
@@ -15,7 +21,7 @@ class Table(Mapping[str, Any]):
         self.homes = homes
 
     def __getitem__(self, name: str) -> Any:
-        return pkgutil.resolve_name(self.homes[name])
+        return _resolved(self.homes[name])
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self.homes
@@ -32,8 +38,14 @@ READERS = Table(
     {
         "text": "distembed.readers.formats.plain_text:PlainText",
         "parquet": "distembed.readers.formats.parquet_table:ParquetTable",
+        "arrow": "distembed.readers.formats.arrow_table:ArrowTable",
+        "warc": "distembed.readers.formats.web_archive:WebArchive",
         "wikiextractor": "distembed.readers.formats.wikiextractor:WikiExtractor",
         "mediawiki": "distembed.readers.formats.mediawiki:MediaWiki",
+        "html": "distembed.readers.formats.html_page:HtmlPage",
+        "conllu": "distembed.readers.formats.treebank:Treebank",
+        "subtitles": "distembed.readers.formats.subtitles:Subtitles",
+        "smart": "distembed.readers.formats.smart:Smart",
         "json": "distembed.readers.formats.json_array:JsonArray",
         "jsonl": "distembed.readers.formats.json_lines:JsonLines",
         "csv": "distembed.readers.formats.csv_table:CsvTable",
@@ -77,5 +89,18 @@ EXPORTS = Table(
         "gensim": "distembed.exchange.exports.keyed_vectors:KEYED_VECTORS",
         "parquet": "distembed.exchange.exports.parquet:PARQUET",
         "projector": "distembed.exchange.exports.projector:PROJECTOR",
+        "fasttext": "distembed.exchange.exports.fasttext_binary:FASTTEXT",
+        "model2vec": "distembed.exchange.exports.static_model:MODEL2VEC",
+        "spacy": "distembed.exchange.exports.spacy_pipeline:SPACY",
+        "npy": "distembed.exchange.exports.tensors:NPY",
+        "safetensors": "distembed.exchange.exports.tensors:SAFETENSORS",
     }
 )
+
+
+def export_format(name: str, chosen: str | None) -> str:
+    """Unless one is chosen, take the export whose pattern is last to match a file's name."""
+    if chosen is not None and chosen not in EXPORTS:
+        raise InputError(f"--format cannot be {chosen!r}. Choose from {', '.join(EXPORTS)}.")
+    bare = re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())
+    return chosen or [kind for kind in EXPORTS if re.search(EXPORTS[kind].names, bare)][-1]

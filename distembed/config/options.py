@@ -11,6 +11,7 @@ from distembed.config.recipes import RECIPES
 from distembed.errors import InputError
 
 DISTANCE_MEASURES = ("hellinger-distance", "euclidean")
+_TOKENISERS = ("words", "identifiers", "whitespace")
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,30 @@ class ClusterOptions(Options):
 
 
 @dataclass(frozen=True)
+class ImportOptions(Options):
+    """How a file of vectors is read."""
+
+    member: str | None = option(None, "Main", "The file to take from an archive.", kind=str)
+    counts: str | None = option(
+        None, "Main", "A file with a word and its count on each line.", kind=str
+    )
+    skip_bad: bool = option(False, "Main", "Skip and count broken lines and invalid words.")
+    tokeniser: str | None = option(
+        None,
+        "Main",
+        "How sentences are split; by default into the words that there are.",
+        kind=str,
+        choices=_TOKENISERS,
+    )
+    keep_case: bool | None = option(
+        None,
+        "Main",
+        "Keep capitals in queries; by default if 5% of the words have some.",
+        kind=bool,
+    )
+
+
+@dataclass(frozen=True)
 class ThesaurusOptions(Options):
     """Which neighbours count as synonyms."""
 
@@ -167,10 +192,18 @@ class TextOptions(FileOptions):
     tokeniser: str | Callable[[str], Iterable[str]] = option(
         "words",
         "Text",
-        "Take runs of letters and digits, or split on white space only.",
-        choices=("words", "whitespace"),
+        "Take runs of letters and digits; keep the likes of C++ and v1.2 too; or split on spaces.",
+        choices=_TOKENISERS,
     )
     keep_case: bool = option(False, "Text", "Do not lower-case the text.")
+    language: str | None = option(
+        None, "Text", "Lower I to ı, as in Turkish and Azerbaijani.", kind=str, choices=("tr", "az")
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.language and self.keep_case:
+            raise InputError("--language only says how to lower case. Drop it, or --keep-case.")
 
 
 @dataclass(frozen=True)
@@ -181,6 +214,10 @@ class VocabularyOptions(TextOptions):
     phrases: bool = option(False, "Text", "Join pairs of words that act as one, as in new_york.")
     phrase_threshold: float = option(
         0.5, "Text", "Least normalised PMI of a phrase.", low=-1, high=1
+    )
+    phrase_length: int = option(2, "Text", "Most words of a phrase that is found.", low=2, high=8)
+    phrase_list: WordList | None = option(
+        None, "Text", "File of your own phrases to join, one a line.", kind="words"
     )
     min_count: int = option(5, "Vocabulary", "Ignore words seen fewer times.", low=1)
     max_vocab: int = option(0, "Vocabulary", "Keep this many words at most; 0 for all.", low=0)
@@ -199,6 +236,11 @@ class VocabularyOptions(TextOptions):
     max_contexts: int = option(
         32_768, "Vocabulary", "Keep this many context words at most; 0 for all.", low=0
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.phrase_length > 2 and not self.phrases:
+            raise InputError("--phrase-length is for phrases that are found. Add --phrases.")
 
 
 @dataclass(frozen=True)

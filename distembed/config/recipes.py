@@ -36,6 +36,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 
 # Options that the first release lacked, each with the value that does what it did.
 _AS_AT_FIRST = {"refine": 0, "subword_gate": False, "width": None, "order": 0.0}
+_AS_AT_FIRST |= {"language": None, "phrase_length": 2, "phrase_list": None}
 
 
 def recipe_of(stored: Mapping[str, Any]) -> str | None:

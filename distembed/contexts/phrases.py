@@ -1,8 +1,8 @@
-"""Finding pairs of words that act as one, such as new_york, and joining them in the text."""
+"""Finding words that act as one, such as new_york, and joining them in the text."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from distembed.corpus.texts import (
     text_record,
 )
 from distembed.corpus.vocabulary import Vocabulary, vocabulary_stage
+from distembed.errors import InputError
 from distembed.model.weighted_rows import count_matrix
 from distembed.runtime.dask_collections import parts_of
 from distembed.runtime.graphs import task, tasks
@@ -30,23 +31,39 @@ from distembed.runtime.work import Work
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.tiles import TiledMatrix
+from distembed.tokens.phrase_lists import PHRASE_STAGES, read_phrases
 from distembed.tokens.phrase_table import PhraseTable
 from distembed.tokens.scanner import Tokens
 from distembed.tokens.stream import ChunkRecord, Segment, segments_of, write_chunk
-from distembed.tokens.tokeniser import PHRASE_REACH, Tokeniser
+from distembed.tokens.tokeniser import Tokeniser
+
+_LONGEST_LISTED = 12
 
 
-def phrase_stages(options: VocabularyOptions) -> Iterator[Stage[Any]]:
-    """Count words and adjacent pairs, then rewrite the text."""
+def phrase_stages(options: VocabularyOptions, tokeniser: Tokeniser) -> Iterator[Stage[Any]]:
+    """Join the user's phrases. Then count words and adjacent pairs, and join those, in rounds."""
+    if isinstance(options.phrase_list, tuple):
+        listed = sorted(
+            {own for own in map(partial(_words_of, tokeniser), options.phrase_list) if own[1:]}
+        )
+        yield _rewriting_stage(PHRASE_STAGES[0], (), listed, partial(_join_listed, listed))
     every_word = VocabularyOptions(min_count=options.min_count, max_contexts=0)
-    yield replace(vocabulary_stage(every_word, Tokeniser()), name="unigrams", foresees=False)
-    yield counting_stage("bigrams", "unigrams", _adjacent, 0)
-    graph = partial(join_phrases, options.min_count, options.phrase_threshold)
-    inputs, settings = ("text", "unigrams", "bigrams"), options.phrase_threshold
-    yield Stage(
-        "phrases",
+    for name in PHRASE_STAGES[1:][: options.phrases * (options.phrase_length - 1).bit_length()]:
+        counts = [f"{name * (name != 'phrases')}{kind}" for kind in ("unigrams", "bigrams")]
+        yield replace(vocabulary_stage(every_word, Tokeniser()), name=counts[0], foresees=False)
+        yield counting_stage(counts[1], counts[0], _adjacent, 0)
+        longest = options.phrase_length * (name != "phrases")
+        graph = partial(join_phrases, options.min_count, options.phrase_threshold, longest)
+        yield _rewriting_stage(name, counts, [options.phrase_threshold, longest], graph)
+
+
+def _rewriting_stage(
+    name: str, inputs: Sequence[str], settings: Any, graph: Any
+) -> Stage[TextRecord]:
+    return Stage(
+        name,
         TextRecord,
-        inputs,
+        ("text", *inputs),
         settings,
         graph,
         rewriting_cost,
@@ -55,17 +72,45 @@ def phrase_stages(options: VocabularyOptions) -> Iterator[Stage[Any]]:
     )
 
 
-def join_phrases(
-    min_count: int, threshold: float, work: Work, text: Text, unigrams: Vocabulary, bigrams: Counts
-) -> Delayed:
-    matrix = count_matrix(bigrams)
-    find = partial(_find_in_strip, unigrams, matrix, min_count, threshold)
-    found = tasks("find-phrases", find, zip(range(len(matrix.rows))))
-    table = task("write-phrases", _write_table, work.location, unigrams, found)
+def _words_of(tokeniser: Tokeniser, phrase: str) -> tuple[str, ...]:
+    if len(words := tokeniser(phrase)) > _LONGEST_LISTED:
+        raise InputError(
+            f"A listed phrase has {len(words):,} words, and may have {_LONGEST_LISTED}. Write one "
+            "phrase on each line."
+        )
+    return tuple(words)
+
+
+def _join_listed(listed: list[tuple[str, ...]], work: Work, text: Text) -> Delayed:
+    columns = [
+        np.array(["\n".join(own[part]) for own in listed], object)
+        for part in (slice(-1), slice(-1, None))
+    ]
+    scores = np.array([*map(len, listed)], float)
+    return _joined(work, text, task("write-phrases", _store, work.location, *columns, scores))
+
+
+def _joined(work: Work, text: Text, table: Delayed) -> Delayed:
     joined = rewritten(
         work, "join-phrases", text, _rewrite, [(s, table) for s in segments_of(text)]
     )
     return task("phrases-record", _record, parts_of(joined), table, text.record["tokens"])
+
+
+def join_phrases(
+    min_count: int,
+    threshold: float,
+    longest: int,
+    work: Work,
+    text: Text,
+    unigrams: Vocabulary,
+    bigrams: Counts,
+) -> Delayed:
+    matrix = count_matrix(bigrams)
+    find = partial(_find_in_strip, unigrams, matrix, min_count, threshold)
+    found = tasks("find-phrases", find, zip(range(len(matrix.rows))))
+    table = task("write-phrases", _write_table, work.location, unigrams, longest, found)
+    return _joined(work, text, table)
 
 
 def _adjacent(words: int) -> list[Window]:
@@ -91,18 +136,24 @@ def _find_in_strip(
 
 
 def _write_table(
-    place: Location, unigrams: Vocabulary, found: list[tuple[np.ndarray, np.ndarray]]
+    place: Location, unigrams: Vocabulary, longest: int, found: list[tuple[np.ndarray, np.ndarray]]
 ) -> PhraseTable:
     pairs, scores = (np.concatenate(part) for part in zip(*found, strict=True))
     order = np.lexsort(pairs.T[::-1])
     firsts, seconds = unigrams.read("words")[pairs[order].T]
-    for name, values in {"firsts": firsts, "seconds": seconds, "scores": scores[order]}.items():
+    sizes = np.array([f"{a}_{b}".count("_") + 1 for a, b in zip(firsts, seconds, strict=True)])
+    kept = sizes <= (longest or np.inf)
+    return _store(place, firsts[kept], seconds[kept], scores[order][kept])
+
+
+def _store(place: Location, *columns: np.ndarray) -> PhraseTable:
+    for name, values in zip(("firsts", "seconds", "scores"), columns, strict=True):
         write_array(place / name, values, "phrase")
-    return PhraseTable.load(place)
+    return PhraseTable.of(read_phrases(place))
 
 
 def _rewrite(root: Location, path: str, segment: Segment, table: PhraseTable) -> list[ChunkRecord]:
-    left, right = (segment.margin(side, PHRASE_REACH)[0] for side in (-1, 1))
+    left, right = (segment.margin(side, table.reach)[0] for side in (-1, 1))
     tokens = Tokens.join([left, segment.body[0].tokens(), right])
     return write_chunk(root, path, table.join(tokens, (len(left.ids), len(right.ids))))
 
@@ -110,4 +161,4 @@ def _rewrite(root: Location, path: str, segment: Segment, table: PhraseTable) ->
 def _record(parts: list[list[ChunkRecord]], table: PhraseTable, before: int) -> TextRecord:
     text = text_record(parts)
     uses = before - text["tokens"]
-    return {**text, "summary": f"{len(table.keys) - 1:,} phrases, used {uses:,} times"}
+    return {**text, "summary": f"{len(table.keys):,} phrases, which joined {uses:,} times"}

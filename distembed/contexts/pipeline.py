@@ -10,14 +10,16 @@ from distembed.config import ModelOptions, Resources, refuse_unknown
 from distembed.contexts.node_rows import contexts_stage
 from distembed.contexts.phrases import phrase_stages
 from distembed.corpus.duplicates import unique_stage
-from distembed.corpus.tokenisation import Corpus, Sources, corpus_stage, find_sources, tokeniser_of
+from distembed.corpus.given_texts import Corpus, Sources, sources_and_first
+from distembed.corpus.tokenisation import corpus_stage, tokeniser_of
 from distembed.corpus.vocabulary import vocabulary_stage
-from distembed.model.model import Model, load
+from distembed.model.model import Model
+from distembed.model.temporary import model_at, output_root
 from distembed.readers.word_lists import with_word_lists
 from distembed.runtime.runner import open_runner
 from distembed.runtime.stages import Stage
-from distembed.store.location import Location, PathLike
-from distembed.store.manifest import AnyStage, new_manifest
+from distembed.store.location import PathLike
+from distembed.store.manifest import AnyStage, finished_manifest, new_manifest
 
 Chosen = TypeVar("Chosen", bound=ModelOptions)
 
@@ -25,21 +27,23 @@ Chosen = TypeVar("Chosen", bound=ModelOptions)
 def make_model(
     method: Callable[[Sources, Chosen], Iterable[Stage[Any]]],
     kind: type[Chosen],
-    corpus: Corpus,
-    output: PathLike,
+    corpus: Corpus | None,
+    texts: Any,
+    output: PathLike | None,
     storage_options: Mapping[str, Any] | None,
     progress: bool,
     options: Mapping[str, Any],
 ) -> Model:
     """Check the options and the files, then run the method's stages and publish them."""
     refuse_unknown(options, kind.names() + Resources.names())
+    sources, first = sources_and_first(corpus, storage_options, texts)
+    if not isinstance(first, str | None) and not options.get("language"):
+        options = {"keep_case": True, **options}  # Tokens that the user made stand as they are.
     chosen, resources = with_word_lists(kind.pick(options)), Resources.pick(options)
-    stages = list(method(find_sources(corpus, storage_options), chosen))
-    with open_runner(
-        Location.of(output, storage_options), resources, progress, stages[0]
-    ) as runner:
+    stages, root = list(method(sources, chosen)), output_root(output, storage_options)
+    with open_runner(root, resources, progress, stages[0]) as runner:
         runner.publish(describe_model(runner.run(stages), chosen))
-    return load(output, storage_options=storage_options)
+    return model_at(*finished_manifest(root))
 
 
 def text_stages(sources: Sources, options: ModelOptions) -> Iterator[Stage[Any]]:
@@ -47,8 +51,7 @@ def text_stages(sources: Sources, options: ModelOptions) -> Iterator[Stage[Any]]
     yield corpus_stage(sources, options)
     if options.dedupe or options.uses_hierarchy:
         yield unique_stage()
-    if options.phrases:
-        yield from phrase_stages(options)
+    yield from phrase_stages(options, tokeniser_of(options))
     if options.uses_hierarchy:
         yield contexts_stage(options.max_span)
     yield vocabulary_stage(options, tokeniser_of(options))
@@ -59,7 +62,10 @@ def describe_model(stages: Mapping[str, AnyStage], options: ModelOptions) -> dic
     shown = options.subset(*options.names())
     if callable(options.tokeniser):
         shown["tokeniser"] = "a function"
-    for name in ("stop_words", "word_list"):
+    for name in ("stop_words", "word_list", "phrase_list"):
         if shown[name] is not None:
             shown[name] = f"{len(shown[name]):,} words"
-    return new_manifest(stages.values(), shown, asdict(tokeniser_of(options)))
+    tokeniser, corpus = asdict(tokeniser_of(options)), stages.get("corpus")
+    if corpus and options.tokeniser == "words" and "token_lists" in corpus.record["account"]:
+        tokeniser["split"] = "vocabulary"
+    return new_manifest(stages.values(), shown, tokeniser)

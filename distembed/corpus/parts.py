@@ -16,11 +16,13 @@ from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.blocks import Block
 from distembed.readers.layout import Layout, Reading
-from distembed.readers.partitions import Partition, SmallFiles, Stretch, whole_file
+from distembed.readers.partitions import Partition, SmallFiles
+from distembed.readers.whole_files import whole_file
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE, fingerprint
 from distembed.store.metadata import read_attributes, write_group
-from distembed.tokens.scanner import Tokens, from_lines, item_batches, scan
+from distembed.tokens.items import Batch, packed
+from distembed.tokens.scanner import Tokens, scan
 from distembed.tokens.stream import Chunk, write_chunk
 from distembed.tokens.tokeniser import Tokeniser
 
@@ -39,7 +41,7 @@ class PartWriter:
 
     def from_files(self, partition: Partition, excerpts: Mapping[str, Excerpt]) -> list[Part]:
         tally: Counter[str] = Counter()
-        if isinstance(partition, Stretch):
+        if not isinstance(partition, SmallFiles):
             facts = {"file": partition.file.key, "size": self.reading.size}
             facts |= {"number": partition.number, "total": partition.total}
             texts = (self._text(block, tally) for block in partition.blocks(tally))
@@ -50,9 +52,9 @@ class PartWriter:
         keys = [[file.key for file in partition.files], sorted(excerpts), self.reading.size]
         return [self._part(keys, _joined_tokens(pieces, self.reading.size), tally, files=files)]
 
-    def from_texts(self, texts: Iterable[Any], numbers: Iterable[int]) -> list[Part]:
+    def from_texts(self, batches: Iterable[Batch], number: int) -> list[Part]:
         tally: Counter[str] = Counter()
-        return [self._part(list(numbers), self._scan_items(texts, tally), tally)]
+        return [self._part([number], self._scan_items(batches, tally), tally)]
 
     def _part(
         self, identity: Any, stretches: Iterable[Tokens], tally: Counter[str], **origin: Any
@@ -100,6 +102,8 @@ class PartWriter:
         tally[account.TEXT_BYTES] += len(text)
         if not self.own_function and account.lacks_spaces(text):
             tally[account.UNSEGMENTED_BYTES] += len(text)
+        if self.tokeniser.split == "words" and account.has_compounds(text):
+            tally[account.COMPOUND_BYTES] += len(text)
         return text
 
     def _scanned(self, pieces: Iterable[bytes | Tokens]) -> Iterator[Tokens]:
@@ -127,19 +131,22 @@ class PartWriter:
         if self.own_function is None:
             return scan(text, self.tokeniser)
         lines = map(partial(call_tokeniser, self.own_function), text.decode().split("\n"))
-        tokens = from_lines(lines, self.tokeniser)
+        tokens = scan(Batch([*map(packed, lines)], True).lines(), self.tokeniser, split=True)
         return Tokens(tokens.ids[:-1], tokens.spellings)  # The last line is unfinished.
 
-    def _scan_items(self, items: Iterable[Any], tally: Counter[str]) -> Iterator[Tokens]:
-        """Tokenise a bag's strings, each a document, or number its lists of tokens."""
-        for batch in item_batches(items, self.reading.size):
-            tally[account.DOCUMENTS] += len(batch)
-            if isinstance(batch[0], str):
-                content = "\n\n".join([*batch, ""]).encode(errors="replace")
-                block = Block(content, self.root, Layout("text", self.reading), 0, False)
-                yield self.scan(self._text(block, tally))
+    def _scan_items(self, batches: Iterable[Batch], tally: Counter[str]) -> Iterator[Tokens]:
+        """Tokenise strings, each a document, or number lists of tokens."""
+        for batch in batches:
+            tally[account.DOCUMENTS] += len(batch.texts)
+            if batch.split:
+                tally[account.TOKEN_LISTS] += len(batch.texts)
+                yield scan(batch.lines(), self.tokeniser, split=True)
             else:
-                yield from_lines(batch, self.tokeniser)
+                layout = Layout("text", self.reading)
+                end = "\n\n" if layout.joins_lines else "\n"
+                content = "".join(text.removesuffix("\n") + end for text in batch.texts)
+                block = Block(content.encode(errors="replace"), self.root, layout, 0, False)
+                yield from map(self.scan, self._resized([self._text(block, tally)]))
 
 
 def call_tokeniser(function: Callable[[str], Iterable[str]], line: str) -> list[str]:

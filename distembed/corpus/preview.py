@@ -1,21 +1,28 @@
 """A look at how a corpus will be read, before a long run."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from distembed.config import TextOptions, refuse_unknown
+from distembed.corpus.given_texts import Corpus, find_sources
 from distembed.corpus.parts import call_tokeniser
-from distembed.corpus.tokenisation import Corpus, find_sources, tokeniser_of
+from distembed.corpus.tokenisation import tokeniser_of
 from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.blocks import stream_blocks
+from distembed.readers.containers import members_of, reported
 from distembed.readers.detection import detect_layout
 from distembed.readers.layout import Layout, Reading
 from distembed.readers.source_file import SourceFile
+from distembed.readers.sources import Files
 from distembed.readers.text_files import OpenText
+from distembed.readers.whole_files import is_container, member_text
+from distembed.store.location import Location
 
+logger = logging.getLogger(__name__)
 _BLOCK_BYTES = 1 << 14
 _MOST_BLOCKS = 256
 _CHARACTERS_OF_A_LINE = 2000
@@ -33,7 +40,7 @@ def inspect(
     Parameters
     ----------
     corpus, storage_options
-        As for `build`, but not a dask.bag.
+        As for `build`, but only files.
     lines
         How many lines with tokens to return, each cut after 2,000 characters.
     **options
@@ -48,36 +55,68 @@ def inspect(
     """
     refuse_unknown(options, TextOptions.names())
     chosen, files = TextOptions.pick(options), find_sources(corpus, storage_options)
-    if not isinstance(files, list) or lines < 0:
+    if not isinstance(files, Files) or lines < 0:
         raise InputError("Give files, folders, globs or URLs to inspect, and 0 or more lines.")
     kinds: dict[Any, dict[str, Any]] = {}
+    reading, left_out = Reading.of(chosen, _BLOCK_BYTES), Counter(files.left_out)
     for file in files:
         try:
-            kind = _note(file, chosen, lines, kinds)
+            for location, size, opening in _texts_in(file, reading, left_out):
+                try:
+                    with reported(file.location), opening as text:
+                        kind = _note(text, reading, chosen, lines, kinds)
+                except InputError as error:
+                    kind = kinds[location] = {"file": str(location), "error": str(error)}
+                kind |= {"files": kind.get("files", 0) + 1, "bytes": kind.get("bytes", 0) + size}
         except InputError as error:
-            kind = kinds[file] = {"file": str(file.location), "error": str(error)}
-        kind |= {"files": kind.get("files", 0) + 1, "bytes": kind.get("bytes", 0) + file.size}
+            kinds[file] = {
+                "file": str(file.location),
+                "error": str(error),
+                "files": 1,
+                "bytes": file.size,
+            }
+    if skipped := account.summarise(left_out)["skipped"]:
+        logger.warning("Left out %s.", "; ".join(f"{why}: {n:,}" for why, n in skipped.items()))
+    if all(formats := [kind.get("format") for kind in kinds.values()]):
+        account.require_fields({"files": formats}, chosen.text_field)
     return list(kinds.values())
 
 
+def _texts_in(
+    file: SourceFile, reading: Reading, tally: Counter[str]
+) -> Iterator[tuple[Location, int, Any]]:
+    if not is_container(file, reading):
+        yield file.location, file.size, file.text(reading)
+        return
+    with file.open() as stored:
+        for member in members_of(file.location, stored, file.size, tally):
+            yield (
+                file.location / member.name,
+                member.size,
+                member_text(file.location, member, reading),
+            )
+
+
 def _note(
-    file: SourceFile, options: TextOptions, lines: int, kinds: dict[Any, dict[str, Any]]
+    text: OpenText,
+    reading: Reading,
+    options: TextOptions,
+    lines: int,
+    kinds: dict[Any, dict[str, Any]],
 ) -> dict[str, Any]:
     """Return the entry of the file's kind, which its first file fills in."""
-    reading = Reading.of(options, _BLOCK_BYTES)
-    with file.text(reading) as text:
-        layout = detect_layout(text, reading)
-        key = account.kind_of(text, layout), layout.text_field
-        if key in kinds and (kinds[key]["lines"] or not lines):
-            text.check_head()
-            return kinds[key]
-        shown = list(islice(_token_lines(text, layout, options), lines))
+    layout = detect_layout(text, reading)
+    key = account.kind_of(text, layout), layout.text_field
+    if key in kinds and (kinds[key]["lines"] or not lines):
+        text.check_head()
+        return kinds[key]
+    shown = list(islice(_token_lines(text, layout, options), lines))
     kinds.setdefault(key, {}).update(
         format=layout.format,
-        encoding=None if layout.format == "parquet" else text.encoding,
+        encoding=None if layout.reader.is_binary else text.encoding,
         compression=text.compression,
-        text_field=layout.text_field,
-        file=str(file.location),
+        text_field=".".join(filter(None, [layout.wrapper, layout.text_field])) or None,
+        file=str(text.location),
         lines=shown,
         unsegmented=account.lacks_spaces(" ".join(map(" ".join, shown)).encode()),
     )

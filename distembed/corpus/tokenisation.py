@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import dask.bag
 from dask.delayed import Delayed
 
 from distembed.config import TextOptions
+from distembed.corpus.given_texts import Sources
 from distembed.corpus.parts import PartWriter
 from distembed.corpus.texts import DISK_PER_TOKEN, TextRecord, measure_text, reading_need
 from distembed.corpus.token_cache import Part, TokenCache
@@ -21,23 +23,20 @@ from distembed.readers import account
 from distembed.readers.layout import Reading
 from distembed.readers.partitions import Partition, plan_partitions
 from distembed.readers.source_file import SourceFile
-from distembed.readers.sources import find_files
 from distembed.readers.text_files import LONGEST_RECORD, RecordLimit
 from distembed.runtime.budget import require_disk, shown_size
 from distembed.runtime.dask_collections import bag_of, parts_of
 from distembed.runtime.graphs import Call, task, tasks
 from distembed.runtime.stages import Cost, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.location import PathLike
 from distembed.store.manifest import TOKEN_CACHE, StoredStage, fingerprint
 from distembed.store.metadata import write_group
+from distembed.tokens.items import item_batches
 from distembed.tokens.tokeniser import Tokeniser
 
-Corpus: TypeAlias = PathLike | Iterable[PathLike] | dask.bag.Bag
-Sources: TypeAlias = Sequence[SourceFile] | dask.bag.Bag
 _LEAST_DISK_PER_BYTE = 0.2
 _BYTES_PER_RECORD_BYTE = 12
-_REVISION = 2  # Of cached parts as well as the stage.
+_REVISION = 3  # Of cached parts as well as the stage.
 
 
 class CorpusRecord(TextRecord):
@@ -45,34 +44,20 @@ class CorpusRecord(TextRecord):
     parts: list[str]
 
 
-def find_sources(corpus: Corpus, storage_options: Mapping[str, Any] | None) -> Sources:
-    if isinstance(corpus, dask.bag.Bag):
-        return corpus
-    names = (
-        list(corpus) if isinstance(corpus, Iterable) and not isinstance(corpus, str) else [corpus]
-    )
-    if not all(isinstance(name, str | os.PathLike) for name in names):
-        raise InputError(
-            "A corpus is paths, globs, URLs or a dask.bag. For text or lists of tokens in memory, "
-            "pass dask.bag.from_sequence(texts)."
-        )
-    return find_files(names, storage_options)
-
-
 def tokeniser_of(options: TextOptions) -> Tokeniser:
     """Return the tokeniser to store. A user's function cannot be stored, so its tokens stand."""
     if callable(options.tokeniser):
         return Tokeniser("whitespace", keep_case=True)
-    return Tokeniser(options.tokeniser, options.keep_case)
+    return Tokeniser(options.tokeniser, options.keep_case, options.language or "")
 
 
 def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
     """Tokenise whatever is not in the cache."""
     settings = options.subset(*TextOptions.names(), "splits_sentences") | {"revision": _REVISION}
     own_function = options.tokeniser if callable(options.tokeniser) else None
-    if own_function or isinstance(sources, dask.bag.Bag):
+    if own_function or not isinstance(sources, Sequence):
         settings = {"never reused": uuid.uuid4().hex}
-    files = [] if isinstance(sources, dask.bag.Bag) else [file.key for file in sources]
+    files = [file.key for file in sources] if isinstance(sources, Sequence) else []
 
     def graph(work: Work) -> Delayed:
         limit = record_limit(work, _BYTES_PER_RECORD_BYTE)
@@ -81,14 +66,22 @@ def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
             root, fingerprint(settings), tokeniser_of(options), own_function, reading
         )
         write_group(root / TOKEN_CACHE)
-        if not isinstance(sources, dask.bag.Bag):
+        if isinstance(sources, Sequence):
             return tokenise(writer, *_planned(work, sources, writer), left_out_of(sources))
-        numbers = dask.bag.range(sources.npartitions, sources.npartitions)
-        parts = sources.map_partitions(Call("tokenise", writer.from_texts), numbers)
-        return task("corpus-record", _record, parts.to_delayed(), {})
+        return task(
+            "corpus-record", _record, over_items(work, "tokenise", writer.from_texts, sources), {}
+        )
 
     return Stage(
-        "corpus", CorpusRecord, (), [settings, files], graph, _cost, "text", _REVISION, _finished
+        "corpus",
+        CorpusRecord,
+        (),
+        [settings, files],
+        graph,
+        _cost,
+        "text",
+        _REVISION,
+        partial(_finished, options),
     )
 
 
@@ -110,6 +103,30 @@ def tokenise(
     return task("corpus-record", _record, parts, left_out)
 
 
+def over_items(
+    work: Work, name: str, function: Callable[..., list[Any]], sources: Any
+) -> list[Any]:
+    """Return `function(batches, number)` for each part of a bag or a stream.
+
+    Only the client can read a stream, so it hands on a batch for each thread at a time.
+    """
+    size = work.partition_size
+    if isinstance(sources, dask.bag.Bag):
+        numbers = dask.bag.range(sources.npartitions, sources.npartitions)
+        call = Call(name, partial(_over_partition, function, size))
+        return work.compute(*sources.map_partitions(call, numbers).to_delayed())
+    batches, results = enumerate(item_batches(sources.items, size)), []
+    while some := [((batch,), number) for number, batch in islice(batches, work.threads)]:
+        results += work.compute(*tasks(name, function, some))
+    return results
+
+
+def _over_partition(
+    function: Callable[..., list[Any]], size: int, items: Iterable[Any], numbers: Iterable[int]
+) -> list[Any]:
+    return function(item_batches(items, size), next(iter(numbers)))
+
+
 def left_out_of(sources: Sources) -> Mapping[str, int]:
     return getattr(sources, "left_out", {})
 
@@ -118,10 +135,11 @@ def record_limit(work: Work, bytes_per_byte: int) -> RecordLimit:
     """A record is parsed whole, so a limit on memory is one on its length."""
     budget, allowance = work.engine.budget, work.allowance
     longest = (allowance.task + allowance.held // allowance.threads) // bytes_per_byte
+    room = longest * bytes_per_byte
     if not budget.binding or longest >= LONGEST_RECORD:
-        return RecordLimit()
+        return RecordLimit(room=room)
     need = replace(work.need, task=LONGEST_RECORD * bytes_per_byte).least(budget.threads)
-    return RecordLimit(longest, shown_size(need))
+    return RecordLimit(longest, shown_size(need), room)
 
 
 def cut_files(
@@ -129,7 +147,7 @@ def cut_files(
 ) -> list[Any]:
     """Plan partitions, with a task to look into each large file."""
 
-    def on_workers(cut: Callable[[SourceFile], Any], large: list[SourceFile]) -> list[Any]:
+    def on_workers(cut: Callable[[Any], Any], large: list[Any]) -> list[Any]:
         return work.compute(*tasks("cut-file", cut, zip(large)))
 
     return plan_partitions(files, reading, work.temporary / "unpacked", on_workers, known)
@@ -152,7 +170,8 @@ def _cost(size: Size) -> Cost:
     return Cost(reading_need(size.partition_size), DISK_PER_TOKEN * size.tokens, size.chunks + 2)
 
 
-def _finished(corpus: StoredStage[CorpusRecord], size: Size) -> Size:
+def _finished(options: TextOptions, corpus: StoredStage[CorpusRecord], size: Size) -> Size:
+    account.require_fields(corpus.record["account"], options.text_field)
     account.warn_of_losses(corpus.record["account"])
     return measure_text(corpus, size)
 

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -15,7 +15,7 @@ import numpy as np
 from distembed.config import FileOptions
 from distembed.errors import InputError
 from distembed.evaluation.classification import LabelledTexts, read_labelled
-from distembed.evaluation.retrieval import Retrieval, read_beir
+from distembed.evaluation.retrieval import Retrieval, read_collection
 from distembed.evaluation.word_groups import Categories, Outliers, read_groups
 from distembed.readers.small_tables import unquoted
 from distembed.readers.text_files import read_lines
@@ -26,6 +26,12 @@ _SCORE_TITLE = re.compile(r"score|sim|related|mean|human|gold|rating", re.IGNORE
 _ITEM_TITLE = re.compile(r"(word|term|sent|text)[a-z]*[ _.-]?[12ab]|[sw][12]", re.IGNORECASE)
 _MISSING = re.compile(r"|nan|-?inf(inity)?|n/?a|null|none|#.*", re.IGNORECASE)
 _OPEN_QUOTE = re.compile(r'(^|[\t,;|] ?)"([^"]|"")*+$')
+_QUESTION_TITLES = [
+    *(("word1", "word2", "word3", last) for last in ("word4", "target", "answer")),
+    ("a", "b", "c", "d"),
+]
+_SECTION_TITLES = ("type", "category", "section", "relation")
+_PART_OF_SPEECH = re.compile(r"(.+)(?:-[nvjar]|_(?:NOUN|VERB|ADJ|ADV|PROPN))")
 _LINES_IN_FIELD = 20
 _SENTENCE_WORDS = 2.5
 Files = PathLike | Iterable[PathLike]
@@ -42,6 +48,14 @@ class Pairs:
     @property
     def are_sentences(self) -> bool:
         return bool(np.mean([len(first.split()) for first, _ in self.items]) >= _SENTENCE_WORDS)
+
+    def spelled_for(self, model: Container[str]) -> "Pairs":
+        """Drop the tags, as in sun-n, if every word has one and the model does not."""
+        tagged = [_PART_OF_SPEECH.fullmatch(word) for pair in self.items for word in pair]
+        bare = [found[1] for found in tagged if found and found[0] not in model]
+        if not all(tagged) or len(bare) < len(tagged):
+            return self
+        return Pairs(list(zip(bare[::2], bare[1::2], strict=True)), self.scores)
 
     def among(self, chosen: np.ndarray) -> "Pairs":
         return Pairs(list(compress(self.items, chosen)), self.scores[chosen])
@@ -71,14 +85,18 @@ def read_benchmarks(
 
 def read_benchmark(location: Location, encoding: str | None = None) -> Benchmark:
     encoding = FileOptions(encoding=encoding).encoding
-    if not location.protocol.startswith("http") and "queries.jsonl" in location.children():
-        return read_beir(location, encoding)
+    if not location.protocol.startswith("http") and (names := location.children()):
+        return read_collection(location, names, encoding)
     if labelled := read_labelled(location, every := read_lines(location, encoding)):
         return labelled
     lines = [(number, line) for number, line in enumerate(every, 1) if line.strip(" \t,;")]
     tables = [_split(lines, splitter) for splitter in _SPLITTERS]
     if groups := next(filter(None, (read_groups(location, rows) for rows in tables)), None):
         return groups
+    if questions := next(
+        filter(None, (_titled_analogies(location, rows) for rows in tables)), None
+    ):
+        return questions
     scored = max(tables, key=lambda rows: sum(_is_scored(fields) for _, fields in rows))
     fours = max(tables, key=lambda rows: sum(_is_question(fields) for _, fields in rows))
     pairs = sum(_is_scored(fields) for _, fields in scored)
@@ -157,6 +175,33 @@ def _is_question(fields: list[str]) -> bool:
     return len(fields) == 4 and all(fields) and not fields[0].startswith(":")
 
 
+def _titled_analogies(location: Location, rows: list[Row]) -> Analogies | None:
+    """Read a table whose header names four words, and perhaps their section."""
+    for at, (_, header) in enumerate(rows[:10]):
+        titles = [re.sub(r"[ _]", "", title.lower()) for title in header]
+        for names in _QUESTION_TITLES:
+            if set(names) <= set(titles):
+                section = [titles.index(name) for name in _SECTION_TITLES if name in titles][:1]
+                columns, found = [*map(titles.index, names), *section], []
+                for number, fields in (row for row in rows[at + 1 :] if not _is_index(row[1])):
+                    if len(fields) <= max(columns) or not all(fields[n] for n in columns[:4]):
+                        raise InputError(
+                            f"Line {number} of {location} does not have four words. Mend it."
+                        )
+                    found.append([*(fields[column] for column in columns), ""])
+                return (
+                    Analogies([tuple(own[:4]) for own in found], [own[4] for own in found])
+                    if found
+                    else None
+                )
+    return None
+
+
+def _is_index(fields: list[str]) -> bool:
+    """pandas numbers an empty row too."""
+    return len(fields) > 2 and fields[0].isdecimal() and not any(fields[1:])
+
+
 def _analogies(location: Location, rows: list[Row]) -> Analogies:
     questions, sections, section = [], [], ""
     for number, fields in rows:
@@ -193,7 +238,7 @@ def _pairs(location: Location, rows: list[Row]) -> Pairs:
             header, start = rows[start][1], start + 1
     first, second, score = _choose_columns(location, header[:width], columns, numeric)
     items, scores = [], []
-    for number, fields in rows[start:]:
+    for number, fields in (row for row in rows[start:] if not _is_index(row[1])):
         if len(fields) <= max(first, second, score) or not (
             fields[first] and fields[second] and _is_number(fields[score])
         ):

@@ -9,7 +9,7 @@ from typing import Any
 from distembed.centre_embedding.rce_model import rce_stages
 from distembed.config import BuildOptions, ModelOptions, RceOptions, Resources, refuse_unknown
 from distembed.contexts.pipeline import describe_model
-from distembed.corpus.tokenisation import Corpus, find_sources
+from distembed.corpus.given_texts import Corpus, Stream, find_sources
 from distembed.errors import InputError
 from distembed.evaluation.benchmark_files import Benchmark, Files, read_benchmarks
 from distembed.evaluation.scores import score
@@ -76,6 +76,8 @@ def sweep(
     if not choosing or choosing.keys() & reporting.keys():
         raise InputError("A sweep needs a --benchmark to choose by that is not also --held-out.")
     sources, root = find_sources(corpus, storage_options), Location.of(output, storage_options)
+    if isinstance(sources, Stream):
+        raise InputError("A sweep reads its corpus again for each trial. Give files or a dask.bag.")
     trials: list[tuple[dict[str, Any], Model | None]] = []
     with open_runner(root, Resources.pick(options), progress) as runner:
         for combination, chosen in choices:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from distembed.model.model import Model
 
 MEASURES = ("nDCG@10", "RR@10", "AP@100", "R@100")
+_SMART_NAMES = (r"rel$", r"\.qry$", r"\.all\b")
 _DEPTH, _DOCUMENTS_AT_ONCE = 100, 8192
 
 
@@ -38,13 +40,23 @@ class Retrieval:
         return Retrieval(queries, grades, self.documents)
 
 
-def read_beir(folder: Location, encoding: str | None) -> Retrieval:
+def read_collection(folder: Location, names: list[str], encoding: str | None) -> Retrieval:
+    """Read a folder in BEIR's layout, or in SMART's, whose grades only say what is relevant."""
     splits = [folder / "qrels" / f"{split}.tsv" for split in ("test", "dev", "train")]
-    files = [next(filter(Location.exists, splits), splits[0])]
-    files += [folder / "queries.jsonl", folder / "corpus.jsonl"]
-    if missing := [file for file in files if not file.exists()]:
-        raise InputError(f"{folder} is a folder without BEIR's {missing[0]}. Name a file in it.")
-    return read_retrieval(files[0], files[1], files[2:], encoding)
+    if "queries.jsonl" in names:
+        judgements = next(filter(Location.exists, splits), splits[0])
+        return read_retrieval(
+            judgements, folder / "queries.jsonl", [folder / "corpus.jsonl"], encoding
+        )
+    files = [[folder / n for n in names if re.search(own, n.lower())] for own in _SMART_NAMES]
+    if [*map(len, files)] != [1, 1, 1]:
+        raise InputError(
+            f"{folder} is a folder in neither BEIR's layout nor SMART's. Name a file in it."
+        )
+    found = read_retrieval(files[0][0], files[1][0], files[2], encoding)
+    return replace(
+        found, grades=[{name: min(n, 1) for name, n in own.items()} for own in found.grades]
+    )
 
 
 def read_retrieval(
@@ -71,7 +83,11 @@ def _grades(location: Location, encoding: str | None) -> dict[str, dict[str, int
     """Read TREC's "query 0 document grade", or BEIR's three columns below a header."""
     grades: dict[str, dict[str, int]] = {}
     for number, line in enumerate(read_lines(location, encoding), 1):
-        fields = line.strip().split("\t") if line.strip().count("\t") >= 2 else line.split()
+        fields = line.split()
+        if line.strip().count("\t") >= 2 and fields[-1].isdecimal():  # Ids may hold spaces.
+            fields = line.strip().split("\t")
+        if len(fields) == 4 and fields[2:] == ["0", "0.000000"]:  # SMART lists what is relevant.
+            fields[2:] = ["1"]
         if len(fields) in (3, 4) and fields[-1].removeprefix("-").isdecimal():
             grades.setdefault(fields[0], {})[fields[-2]] = min(max(int(fields[-1][:9]), 0), 1000)
         elif fields and (grades or len(fields) not in (3, 4)):

@@ -120,7 +120,7 @@ def score(
         result = score_sentences(benchmark, model, model._pooling(pooling), thorough)
     else:
         entries = model._entries if matrix else None
-        result = score_pairs(benchmark, model.vectors, index, entries, thorough)
+        result = score_pairs(benchmark.spelled_for(model), model.vectors, index, entries, thorough)
     return result | {"coverage": result["covered"] / result["items"]}
 
 
@@ -135,7 +135,9 @@ def covered_items(model: Model, benchmark: Benchmark) -> np.ndarray:
     if isinstance(benchmark, Pairs) and benchmark.are_sentences:
         return np.ones(len(benchmark.items), bool)
     index, is_pairs = cache(model.index), isinstance(benchmark, Pairs)
-    items = benchmark.items if isinstance(benchmark, Pairs) else benchmark.questions
+    items = (
+        benchmark.spelled_for(model).items if isinstance(benchmark, Pairs) else benchmark.questions
+    )
     last = len(model) if is_pairs else CANDIDATES
     return np.array(
         [all((row := index(w)) is not None and row < last for w in own) for own in items]

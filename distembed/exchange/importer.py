@@ -6,18 +6,21 @@ import itertools
 import logging
 import os
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import FileOptions, PoolingOptions, Resources
+from distembed.config import FileOptions, ImportOptions, PoolingOptions, Resources, refuse_unknown
 from distembed.corpus.vocabulary import VocabularyRecord, measure_vocabulary, write_vocabulary
-from distembed.errors import InputError
+from distembed.errors import CorpusWarning, InputError
+from distembed.exchange.foreign_vectors import ForeignVectors, open_vectors
 from distembed.model.model import Model
+from distembed.model.temporary import model_at, output_root
 from distembed.model.vector_array import CHUNK_ROWS
-from distembed.readers.vector_files import Entry, read_vector_file
+from distembed.readers.vector_files import Entry
 from distembed.runtime.graphs import task
 from distembed.runtime.runner import open_runner
 from distembed.runtime.stages import Record, Stage
@@ -29,43 +32,49 @@ from distembed.store.manifest import AnyStage, new_manifest
 from distembed.tokens.tokeniser import Tokeniser
 
 logger = logging.getLogger(__name__)
-_CASED_SHARE = 0.05
+_CASED_SHARE, _SORTED_SHARE, _FEWEST_SORTED = 0.05, 0.9, 10
 
 
 def import_vectors(
     source: Any,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     encoding: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Model:
     """Make a model of existing word vectors, to pool, evaluate and compare like any other.
 
-    These files list words by falling frequency but hold no counts, so counts are estimated from
-    the ranks by Zipf's law. If over 5% of the words have capitals, the model keeps case.
+    Where the source has no counts, they are estimated from the words' order by Zipf's law.
 
     Parameters
     ----------
     source
-        A word2vec text or binary file or a GloVe file, compressed or not; or gensim
-        `KeyedVectors`.
+        A word2vec, fastText or GloVe file or a table, compressed or not; or gensim `KeyedVectors`.
     output
-        The model's folder or URL.
+        As for `build`.
+    **options
+        Any flag of `distembed import`: `member`, `counts`, `skip_bad`, `tokeniser`, `keep_case`.
     """
-    encoding = FileOptions(encoding=encoding).encoding
-    if isinstance(source, str | os.PathLike):
-        entries: Iterable[Entry] = read_vector_file(Location.of(source, storage_options), encoding)
-    else:
-        entries = zip(map(str, source.index_to_key), source.vectors, strict=True)
+    refuse_unknown(options, ImportOptions.names())
+    chosen = ImportOptions.pick(
+        {n: os.fspath(v) if isinstance(v, os.PathLike) else v for n, v in options.items()}
+    )
+    found = open_vectors(source, chosen, FileOptions(encoding=encoding).encoding, storage_options)
     words: dict[str, None] = {}
 
     def copy(work: Work) -> Delayed:
-        return task("copy-vectors", _copy, work.location, _first_of_each(entries, words), words)
+        return task("copy-vectors", _copy, work.location, found, words)
 
     def rank(work: Work, _vectors: AnyStage) -> Delayed:
-        return task("rank-words", _ranked, work.location, list(words))
+        counts = (
+            np.array([found.counts.get(w, 1) for w in words])
+            if found.counts
+            else _estimated([*words])
+        )
+        return task("rank-words", _ranked, work.location, list(words), counts)
 
-    with open_runner(Location.of(output, storage_options), Resources(workers=1), False) as runner:
+    with open_runner(output_root(output, storage_options), Resources(workers=1), False) as runner:
         [vectors] = runner.run([Stage("vectors", Record, (), uuid.uuid4().hex, copy)]).values()
         ranks = Stage(
             "vocabulary", VocabularyRecord, ("vectors",), None, rank, finished=measure_vocabulary
@@ -73,17 +82,23 @@ def import_vectors(
         pooling = pooling_stage(vectors.array("vectors").shape[1], 0, with_text=False)
         vocabulary, component = runner.run([ranks, pooling], vectors=vectors).values()
         cased = sum(word != word.lower() for word in words) > _CASED_SHARE * len(words)
-        options, tokeniser = (
-            {"imported": True, "pooling": PoolingOptions.pooling},
-            Tokeniser(keep_case=cased),
-        )
-        manifest = new_manifest([vocabulary, vectors, component], options, vars(tokeniser))
+        cased = cased if chosen.keep_case is None else chosen.keep_case
+        tokeniser = Tokeniser(chosen.tokeniser or "vocabulary", cased, "")
+        facts = {
+            "imported": True,
+            "real_counts": bool(found.counts),
+            "pooling": PoolingOptions.pooling,
+        }
+        manifest = new_manifest([vocabulary, vectors, component], facts, vars(tokeniser))
         runner.publish(manifest)
-    return Model(runner.root, manifest)
+    if found.skipped:
+        losses = "; ".join(f"{reason}: {count:,}" for reason, count in found.skipped.items())
+        warnings.warn(f"Skipped {losses}.", CorpusWarning, stacklevel=2)
+    return model_at(runner.root, manifest)
 
 
-def _copy(place: Location, rows: Iterator[np.ndarray], words: dict[str, None]) -> Record:
-    array = None
+def _copy(place: Location, found: ForeignVectors, words: dict[str, None]) -> dict[str, Any]:
+    array, rows = None, _first_of_each(found.entries, words)
     for chunk in itertools.count():
         if not (batch := list(itertools.islice(rows, CHUNK_ROWS))):
             break
@@ -98,7 +113,12 @@ def _copy(place: Location, rows: Iterator[np.ndarray], words: dict[str, None]) -
         array.location, (len(words), array.shape[1]), array.chunks, dimensions=("word", "dimension")
     )
     write_array(place / "words", np.array(list(words), object), "word")
-    return {"summary": f"{len(words):,} x {array.shape[1]}, imported"}
+    record = {"summary": f"{len(words):,} x {array.shape[1]}, imported", "skipped": found.skipped}
+    if found.buckets is None:
+        return record
+    write_array(place / "ngrams", np.empty(0, np.uint64), "ngram")
+    write_array(place / "coefficients", found.buckets, "bucket", "dimension")
+    return record | {"ngram_sizes": found.sizes, "fasttext_buckets": True}
 
 
 def _first_of_each(entries: Iterable[Entry], words: dict[str, None]) -> Iterator[np.ndarray]:
@@ -113,8 +133,22 @@ def _first_of_each(entries: Iterable[Entry], words: dict[str, None]) -> Iterator
         logger.warning("%d repeated words were skipped; the first of each is kept.", repeats)
 
 
-def _ranked(place: Location, words: list[str]) -> VocabularyRecord:
+def _estimated(words: list[str]) -> np.ndarray:
+    """Look at the first words only, since rare ones of equal count are often sorted too."""
+    rising = [a < b or a.lower() < b.lower() for a, b in itertools.pairwise(words[:200])]
+    if len(rising) >= _FEWEST_SORTED and np.mean(rising) >= _SORTED_SHARE:
+        warnings.warn(
+            "The words are in alphabetical order, which says nothing of their frequency, so all "
+            "weigh alike in sentences. For better ones, pass --counts FILE.",
+            CorpusWarning,
+            stacklevel=2,
+        )
+        return np.full(len(words), 10**15 // len(words))
     ranks = np.arange(len(words))
     # The second term keeps the counts strictly falling, and so the file's order.
-    counts = 10**15 // (ranks + 1) + ranks[::-1]
+    return 10**15 // (ranks + 1) + ranks[::-1]
+
+
+def _ranked(place: Location, words: list[str], counts: np.ndarray) -> VocabularyRecord:
+    ranks = np.arange(len(words))
     return write_vocabulary(place, words, counts, ranks, ranks, int(counts.sum()), len(words))

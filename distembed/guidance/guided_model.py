@@ -13,19 +13,20 @@ from distembed.guidance.knowledge import Knowledge
 from distembed.guidance.moves import lists_stage, teaching_stage
 from distembed.guidance.teaching import lesson_of, open_teacher
 from distembed.model.model import Model, as_model
+from distembed.model.temporary import model_at, output_root
 from distembed.model.whole_copy import copy_stages
 from distembed.readers.relations import Lists
 from distembed.runtime.runner import Runner, open_runner
 from distembed.runtime.stages import Size, Stage
 from distembed.sentences.component import pooling_stage
-from distembed.store.location import Location, PathLike
-from distembed.store.manifest import finished_manifest
+from distembed.store.location import PathLike
+from distembed.store.manifest import finished_manifest, unreleased
 from distembed.words.subwords import subwords_stage
 
 
 def guide(
     model: Model | PathLike,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     synonyms: Lists = (),
     antonyms: Lists = (),
@@ -41,7 +42,7 @@ def guide(
     Parameters
     ----------
     model, output
-        A model or its path, and the new model's folder or URL.
+        A model or its path, and the new model's folder or URL, as for `build`.
     synonyms, antonyms
         Files in `encoding`, or groups of words, as in `[("car", "auto"), ("tv", "telly", 0.5)]`.
     wordnet
@@ -57,18 +58,18 @@ def guide(
         Its `info()["guidance"]` says how many entries were used.
     """
     refuse_unknown(options, Workers.names())
-    model, root = as_model(model, storage_options), Location.of(output, storage_options)
+    model, root = as_model(model, storage_options), output_root(output, storage_options)
     knowledge = Knowledge.read(synonyms, antonyms, wordnet, encoding, storage_options)
     stages, facts = guidance_stages(model, knowledge, teacher, encoding)
     with open_runner(root, Resources.pick(options), progress) as runner:
         if root != model._root:
-            copy_stages(runner.engine, model, root)
+            copy_stages(runner.engine, model._stages.values(), root)
         elif finished_manifest(root)[1]["stages"] != model._manifest["stages"]:
             raise InputError(f"{root} was rebuilt since it was opened. Guide the new model.")
         runner.publish(
             manifest := run_guidance(runner, Model(root, model._manifest), stages, facts)
         )
-    return Model(root, manifest)
+    return model_at(root, manifest)
 
 
 def guidance_stages(
@@ -103,7 +104,7 @@ def run_guidance(
     made = runner.run(
         [*stages, pooling_stage(model.dim, 0, with_text=False)], size, **model._stages
     )
-    old = {k: v for k, v in model._manifest.items() if k not in ("collection", "release")}
+    old = unreleased(model._manifest)
     folders = {"unguided": old["stages"]["vectors"]} | old["stages"]
     folders = {n: f for n, f in folders.items() if n not in ("teaching", "guidance")}
     order = [

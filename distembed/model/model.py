@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distembed.config import PoolingOptions, WordList
-from distembed.config.extensions import EXPORTS
-from distembed.errors import InputError, UnknownWordError
-from distembed.model.neighbours import nearest, unit
+from distembed.config.extensions import EXPORTS, export_format
+from distembed.errors import InputError
 from distembed.model.ngrams import Subwords
+from distembed.model.queries import WordQueries
 from distembed.model.summary import as_html, facts_of
 from distembed.readers.word_lists import with_word_lists
 from distembed.store.chunks import damage
@@ -24,17 +23,17 @@ from distembed.store.manifest import (
     StoredStage,
     finished_manifest,
     read_manifest,
+    unreleased,
 )
 from distembed.store.metadata import METADATA
-from distembed.tokens.tokeniser import Tokeniser, with_phrases
+from distembed.tokens.phrase_lists import PHRASE_STAGES
+from distembed.tokens.tokeniser import Tokeniser
 
 if TYPE_CHECKING:
     import dask.array
     import dask.bag
 
     from distembed.model.pooler import Pooler
-
-_SPELLINGS_SEARCHED = 50_000
 
 
 def load(model: PathLike, *, storage_options: Mapping[str, Any] | None = None) -> Model:
@@ -55,7 +54,7 @@ def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None 
     return model if isinstance(model, Model) else load(model, storage_options=storage_options)
 
 
-class Model:
+class Model(WordQueries):
     """Word vectors and what they were made from. Get one from `load` or `build`."""
 
     def __init__(self, root: Location, manifest: Mapping[str, Any]) -> None:
@@ -65,6 +64,11 @@ class Model:
         }
         self._stored_vectors = self._stages["vectors"].array("vectors")
         self._tokeniser = Tokeniser(**manifest["tokeniser"])
+        options = manifest["options"]
+        self._has_estimated_counts = options.get("imported", False) and not options.get(
+            "real_counts"
+        )
+        self._phrase_stages = [self._stages[name] for name in PHRASE_STAGES if name in self._stages]
         if (
             self._stored_vectors.dtype != np.float32
         ):  # The first release's metadata has no checksum.
@@ -89,24 +93,6 @@ class Model:
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)
 
-    def __contains__(self, word: object) -> bool:
-        """Whether the word, as the tokeniser spells it, is in the vocabulary."""
-        return isinstance(word, str) and self.index(word) is not None
-
-    def __getitem__(self, word: str) -> np.ndarray:
-        """Return a word's vector, shape (dim,).
-
-        A word that is not `in` the model gets its vector from subwords. If the model knows none
-        of them, `UnknownWordError` suggests close spellings.
-        """
-        if (row := self.index(word)) is not None:
-            return np.array(self.vectors[row])
-        if self._subwords and (guess := self._subwords.guess([self._spelling(word)])[0]).any():
-            return guess
-        close = difflib.get_close_matches(self._spelling(word), self.words[:_SPELLINGS_SEARCHED])
-        hint = f"Did you mean {', '.join(map(repr, close))}?" if close else "Try another word."
-        raise UnknownWordError(f"{word!r} is not in the vocabulary. {hint}")
-
     @property
     def dim(self) -> int:
         """The length of each vector."""
@@ -124,7 +110,10 @@ class Model:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """How often each word occurs in the corpus; int64, shape (words,)."""
+        """How often each word occurs in the corpus; int64, shape (words,).
+
+        Imported vectors may only have estimates, as `info()["estimated_counts"]` says.
+        """
         return self._vocabulary("counts", "targets")
 
     @cached_property
@@ -164,55 +153,25 @@ class Model:
 
         return cooccurrence_array(self._stage("cooccurrence"))
 
-    def similarity(self, centred: bool = True) -> dask.array.Array:
-        """Return the similarity matrix before reduction; float32, shape (words, words)."""
+    def similarity(self, *words: Any, centred: bool = True) -> Any:
+        """Return two words' cosine. Without words, return the similarity matrix before reduction.
+
+        That is a Dask array; float32, shape (words, words).
+        """
+        if len(words) == 2:
+            return self.n_similarity(words[:1], words[1:])
+        if words[1:] or (words and isinstance(words[0], str)):
+            raise InputError("Give two words for their cosine, or none for the whole matrix.")
         from distembed.model.matrices import similarity_array
 
         self._stage("weights")
-        return similarity_array(self._stages, centred)
+        return similarity_array(self._stages, bool(words[0]) if words else centred)
 
     def contexts(self) -> dask.bag.Bag:
         """Return the flattened RCE contexts: the dicts of `hierarchy`, each with its `sentence`."""
         from distembed.model.context_bag import context_rows
 
         return context_rows(self._stage("contexts"), self._manifest["options"]["window"])
-
-    def index(self, word: str) -> int | None:
-        """Return a word's row, or None if it is not in the vocabulary."""
-        row = self._rows.get(word)
-        return self._rows.get(self._spelling(word)) if row is None else row
-
-    def tokenise(self, text: str) -> list[str]:
-        """Split text as the model's corpus was split."""
-        lines = map(self._tokeniser, text.splitlines())
-        return [token for line in lines for token in with_phrases(line, self._phrases)]
-
-    def most_similar(
-        self,
-        positive: str | np.ndarray | Iterable[str | np.ndarray] = (),
-        negative: str | np.ndarray | Iterable[str | np.ndarray] = (),
-        topn: int = 10,
-    ) -> list[tuple[str, float]]:
-        """Return the nearest words and their cosines, best first, without the query's own.
-
-        The query is the sum of the `positive` words or vectors less the `negative` ones, each
-        at unit length.
-        """
-        terms: list[tuple[int, Any]] = [
-            (sign, term)
-            for sign, side in ((1, positive), (-1, negative))
-            for term in ([side] if isinstance(side, str) or _is_vector(side) else side)
-        ]
-        if not terms or topn < 1:
-            raise InputError("Give at least one word, and ask for at least one neighbour.")
-        query = sum(sign * unit(self[t] if isinstance(t, str) else t) for sign, t in terms)
-        own = [self.index(term) for _, term in terms if isinstance(term, str)]
-        found = nearest(self.vectors, self._lengths, np.asarray(query), topn, own)
-        return [(self.words[row], cosine) for row, cosine in found]
-
-    def analogy(self, a: str, b: str, c: str, topn: int = 10) -> list[tuple[str, float]]:
-        """Complete "a is to b as c is to ?" with the words nearest to `b - a + c`."""
-        return self.most_similar([b, c], [a], topn)
 
     def embed(
         self,
@@ -263,44 +222,40 @@ class Model:
     def info(self) -> dict[str, Any]:
         """Describe the model, its corpus, options and stages, in values that JSON can hold."""
         own = {"location": str(self._root), "release": self.release}
+        own["estimated_counts"] = self._has_estimated_counts
         return own | {"words": len(self), "dim": self.dim} | facts_of(self._manifest, self._stages)
 
-    def to_gensim(self) -> Any:
-        """Return the vectors as gensim `KeyedVectors`, with the corpus's counts."""
-        from gensim.models import KeyedVectors
+    def save(self, path: PathLike, *, storage_options: Mapping[str, Any] | None = None) -> Model:
+        """Copy the whole model to a folder or URL, and return the copy. `load` opens it."""
+        from distembed.model.whole_copy import save_stages
 
-        keyed = KeyedVectors(self.dim)
-        keyed.index_to_key, keyed.key_to_index = list(self.words), dict(self._rows)
-        keyed.vectors, keyed.expandos["count"] = np.array(self.vectors), np.array(self.counts)
-        return keyed
+        root = Location.of(path, storage_options)
+        if root != self._root:
+            save_stages(self._stages.values(), unreleased(self._manifest), root)
+        return load(path, storage_options=storage_options)
 
-    def export(self, path: PathLike, format: str = "word2vec") -> None:
+    def export(self, path: PathLike, format: str | None = None) -> None:
         """Write the vectors for another tool.
 
         Parameters
         ----------
         path
-            The file to write; for "projector", a folder.
+            The file or folder. Its name chooses the compression, and by default the format.
         format
-            "word2vec", "word2vec-binary", "glove", "gensim", "parquet" or "projector".
+            As for `distembed export`, such as "word2vec", "fasttext", "model2vec" or "spacy".
         """
-        if format not in EXPORTS:
-            raise InputError(f"--format cannot be {format!r}. Choose from {', '.join(EXPORTS)}.")
-        EXPORTS[format].write(self, Location.of(path, self._root.storage_options))
-
-    @cached_property
-    def _rows(self) -> dict[str, int]:
-        return dict(zip(self.words, range(len(self)), strict=True))
+        target = Location.of(path, self._root.storage_options)
+        EXPORTS[export_format(target.name, format)].write(self, target)
 
     @cached_property
     def _pooler(self) -> Pooler:
         from distembed.model.pooler import Pooler
         from distembed.tokens.phrase_table import PhraseTable
 
-        phrases, tokens = self._stages.get("phrases"), self._stages["vocabulary"].record["tokens"]
+        tokens = self._stages["vocabulary"].record["tokens"]
         return Pooler(
             self._tokeniser,
-            PhraseTable.load(phrases.location) if phrases else None,
+            [PhraseTable.of(phrases) for phrases, _ in self._phrases],
             self._rows,
             self.vectors,
             self.counts / tokens,
@@ -319,17 +274,6 @@ class Model:
     @cached_property
     def _subwords(self) -> Subwords | None:
         return Subwords.open(self._stages)
-
-    @cached_property
-    def _phrases(self) -> dict[tuple[str, str], float]:
-        if not (stage := self._stages.get("phrases")):
-            return {}
-        pairs = zip(stage.read("firsts"), stage.read("seconds"), strict=True)
-        return dict(zip(pairs, stage.read("scores").tolist(), strict=True))
-
-    @cached_property
-    def _lengths(self) -> np.ndarray:
-        return np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))
 
     def _entries(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
         """Return entries of the matrix that was decomposed, if the model has one."""
@@ -350,10 +294,6 @@ class Model:
                 found |= {manifest["stages"]["pooling"], *release.get("comparable", ())}
         return found
 
-    def _spelling(self, word: str) -> str:
-        spelling = self._tokeniser.normalise(word.strip())
-        return "_".join(spelling.split()) if "phrases" in self._stages else spelling
-
     def _first_words(self, count: int) -> list[str]:
         vocabulary = self._stages["vocabulary"]
         return vocabulary.array("words").take(vocabulary.read("targets")[:count]).tolist()
@@ -369,7 +309,3 @@ class Model:
             command = "rce" if name == "contexts" else "build"
             raise InputError(f"{self._root} has no {name} stage. `distembed {command}` makes one.")
         return self._stages[name]
-
-
-def _is_vector(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fiu"

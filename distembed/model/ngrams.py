@@ -34,6 +34,14 @@ def ngram_hashes(words: Collection[str], sizes: Sequence[int]) -> tuple[np.ndarr
     return hashes[room[:, None] >= sizes], np.append(0, np.cumsum(counts))
 
 
+def text_hashes(ngrams: Sequence[str]) -> np.ndarray:
+    """Hash n-grams that are spelled out."""
+    hashes, points = np.full(len(ngrams), _FNV_OFFSET), np.array(ngrams, str)
+    for column in points.view(np.uint32).reshape(len(ngrams), points.itemsize // 4).T:
+        hashes = np.where(column > 0, (hashes ^ column) * _FNV_PRIME, hashes)
+    return hashes
+
+
 def table_rows(
     table: np.ndarray, hashes: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +67,8 @@ class Subwords:
         """Open the table of the last step that has one."""
         for stage in (stages["vectors"], *reversed(list(stages.values()))):
             if sizes := stage.record.get("ngram_sizes"):
-                return cls(stage.read("ngrams"), stage.array("coefficients"), sizes)
+                kind = HashedSubwords if stage.record.get("fasttext_buckets") else cls
+                return kind(stage.read("ngrams"), stage.array("coefficients"), sizes)
         return None
 
     @cached_property
@@ -68,9 +77,25 @@ class Subwords:
 
     def guess(self, words: Sequence[str]) -> np.ndarray:
         """Return the unit vector that each spelling predicts, or zero if no n-gram is known."""
-        rows, offsets = table_rows(self.table, *ngram_hashes(words, self.sizes))
+        rows, offsets = self._rows_of(words)
         sums, sizes = np.zeros((len(words), self.stored.shape[1]), np.float32), np.diff(offsets)
         for step in range(sizes.max(initial=0)):
             longer = np.flatnonzero(sizes > step)
             sums[longer] += self.coefficients[rows[offsets[longer] + step]]
         return unit(sums)
+
+    def _rows_of(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        return table_rows(self.table, *ngram_hashes(words, self.sizes))
+
+
+class HashedSubwords(Subwords):
+    """fastText's buckets, in which every n-gram has a row."""
+
+    def _rows_of(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        from gensim.models.fasttext import ft_ngram_hashes
+
+        shape = min(self.sizes), max(self.sizes), self.stored.shape[0]
+        lists = [ft_ngram_hashes(word.encode(errors="replace").decode(), *shape) for word in words]
+        return np.array([row for own in lists for row in own], np.int64), np.cumsum(
+            [0, *map(len, lists)]
+        )

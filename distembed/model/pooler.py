@@ -19,8 +19,9 @@ from distembed.model.ngrams import Subwords
 from distembed.model.poolings.recursive import depths, recursive
 from distembed.model.rarity import Rarity
 from distembed.model.sentence_batch import Sentences
+from distembed.tokens.items import item_batches
 from distembed.tokens.phrase_table import PhraseTable
-from distembed.tokens.scanner import LINE_END, Tokens, from_lines, item_batches, one_line_each, scan
+from distembed.tokens.scanner import LINE_END, Tokens, scan
 from distembed.tokens.tokeniser import Tokeniser
 
 _BATCH_BYTES = 1 << 21
@@ -31,7 +32,7 @@ class Pooler:
     """What pooling needs of a model. A sentence's vector never depends on its batch."""
 
     tokeniser: Tokeniser
-    phrases: PhraseTable | None
+    phrases: Sequence[PhraseTable]
     rows: Mapping[str, int]
     vectors: np.ndarray
     frequencies: np.ndarray
@@ -54,7 +55,8 @@ class Pooler:
     def embed_items(
         self, sentences: Iterable[Any], options: PoolingOptions, normalise: bool
     ) -> np.ndarray:
-        if isinstance(sentences, bytes) or getattr(sentences, "ndim", 1) != 1:
+        integers = getattr(getattr(sentences, "dtype", None), "kind", "") in ("i", "u")
+        if isinstance(sentences, bytes) or getattr(sentences, "ndim", 1) > 1 + integers:
             raise InputError("Sentences must be a flat list of strings. Select one column.")
         parts = [self.embed(tokens, options, normalise) for tokens in self._scan(sentences)]
         if len(parts) == 1:
@@ -64,15 +66,23 @@ class Pooler:
     def width(self, options: PoolingOptions) -> int:
         return self.embed(LINE_END, options).shape[1]
 
+    def scan(self, text: bytes, split: bool) -> Tokens:
+        tokeniser, known = self.tokeniser, self.rows
+        if tokeniser.split != "vocabulary":
+            return scan(text, tokeniser, split)
+        tokens = scan(text, replace(tokeniser, keep_case=True), split)
+        if split:
+            return tokens.respelled(
+                lambda own: [tokeniser.known_form(own, known) or tokeniser.normalise(own)]
+            )
+        return tokens.respelled(lambda own: tokeniser.by_vocabulary(own, known))
+
     def _scan(self, sentences: Iterable[Any]) -> Iterator[Tokens]:
-        for batch in item_batches(sentences, _BATCH_BYTES):
-            if isinstance(batch[0], str):
-                yield scan(one_line_each(batch), self.tokeniser)
-            else:
-                yield from_lines(batch, self.tokeniser)
+        return (self.scan(own.lines(), own.split) for own in item_batches(sentences, _BATCH_BYTES))
 
     def sentences(self, tokens: Tokens, options: PoolingOptions) -> Sentences:
-        tokens = self.phrases.join(tokens) if self.phrases else tokens
+        for phrases in self.phrases:
+            tokens = phrases.join(tokens)
         spellings = tokens.spellings.to_list()
         table = self._word_table(spellings)
         return Sentences(tokens, spellings, *table, self.component, lambda: self.rarity, options)

@@ -18,12 +18,14 @@ from distembed.store.manifest import (
     fingerprint,
     publish,
     read_manifest,
+    unreleased,
 )
 from distembed.store.metadata import METADATA, write_group
+from distembed.tokens.phrase_lists import PHRASE_STAGES
 
 _WHOLE = ("vocabulary", "vectors", "pooling")
 _IN_PART = {
-    "phrases": ("firsts", "seconds", "scores"),
+    **dict.fromkeys(PHRASE_STAGES, ("firsts", "seconds", "scores")),
     "eigenpairs": ("eigenvalues", "residuals"),
     "subwords": ("ngrams", "coefficients"),
     "guidance": ("antonyms",),
@@ -68,8 +70,7 @@ def copy_slim(model: Model, root: Location) -> dict[str, Any]:
             folders[name] = _copy(stage, root, _IN_PART[name])
         else:
             dropped[name] = stage.brief()
-    own = {k: v for k, v in model._manifest.items() if k not in ("collection", "release")}
-    return own | {"stages": folders, "dropped": dropped}
+    return unreleased(model._manifest) | {"stages": folders, "dropped": dropped}
 
 
 def _publish_slim(model: Model, root: Location) -> None:

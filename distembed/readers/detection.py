@@ -10,7 +10,7 @@ from distembed.readers.fields import JSON_SUFFIXES, suffix_of
 from distembed.readers.layout import Layout, Reading
 from distembed.readers.text_files import OpenText
 
-_MARKUP = re.compile(r"(?i)<\?xml\s|<!doctype\s|<html[\s>]")
+_MARKUP = re.compile(r"(?i)<\?xml\s|<!doctype\s")
 
 
 def detect_layout(file: OpenText, reading: Reading) -> Layout:
@@ -29,7 +29,7 @@ def _format_of(file: OpenText, start: str, reading: Reading) -> str:
     name = next((n for n in READERS if READERS[n]().recognises(file, start, reading)), "text")
     if _MARKUP.match(start) and not READERS[name].takes_markup:
         raise InputError(
-            f"{file.location} is HTML, or XML other than a MediaWiki dump. Extract its text, or "
+            f"{file.location} is XML other than a MediaWiki dump. Extract its text, or "
             "pass --input-format text to count the markup too."
         )
     return name

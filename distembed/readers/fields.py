@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
@@ -9,11 +10,13 @@ from contextlib import suppress
 from typing import Any
 
 from distembed.errors import InputError
-from distembed.readers.archives import ARCHIVE_SUFFIXES
+from distembed.readers.archives import ARCHIVE_SUFFIXES, COLUMNAR_MAGICS
 from distembed.readers.layout import Layout, Reading
+from distembed.readers.record_paths import DEEPEST, NoTextError, text_at, text_paths, values_at
 from distembed.readers.text_files import OpenText
 
 TEXT_FIELDS = ("text", "content", "body", "sentence")
+_NESTED_FIELDS = (*TEXT_FIELDS, "tokens")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 FIRST_LINES = 10
 LONGEST_TITLE = 40
@@ -39,65 +42,88 @@ def chosen_fields(file: OpenText, fields: list[str], reading: Reading) -> tuple[
 def json_layout(name: str, file: OpenText, reading: Reading) -> Layout:
     fields, chosen = _json_fields(file.preview().lstrip()), reading.text_field
     # A field may first appear in a later record.
-    known = not chosen or chosen.lower() in map(str.lower, fields)
-    text_field = _text_field(file, fields, chosen) if known else chosen
-    return Layout(name, reading, text_field, reading.id_field)
-
-
-def json_record(record: Any, layout: Layout) -> tuple[Any, str] | str:
-    """Return the id and text of a parsed JSON value, or what is wrong with it."""
-    if not isinstance(record, dict):
-        return "is not a JSON object"
-    for field in filter(None, (layout.text_field, layout.id_field)):
-        if field not in record:
-            return f"has no field '{field}'"
-    text = text_of(record.get(layout.text_field))
-    return (
-        f"has no text in '{layout.text_field}'"
-        if text is None
-        else (record.get(layout.id_field), text)
+    later = chosen and not _below(fields, chosen)
+    return Layout(
+        name, reading, chosen if later else _text_field(file, fields, chosen), reading.id_field
     )
 
 
-def text_of(value: Any) -> str | None:
-    """Return a field's text, which may be null or a list of tokens, or None if it has none."""
-    if isinstance(value, str | None):
-        return value or ""
-    if isinstance(value, list) and all(isinstance(token, str) for token in value):
-        return " ".join(value)
-    return None
+def record_of(value: Any, layout: Layout) -> tuple[Any, str] | str:
+    """Return the id and text of a parsed record, or what is wrong with it."""
+    path = layout.text_field or ""
+    try:
+        if value is None and path:
+            return "is not a JSON object"
+        names = values_at(value, layout.id_field) if layout.id_field else [None]
+        return (names[0], text_at(value, path)) if names else f"has no field '{layout.id_field}'"
+    except NoTextError as error:
+        return str(error)
 
 
 def _json_fields(start: str) -> list[str]:
-    """Return the keys of the first whole objects, or else whatever looks like a key."""
+    """Return the paths in the first whole objects, or else as far as the start can be parsed."""
+    if re.match(r'[\[\s]*["\d]', start):
+        return [""]
     fields: list[str] = []
-    decoder, at = json.JSONDecoder(strict=False), 0
+    at = 0
     with suppress(ValueError, RecursionError):
         for _ in range(FIRST_LINES):
-            record, at = decoder.raw_decode(start, start.index("{", at))
-            fields += record
+            record, at = JSON.raw_decode(start, start.index("{", at))
+            fields += text_paths(record)
+    fields = fields or [
+        re.sub(r"(^|\.)item\b", "", path).lstrip(".") for path in parsed_paths(start)
+    ]
     return list(dict.fromkeys(fields or re.findall(r'[{,]\s*"([^"\\]*)"\s*:', start)))
 
 
+def parsed_paths(start: str) -> list[str]:
+    """Return the paths of the values in unfinished JSON, with the step "item" for a list."""
+    import ijson
+
+    paths, waiting = dict[str, None](), None
+    with suppress(ijson.JSONError, UnicodeError):
+        for path, event, value in ijson.parse(io.BytesIO(start.encode(errors="replace"))):
+            waiting = f"{path}.{value}".lstrip(".") if event == "map_key" else None
+            if path.count(".") > DEEPEST:
+                break
+            if event in ("string", "number", "null", "boolean"):
+                paths[path] = None
+    return [*paths, *filter(None, [waiting])]
+
+
+def _below(fields: list[str], path: str) -> list[str]:
+    return [own for own in fields if f"{own.lower()}.".startswith(f"{path.lower()}.")]
+
+
 def _text_field(file: OpenText, fields: list[str], chosen: str | None) -> str:
-    if chosen:
+    """A path that stops short of the text goes on as if none were given."""
+    if chosen and (chosen.lower() in map(str.lower, fields) or not _below(fields, chosen)):
         return _named(file, fields, chosen, "--text-field")
-    likely = [field for field in fields if field.lower() in TEXT_FIELDS] or fields
-    if len(likely) != 1:
+    fields = _below(fields, chosen) if chosen else fields
+    choices = (
+        [field for field in fields if field.lower() in TEXT_FIELDS],
+        [field for field in fields if field.lower().rpartition(".")[2] in _NESTED_FIELDS],
+        fields,
+    )
+    if len(likely := next(filter(None, choices), [])) != 1:
         raise unclear(file, fields, "--text-field")
     return likely[0]
 
 
 def _named(file: OpenText, fields: list[str], name: str, flag: str) -> str:
     matches = [name] if name in fields else [f for f in fields if f.lower() == name.lower()]
-    if not matches:
+    if not matches and re.sub(r"\.\d+\b", "", name) not in fields:
         raise unclear(file, fields, flag)
-    return matches[0]
+    return matches[0] if matches else name
 
 
 def unclear(file: OpenText, fields: list[str], flag: str) -> InputError:
-    shown = ", ".join(field[:LONGEST_TITLE] for field in fields[:20]) or "(none)"
+    shown = ", ".join(field[: 2 * LONGEST_TITLE] for field in fields[:20]) or "(none)"
+    advice = (
+        ": by its number from 1 in a table without a header. To read every line whole, pass "
+        "--input-format text"
+    )
+    is_delimited = not file.head.lstrip().startswith((b"{", b"[", *COLUMNAR_MAGICS))
     return InputError(
-        f"{file.location} has the fields {shown}. Name one with {flag}: by its number from 1 in a "
-        "table without a header. To read every line whole, pass --input-format text."
+        f"{file.location} has the fields {shown}. Name one with {flag}{advice * is_delimited}."
     )

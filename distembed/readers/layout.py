@@ -62,6 +62,7 @@ class Layout:
     """What was detected about one file.
 
     A table's `header_line` is -1 if it has no header. A file that is whole ends in its `closing`.
+    A `wrapper` is the path to the list of records within one JSON object.
     """
 
     format: str
@@ -72,6 +73,10 @@ class Layout:
     header_line: int = -1
     columns: Sequence[str] = ()
     closing: str = ""
+    wrapper: str = ""
+
+    def detected(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "reading"}
 
     @property
     def is_table(self) -> bool:
@@ -101,7 +106,7 @@ Records = Iterator[tuple[Any, str] | MalformedRecordError]
 class Format:
     """A format that can be cut without reading it from its start. `READERS` lists them all."""
 
-    takes_markup = False
+    takes_markup = is_binary = has_fields = False
 
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
         """Judge by the file's name, or by the `start` of its text."""
@@ -133,3 +138,29 @@ class TableFormat(Format):
         """Its blocks are its records as JSON."""
         for record in json.loads(block):
             yield (record[0], record[1]) if record else MalformedRecordError("is broken", 0)
+
+
+class DocumentFormat(TableFormat):
+    """A format whose file is parsed whole, as one document."""
+
+    def records(self, file: OpenText, layout: Layout) -> Iterator[Record]:
+        content = bytearray()
+        for piece in file.pieces():
+            content += piece
+            if len(content) > file.limit.size:
+                raise file.limit.exceeded(file.location, "as one document")
+        yield None, content.decode()
+
+    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> Records:
+        for record in super().extract(block, layout, tally):
+            try:
+                yield (
+                    record
+                    if isinstance(record, MalformedRecordError)
+                    else (None, self.text_of(record[1]))
+                )
+            except MalformedRecordError as error:
+                yield error
+
+    def text_of(self, document: str) -> str:
+        raise NotImplementedError

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from distembed.errors import InputError
+from distembed.readers.formats import smart
 from distembed.readers.small_tables import table_rows
 from distembed.readers.text_files import open_text
 from distembed.store.location import Location
@@ -37,6 +38,8 @@ def _entries(location: Location, lines: list[str]) -> Iterator[Entry]:
     first = filled[0][1] if filled else ""
     if re.match(r'\{\s*"', first):
         return (_record(location, number, _parsed(location, number, own)) for number, own in filled)
+    if smart.OPENING.match(" ".join(own for _, own in filled[:3])):  # Judgements go by position.
+        return ((str(n), own) for n, own in enumerate(smart.smart_texts("\n".join(lines)), 1))
     if re.match(r"(?i)<(top|doc)\b", first):
         return _tagged(location, "\n".join(lines))
     for (number, line), delimiter in product(filled[:3], "\t,;"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -16,13 +16,15 @@ from distembed.readers.archives import ARCHIVE_SUFFIXES, NotTextError
 from distembed.readers.blocks import Block, read_block, stream_blocks
 from distembed.readers.detection import detect_layout
 from distembed.readers.layout import Layout, Reading
+from distembed.readers.parcels import Parcel, write_parcels
 from distembed.readers.source_file import SourceFile
+from distembed.readers.whole_files import is_container, whole_file
 from distembed.store.arrays import read_array, write_array
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes, write_group
 
 Cut = dict[str, Any]
-_USUAL_COMPRESSION = 3
+_USUAL_COMPRESSION, _MOST_SHARES = 3, 8
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,7 @@ class Stretch:
             yield Block(content, location, self.layout, self.span[0], last)
 
 
-Partition = SmallFiles | Stretch
-
-
-def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
-    try:
-        with file.text(reading) as text:
-            layout = detect_layout(text, reading)
-            tally[account.kind_of(text, layout)] += 1
-            yield from stream_blocks(text, layout)
-    except NotTextError:
-        if not reading.skips_files:
-            raise
-        tally[account.NOT_TEXT] += 1
+Partition = SmallFiles | Stretch | Parcel
 
 
 def plan_partitions(
@@ -88,7 +78,9 @@ def plan_partitions(
     """
     known, cut = known or {}, partial(_cut, reading, unpacked)
     large = {at: f for at, f in enumerate(files) if f.size > reading.size and at not in known}
-    cuts = dict(zip(large, run(cut, list(large.values())), strict=True))
+    shares = {at: _shares_of(file, reading) for at, file in large.items()}
+    found = iter(run(cut, [(large[at], own) for at in large for own in shares[at]]))
+    cuts = {at: [next(found) for _ in own] for at, own in shares.items()}
     partitions: list[Any] = []
     group: list[SourceFile] = []
     load = 0
@@ -99,7 +91,7 @@ def plan_partitions(
         if at in known:
             partitions += known[at]
         elif at in large:
-            partitions += _stretches(file, cuts[at], reading, unpacked)
+            partitions += _partitions_of(file, cuts[at], reading, unpacked)
         else:
             group.append(file)
             packed = file.location.name.endswith(ARCHIVE_SUFFIXES)
@@ -107,11 +99,26 @@ def plan_partitions(
     return [*partitions, SmallFiles(group, reading)] if group else partitions
 
 
-def _cut(reading: Reading, unpacked: Location, file: SourceFile) -> Cut | None:
+def _shares_of(file: SourceFile, reading: Reading) -> list[tuple[int, int]]:
+    """Only a zip archive can be unpacked from several places at once."""
+    is_zip = file.location.name.lower().endswith(".zip")
+    count = min(_MOST_SHARES, file.size // reading.size) if is_zip else 1
+    return [(share, count) for share in range(count)]
+
+
+def _cut(
+    reading: Reading, unpacked: Location, job: tuple[SourceFile, tuple[int, int]]
+) -> Cut | None:
     """Find a large file's blocks. An archive is unpacked once, so that all workers get work."""
-    place = _unpacked_at(unpacked, file, reading)
+    file, share = job
+    place = _unpacked_at(unpacked, file, reading, share[0])
     if earlier := read_attributes(place):
         return earlier
+    if is_container(file, reading):
+        write_group(place, parcels := write_parcels(file, reading, share, place))
+        return parcels
+    if share[0]:
+        return None
     try:
         with file.text(reading) as text:
             layout = detect_layout(text, reading)
@@ -122,15 +129,34 @@ def _cut(reading: Reading, unpacked: Location, file: SourceFile) -> Cut | None:
                 edges[number:] = block.offset, block.offset + len(block.content)
     except NotTextError:
         return None  # Whoever reads it refuses or skips it.
-    found = {f.name: getattr(layout, f.name) for f in fields(layout) if f.name != "reading"}
-    cut = {"layout": found, "kind": account.kind_of(text, layout), "edges": edges, "copy": unpack}
+    cut = {
+        "layout": layout.detected(),
+        "kind": account.kind_of(text, layout),
+        "edges": edges,
+        "copy": unpack,
+    }
     if unpack:
         write_group(place, cut)
     return cut
 
 
-def _unpacked_at(unpacked: Location, file: SourceFile, reading: Reading) -> Location:
-    return unpacked / f"{file.key}-{reading.size}"
+def _unpacked_at(
+    unpacked: Location, file: SourceFile, reading: Reading, share: int = 0
+) -> Location:
+    return unpacked / f"{file.key}-{reading.size}-{share}"
+
+
+def _partitions_of(
+    file: SourceFile, cuts: list[Any], reading: Reading, unpacked: Location
+) -> Sequence[Partition]:
+    if "parcels" not in (cuts[0] or {}):
+        return _stretches(file, cuts[0], reading, unpacked)
+    parcels = [
+        (_unpacked_at(unpacked, file, reading, share) / at, {} if at else cut["tally"])
+        for share, cut in enumerate(cuts)
+        for at in range(cut["parcels"])
+    ]
+    return [Parcel(file, reading, at, len(parcels), *own) for at, own in enumerate(parcels)]
 
 
 def _stretches(

@@ -9,10 +9,12 @@ import numpy as np
 from distembed.readers import account
 from distembed.readers.archives import NotTextError
 from distembed.readers.blocks import read_block, stream_blocks
+from distembed.readers.containers import members_of, reported
 from distembed.readers.detection import detect_layout
 from distembed.readers.formats.parquet_table import open_parquet
 from distembed.readers.layout import Reading
 from distembed.readers.source_file import SourceFile
+from distembed.readers.whole_files import blocks_of, is_container, member_text
 
 _PLACES, _BYTES_PER_PLACE = 12, 2 << 20
 
@@ -40,6 +42,8 @@ def sample_text(files: Sequence[SourceFile], reading: Reading) -> Iterator[tuple
 def _some_of(file: SourceFile, reading: Reading, most: int) -> tuple[list[bytes], float]:
     """Return the text of some blocks, and the share of the file that they are."""
     tally: Counter[str] = Counter()
+    if is_container(file, reading):
+        return _some_members(file, reading, most * reading.size)
     with file.text(reading) as text:
         layout = detect_layout(text, reading)
         if text.has_ranges and not layout.is_table and file.size > most * reading.size:
@@ -56,3 +60,14 @@ def _some_of(file: SourceFile, reading: Reading, most: int) -> tuple[list[bytes]
                     return texts, tally[account.DOCUMENTS] / open_parquet(text).metadata.num_rows
                 return texts, min(1, text.stored.tell() / max(file.size, 1))
     return texts, 1
+
+
+def _some_members(file: SourceFile, reading: Reading, most: int) -> tuple[list[bytes], float]:
+    text, tally = bytearray(), Counter[str]()
+    with file.open() as stored, reported(file.location):
+        for member in members_of(file.location, stored, file.size, tally):
+            for block in blocks_of(member_text(file.location, member, reading), reading, tally):
+                text += block.text(tally)
+                if len(text) > most:
+                    return [bytes(text)], min(1, stored.tell() / max(file.size, 1))
+    return [bytes(text)], 1

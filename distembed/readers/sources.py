@@ -13,11 +13,11 @@ from typing import Any
 
 from distembed.errors import InputError
 from distembed.readers import account
+from distembed.readers.side_files import is_bookkeeping, kinds_beside, side_kind
 from distembed.readers.source_file import SourceFile
 from distembed.store.location import Location, PathLike
 from distembed.store.metadata import METADATA
 
-_HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
 _STAMPS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "updated", "created")
 # What is at a place: a file, or the names in a folder, each with the file if it is known to be one.
 Entry = SourceFile | dict[str, SourceFile | None]
@@ -66,6 +66,7 @@ def _walk(
     pattern: list[str],
     ancestors: frozenset[str],
     left_out: Counter[str],
+    kinds: frozenset[str] = frozenset(),
 ) -> Iterator[SourceFile]:
     """Yield the files at or below what matches, without hidden ones and Zarr stores."""
     if isinstance(entry, SourceFile):
@@ -73,7 +74,11 @@ def _walk(
         return
     if METADATA in entry or _identity(place) in ancestors:
         return
+    kinds |= kinds_beside(entry)
     for name in sorted(entry):
+        if set(pattern) <= {"*", "**"} and (kind := side_kind(name, kinds)):
+            left_out[kind] += 1
+            continue
         for rest in _after(name, pattern):
             if is_bookkeeping(name) and not any(part.startswith(name[0]) for part in pattern[:2]):
                 left_out[account.BOOKKEEPING] += name.startswith("_") and not rest[1:]
@@ -86,7 +91,9 @@ def _walk(
             ):
                 continue
             own = entry[name] or _entry(place / name)
-            yield from _walk(place / name, own, rest, ancestors | {_identity(place)}, left_out)
+            yield from _walk(
+                place / name, own, rest, ancestors | {_identity(place)}, left_out, kinds
+            )
 
 
 def _after(name: str, pattern: list[str]) -> list[list[str]]:
@@ -96,11 +103,6 @@ def _after(name: str, pattern: list[str]) -> list[list[str]]:
     if pattern[0] == "**":
         return [*_after(name, pattern[1:]), pattern] if pattern[1:] else [[]]
     return [pattern[1:]] if fnmatch.fnmatch(name, pattern[0]) else []
-
-
-def is_bookkeeping(name: str) -> bool:
-    """Spark and Hadoop start theirs with "_", which pyarrow leaves out too."""
-    return name.startswith((".", "_")) or name.lower() in _HIDDEN_ON_WINDOWS
 
 
 def _identity(place: Location) -> str:
@@ -130,6 +132,8 @@ def _entry(place: Location) -> Entry:
         if stat.S_ISDIR((status := os.stat(place.url)).st_mode):
             return dict.fromkeys(os.listdir(place.url))
     except OSError as error:
+        if os.path.islink(place.url) and "annex/objects" in os.readlink(place.url):
+            raise InputError(f"{place} is a git-annex placeholder. Run `git annex get`.") from None
         raise InputError(f"Cannot read {place}: {error.strerror}. Fix or remove it.") from None
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{place} is a pipe or a device. Save the text to a file first.")

@@ -5,14 +5,15 @@ from __future__ import annotations
 import codecs
 import io
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 from distembed.errors import InputError
-from distembed.readers.archives import PARQUET_MAGIC, NotTextError, open_bytes
+from distembed.readers.archives import COLUMNAR_MAGICS, ContainerError, NotTextError, open_bytes
 from distembed.store.location import Location
 
 HEAD_BYTES = 1 << 16
@@ -32,25 +33,33 @@ _BYTE_ORDER_MARKS = {
 }
 _WITHOUT_MARK = {"utf-16": "utf-16-le", "utf-32": "utf-32-le", "utf-8-sig": "utf-8"}
 _ONE_BYTE_ENCODING = re.compile(r"iso8859|cp125|mac-")
-_XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']((?:iso-8859|windows)-\d+)""", re.I)
 _BINARY_KINDS = {
     rb"%PDF-\d": "a PDF",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
     rb"\{\\rtf1|\xd0\xcf\x11\xe0": "an office document",
-    rb"(?s).{257}ustar[\x00 ]": "a tar archive",
     rb"\x1f\x8b": "an archive within an archive",
     rb"\x80[\x02-\x05]": "a pickle, which is never opened",
 }
+_PLACEHOLDERS = {
+    b"version https://git-lfs": ("Git LFS", "git lfs pull"),
+    b"/annex/objects/": ("git-annex", "git annex get"),
+    b"outs:\n- md5: ": ("DVC", "dvc pull"),
+}
+_LONGEST_PLACEHOLDER = 1024
 _MOST_NULS, _CONTROL_BYTE = 0.05, re.compile(rb"[\x01-\x08\x0e-\x19]")
 _WIDE_TEXT = re.compile(rb"(?:[\t-~]\x00){3}|(?:\x00[\t-~]){3}")
 
 
 @dataclass(frozen=True)
 class RecordLimit:
-    """The longest record that may be read, and if memory is why, what the longest of all needs."""
+    """The longest record that may be read, and if memory is why, what the longest of all needs.
+
+    `room` is the memory in which a file must be unpacked.
+    """
 
     size: int = LONGEST_RECORD
     full_need: str = ""
+    room: float = math.inf
 
     def exceeded(self, location: Location, where: str) -> InputError:
         fact = f"{location} has a record of over {self.size / (1 << 20):.3g} MiB {where}"
@@ -84,9 +93,13 @@ class OpenText:
     def preview(self) -> str:
         return self.head.decode(self.encoding, "replace")
 
+    def rewound(self) -> IO[bytes]:
+        """Return the bytes from the start, for a format that reads them itself."""
+        return io.BufferedReader(_Resumed(io.BytesIO(self.head), self.stream))
+
     def check_head(self) -> None:
         """Raise if the first bytes are invalid."""
-        if not self.head.startswith(PARQUET_MAGIC):
+        if not self.head.startswith((*COLUMNAR_MAGICS, b"WARC/")):
             next(self.pieces())
 
     def pieces(self) -> Iterator[bytes]:
@@ -120,6 +133,17 @@ class OpenText:
             yield f"{unfinished}\n"
 
 
+class _Resumed(io.RawIOBase):
+    def __init__(self, *streams: Any) -> None:
+        self._streams = streams
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._streams[0].readinto(buffer) or self._streams[1].readinto(buffer)
+
+
 class UndecodableError(InputError):
     """Bytes that are not valid in the file's encoding."""
 
@@ -143,11 +167,17 @@ def open_text(
     stored: IO[bytes] | None = None,
 ) -> Iterator[OpenText]:
     """Open a file as text. What the file says of itself overrules `encoding`."""
-    with open_bytes(location, stored) as (stream, compression, stored):
+    with open_bytes(location, stored, (limit or RecordLimit()).room) as (
+        stream,
+        compression,
+        stored,
+    ):
         head = stream.read(HEAD_BYTES)
         mark = next((mark for mark in _BYTE_ORDER_MARKS if head.startswith(mark)), b"")
         encoding = _BYTE_ORDER_MARKS.get(mark) or _encoding_of(head, encoding)
-        if not mark and not head.startswith(PARQUET_MAGIC):
+        if is_tar(head):
+            raise ContainerError(location, "tar")
+        if not mark and not head.startswith((*COLUMNAR_MAGICS, b"WARC/")):
             _refuse_binary(location, head, wide=encoding.startswith(("utf-16", "utf-32")))
         found = compression, encoding, len(mark), head[len(mark) :]
         yield OpenText(location, *found, stream, stored, skip_bad, limit or RecordLimit())
@@ -155,9 +185,11 @@ def open_text(
 
 def _encoding_of(head: bytes, given: str | None) -> str:
     name = codecs.lookup(given or "utf-8").name
-    if not given and (declared := _XML_ENCODING.match(head)):
-        with suppress(LookupError):
-            name = codecs.lookup(declared[1].decode()).name
+    if not given and head.lstrip().startswith(b"<"):
+        from w3lib.encoding import html_body_declared_encoding
+
+        declared = html_body_declared_encoding(head) or name
+        name = name if declared.startswith("utf") else declared  # Without a mark, those are wrong.
     if _ONE_BYTE_ENCODING.match(name):
         # Such an encoding accepts any bytes, and would garble the UTF-8 files of a mixed folder.
         with suppress(UnicodeDecodeError):
@@ -168,14 +200,21 @@ def _encoding_of(head: bytes, given: str | None) -> str:
     return _WITHOUT_MARK.get(name, name)
 
 
+def is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]
+
+
 def _refuse_binary(location: Location, head: bytes, wide: bool) -> None:
-    kind = next((kind for form, kind in _BINARY_KINDS.items() if re.match(form, head)), None)
-    if not kind and not wide and _WIDE_TEXT.match(head):
+    for start, (kind, command) in _PLACEHOLDERS.items():
+        if head.startswith(start) and len(head) < _LONGEST_PLACEHOLDER:
+            raise InputError(f"{location} is a {kind} placeholder, not the data. Run `{command}`.")
+    found = next((kind for form, kind in _BINARY_KINDS.items() if re.match(form, head)), None)
+    if not found and not wide and _WIDE_TEXT.match(head):
         raise InputError(f"{location} looks like UTF-16 without a mark. Pass --encoding utf-16.")
     # A stray NUL is common in logs and crawls. Binary files have more, or other control bytes.
     nuls = 0 if wide else head.count(0)
-    if kind or (nuls and (nuls > _MOST_NULS * len(head) or _CONTROL_BYTE.search(head))):
-        kind = kind or "a binary file, or UTF-16 that needs --encoding"
+    if found or (nuls and (nuls > _MOST_NULS * len(head) or _CONTROL_BYTE.search(head))):
+        kind = found or "a binary file, or UTF-16 that needs --encoding"
         raise NotTextError(f"{location} is {kind}. Extract its text, or leave it out.")
 
 

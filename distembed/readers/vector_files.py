@@ -1,97 +1,203 @@
-"""Reading other tools' vectors: word2vec text or binary, and GloVe text."""
+"""Reading other tools' vectors: word2vec's binary, and text from programs and spreadsheets."""
 
+import csv
 import itertools
 import re
-from collections.abc import Iterator
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO
 
 import numpy as np
 
 from distembed.errors import InputError
 from distembed.readers.archives import open_bytes
-from distembed.readers.text_files import open_text
+from distembed.readers.containers import open_member
+from distembed.readers.text_files import BAD_BYTES_MARK, MARKING, open_text
 from distembed.store.location import Location
 
 Entry = tuple[str, np.ndarray]
+Splitter = Callable[[str], list[str]]
 _HEADER = re.compile(rb"(\d{1,12}) (\d{1,9}) *\r?\n")
-_NUMBER = re.compile(rb"[-+.\deEnaif]+")
-_PEEK_BYTES = 1 << 16
-_LONGEST_WORD_BYTES = 4096
+_WRITTEN_OUT = re.compile(rb"[-+.\deEnaif]+")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|-?inf|nan")
+_PEEK_BYTES, _LONGEST_WORD_BYTES, _SHORTEST_CUT, _FIRST_LINES = 1 << 16, 4096, 48, 12
 
 
-def read_vector_file(location: Location, encoding: str | None) -> Iterator[Entry]:
-    """Yield each word with its vector. The format is detected from the content."""
-    with open_bytes(location) as (stream, *_):
-        head = stream.read(_PEEK_BYTES)
-    if head.startswith(b"\x80"):
-        raise InputError(
-            f"{location} is a pickle, which can run code when it is opened. Load it in gensim, and "
-            "import what save_word2vec_format writes."
+@dataclass(frozen=True)
+class VectorFile:
+    """A file, or a `member` of an archive. Reading it counts what is `skipped`."""
+
+    location: Location
+    member: str | None
+    encoding: str | None
+    skip_bad: bool
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return open_member(self.location, self.member)
+
+    def head(self) -> bytes:
+        with self.open() as stored, open_bytes(self.location, stored) as (stream, *_):
+            return stream.read(_PEEK_BYTES)
+
+    def entries(self) -> Iterator[Entry]:
+        """Yield each word with its vector. The format is detected from the content."""
+        if (head := self.head()).startswith(b"\x80"):
+            raise InputError(
+                f"{self.location} is a pickle, which can run code when it is opened. Load it in "
+                "gensim, and import what save_word2vec_format writes."
+            )
+        header = _HEADER.match(head)
+        binary = header and not _ends_in_numbers(head[header.end() :], min(int(header[2]), 8))
+        return self._with_sound_words(self._binary(header) if header and binary else self._text())
+
+    def _with_sound_words(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        """word2vec's own program cuts a long word after so many bytes, even within a character."""
+        for number, (word, vector) in enumerate(entries, 1):
+            start, mark, rest = word.partition(BAD_BYTES_MARK)
+            if not mark:
+                yield word, vector
+            elif not rest and (len(start) >= _SHORTEST_CUT or not start.isascii()):
+                self.skipped["words that were cut within a character"] += 1
+            else:
+                fault = (
+                    f"Word {number:,} of {self.location} is not valid {self.encoding or 'utf-8'}."
+                )
+                self._refuse(
+                    "words with invalid bytes", f"{fault} If no word is UTF-8, pass --encoding"
+                )
+
+    def _refuse(self, reason: str, message: str) -> None:
+        if not self.skip_bad:
+            raise InputError(f"{message}; --skip-bad skips and counts {reason}.")
+        self.skipped[reason] += 1
+
+    def _text(self) -> Iterator[Entry]:
+        with (
+            self.open() as stored,
+            open_text(self.location, self.encoding, True, None, stored) as file,
+        ):
+            lines = (
+                (n, own.rstrip(" \t\n"))
+                for n, own in enumerate(file.lines(), 1)
+                if own.strip(" \t\n,;")
+            )
+            if not (first := list(itertools.islice(lines, _FIRST_LINES))):
+                return
+            promised, found = None, 0
+            if sizes := re.fullmatch(r"\s*(\d{1,12})\s+(\d{1,9})", first[0][1]):
+                (promised, dim), start = map(int, sizes.groups()), 1
+                split: Splitter = partial(_at_spaces, dim)
+            else:
+                split, dim, start = _table_of([line for _, line in first])
+            for number, line in itertools.chain(first[start:], lines):
+                found += 1
+                if entry := _parsed(split(line), dim):
+                    yield entry
+                else:
+                    fault = f"Line {number:,} of {self.location} is not a word"
+                    self._refuse(
+                        "broken lines", f"{fault} and {max(dim, 1)} numbers. Give a file of vectors"
+                    )
+            if promised not in (None, found):
+                raise self._miscounted(promised, found)
+
+    def _binary(self, header: re.Match[bytes]) -> Iterator[Entry]:
+        promised, size = int(header[1]), 4 * int(header[2])
+        with self.open() as stored, open_bytes(self.location, stored) as (stream, *_):
+            stream.read(header.end())
+            buffer, at = b"", 0
+            for found in range(promised):
+                if len(buffer) - at < size + _LONGEST_WORD_BYTES:
+                    buffer, at = buffer[at:] + stream.read(max(1 << 20, min(size, 1 << 24))), 0
+                space = buffer.find(b" ", at, at + _LONGEST_WORD_BYTES)
+                if space < 0 or space + 1 + size > len(buffer):
+                    raise self._miscounted(promised, found)
+                word = buffer[at:space].lstrip(b"\n").decode(self.encoding or "utf-8", MARKING)
+                yield word, np.frombuffer(buffer, "<f4", size // 4, space + 1)
+                at = space + 1 + size
+            if (buffer[at:] + stream.read(_PEEK_BYTES)).strip():
+                raise InputError(
+                    f"{self.location} goes on after its {promised:,} words. Fetch it again."
+                )
+
+    def _miscounted(self, promised: int | None, found: int) -> InputError:
+        return InputError(
+            f"{self.location} announces {promised:,} words but has {found:,}. Fetch it again."
         )
-    if head.startswith(b"\xba\x16\x4f\x2f"):
-        raise InputError(f"{location} is a fastText model. Import its .vec file.")
-    header = _HEADER.match(head)
-    if header and not _ends_in_numbers(head[header.end() :], min(int(header[2]), 8)):
-        return _binary(location, header, encoding or "utf-8")
-    return _text(location, encoding)
 
 
 def _ends_in_numbers(text: bytes, count: int) -> bool:
     """Whether the first line has a word, and then at least `count` numbers written out."""
     fields = text.lstrip().partition(b"\n")[0].split()[1:]
     numbers = fields[max(0, len(fields) - count) :]
-    return len(numbers) == count and all(map(_NUMBER.fullmatch, numbers))
+    return len(numbers) == count and all(map(_WRITTEN_OUT.fullmatch, numbers))
 
 
-def _text(location: Location, encoding: str | None) -> Iterator[Entry]:
-    with open_text(location, encoding) as file:
-        lines = (
-            (n, line.rstrip(" \t\n")) for n, line in enumerate(file.lines(), 1) if line.strip()
-        )
-        if not (first := next(lines, None)):
-            return
-        fields = first[1].split()
-        if len(fields) == 2 and all(field.isdecimal() and len(field) < 13 for field in fields):
-            promised, dim = map(int, fields)
-        else:
-            promised, dim, lines = None, len(fields) - 1, itertools.chain([first], lines)  # type: ignore[assignment]
-        found = 0
-        for found, (number, line) in enumerate(lines, 1):  # noqa: B007
-            word, *numbers = line.replace("\t", " ").rsplit(" ", dim)
-            try:
-                with np.errstate(over="ignore"):  # The importer refuses what is not finite.
-                    vector = np.array(numbers, np.float32)
-            except ValueError:
-                vector = np.empty(0, np.float32)
-            if len(vector) != dim or dim < 1:
-                raise InputError(
-                    f"Line {number:,} of {location} is not a word and {max(dim, 1)} numbers. "
-                    "Give a word2vec or GloVe file."
-                )
-            yield word, vector
-        if promised not in (None, found):
-            raise _miscounted(location, promised, found)
+def _at_spaces(dim: int, line: str) -> list[str]:
+    """A word may hold spaces, as some of GloVe's do."""
+    return (
+        re.sub(r"[ \t]+", " ", line).rsplit(" ", dim)
+        if "\t" in line or "  " in line
+        else line.rsplit(" ", dim)
+    )
 
 
-def _binary(location: Location, header: re.Match[bytes], encoding: str) -> Iterator[Entry]:
-    promised, size = int(header[1]), 4 * int(header[2])
-    with open_bytes(location) as (stream, *_):
-        stream.read(header.end())
-        buffer, at = b"", 0
-        for found in range(promised):
-            if len(buffer) - at < size + _LONGEST_WORD_BYTES:
-                buffer, at = buffer[at:] + stream.read(max(1 << 20, min(size, 1 << 24))), 0
-            space = buffer.find(b" ", at, at + _LONGEST_WORD_BYTES)
-            if space < 0 or space + 1 + size > len(buffer):
-                raise _miscounted(location, promised, found)
-            try:
-                word = buffer[at:space].lstrip(b"\n").decode(encoding)
-            except UnicodeDecodeError:
-                raise InputError(
-                    f"Word {found + 1:,} of {location} is not valid {encoding}. Pass --encoding."
-                ) from None
-            yield word, np.frombuffer(buffer, "<f4", size // 4, space + 1)
-            at = space + 1 + size
+def _quoted(delimiter: str, line: str) -> list[str]:
+    try:
+        escape = "\\" if delimiter == " " else None  # As R's write.table has it.
+        return next(csv.reader([line], delimiter=delimiter, escapechar=escape, strict=True))
+    except csv.Error:
+        return line.split(delimiter)
 
 
-def _miscounted(location: Location, promised: int | None, found: int) -> InputError:
-    return InputError(f"{location} announces {promised:,} words but has {found:,}. Fetch it again.")
+def _table_of(lines: list[str]) -> tuple[Splitter, int, int]:
+    """Return how to split a line, the vectors' length, and how many lines are titles."""
+    splitters: list[Splitter] = [
+        partial(_at_spaces, -1),
+        *(partial(_quoted, mark) for mark in ";,"),
+    ]
+    if all(line.startswith('"') for line in lines[-2:]):
+        splitters[:0] = [partial(_quoted, mark) for mark in "\t "]
+
+    def length(split: Splitter) -> int:
+        return max(statistics.multimode(_numbers_in(split(line)) for line in lines))
+
+    dim = length(split := max(splitters, key=length))
+    rows = [split(line) for line in lines]
+    start = next(
+        (at for at, row in enumerate(rows[:3]) if _numbers_in(row) and not _is_header(row)), 0
+    )
+    if [row[0] for row in rows[start:]] in (
+        [str(n + first) for n in range(len(rows) - start)] for first in (0, 1)
+    ) and all(len(row) == dim + 2 for row in rows[start:]):
+        return (lambda line: split(line)[1:]), dim, start  # R and pandas number their rows.
+    return partial(_at_spaces, dim) if split is splitters[-3] else split, dim, start
+
+
+def _numbers_in(fields: list[str]) -> int:
+    return len([*itertools.takewhile(lambda own: _NUMBER.fullmatch(own.strip()), fields[:0:-1])])
+
+
+def _is_header(fields: list[str]) -> bool:
+    """pandas calls its columns 0, 1, 2."""
+    numbers = [field.strip() for field in fields[-_numbers_in(fields) :]]
+    named = fields[0].lower() in ("", "word", "token", "term")
+    return named and numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
+
+
+def _parsed(fields: list[str], dim: int) -> Entry | None:
+    if len(fields) != dim + 1 or dim < 1:
+        return None
+    numbers = (
+        [own.replace(",", ".") for own in fields[1:]] if "," in "".join(fields[1:]) else fields[1:]
+    )
+    try:
+        with np.errstate(over="ignore"):  # The importer refuses what is not finite.
+            return fields[0], np.array(numbers, np.float32)
+    except ValueError:
+        return None

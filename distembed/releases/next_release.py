@@ -10,7 +10,7 @@ from distembed.centre_embedding.rce_model import rce_stages
 from distembed.config import BuildOptions, ModelOptions, RceOptions
 from distembed.config.extensions import EXPORTS
 from distembed.contexts.pipeline import describe_model
-from distembed.corpus.tokenisation import Sources
+from distembed.corpus.given_texts import Sources
 from distembed.errors import DamagedModelError, InputError
 from distembed.model.model import Model
 from distembed.readers.account import describe

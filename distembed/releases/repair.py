@@ -9,7 +9,7 @@ from itertools import takewhile
 from distembed.config import Workers
 from distembed.config.extensions import EXPORTS
 from distembed.contexts.pipeline import describe_model
-from distembed.corpus.tokenisation import Sources
+from distembed.corpus.given_texts import Sources
 from distembed.errors import DamagedModelError, InputError
 from distembed.model.model import Model
 from distembed.releases.alignment import align

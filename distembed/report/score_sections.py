@@ -30,7 +30,9 @@ def benchmarks_section(model: Model, benchmarks: Benchmarks) -> Section:
         if result["score"] is not None and (isinstance(benchmark, Pairs) or "sections" in result):
             note = f"{_MEASURES[result['kind']]} {result['score']:.3f}, covering {coverage}"
             figure = (
-                _scatter(model, benchmark) if isinstance(benchmark, Pairs) else _sections(result)
+                _scatter(model, benchmark.spelled_for(model))
+                if isinstance(benchmark, Pairs)
+                else _sections(result)
             )
             cards.append(Card(name, note, figure))
     header = ["File", "Kind", "Measure", "Score", "Coverage"]

@@ -1,4 +1,4 @@
-"""A log line for each stage, and a progress bar too where stderr is a terminal."""
+"""A log line for each stage, and a progress bar too on a terminal or in a notebook."""
 
 import logging
 import sys
@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from distembed.runtime.notebook import NotebookBars, in_notebook
 
 logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LINES = 15
@@ -54,7 +56,10 @@ class StageProgress:
 
 @contextmanager
 def progress_bars(wanted: bool) -> Iterator[Any]:
-    """Yield Rich's display for `StageProgress`, or None where no bars are shown."""
+    """Yield a display for `StageProgress`, or None where no bars are shown."""
+    if wanted and in_notebook():
+        yield NotebookBars()
+        return
     if not (wanted and sys.stderr.isatty()):
         yield None
         return

@@ -168,7 +168,7 @@ def open_job(
     """
     own = folder / SCRATCH / fingerprint(facts)
     with open_engine(resources) as engine, progress_bars(progress) as bars:
-        work = Work(engine, StageProgress(name, bars), need, own, own)
+        work = Work(engine, StageProgress(name, bars), need, own, own, resources.partition_size)
         with hold_lease(folder) as lease:
             for stale in set(own.parent.children()) - {own.name}:
                 (own.parent / stale).remove()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -13,8 +14,9 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import EmbedOptions, PoolingOptions, Resources, refuse_unknown
+from distembed.corpus.given_texts import Corpus, Sources, find_sources
 from distembed.corpus.texts import SMALLER, reading_need
-from distembed.corpus.tokenisation import Corpus, Sources, find_sources, record_limit
+from distembed.corpus.tokenisation import record_limit
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.model.pooler import Pooler, warn_of_empty, zero_rows
@@ -28,7 +30,6 @@ from distembed.sentences import output_files
 from distembed.sentences.input_rows import InputRows, RowRange
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location, PathLike
-from distembed.tokens.scanner import scan
 from distembed.version import __version__
 
 _BYTES_PER_ROW_BYTE = 50
@@ -36,24 +37,26 @@ _BYTES_PER_ROW_BYTE = 50
 
 def embed(
     model: Model | PathLike,
-    corpus: Corpus,
-    output: PathLike,
+    corpus: Corpus | None = None,
+    output: PathLike | None = None,
     *,
+    texts: Iterable[Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
     progress: bool = True,
     **options: Any,
-) -> dict[str, Any]:
+) -> Any:
     """Write a unit vector for each line or record of a corpus. Row `i` is input `i`.
 
     Parameters
     ----------
     model
         A model, or its path.
-    corpus, storage_options, progress
+    corpus, texts, storage_options, progress
         As for `build`.
     output
         A name that ends in .npy, .zarr or .parquet. Ids and text are columns of a Parquet
-        output, and go to `<output>.rows.parquet` beside an array.
+        output, and go to `<output>.rows.parquet` beside an array. Without it, the vectors
+        themselves are returned.
     **options
         Any flag of `distembed embed`, with underscores: `pooling="rce"`, `id_field="id"`.
 
@@ -64,9 +67,15 @@ def embed(
         since they have no known word. `corpus` is the account of reading.
     """
     refuse_unknown(options, EmbedOptions.names() + PoolingOptions.names() + Resources.names())
+    if output is None:
+        if options.get("id_field") or options.get("keep_text"):
+            raise InputError("Ids and text go to a file. Give an output.")
+        with tempfile.TemporaryDirectory() as folder:
+            options |= {"texts": texts, "storage_options": storage_options, "progress": progress}
+            return np.load(embed(model, corpus, f"{folder}/vectors.npy", **options)["output"])
     model, place = as_model(model, storage_options), Location.of(output, storage_options)
     chosen, resources = EmbedOptions.pick(options), Resources.pick(options)
-    pooling, sources = model._pooling(options), find_sources(corpus, storage_options)
+    pooling, sources = model._pooling(options), find_sources(corpus, storage_options, texts)
     _require_usable(place, sources, chosen)
     facts = {"model": model._stages["pooling"].folder, **pooling.subset(*pooling.names())}
     need = pooling_need(model, resources, pooling)
@@ -163,7 +172,7 @@ def _written(
 def _embed(
     array: ChunkedArray, pooling: PoolingOptions, chunk: int, rows: RowRange, pooler: Pooler
 ) -> int:
-    parts = [pooler.embed(scan(text, pooler.tokeniser), pooling) for text in rows.texts()]
+    parts = [pooler.embed(pooler.scan(*own), pooling) for own in rows.texts()]
     array.write_chunk(vectors := parts[0] if len(parts) == 1 else np.concatenate(parts), chunk, 0)
     return zero_rows(vectors)
 
@@ -176,7 +185,15 @@ def _labels(every: InputRows, types: Mapping[str, str], span: slice) -> dict[str
     rows, columns = every.select(span), dict[str, list[Any]]()
     for name, kind in types.items():
         if name == "text":
-            columns[name] = b"".join(rows.texts()).decode().split("\n")[:-1]
+            columns[name] = (
+                (
+                    b"".join(
+                        text.replace(b"\0", b" ") if split else text for text, split in rows.texts()
+                    )
+                )
+                .decode()
+                .split("\n")[:-1]
+            )
         else:
             columns[name] = [v if v is None or kind == "int64" else str(v) for v in rows.ids()]
     return columns

@@ -10,25 +10,25 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import dask.bag
 import numpy as np
 
-from distembed.corpus.tokenisation import Sources, cut_files, left_out_of
+from distembed.corpus.given_texts import Sources
+from distembed.corpus.tokenisation import cut_files, left_out_of, over_items
 from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.layout import Reading
 from distembed.readers.partitions import Partition
 from distembed.runtime.dask_collections import bag_of, parts_of
-from distembed.runtime.graphs import Call
 from distembed.runtime.work import Work
 from distembed.store.arrays import read_array, write_array
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import Strips
-from distembed.tokens.scanner import item_batches, one_line_each
+from distembed.tokens.items import Batch
 
-Rows = tuple[bytes, list[Any] | None]
-# The `rows` of each batch, whether the ids are all `integers`, and the `tally` of reading.
+Rows = tuple[bytes, list[Any] | None, bool]
+# The `rows` of each batch and if they are `split`,
+# whether the ids are all `integers`, and the `tally` of reading.
 Kept = dict[str, Any]
 
 
@@ -36,7 +36,7 @@ Kept = dict[str, Any]
 class InputRows:
     """Stored batches of rows, one row a line; `strips` says which rows each batch has."""
 
-    batches: Sequence[Location]
+    batches: Sequence[tuple[Location, bool]]
     strips: Strips
     integer_ids: bool
     account: dict[str, Any]
@@ -45,25 +45,27 @@ class InputRows:
     @classmethod
     def collect(cls, work: Work, sources: Sources, reading: Reading) -> InputRows:
         folder = work.temporary / f"rows-{reading.size}"
-        if isinstance(sources, dask.bag.Bag):
+        if not isinstance(sources, Sequence):
             if reading.id_field or reading.unit:
-                raise InputError("Each element of a bag is one row. Drop id_field and unit.")
-            numbers = dask.bag.range(sources.npartitions, sources.npartitions)
-            keep = Call("read-rows", partial(_from_items, folder, reading.size))
-            parts = sources.map_partitions(keep, numbers).to_delayed()
+                raise InputError("Each text in memory is one row. Drop id_field and unit.")
+            results = over_items(work, "read-rows", partial(_from_items, folder), sources)
         else:
             work.engine.require_visible(file.location for file in sources)
             partitions = enumerate(cut_files(work, sources, reading))
-            parts = parts_of(
-                bag_of("read-rows", _from_files, [(folder / at, own) for at, own in partitions])
-            )
-        kept, tally = [own for [own] in work.compute(*parts)], Counter(left_out_of(sources))
+            rows = bag_of("read-rows", _from_files, [(folder / at, own) for at, own in partitions])
+            results = work.compute(*parts_of(rows))
+        kept, tally = [own for [own] in results], Counter(left_out_of(sources))
         for own in kept:
             tally.update(own["tally"])
         account.warn_of_losses(read := account.summarise(tally))
+        account.require_fields(read, reading.text_field)
         if not (counts := [count for own in kept for count in own["rows"]]):
             raise InputError("The input holds no sentences. Check its paths and --text-field.")
-        places = [folder / at / n for at, own in enumerate(kept) for n in range(len(own["rows"]))]
+        places = [
+            (folder / at / n, split)
+            for at, own in enumerate(kept)
+            for n, split in enumerate(own["split"])
+        ]
         strips, integers = (
             Strips((0, *itertools.accumulate(counts))),
             all(own["integers"] for own in kept),
@@ -71,45 +73,40 @@ class InputRows:
         return cls(places, strips, integers, read, tally[account.TEXT_BYTES])
 
     def select(self, span: slice) -> RowRange:
-        return RowRange(tuple((self.batches[at], rows) for at, rows in self.strips.covering(span)))
+        return RowRange(tuple((*self.batches[at], rows) for at, rows in self.strips.covering(span)))
 
 
 @dataclass(frozen=True)
 class RowRange:
     """Consecutive rows, as parts of batches."""
 
-    pieces: tuple[tuple[Location, slice], ...]
+    pieces: tuple[tuple[Location, bool, slice], ...]
 
-    def texts(self) -> Iterator[bytes]:
-        for batch, rows in self.pieces:
+    def texts(self) -> Iterator[tuple[bytes, bool]]:
+        """Yield lines, and whether they are split into tokens already."""
+        for batch, split, rows in self.pieces:
             text = read_array(batch / "text")
             edges = np.append(0, np.flatnonzero(text == ord("\n")) + 1)
-            yield text[edges[rows.start] : edges[rows.stop]].tobytes()
+            yield text[edges[rows.start] : edges[rows.stop]].tobytes(), split
 
     def ids(self) -> list[Any]:
-        stored = ((read_array(batch / "ids"), rows) for batch, rows in self.pieces)
+        stored = ((read_array(batch / "ids"), rows) for batch, _, rows in self.pieces)
         return [name for ids, rows in stored for name in json.loads(ids.tobytes())[rows]]
 
 
 def _from_files(place: Location, partition: Partition) -> list[Kept]:
     tally = Counter[str]()
-    batches = (block.rows(tally) for block in partition.blocks(tally))
+    batches = ((*block.rows(tally), False) for block in partition.blocks(tally))
     return [read_attributes(place) or _keep(place, batches, tally)]
 
 
-def _from_items(
-    folder: Location, size: int, items: Iterable[Any], numbers: Iterable[int]
-) -> list[Kept]:
-    texts = (
-        one_line_each(item if isinstance(item, str) else " ".join(item) for item in batch)
-        for batch in item_batches(items, size)
-    )
-    return [_keep(folder / next(iter(numbers)), ((text, None) for text in texts), Counter())]
+def _from_items(folder: Location, batches: Iterable[Batch], number: int) -> list[Kept]:
+    return [_keep(folder / number, ((own.lines(), None, own.split) for own in batches), Counter())]
 
 
 def _keep(place: Location, batches: Iterable[Rows], tally: Counter[str]) -> Kept:
-    kept: Kept = {"rows": [], "integers": True, "tally": tally}
-    for text, ids in batches:
+    kept: Kept = {"rows": [], "split": [], "integers": True, "tally": tally}
+    for text, ids, split in batches:
         if not text:
             continue
         tally[account.TEXT_BYTES] += len(text)
@@ -119,6 +116,7 @@ def _keep(place: Location, batches: Iterable[Rows], tally: Counter[str]) -> Kept
         if ids is not None:
             write_array(batch / "ids", np.frombuffer(json.dumps(ids).encode(), np.uint8))
         kept["integers"] &= all(i is None or (type(i) is int and abs(i) < 2**63) for i in ids or ())
+        kept["split"].append(split)
         kept["rows"].append(text.count(b"\n"))
     write_group(place, kept)
     return kept

@@ -11,7 +11,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import EmbedOptions, FileOptions, PoolingOptions, Resources, refuse_unknown
-from distembed.corpus.tokenisation import Corpus, find_sources
+from distembed.corpus.given_texts import Corpus, find_sources
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
 from distembed.model.pooler import Pooler
@@ -29,7 +29,6 @@ from distembed.sentences.output_files import CHUNK_ROWS
 from distembed.store.location import PathLike
 from distembed.store.manifest import SCRATCH, AnyStage, claim, finished_manifest
 from distembed.store.tiles import Strips
-from distembed.tokens.scanner import scan
 
 _SIF = PoolingOptions("sif")
 
@@ -112,5 +111,5 @@ def _first_direction(work: Work, rows: InputRows, model: Model) -> np.ndarray:
 
 
 def _pool(pooler: Pooler, rows: RowRange) -> np.ndarray:
-    batches = (pooler.sentences(scan(text, pooler.tokeniser), _SIF) for text in rows.texts())
+    batches = (pooler.sentences(pooler.scan(*own), _SIF) for own in rows.texts())
     return np.concatenate([*map(sif_means, batches)], dtype=np.float64)

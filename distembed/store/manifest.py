@@ -201,6 +201,11 @@ def new_manifest(
     }
 
 
+def unreleased(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the manifest of a copy, which is no part of a collection."""
+    return {key: own for key, own in manifest.items() if key not in ("collection", "release")}
+
+
 def publish(root: Location, manifest: Mapping[str, Any], keep_previous: bool = True) -> None:
     """Switch the model to a manifest in one write, then delete what nothing refers to.
 

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from distembed.errors import InputError
 from distembed.kernels import spans
 from distembed.tokens.spellings import Spellings
-from distembed.tokens.tokeniser import LONGEST_TOKEN, Tokeniser
+from distembed.tokens.tokeniser import LONGEST_TOKEN, Tokeniser, identifiers_in
 
-_BYTES_PER_TOKEN = 6
 _CLASS_OF_ROLE = {"letter": spans.LETTER, "mark": spans.MARK, "separator": spans.SEPARATOR}
 
 
@@ -55,6 +51,15 @@ class Tokens:
         renumbered = np.cumsum(used, dtype=np.uint32) - np.uint32(1)
         return Tokens(renumbered[ids], self.spellings.take(np.flatnonzero(used)))
 
+    def respelled(self, tokens_of: Callable[[str], list[str]]) -> Tokens:
+        """Put any number of tokens in the place of each spelling but the line end."""
+        lists = [[own] if own == "\n" else tokens_of(own) for own in self.spellings.to_list()]
+        words = Spellings.of(word for own in lists for word in own)
+        (numbers, firsts), sizes = words.intern(), np.array([*map(len, lists)], np.int64)
+        own = sizes[self.ids]
+        places = np.repeat(np.cumsum(sizes)[self.ids] - np.cumsum(own), own) + np.arange(own.sum())
+        return Tokens(numbers[places], words.take(firsts))
+
     def counts(self) -> np.ndarray:
         return np.bincount(self.ids, minlength=len(self.spellings))
 
@@ -71,75 +76,32 @@ class Tokens:
 LINE_END = Tokens(np.zeros(1, np.uint32), Spellings.of(["\n"]))
 
 
-def scan(text: bytes, tokeniser: Tokeniser) -> Tokens:
-    """Tokenise valid UTF-8 whose lines end in "\\n"."""
+def scan(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
+    """Tokenise valid UTF-8 whose lines end in "\\n". If `split`, NUL parts its tokens."""
     buffer = np.zeros(len(text) + spans.PADDING, np.uint8)
     buffer[: len(text)] = np.frombuffer(text, np.uint8)
-    if not tokeniser.keep_case:
+    if not (tokeniser.keep_case or tokeniser.has_dotless_i):
         buffer |= (buffer - np.uint8(ord("A")) < 26).view(np.uint8) * np.uint8(32)
-    classes = _classes(tokeniser.split)
+    classes = _classes(None if split else tokeniser.split)
     for point in np.unique(spans.unclassified_points(buffer, classes)).tolist():
         classes[point] = _CLASS_OF_ROLE[tokeniser.role(chr(point))]
     starts, lengths = spans.split(buffer, classes)
     ids, firsts = spans.intern(buffer, starts, lengths, spans.hash_spans(buffer, starts, lengths))
-    return Tokens(
-        ids, _normalised(Spellings.cut(buffer, starts[firsts], lengths[firsts]), tokeniser)
-    )
-
-
-def from_lines(lines: Iterable[Iterable[str]], tokeniser: Tokeniser) -> Tokens:
-    """Number the tokens of text that is already split."""
-    words = Spellings.of(
-        token
-        for line in lines
-        for token in (*(word.replace("\n", " ") for word in line if word), "\n")
-    )
-    ids, firsts = words.intern()
-    distinct = words.take(firsts).to_list()
-    return Tokens(ids, Spellings.of(_spelling(word, tokeniser) for word in distinct))
-
-
-def item_batches(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    """Group strings, or lists of tokens, into batches of one kind and about `size` bytes."""
-    batch: list[Any] = []
-    held = 0
-    for given in items:
-        item = given if type(given) is str else _checked_item(given)
-        if batch and (held > size or isinstance(item, str) != isinstance(batch[0], str)):
-            yield batch
-            batch, held = [], 0
-        batch.append(item)
-        held += (len(item) + 1) * (1 if isinstance(item, str) else _BYTES_PER_TOKEN)
-    if batch:
-        yield batch
-
-
-def one_line_each(texts: Iterable[str]) -> bytes:
-    lines = (text.replace("\n", " ").replace("\r", " ") + "\n" for text in texts)
-    return "".join(lines).encode(errors="replace")
-
-
-def _checked_item(item: Any) -> Any:
-    if (
-        item is None
-        or (isinstance(item, float) and math.isnan(item))
-        or type(item).__name__ == "NAType"
-    ):
-        return ""  # The missing values of Python, NumPy and pandas.
-    if isinstance(item, str) or (
-        isinstance(item, list | tuple | np.ndarray)
-        and all(isinstance(token, str) for token in item)
-    ):
-        return item
-    raise InputError(f"A text cannot be a {type(item).__name__}. Give strings or lists of tokens.")
+    tokens = Tokens(ids, Spellings.cut(buffer, starts[firsts], lengths[firsts]))
+    if tokeniser.split == "identifiers" and not split:
+        tokens = tokens.respelled(identifiers_in)
+    if tokeniser.split == "vocabulary":  # Its model has the last word.
+        return tokens
+    return Tokens(tokens.ids, _normalised(tokens.spellings, tokeniser))
 
 
 @cache
-def _classes(split: str) -> np.ndarray:
+def _classes(split: str | None) -> np.ndarray:
     """Return a table of code points that `scan` fills in as it meets them."""
-    classes = np.full(0x110000, spans.UNCLASSIFIED, np.uint8)
-    classes[:128] = [_CLASS_OF_ROLE[Tokeniser(split).role(chr(point))] for point in range(128)]
-    classes[ord("\n")] = spans.LINE_END
+    classes = np.full(0x110000, spans.UNCLASSIFIED if split else spans.LETTER, np.uint8)
+    if split:
+        classes[:128] = [_CLASS_OF_ROLE[Tokeniser(split).role(chr(point))] for point in range(128)]
+    classes[0], classes[ord("\n")] = spans.SEPARATOR, spans.LINE_END
     return classes
 
 
@@ -150,8 +112,10 @@ def _spelling(token: str, tokeniser: Tokeniser) -> str:
 
 def _normalised(raw: Spellings, tokeniser: Tokeniser) -> Spellings:
     """Respell the tokens that are long or not ASCII; the others are normal already."""
-    unusual = raw.lengths > LONGEST_TOKEN
-    unusual[np.searchsorted(raw.starts(), np.flatnonzero(raw.letters >= 0x80), "right") - 1] = True
+    unusual, odd = raw.lengths > LONGEST_TOKEN, raw.letters >= 0x80
+    if tokeniser.has_dotless_i:  # Its capitals are still there.
+        odd |= raw.letters - np.uint8(ord("A")) < 26
+    unusual[np.searchsorted(raw.starts(), np.flatnonzero(odd), "right") - 1] = True
     numbers = np.flatnonzero(unusual)
     respelled = Spellings.of(_spelling(token, tokeniser) for token in raw.take(numbers).to_list())
     choice = np.arange(len(raw))

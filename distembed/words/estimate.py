@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from distembed.config import BuildOptions, Resources, refuse_unknown
+from distembed.corpus.given_texts import Corpus, find_sources
 from distembed.corpus.parts import PartWriter
-from distembed.corpus.tokenisation import Corpus, find_sources, tokeniser_of
+from distembed.corpus.tokenisation import tokeniser_of
 from distembed.errors import InputError
 from distembed.readers.layout import Reading
 from distembed.readers.samples import sample_text
@@ -49,7 +50,7 @@ def plan(
     refuse_unknown(options, BuildOptions.names() + Resources.names())
     chosen, resources = BuildOptions.pick(options), Resources.pick(options)
     if not isinstance(files := find_sources(corpus, storage_options), list):
-        raise InputError("A dask.bag cannot be sampled. Give files, folders, globs or URLs.")
+        raise InputError("Text in memory cannot be sampled. Give files, folders, globs or URLs.")
     size = _size(_extrapolate(files, chosen), chosen, resources.partition_size)
     with open_engine(resources) as engine:
         budget = engine.budget

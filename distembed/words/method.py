@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from distembed.config import BuildOptions
 from distembed.contexts.cooccurrence import cooccurrence_stage
 from distembed.contexts.pipeline import make_model, text_stages
-from distembed.corpus.tokenisation import Corpus, Sources
+from distembed.corpus.given_texts import Corpus, Sources
 from distembed.model.model import Model
 from distembed.runtime.stages import Stage
 from distembed.sentences.component import pooling_stage
@@ -36,9 +36,10 @@ def word_vector_stages(
 
 
 def build(
-    corpus: Corpus,
-    output: PathLike,
+    corpus: Corpus | None = None,
+    output: PathLike | None = None,
     *,
+    texts: Iterable[Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
     progress: bool = True,
     **options: Any,
@@ -48,9 +49,14 @@ def build(
     Parameters
     ----------
     corpus
-        A file, folder, glob or URL; a list of them; or a dask.bag of strings or token lists.
+        A file, folder, glob or URL; a list of them; or anything that `texts` takes, except
+        plain strings, which are paths here.
     output
-        The model's folder or URL. It must be new, empty, or a model.
+        The model's folder or URL. It must be new, empty, or a model. Without it, the model lives
+        in a temporary folder until `Model.save`.
+    texts
+        Strings, or lists of tokens or of integer ids: any iterable, which is read once; a pandas
+        or Dask Series; a dask.bag; or a corpus class of gensim. Lists keep their case.
     storage_options
         Settings for fsspec, such as credentials. They are never stored.
     progress
@@ -69,5 +75,5 @@ def build(
         If an option, a file or the output cannot be used. The message gives the remedy.
     """
     return make_model(
-        word_vector_stages, BuildOptions, corpus, output, storage_options, progress, options
+        word_vector_stages, BuildOptions, corpus, texts, output, storage_options, progress, options
     )

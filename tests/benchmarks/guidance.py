@@ -15,7 +15,7 @@ from distembed.evaluation.benchmark_files import read_benchmark
 from distembed.evaluation.scores import score_pairs
 from distembed.model.neighbours import unit
 from distembed.store.location import Location
-from tests.benchmarks import search_sets, workloads
+from tests.benchmarks import workloads
 
 SETS = list(workloads.PAIR_FILES)
 
@@ -74,8 +74,8 @@ def teacher(folder):
     with workloads.corpus_file("wiki-17m").open(encoding="utf-8") as text:
         (folder / "small.txt").write_text("".join(text.readlines(6_000_000)), "utf-8")
     small = distembed.build(folder / "small.txt", folder / "small")
-    cranfield = search_sets.write_beir("Cranfield", folder / "cranfield")
-    own = distembed.build(cranfield / "corpus.jsonl", folder / "own")
+    cranfield = workloads.data_folder() / "eval/cranfield"
+    own = distembed.build(cranfield / "cran.all.1400", folder / "own")
     taught = [
         distembed.guide(m, folder / f"taught-{n}", teacher=large)
         for n, m in enumerate((small, own))

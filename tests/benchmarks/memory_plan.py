@@ -11,7 +11,7 @@ from pathlib import Path
 
 import distembed
 from distembed.config import BuildOptions, Resources
-from distembed.corpus.tokenisation import find_sources
+from distembed.corpus.given_texts import find_sources
 from distembed.runtime.runner import open_runner
 from distembed.runtime.stages import Size
 from distembed.store.location import Location

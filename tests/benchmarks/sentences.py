@@ -15,7 +15,7 @@ import pyarrow.parquet
 import distembed
 from distembed.evaluation.benchmark_files import read_benchmark
 from distembed.store.location import Location
-from tests.benchmarks import search_sets, workloads
+from tests.benchmarks import workloads
 
 # Each set's epochs, and its files from training to test.
 SETS = {
@@ -106,9 +106,8 @@ def pooling(folder):
 def tasks(folder):
     """Each model is built on the set's own documents or training texts."""
     banking, sets = workloads.data_folder() / "eval/banking77", {}
-    for name in search_sets.FILES:
-        beir = search_sets.write_beir(name, folder / name)
-        sets[name] = beir / "corpus.jsonl", beir, {}
+    for name, file in workloads.COLLECTIONS.items():
+        sets[name] = (documents := banking.parent / file), documents.parent, {}
     sets["Banking77"] = (
         banking / "train.csv",
         banking / "test.csv",

@@ -32,6 +32,7 @@ PAIR_FILES = {
     "MEN": "men/MEN_dataset_natural_form_full",
     "SimLex": "simlex999/SimLex-999.txt",
 }
+COLLECTIONS = {"Cranfield": "cranfield/cran.all.1400", "CISI": "cisi/CISI.ALL"}
 GERMAN_PAIRS = {"WS-353": "german/wordsim353-german.txt", "SimLex": "german/simlex-german.txt"}
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import distembed
 from distembed.config import RceOptions, Resources
 from distembed.contexts.pipeline import text_stages
-from distembed.corpus.tokenisation import find_sources
+from distembed.corpus.given_texts import find_sources
 from distembed.model.context_bag import context_rows
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location

@@ -6,7 +6,8 @@ import pytest
 
 import distembed
 from distembed.evaluation.baselines import bm25
-from tests.benchmarks.search_sets import write_beir
+from distembed.evaluation.benchmark_files import read_benchmark
+from distembed.store.location import Location
 from tests.corpora import STEMS
 
 
@@ -81,7 +82,34 @@ def test_pairs_with_two_labels_get_an_area_under_the_curve(cli, model, model_pat
 
 
 def test_hybrid_beats_bm25_on_a_public_collection(data, tmp_path):
-    folder = write_beir("CISI", tmp_path / "cisi")
-    model = distembed.build(folder / "corpus.jsonl", tmp_path / "model")
+    folder = data / "eval/cisi"
+    model = distembed.build(folder / "CISI.ALL", tmp_path / "model")
     result = distembed.evaluate(model, folder, pooling="hybrid")
     assert result["score"] > result["baseline"]["score"] == pytest.approx(0.349, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (",word1,word2,similarity\n0,barak,celak,1\n1,barak,domak,2\n2,,,\n", "word pairs"),
+        ("barak-n celak-v 1\rbarak-n domak-j 2\r", "word pairs"),
+        (
+            ",type,word1,word2,word3,target\n0,0,barak ,celak,domak,the\n1,0,of,in,to,the\n",
+            "analogies",
+        ),
+        ("Title\nA;B;C;D\nbarak;celak;domak;the\n;;;\nof;in;to;the", "analogies"),
+    ],
+)
+def test_tables_as_collections_publish_them(model, tmp_path, content, kind):
+    (tmp_path / "f.csv").write_bytes(content.encode())
+    result = distembed.evaluate(model, tmp_path / "f.csv")
+    assert (result["kind"], result["items"], result["covered"]) == (kind, 2, 2)
+
+
+def test_every_row_of_the_public_sets_is_read(data):
+    sizes = {"jair": 430, "men": 3000, "rg-65": 65, "semeval17": 500, "wordsim353-sim": 203}
+    sizes = {f"formats/vecto/{name}.csv": size for name, size in sizes.items()}
+    sizes |= {"eval/cranfield": 225, "eval/cisi": 76, "eval/banking77/test.csv": 3080}
+    sizes |= {"eval/paws/dev.tsv": 8000, "eval/german/simlex-german.txt": 999}
+    files = {name: read_benchmark(Location.of(data / name)) for name in sizes}
+    assert {name: len(next(iter(vars(own).values()))) for name, own in files.items()} == sizes

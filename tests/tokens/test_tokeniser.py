@@ -5,14 +5,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import distembed
 from distembed.kernels.spans import intern
 from distembed.tokens.scanner import scan
 from distembed.tokens.spellings import Spellings
 from distembed.tokens.tokeniser import LONGEST_TOKEN, Tokeniser
 
-TRICKY = "aAeEIİıΣσ1 \n\t-’'=\u0301\u0307\u0338\u00a0\ufe0f\ufeff\0हि्ß𝒜가\u1100\u1161"
+TRICKY = "aAeEIİıΣσ1 \n\t-’'=._+#\u0301\u0307\u0338\u00a0\ufe0f\ufeff\0हि्ß𝒜가\u1100\u1161"
 TEXTS = st.text(st.sampled_from(TRICKY) | st.characters(codec="utf-8"), max_size=60)
-TOKENISERS = st.builds(Tokeniser, st.sampled_from(["words", "whitespace"]), st.booleans())
+TOKENISERS = st.builds(
+    Tokeniser,
+    st.sampled_from(["words", "identifiers", "whitespace"]),
+    st.booleans(),
+    st.sampled_from([None, "", "tr"]),
+)
 
 
 def fast(text, tokeniser):
@@ -33,6 +39,29 @@ def fast(text, tokeniser):
 def test_the_default_rules(text, tokens):
     assert Tokeniser()(text) == tokens
     assert fast(text, Tokeniser()) == [tokens]
+
+
+def test_identifiers_stay_whole():
+    text = "(pg_stat_activity), C++/C# v1.2. well-known utf-8 std::vector __init__ học_sinh"
+    whole = "pg_stat_activity c++ c# v1.2 well known utf-8 std::vector __init__ học_sinh"
+    assert fast(text, Tokeniser("identifiers")) == [whole.split()]
+
+
+@pytest.mark.parametrize(
+    ("language", "tokens"),
+    [(None, "i\u0307stanbul işik"), ("", "istanbul işik"), ("tr", "istanbul ışık")],
+)
+def test_dotted_and_dotless_capitals(language, tokens):
+    assert fast("İstanbul IŞIK", Tokeniser(language=language)) == [tokens.split()]
+
+
+def test_the_tokeniser_owns_up_to_split_compounds(cli, tmp_path):
+    (tmp_path / "t").write_text("học_sinh đi học ở trường_học này\n" * 30, "utf-8")
+    with pytest.warns(distembed.CorpusWarning, match="--tokeniser identifiers"):
+        model = distembed.build(tmp_path / "t", dim=2, subwords=False, subsample=0)
+    for word, fate in (("học_sinh", "splits it into 'học', 'sinh'"), ("😂", "drops it")):
+        with pytest.raises(distembed.UnknownWordError, match=fate):
+            model[word]
 
 
 def test_splitting_on_white_space_and_keeping_case():

@@ -10,4 +10,4 @@ def _save(model: Model, file: IO[bytes]) -> None:
     model.to_gensim().save(file)
 
 
-KEYED_VECTORS = Export("gensim.kv", {"": _save})
+KEYED_VECTORS = Export("gensim.kv", {"": _save}, names=r"\.(kv|wordvectors)$")

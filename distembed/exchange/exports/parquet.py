@@ -16,9 +16,8 @@ def _parquet(model: Model, file: IO[bytes]) -> None:
     with pyarrow.parquet.ParquetWriter(file, schema) as writer:
         for span, rows in vector_chunks(model):
             vectors = pyarrow.FixedSizeListArray.from_arrays(rows.reshape(-1), dim)
-            writer.write_table(
-                pyarrow.table([model.words[span], model.counts[span], vectors], schema=schema)
-            )
+            counts = [None] * len(rows) if model._has_estimated_counts else model.counts[span]
+            writer.write_table(pyarrow.table([model.words[span], counts, vectors], schema=schema))
 
 
-PARQUET = Export("vectors.parquet", {"": _parquet})
+PARQUET = Export("vectors.parquet", {"": _parquet}, names=r"\.parquet$")

@@ -11,9 +11,12 @@ def _vectors(model: Model, file: IO[bytes]) -> None:
 
 
 def _metadata(model: Model, file: IO[bytes]) -> None:
-    file.write(b"word\tcount\n")
-    for word, count in zip(model.words, model.counts.tolist(), strict=True):
-        file.write(f"{spreadsheet_text(word)}\t{count}\n".encode())
+    title, numbers = "count", model.counts.tolist()
+    if model._has_estimated_counts:
+        title, numbers = "rank", range(1, len(model) + 1)
+    file.write(f"word\t{title}\n".encode())
+    for word, number in zip(model.words, numbers, strict=True):
+        file.write(f"{spreadsheet_text(word)}\t{number}\n".encode())
 
 
 def _config(_model: Model, file: IO[bytes]) -> None:

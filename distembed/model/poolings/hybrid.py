@@ -29,17 +29,22 @@ def compact(sentences: Sentences) -> np.ndarray:
     return pooled
 
 
+def meaning_weights(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return weights**MEANING_POWER / np.where(norms > 0, norms, np.float32(np.inf))
+
+
 def _pooled(sentences: Sentences, width: int) -> np.ndarray:
     vectors, rarity, tokens = sentences.vectors, sentences.rarity(), sentences.tokens
     lines, dim = (tokens.ids, tokens.line_ends()), vectors.shape[1]
     first, length = (dim, BESIDE) if width >= 2 * dim else (0, OVERLAID)
     weights = rarity.of_words(sentences.frequencies) * (tokens.spellings.lengths > 0)
-    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    meanings = weights**MEANING_POWER / np.where(norms > 0, norms, np.float32(np.inf))
     hashes = prefix_hashes(sentences.spellings)
     features = rarity.of_prefixes(hashes) * PREFIX_WEIGHTS * (weights > 0)[:, None]
     pooled = np.zeros((len(lines[1]), width), np.float32)
-    sketches.add_meanings(*lines, vectors, meanings, rarity.whitening, pooled)
+    sketches.add_meanings(
+        *lines, vectors, meaning_weights(vectors, weights), rarity.whitening, pooled
+    )
     sketches.add_spellings(*lines, hashes, features, length, first, pooled)
     if order := sentences.options.order:
         sketches.add_order(*lines, hashes[:, 1].copy(), np.sqrt(weights), order, first, pooled)

@@ -25,12 +25,23 @@ _LINES_IN_TSV_FIELD = 10_000
 
 
 class CsvTable(TableFormat):
+    has_fields = True
+
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
         header = _find_header(first_lines(start)[:1], ",;\t|", reading.text_field)
         # Prose may well hold ", text,", but not as its only use of spaces.
         plausible = (
             header and len(header[2]) > 1 and not re.search(r"\w, \w", start.splitlines()[0])
         )
+        if reading.text_field and not plausible:  # The flag says that there is a table.
+            lines = [line for line in first_lines(start)[:-1] or [start] if line.strip()]
+            numbered = reading.text_field.isdecimal() and any(
+                all(mark in line for line in lines) for mark in "\t,;|"
+            )
+            titled = _find_header(lines, ",;\t|", reading.text_field)
+            plausible = numbered or bool(
+                titled and len(titled[2]) > 1 and not re.search(r"\w, \w", lines[titled[0]])
+            )
         return bool(start and (suffix_of(file) in _TABLE_SUFFIXES or plausible))
 
     def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
@@ -44,6 +55,8 @@ class CsvTable(TableFormat):
         else:
             filled = [line for line in lines if line.strip()] or [""]
             delimiter = max(delimiters, key=lambda mark: min(len(_split(x, mark)) for x in filled))
+            if suffix_of(file) != ".csv" and all("\t" in line for line in filled[:-1] or filled):
+                delimiter = "\t"  # Prose is full of commas.
             first = _split(filled[0], delimiter)
             if not numbered:
                 raise unclear(file, first, "--text-field")

@@ -1,30 +1,56 @@
-"""A JSON array of objects, or objects that each take several lines."""
+"""A JSON array, perhaps within an object; or objects that each take several lines."""
 
 from __future__ import annotations
 
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from distembed.errors import InputError
-from distembed.readers.fields import JSON, json_layout, json_record
+from distembed.readers.fields import (
+    JSON,
+    first_lines,
+    json_layout,
+    parsed_paths,
+    record_of,
+    suffix_of,
+)
 from distembed.readers.layout import Layout, Reading, Record, TableFormat
-from distembed.readers.text_files import OpenText
+from distembed.readers.text_files import HEAD_BYTES, OpenText
 
-_BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+_BETWEEN_VALUES = re.compile(r"[\s,]*")
+_DEEPEST_RUN = 1000
 
 
 class JsonArray(TableFormat):
+    has_fields = True
+
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+        if suffix_of(file) == ".json" and start.startswith(("[", "{")):
+            first, *others = filter(str.strip, first_lines(start))
+            if not others or not first.rstrip().endswith(("]", "}")):
+                return len(file.head) < HEAD_BYTES - 4 or bool(others) or _is_one_value(start)
         return bool(re.match(r'(\[\s*\{\s*|\{[ \t]*[\r\n]\s*)"[^"]*"\s*:', start))
 
     def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
-        return json_layout(name, file, reading)
+        layout, start = json_layout(name, file, reading), file.preview().lstrip()
+        for path in parsed_paths(start) if start.startswith("{") and _is_alone(start) else ():
+            wrapper, listed, _ = path.partition(".item.")
+            inner = [
+                own and own.removeprefix(f"{wrapper}.")
+                for own in (layout.text_field, layout.id_field)
+            ]
+            if listed and inner[0] != layout.text_field and not re.match(r"\d+\b", inner[0] or ""):
+                return replace(layout, text_field=inner[0], id_field=inner[1], wrapper=wrapper)
+        return layout
 
     def records(self, file: OpenText, layout: Layout) -> Iterator[Record]:
-        for number, value in enumerate(_json_values(file), 1):
-            record = json_record(value, layout)
+        for number, value in enumerate(
+            _wrapped_values(file, layout.wrapper) if layout.wrapper else _json_values(file), 1
+        ):
+            record = record_of(value, layout)
             if isinstance(record, str) and not file.skip_bad:
                 raise InputError(
                     f"Record {number:,} of {file.location} {record}. Mend it, check --text-field, "
@@ -33,17 +59,51 @@ class JsonArray(TableFormat):
             yield None if isinstance(record, str) else record
 
 
+def _is_one_value(start: str) -> bool:
+    """Judge a first line that is too long to see whole."""
+    return start.startswith("[") or any(".item." in path for path in parsed_paths(start))
+
+
+def _is_alone(start: str) -> bool:
+    try:
+        return not start[JSON.raw_decode(start)[1] :].strip()
+    except (ValueError, RecursionError):
+        return True
+
+
+def _wrapped_values(file: OpenText, wrapper: str) -> Iterator[Any]:
+    import ijson
+
+    values, waiting = ijson.sendable_list(), 0
+    parser = ijson.items_coro(values, f"{wrapper}.item", use_float=True, multiple_values=True)
+    try:
+        for piece in filter(None, file.pieces()):
+            if re.search(rb"[\[{]{%d}" % _DEEPEST_RUN, piece):
+                raise ijson.JSONError("it is nested too deeply")
+            parser.send(piece)
+            if (waiting := 0 if values else waiting + len(piece)) > file.limit.size:
+                raise file.limit.exceeded(file.location, f"in '{wrapper}'")
+            yield from values
+            values.clear()
+        parser.close()
+    except (ijson.JSONError, UnicodeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{file.location} is not whole, valid JSON ({cause}). Mend it.") from None
+
+
 def _json_values(file: OpenText) -> Iterator[Any]:
-    """Yield the objects of an array, or objects that follow each other over many lines."""
+    """Yield the values of an array, or objects that follow each other over many lines."""
     pending, at, found, retry, depth = "", 0, 0, 0, 0
     for piece in itertools.chain(file.pieces(), [None]):
         pending, at = pending[at:] + (piece or b"").decode(), 0
         if piece is not None and len(pending) < retry:
             continue
-        while between := _BETWEEN_OBJECTS.match(pending, at):
-            depth += between[0].count("[") - between[0].count("]")
+        while between := _BETWEEN_VALUES.match(pending, at):
+            if pending.startswith("]" if depth else "[", at := between.end()):
+                at, depth = at + 1, 1 - depth
+                continue
             try:
-                value, at = JSON.raw_decode(pending, at := between.end())
+                value, at = JSON.raw_decode(pending, at)
             except (ValueError, RecursionError):
                 break
             found += 1

@@ -1,4 +1,4 @@
-"""JSON Lines: an object on each line."""
+"""JSON Lines: an object, a string or a list of tokens on each line."""
 
 from __future__ import annotations
 
@@ -11,16 +11,18 @@ from distembed.readers.fields import (
     JSON_SUFFIXES,
     first_lines,
     json_layout,
-    json_record,
+    record_of,
     suffix_of,
 )
 from distembed.readers.layout import Format, Layout, MalformedRecordError, Reading, Records
 from distembed.readers.text_files import OpenText
 
-_JSON_LINE = re.compile(r'\{\s*"[^"]*"\s*:')
+_JSON_LINE = re.compile(r'\{\s*"[^"]*"\s*:|\[\s*"[^"]*"(?:, ?"[^"]*")+\]\s*(?:\n|$)')
 
 
 class JsonLines(Format):
+    has_fields = True
+
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
         objects = sum(bool(_JSON_LINE.match(line)) for line in first_lines(start))
         named = start and suffix_of(file) in JSON_SUFFIXES
@@ -34,7 +36,7 @@ class JsonLines(Format):
         for line in block.split(b"\n"):
             if content := line.decode().strip(" \t\ufeff"):
                 try:
-                    record = json_record(JSON.decode(content), layout)
+                    record = record_of(JSON.decode(content), layout)
                 except RecursionError:
                     record = "is nested too deeply"
                 except ValueError:

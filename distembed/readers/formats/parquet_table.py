@@ -8,41 +8,59 @@ from typing import Any
 
 from distembed.errors import InputError
 from distembed.readers.archives import PARQUET_MAGIC
-from distembed.readers.fields import chosen_fields, text_of
+from distembed.readers.fields import chosen_fields, record_of
 from distembed.readers.layout import Layout, Reading, Record, TableFormat
 from distembed.readers.text_files import OpenText
 from distembed.store.location import Location
 
-_BATCH_BYTES, _BATCH_ROWS = 1 << 22, 1024
+_BATCH_BYTES, BATCH_ROWS = 1 << 22, 1024
 
 
 class ParquetTable(TableFormat):
+    is_binary = has_fields = True
+
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
         return file.head.startswith(PARQUET_MAGIC)
 
     def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
         with parquet_errors(file.location):
-            fields = open_parquet(file).schema_arrow.names
-        return Layout(name, reading, *chosen_fields(file, fields, reading))
+            return columnar_layout(name, file, reading, open_parquet(file).schema_arrow)
 
     def records(self, file: OpenText, layout: Layout) -> Iterator[Record]:
-        text_field, id_field = layout.text_field, layout.id_field
-        columns, table = (
-            list(dict.fromkeys(filter(None, [text_field, id_field]))),
-            open_parquet(file),
-        )
+        table = open_parquet(file)
         with parquet_errors(file.location):
             groups = map(table.metadata.row_group, range(table.num_row_groups))
             row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=1)
-            rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES // max(row_bytes, 1)))
-            for batch in table.iter_batches(rows, columns=columns, use_threads=False):
-                names = batch[id_field].to_pylist() if id_field else [None] * len(batch)
-                for name, value in zip(names, batch[text_field].to_pylist(), strict=True):
-                    if (text := text_of(value)) is None:
-                        raise InputError(
-                            f"'{text_field}' in {file.location} is not text. Change --text-field."
-                        )
-                    yield name, text
+            rows = max(1, min(BATCH_ROWS, _BATCH_BYTES // max(row_bytes, 1)))
+            for batch in table.iter_batches(rows, columns=list(layout.columns), use_threads=False):
+                yield from batch_records(batch, file, layout)
+
+
+def columnar_layout(name: str, file: OpenText, reading: Reading, schema: Any) -> Layout:
+    paths = [path for field in schema for path in _paths(field.name, field.type)]
+    chosen = chosen_fields(file, paths, reading)
+    columns = [n for n in schema.names if any(f"{own}.".startswith(f"{n}.") for own in chosen)]
+    return Layout(name, reading, *chosen, columns=columns)
+
+
+def batch_records(batch: Any, file: OpenText, layout: Layout) -> Iterator[Record]:
+    for row in batch.to_pylist():
+        if isinstance(record := record_of(row, layout), str):
+            raise InputError(
+                f"'{layout.text_field}' in {file.location} is not text. Change --text-field."
+            )
+        yield record
+
+
+def _paths(path: str, kind: Any) -> Iterator[str]:
+    import pyarrow.types
+
+    while kind.num_fields == 1 and not pyarrow.types.is_struct(kind):
+        kind = kind.field(0).type
+    if not pyarrow.types.is_struct(kind):
+        yield path
+    for field in kind if pyarrow.types.is_struct(kind) else ():
+        yield from _paths(f"{path}.{field.name}", field.type)
 
 
 def open_parquet(file: OpenText) -> Any:
@@ -55,7 +73,9 @@ def open_parquet(file: OpenText) -> Any:
 
 
 @contextmanager
-def parquet_errors(place: Location, remedy: str = "Fetch it again.") -> Iterator[None]:
+def parquet_errors(
+    place: Location, remedy: str = "Fetch it again.", kind: str = "Parquet"
+) -> Iterator[None]:
     import pyarrow
 
     try:
@@ -64,4 +84,4 @@ def parquet_errors(place: Location, remedy: str = "Fetch it again.") -> Iterator
         if isinstance(error, ConnectionError):
             raise
         cause = " ".join(str(error).split())
-        raise InputError(f"{place} is not whole Parquet ({cause}). {remedy}") from None
+        raise InputError(f"{place} is not whole {kind} ({cause}). {remedy}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 from collections import Counter
 
@@ -10,6 +11,7 @@ from distembed.readers.layout import Format, Layout, Reading
 from distembed.readers.text_files import OpenText
 
 _DOC_TAG = re.compile(rb"^(?:(<doc)(?: [^\n]*)?>|</doc>)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_ESCAPE = re.compile(rb"&(?:amp|lt|gt|quot|apos|nbsp|#39|#x27);")
 
 
 class WikiExtractor(Format):
@@ -24,4 +26,5 @@ class WikiExtractor(Format):
                 kept.append(block[done:start])
                 done = tag.end()
                 tally[account.DOCUMENTS] += bool(tag[1])
-        return b"".join([*kept, block[done:]])
+        text = b"".join([*kept, block[done:]])
+        return _ESCAPE.sub(lambda found: html.unescape(found[0].decode()).encode(), text)

@@ -1,0 +1,65 @@
+"""fastText's binary model, in which unseen words work as they do here."""
+
+from collections import Counter
+from typing import IO
+
+import numpy as np
+import scipy.sparse
+
+from distembed.exchange.export_files import Export
+from distembed.model.model import Model
+from distembed.model.ngrams import HashedSubwords, Subwords, text_hashes
+
+# fastText adds up whatever is in an n-gram's bucket, so most must be empty.
+_BUCKETS_PER_NGRAM, _MOST_BUCKETS = 16, 2_000_000
+
+
+def _save(model: Model, file: IO[bytes]) -> None:
+    from gensim.models import fasttext
+
+    subwords = model._subwords
+    buckets = _buckets(model, subwords) if subwords else np.zeros((0, model.dim), np.float32)
+    sizes = subwords.sizes if subwords else [0]
+    shell = fasttext.FastText(
+        vector_size=model.dim, min_n=min(sizes), max_n=max(sizes), bucket=len(buckets)
+    )
+    keyed = shell.wv
+    keyed.index_to_key, keyed.key_to_index = model.words, model._rows
+    keyed.expandos, keyed.vectors_ngrams = model.to_gensim().expandos, buckets
+    keyed.recalc_char_ngram_buckets()
+    # There, a word is the mean of its own row and its n-grams' buckets.
+    counts = np.array([*map(len, keyed.buckets_word)])
+    arrays = (
+        np.ones(counts.sum(), np.float32),
+        np.concatenate(keyed.buckets_word),
+        np.append(0, np.cumsum(counts)),
+    )
+    sums = scipy.sparse.csr_array(arrays, (len(model), len(buckets))) @ buckets
+    keyed.vectors_vocab = (model.vectors * (counts[:, None] + 1) - sums).astype(np.float32)
+    shell.syn1neg = np.zeros_like(keyed.vectors_vocab)
+    fasttext.save_facebook_model(shell, file)
+
+
+def _buckets(model: Model, subwords: Subwords) -> np.ndarray:
+    """Where n-grams share a bucket, each counts by how many words have it."""
+    from gensim.models.fasttext import ft_hash_bytes
+
+    if isinstance(subwords, HashedSubwords):
+        return subwords.coefficients
+    marked = (f"<{word}>" for word in model.words)
+    uses = Counter(
+        w[at : at + n] for w in marked for n in subwords.sizes for at in range(len(w) - n + 1)
+    )
+    texts = [text for text, count in uses.items() if count > 1]
+    hashes = text_hashes(texts)
+    rows = np.searchsorted(subwords.table, hashes)
+    known = np.flatnonzero(np.append(subwords.table, np.uint64(0))[rows] == hashes)
+    size = int(np.clip(_BUCKETS_PER_NGRAM * len(known), 1, _MOST_BUCKETS))
+    places = np.array([ft_hash_bytes(texts[at].encode()) % size for at in known], np.int64)
+    weights = np.array([uses[texts[at]] for at in known], np.float32)
+    weights /= np.bincount(places, weights, size)[places]
+    mixing = scipy.sparse.csr_array((weights, (places, rows[known])), (size, len(subwords.table)))
+    return mixing @ subwords.coefficients
+
+
+FASTTEXT = Export("fasttext.bin", {"": _save}, names=r"(fasttext.*|(^|[^a-z])ft)\.bin$")

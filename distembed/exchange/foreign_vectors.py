@@ -1,0 +1,124 @@
+"""Another tool's vectors, with whatever counts and subwords come with them."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+import shutil
+import struct
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from distembed.config import ImportOptions
+from distembed.errors import InputError
+from distembed.readers.archives import open_bytes
+from distembed.readers.text_files import read_lines
+from distembed.readers.vector_files import Entry, VectorFile
+from distembed.store.location import Location
+
+_FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
+_WORD_COUNT, _FIRST_WORD, _AFTER_WORD = slice(64, 68), 92, 10
+
+
+@dataclass(frozen=True)
+class ForeignVectors:
+    """`counts` are by word. `buckets` are fastText's, for n-grams of the `sizes`."""
+
+    entries: Iterable[Entry]
+    counts: Mapping[str, int] | None = None
+    buckets: np.ndarray | None = None
+    sizes: tuple[int, ...] = ()
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+def open_vectors(
+    source: Any,
+    options: ImportOptions,
+    encoding: str | None,
+    storage_options: Mapping[str, Any] | None,
+) -> ForeignVectors:
+    if isinstance(source, str | os.PathLike):
+        file = VectorFile(
+            Location.of(source, storage_options), options.member, encoding, options.skip_bad
+        )
+        is_fasttext = file.head().startswith(_FASTTEXT_MAGIC)
+        found = (
+            _of_gensim(_fasttext(file))
+            if is_fasttext
+            else ForeignVectors(file.entries(), skipped=file.skipped)
+        )
+    else:
+        found = _of_gensim(getattr(source, "wv", source))
+    if options.counts:
+        found = replace(
+            found, counts=_read_counts(Location.of(options.counts, storage_options), encoding)
+        )
+    if not (counts := found.counts):
+        return found
+    return replace(found, entries=sorted(found.entries, key=lambda entry: -counts.get(entry[0], 1)))
+
+
+def _of_gensim(keyed: Any) -> ForeignVectors:
+    words, counts = [*map(str, keyed.index_to_key)], getattr(keyed, "expandos", {}).get("count", ())
+    # For a file without counts, gensim counts the words down.
+    real = len(counts) == len(words) and np.any(counts) and not np.all(np.diff(counts) == -1)
+    sizes = tuple(range(keyed.min_n, keyed.max_n + 1)) if getattr(keyed, "bucket", 0) else ()
+    return ForeignVectors(
+        zip(words, keyed.vectors, strict=True),
+        dict(zip(words, np.maximum(counts, 1).tolist(), strict=True)) if real else None,
+        keyed.vectors_ngrams if sizes else None,
+        sizes,
+    )
+
+
+def _fasttext(file: VectorFile) -> Any:
+    from gensim.models.fasttext import load_facebook_vectors
+
+    with tempfile.TemporaryDirectory() as folder:  # gensim takes only a path.
+        with (
+            file.open() as stored,
+            open_bytes(file.location, stored) as (stream, *_),
+            open(f"{folder}/model", "wb") as copy,
+        ):
+            shutil.copyfileobj(stream, copy)
+        _require_whole_words(file.location, f"{folder}/model")
+        try:
+            return load_facebook_vectors(f"{folder}/model", file.encoding or "utf-8")
+        except NotImplementedError:
+            raise InputError(f"{file.location} is a classifier. Import its .vec file.") from None
+        except (AssertionError, ValueError, struct.error, MemoryError, OverflowError):
+            raise _broken(file.location) from None
+
+
+def _require_whole_words(location: Location, path: str) -> None:
+    """gensim reads for ever where a file ends within its list of words."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        at = _FIRST_WORD
+        for _ in range(int.from_bytes(content[_WORD_COUNT], "little")):
+            if (end := content.find(b"\0", at)) < 0:
+                raise _broken(location)
+            at = end + _AFTER_WORD
+
+
+def _broken(location: Location) -> InputError:
+    return InputError(
+        f"{location} is a quantised or damaged fastText model. Fetch its whole .bin or .vec."
+    )
+
+
+def _read_counts(location: Location, encoding: str | None) -> dict[str, int]:
+    counts = {}
+    for number, line in enumerate(read_lines(location, encoding), 1):
+        if found := re.fullmatch(r"(.+?)[ \t,;]+(\d{1,15})\s*", line):
+            counts[found[1]] = max(1, int(found[2]))
+        elif line.strip() and number > 1:
+            raise InputError(f"Line {number:,} of {location} is not a word and its count. Mend it.")
+    if not counts:
+        raise InputError(f"{location} has no counts. Write a word and its count on each line.")
+    return counts
