@@ -4,9 +4,8 @@ import gc
 import io
 import signal
 import sys
-from collections.abc import Callable
 from itertools import takewhile
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -43,7 +42,7 @@ from distembed.config.counterparts import counterpart
 from distembed.errors import DistembedError, InputError
 from distembed.version import __version__
 
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
+_COMMANDS: dict[str, list[Any]] = {
     "Make a model": [demo, build, rce, sweep, import_],
     "Before a build": [inspect, plan],
     "Use a model": [similar, analogy, evaluate, report, cluster, export, info, verify, slim],

@@ -46,13 +46,15 @@ def kind_of(text: OpenText, layout: Layout) -> str:
 
 def lacks_spaces(text: bytes) -> bool:
     """Judge by a sample from the middle whether words are run together."""
-    sample = _middle(text)
+    if (sample := _middle(text)).isascii():
+        return False
     return sum(map(len, _UNSEGMENTED.findall(sample))) > _UNSEGMENTED_SAMPLE * len(sample)
 
 
 def has_compounds(text: bytes) -> bool:
     """Judge likewise whether many words hold signs at which the default tokeniser splits."""
-    sample = _middle(text)
+    if sum(map((sample := _middle(text)).count, ("_", "++", "#"))) <= _FEWEST_COMPOUNDS:
+        return False
     return len(_COMPOUND.findall(sample)) > max(
         _COMPOUND_SHARE * len(sample.split()), _FEWEST_COMPOUNDS
     )

@@ -33,7 +33,7 @@ _MARKED_WORD = re.compile(rf"(?<!\w)\w*+{BAD_BYTES_MARK}[\w{BAD_BYTES_MARK}]*+")
 
 @dataclass(frozen=True)
 class Block:
-    """Valid UTF-8 from a file, starting `offset` bytes into its text."""
+    """Valid UTF-8, or a binary format's records, starting `offset` bytes into its text."""
 
     content: bytes
     location: Location
@@ -69,8 +69,9 @@ class Block:
         return b"".join(documents), ids if self.layout.id_field else None
 
     def _extract(self, tally: Counter[str]) -> Extracted:
+        content = self.content if self.layout.is_streamed else unify_line_ends(self.content)
         try:
-            extracted = _extracted(unify_line_ends(self.content), self.layout, tally)
+            extracted = _extracted(content, self.layout, tally)
         except MalformedRecordError as error:
             raise InputError(
                 f"The record near byte {self.offset + error.offset:,} of {self.location} {error}. "
@@ -131,7 +132,20 @@ def _encoded(text: str) -> bytes:
 
 def stream_blocks(file: OpenText, layout: Layout) -> Iterator[Block]:
     """Cut a file that can only be read from its start into blocks."""
-    return (_table_blocks if layout.is_table else _text_blocks)(file, layout, layout.reading.size)
+    cut = (
+        _table_blocks if layout.is_table else _framed_blocks if layout.is_streamed else _text_blocks
+    )
+    return cut(file, layout, layout.reading.size)
+
+
+def _framed_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:
+    pending, offset = bytearray(), 0
+    for frame in layout.reader.frames(file):
+        if len(pending) >= size:
+            yield Block(bytes(pending), file.location, layout, offset, False)
+            pending, offset = bytearray(), offset + len(pending)
+        pending += frame
+    yield Block(bytes(pending), file.location, layout, offset, True)
 
 
 def _table_blocks(file: OpenText, layout: Layout, size: int) -> Iterator[Block]:

@@ -7,6 +7,7 @@ import json
 import os
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from distembed.errors import InputError
@@ -14,6 +15,7 @@ from distembed.readers.archives import ARCHIVE_SUFFIXES, COLUMNAR_MAGICS
 from distembed.readers.layout import Layout, Reading
 from distembed.readers.record_paths import DEEPEST, NoTextError, text_at, text_paths, values_at
 from distembed.readers.text_files import OpenText
+from distembed.store.location import Location
 
 TEXT_FIELDS = ("text", "content", "body", "sentence")
 _NESTED_FIELDS = (*TEXT_FIELDS, "tokens")
@@ -24,14 +26,19 @@ JSON = json.JSONDecoder(strict=False)  # Crawls leave tabs unescaped.
 
 
 def suffix_of(file: OpenText) -> str:
-    name = file.location.name.lower()
+    return _suffix(file.location)
+
+
+@lru_cache(maxsize=64)  # Every format asks.
+def _suffix(location: Location) -> str:
+    name = location.name.lower()
     for archive in ARCHIVE_SUFFIXES:
         name = name.removesuffix(archive)
     return os.path.splitext(name)[1]
 
 
 def first_lines(preview: str) -> list[str]:
-    return re.split(r"\r\n|\r|\n", preview)[:FIRST_LINES]
+    return preview.replace("\r\n", "\n").replace("\r", "\n").split("\n", FIRST_LINES)[:FIRST_LINES]
 
 
 def chosen_fields(file: OpenText, fields: list[str], reading: Reading) -> tuple[str, str | None]:

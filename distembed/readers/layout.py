@@ -83,6 +83,11 @@ class Layout:
         return isinstance(self.reader, TableFormat)
 
     @property
+    def is_streamed(self) -> bool:
+        """Whether it can only be cut by reading it from its start."""
+        return self.is_table or self.reader.is_binary
+
+    @property
     def reader(self) -> Format:
         return READERS[self.format]()
 
@@ -122,6 +127,10 @@ class Format:
     def boundary(self, layout: Layout) -> bytes:
         """Return a pattern just after which the file may be cut."""
         return LINE_END
+
+    def frames(self, file: OpenText) -> Iterator[bytes]:
+        """Yield each record's bytes, where the format `is_binary` and is no table."""
+        raise NotImplementedError
 
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> bytes | Records:
         """Return a block's lines of text, or yield each of its records."""

@@ -122,7 +122,7 @@ def _cut(
     try:
         with file.text(reading) as text:
             layout = detect_layout(text, reading)
-            unpack = not text.has_ranges or layout.is_table
+            unpack = not text.has_ranges or layout.is_streamed
             edges = [] if unpack else [*range(text.start, file.size, reading.size), file.size]
             for number, block in enumerate(stream_blocks(text, layout) if unpack else ()):
                 write_array(place / number, np.frombuffer(block.content, np.uint8))

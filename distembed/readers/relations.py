@@ -13,10 +13,14 @@ from distembed.store.location import Location, PathLike
 
 # Files, or the groups themselves.
 Lists = PathLike | Iterable[PathLike | Iterable[Any]]
-_TITLE = re.compile(r"(word|term|synonym|antonym)s?[ _]?\w?|weight|score|cosine", re.I)
+Line = tuple[int, str]
+_TITLES = (
+    re.compile(r"(word|term|synonym|antonym)s?[ _]?\w?", re.I),
+    re.compile("weight|score|cosine", re.I),
+)
 _WEIGHT = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _ARROW = re.compile(r"((?:[^\\]|\\.)*?)=>(.*)")
-_MOST_PARTNERS, _HEAVIEST = 50, 1000
+_MOST_PARTNERS, _HEAVIEST, _TITLE_LINES = 50, 1000, 6
 
 
 class Entry(NamedTuple):
@@ -50,7 +54,7 @@ def read_entries(
 
 def _read(location: Location, encoding: str | None) -> Iterator[Entry]:
     lines = [
-        (number, line.strip())
+        (number, line.strip(" "))
         for number, line in enumerate(read_lines(location, encoding), 1)
         if line.strip(" \t,;") and not line.lstrip().startswith("#")
     ]
@@ -63,21 +67,34 @@ def _read(location: Location, encoding: str | None) -> Iterator[Entry]:
     delimiter = max(uses, key=uses.__getitem__)
     spaced = sum(" " in line for _, line in lines)
     delimiter = delimiter if 10 * uses[delimiter] >= spaced else " "
-    for at, (number, line) in enumerate(lines):
+    columns, lines = _below_header(lines, delimiter)
+    for number, line in lines:
         where = f"line {number} of {location}"
         if arrow := "=>" in line and _ARROW.fullmatch(line):
-            left, right = (_fields(side, ",", where) for side in arrow.groups())
+            left, right = (
+                tuple(filter(None, _fields(side, ",", where))) for side in arrow.groups()
+            )
             if not (left and right):
                 raise InputError(f"A side of => is empty in {where}. Mend it.")
-            yield Entry(tuple(left), 1.0, tuple(right))
-        else:
-            fields = _fields(
-                line,
-                delimiter if delimiter in line else " " if delimiter == "\t" else delimiter,
-                where,
-            )
-            if fields and (at > 2 or not all(map(_TITLE.fullmatch, fields))):
-                yield _entry(fields, where)
+            yield Entry(left, 1.0, right)
+            continue
+        fields = _fields(line, " " if delimiter == "\t" and "\t" not in line else delimiter, where)
+        fields = [fields[at] for at in columns if at < len(fields)] if columns else fields
+        if any(fields):
+            yield _entry([*filter(None, fields)], where)
+
+
+def _below_header(lines: list[Line], delimiter: str) -> tuple[list[int], list[Line]]:
+    """Return the columns to take, words before the weight, if they are not all; and the rest."""
+    for at, (_, line) in enumerate(lines[:_TITLE_LINES]):
+        titles = _fields(line, delimiter, "the header")
+        words, weights = (
+            [n for n, own in enumerate(titles) if form.fullmatch(own)] for form in _TITLES
+        )
+        if len(words) > 1:
+            columns = words + weights[:1]
+            return columns * (columns != [*range(len(titles))]), lines[at + 1 :]
+    return [], lines
 
 
 def _fields(line: str, delimiter: str, where: str) -> list[str]:
@@ -85,7 +102,7 @@ def _fields(line: str, delimiter: str, where: str) -> list[str]:
         [fields] = csv.reader([line], delimiter=delimiter, escapechar="\\", skipinitialspace=True)
     except csv.Error:
         raise InputError(f"A field is too long in {where}. Check the file.") from None
-    return [field.strip() for field in fields if field.strip()]
+    return [field.strip() for field in fields]
 
 
 def _entry(fields: list[str], where: str) -> Entry:

@@ -46,7 +46,7 @@ def _some_of(file: SourceFile, reading: Reading, most: int) -> tuple[list[bytes]
         return _some_members(file, reading, most * reading.size)
     with file.text(reading) as text:
         layout = detect_layout(text, reading)
-        if text.has_ranges and not layout.is_table and file.size > most * reading.size:
+        if text.has_ranges and not layout.is_streamed and file.size > most * reading.size:
             starts = range(0, file.size, -(-file.size // most))
             spans = [(start, min(start + reading.size, file.size)) for start in starts]
             blocks = [read_block(file, layout, span, False) for span in spans]

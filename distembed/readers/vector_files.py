@@ -24,7 +24,8 @@ Splitter = Callable[[str], list[str]]
 _HEADER = re.compile(rb"(\d{1,12}) (\d{1,9}) *\r?\n")
 _WRITTEN_OUT = re.compile(rb"[-+.\deEnaif]+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|-?inf|nan")
-_PEEK_BYTES, _LONGEST_WORD_BYTES, _SHORTEST_CUT, _FIRST_LINES = 1 << 16, 4096, 48, 12
+_PEEK_BYTES, _LONGEST_WORD_BYTES, _SHORTEST_CUT, _FIRST_LINES = 1 << 16, 4096, 48, 16
+_TITLE_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class VectorFile:
             open_text(self.location, self.encoding, True, None, stored) as file,
         ):
             lines = (
-                (n, own.rstrip(" \t\n"))
+                (n, own.rstrip(" \t\n,;"))
                 for n, own in enumerate(file.lines(), 1)
                 if own.strip(" \t\n,;")
             )
@@ -169,9 +170,15 @@ def _table_of(lines: list[str]) -> tuple[Splitter, int, int]:
 
     dim = length(split := max(splitters, key=length))
     rows = [split(line) for line in lines]
-    start = next(
-        (at for at, row in enumerate(rows[:3]) if _numbers_in(row) and not _is_header(row)), 0
-    )
+    firsts = [
+        at for at, row in enumerate(rows[:_TITLE_LINES]) if _numbers_in(row) and not _is_header(row)
+    ]
+    headers = [
+        at + 1
+        for at, row in enumerate(rows[:_TITLE_LINES])
+        if len(row) > dim > 1 and not _numbers_in(row) and _is_titled(row)
+    ]
+    start = next((at for at in firsts if at >= max(headers, default=0)), 0)
     if [row[0] for row in rows[start:]] in (
         [str(n + first) for n in range(len(rows) - start)] for first in (0, 1)
     ) and all(len(row) == dim + 2 for row in rows[start:]):
@@ -183,11 +190,16 @@ def _numbers_in(fields: list[str]) -> int:
     return len([*itertools.takewhile(lambda own: _NUMBER.fullmatch(own.strip()), fields[:0:-1])])
 
 
+def _is_titled(fields: list[str]) -> bool:
+    return fields[0].lower() in ("", "word", "token", "term")
+
+
 def _is_header(fields: list[str]) -> bool:
     """pandas calls its columns 0, 1, 2."""
     numbers = [field.strip() for field in fields[-_numbers_in(fields) :]]
-    named = fields[0].lower() in ("", "word", "token", "term")
-    return named and numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
+    return _is_titled(fields) and numbers in (
+        [str(n + first) for n in range(len(numbers))] for first in (0, 1)
+    )
 
 
 def _parsed(fields: list[str], dim: int) -> Entry | None:

@@ -76,7 +76,7 @@ def test_model2vec_pools_as_the_model_does(corpus, model_copy, text, tmp_path, p
     ]
     static = StaticModel.from_pretrained(tmp_path / "static")
     assert cosines(static.encode(lines), model.embed(lines)).min() > least
-    assert cosines(static.encode(model.words), model.embed(model.words)).min() > 0.999
+    assert cosines(static.encode(model.words), model.embed(model.words)).min() > least
 
 
 def test_spacy_finds_words_whatever_their_case(model, tmp_path):

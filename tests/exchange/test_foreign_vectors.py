@@ -26,9 +26,10 @@ def imported(tmp_path, content, **options):
         "\ufeffMy vectors;;;\r\nword;x;y;z\r\n"
         "the;0,5;-1;2\r\n7;1,5;0;1,00E-03\r\nof;0;1;2\r\n;;;\r\n",
         "word\tx\ty\tz\nthe\t0,5\t-1\t2\n7\t1,5\t0\t0,001\nof\t0\t1\t2\n".encode("utf-16"),
+        "Year,2026\n\nword,x,y,z,\nthe,0.5,-1,2,\n7,1.5,0,0.001,\nof,0,1,2,\n",
         tarred({"README": "Vectors", "model.txt": PLAIN}, "gz"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_as_programs_and_spreadsheets_write_them(tmp_path, content):
     model = imported(tmp_path, content)

@@ -8,7 +8,7 @@ import numpy as np
 from distembed.exchange.export_files import Export
 from distembed.model.model import Model
 
-_UNKNOWN, _WORDS_AT_ONCE = "[UNK]", 1 << 14
+_UNKNOWN = "[UNK]"
 _WORD = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\x{AD}\x{200C}\x{200D}\x{2060}]*"
 _IDENTIFIER = r"_*[\p{L}\p{N}]\w*(?:(?:\.|::|-(?=[0-9])|(?<=[0-9])-)\w+)*(?:(?:\+\+|#)(?!\w))?"
 _PATTERNS = {"words": _WORD, "identifiers": _IDENTIFIER, "whitespace": r"\S+"}
@@ -19,26 +19,19 @@ def _save(model: Model, folder: Path) -> None:
     from model2vec import StaticModel
 
     words = [word for word in model.words if word != _UNKNOWN]
-    rows = [
-        _baked(model, words[at : at + _WORDS_AT_ONCE])
-        for at in range(0, len(words), _WORDS_AT_ONCE)
-    ]
-    vectors = np.concatenate([*rows, np.zeros_like(rows[0][:1])])
+    vectors = np.pad(_baked(model, words), ((0, 1), (0, 0)))
     StaticModel(vectors, _tokeniser(model, words), normalize=True).save_pretrained(folder)
 
 
 def _baked(model: Model, words: list[str]) -> np.ndarray:
-    """Pool each word alone. The hashed poolings scale that to one length, which is undone."""
-    from distembed.model.poolings.hybrid import meaning_weights
+    from distembed.model.poolings.hybrid import summands
 
     pooler, options = model._pooler, model._pooling({})
-    rows = pooler.embed_items(([word] for word in words), options, normalise=False)
-    if options.is_hashed:
-        own = [model._rows[word] for word in words]
-        vectors, rarity = pooler.vectors[own], pooler.rarity
-        weights = meaning_weights(vectors, rarity.of_words(pooler.frequencies[own]))
-        rows *= (weights * np.linalg.norm(vectors @ rarity.whitening, axis=1))[:, None]
-    return rows
+    alone = ([word] for word in words)
+    if not options.is_hashed:
+        return pooler.embed_items(alone, options, normalise=False)
+    batches = (pooler.sentences(tokens, options) for tokens in pooler._scan(alone))
+    return np.concatenate([summands(own, pooler.width(options)) for own in batches])
 
 
 def _tokeniser(model: Model, words: list[str]) -> Any:

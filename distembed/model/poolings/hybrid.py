@@ -12,6 +12,7 @@ DEFAULT_WIDTH = 1024
 PREFIX_WEIGHTS = np.array([0.9, 0.5, 0.4, 0.2], np.float32)
 # The lexical part's length beside the semantic one, and where it must share its columns.
 BESIDE, OVERLAID = 1.4, 0.55
+_USUAL_PROPORTION = 8.0
 
 
 def hybrid(sentences: Sentences) -> np.ndarray:
@@ -29,23 +30,46 @@ def compact(sentences: Sentences) -> np.ndarray:
     return pooled
 
 
-def meaning_weights(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return weights**MEANING_POWER / np.where(norms > 0, norms, np.float32(np.inf))
+def summands(words: Sentences, width: int) -> np.ndarray:
+    """Given a word on each line, return rows whose sum comes close to a sentence's pooled vector.
+
+    A sum cannot scale the two parts apart, so they get their usual proportion.
+    """
+    (_, meanings, hashes, features), lines = _terms(words), _lines(words)
+    own, dim = words.tokens.ids[lines[1] - 1], words.vectors.shape[1]
+    (first, length), rows = _lexical_place(width, dim), np.zeros((len(own), width), np.float32)
+    sketches.add_spellings(*lines, hashes, features, length * _USUAL_PROPORTION, first, rows)
+    rows *= np.linalg.norm(features[own], axis=1, keepdims=True)
+    rows[:, :dim] += (words.vectors * meanings[:, None])[own] @ words.rarity().whitening
+    return rows
 
 
 def _pooled(sentences: Sentences, width: int) -> np.ndarray:
-    vectors, rarity, tokens = sentences.vectors, sentences.rarity(), sentences.tokens
-    lines, dim = (tokens.ids, tokens.line_ends()), vectors.shape[1]
-    first, length = (dim, BESIDE) if width >= 2 * dim else (0, OVERLAID)
-    weights = rarity.of_words(sentences.frequencies) * (tokens.spellings.lengths > 0)
-    hashes = prefix_hashes(sentences.spellings)
-    features = rarity.of_prefixes(hashes) * PREFIX_WEIGHTS * (weights > 0)[:, None]
+    (weights, meanings, hashes, features), lines = _terms(sentences), _lines(sentences)
+    first, length = _lexical_place(width, sentences.vectors.shape[1])
     pooled = np.zeros((len(lines[1]), width), np.float32)
-    sketches.add_meanings(
-        *lines, vectors, meaning_weights(vectors, weights), rarity.whitening, pooled
-    )
+    sketches.add_meanings(*lines, sentences.vectors, meanings, sentences.rarity().whitening, pooled)
     sketches.add_spellings(*lines, hashes, features, length, first, pooled)
     if order := sentences.options.order:
         sketches.add_order(*lines, hashes[:, 1].copy(), np.sqrt(weights), order, first, pooled)
     return pooled
+
+
+def _terms(sentences: Sentences) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return each spelling's weight, its vector's factor, and its features' hashes and weights."""
+    vectors, rarity = sentences.vectors, sentences.rarity()
+    weights = rarity.of_words(sentences.frequencies) * (sentences.tokens.spellings.lengths > 0)
+    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    meanings = weights**MEANING_POWER / np.where(norms > 0, norms, np.float32(np.inf))
+    hashes = prefix_hashes(sentences.spellings)
+    features = rarity.of_prefixes(hashes) * PREFIX_WEIGHTS * (weights > 0)[:, None]
+    return weights, meanings, hashes, features
+
+
+def _lines(sentences: Sentences) -> tuple[np.ndarray, np.ndarray]:
+    return sentences.tokens.ids, sentences.tokens.line_ends()
+
+
+def _lexical_place(width: int, dim: int) -> tuple[int, float]:
+    """Return that part's first column and its length."""
+    return (dim, BESIDE) if width >= 2 * dim else (0, OVERLAID)

@@ -84,6 +84,8 @@ def _find_header(
     """Return the first line that names a text column, with its delimiter and fields."""
     wanted = {text_field.lower()} if text_field else set(TEXT_FIELDS)
     for number, line in enumerate(lines):
+        if not any(name in line.lower() for name in wanted):
+            continue
         for delimiter in sorted(delimiters, key=line.count, reverse=True):
             fields = _split(line, delimiter)
             named = wanted & {field.lower() for field in fields}
