@@ -11,7 +11,11 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 def test_every_import_is_declared_and_python_is_bounded():
-    extras = [own for name, own in PROJECT["optional-dependencies"].items() if name != "test"]
+    extras = [
+        own
+        for name, own in PROJECT["optional-dependencies"].items()
+        if name not in ("test", "consumers")
+    ]
     declared = {
         re.match(r"[\w.-]+", n)[0].lower()
         for own in [PROJECT["dependencies"], *extras]

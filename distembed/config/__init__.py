@@ -1,19 +1,16 @@
 """Options and named recipes, declared once for Python, flags and TOML."""
 
 from distembed.config.declarations import Band, Options, WordList, flag, option_name, refuse_unknown
+from distembed.config.model_options import BuildOptions, ModelOptions, RceOptions, VocabularyOptions
 from distembed.config.options import (
-    BuildOptions,
     ClusterOptions,
     EmbedOptions,
     FileOptions,
     ImportOptions,
-    ModelOptions,
     PoolingOptions,
-    RceOptions,
     Resources,
     TextOptions,
     ThesaurusOptions,
-    VocabularyOptions,
     Workers,
 )
 

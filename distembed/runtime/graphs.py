@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -46,19 +47,21 @@ def layer(
     An argument that is `Delayed`, or a list with some, is a dependency. Unlike `dask.delayed`,
     this searches no other argument, and makes one group, which the scheduler can queue.
     """
-    call, inputs = Call(name, function), {}
-
-    def linked(value: Any) -> Any:
-        if isinstance(value, Delayed):
-            inputs[value.__dask_layers__()] = value
-            return TaskRef(value.key)
-        if isinstance(value, list) and any(isinstance(each, Delayed) for each in value):
-            return List(*map(linked, value))
-        return value
-
+    call, inputs = Call(name, function), dict[Any, Delayed]()
+    linked = partial(_linked, inputs)
     keyed = {(call.label, *index): own for index, own in arguments.items()}
     made = {key: Task(key, call, *map(linked, own)) for key, own in keyed.items()}
     return HighLevelGraph.from_collections(call.label, made, list(inputs.values())), call.label
+
+
+def _linked(inputs: dict[Any, Delayed], value: Any) -> Any:
+    """Not a closure: one that calls itself is a cycle, which would keep held values alive."""
+    if isinstance(value, Delayed):
+        inputs[value.__dask_layers__()] = value
+        return TaskRef(value.key)
+    if isinstance(value, list) and any(isinstance(each, Delayed) for each in value):
+        return List(*(_linked(inputs, each) for each in value))
+    return value
 
 
 def tasks(name: str, function: Function, arguments: Iterable[Sequence[Any]]) -> list[Delayed]:

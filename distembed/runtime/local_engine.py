@@ -22,6 +22,7 @@ from distembed.runtime.engine import Engine, Graph, Terms
 from distembed.runtime.graphs import Pieces
 from distembed.store.location import Location
 
+_TRIMMED_SHARE = 0.7
 _SPILL_HEADROOM = 2  # Results that come and go leave holes in the heap.
 
 
@@ -51,6 +52,10 @@ class LocalEngine(Engine):
                 posttask=lambda *_: progress.tick(),
             )
             settings["callbacks"].append(hooks._callback)
+        if self.budget.binding:
+            above = int(_TRIMMED_SHARE * self.budget.limit)
+            trim = Callback(posttask=lambda *_: meter.return_freed_memory(above))
+            settings["callbacks"].append(trim._callback)
         with ExitStack() as stack:
             if terms.allowance and terms.spill:
                 settings["cache"] = stack.enter_context(

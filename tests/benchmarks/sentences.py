@@ -24,6 +24,8 @@ SETS = {
     "DSCS": (500, ["dscs/dscs_dataset.csv"]),
 }
 PLAIN = {"addon": False, "lambda_": 0}
+SPECTRAL = {"recipe": "spectral"}
+ADDON = SPECTRAL | {"contexts": "rce"}
 ABLATIONS = {
     "skip-gram, mean": (distembed.rce, PLAIN | {"pooling": "mean"}),
     "skip-gram, Eq. 8 (MLCE)": (distembed.rce, PLAIN),
@@ -31,9 +33,9 @@ ABLATIONS = {
     "the same with the penalty (RCE)": (distembed.rce, {}),
     "RCE, SIF pooling": (distembed.rce, {"pooling": "sif"}),
     "RCE, adaptive depth": (distembed.rce, {"depth": "adaptive"}),
-    "`build`, SIF pooling": (distembed.build, {"dedupe": True, "pooling": "sif"}),
-    "`build --contexts rce`, SIF pooling": (distembed.build, {"contexts": "rce", "pooling": "sif"}),
-    "`build --contexts rce`, Eq. 8": (distembed.build, {"contexts": "rce", "pooling": "rce"}),
+    "`spectral`, SIF pooling": (distembed.build, SPECTRAL | {"dedupe": True}),
+    "`spectral` with `--contexts rce`, SIF pooling": (distembed.build, ADDON),
+    "`spectral` with `--contexts rce`, Eq. 8": (distembed.build, ADDON | {"pooling": "rce"}),
 }
 PAPER = [
     ["the paper, Table V training split", ".699 / .590", "", ".518 / .516"],

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import re
@@ -7,6 +8,7 @@ from collections import namedtuple
 import numpy as np
 import pyarrow.parquet
 import pytest
+from dask.task_spec import DataNode
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -129,3 +131,17 @@ def test_a_record_that_the_limit_cannot_hold_is_refused_with_the_need(
     [need] = re.findall(r"a.jsonl has a record of over .* needs ([\d.]+) GB", errors)
     assert status == 2
     assert cli(*job, *flags, "--memory", f"{float(need) + 0.01}GB")[0] == 0
+
+
+def test_no_array_waits_for_the_garbage_collector(corpus, tmp_path):
+    """The command line collects seldom, so a cycle would keep every pass's state."""
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        distembed.build(corpus, tmp_path, dim=12)
+        gc.collect()
+        held = [own for own in gc.garbage if isinstance(own, DataNode)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert held == []

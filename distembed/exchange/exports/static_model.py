@@ -31,7 +31,7 @@ def _baked(model: Model, words: list[str]) -> np.ndarray:
     if not options.is_hashed:
         return pooler.embed_items(alone, options, normalise=False)
     batches = (pooler.sentences(tokens, options) for tokens in pooler._scan(alone))
-    return np.concatenate([summands(own, pooler.width(options)) for own in batches])
+    return summands(batches, pooler.width(options))
 
 
 def _tokeniser(model: Model, words: list[str]) -> Any:

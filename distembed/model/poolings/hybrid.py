@@ -1,5 +1,7 @@
 """A semantic part, a hashed lexical part, and on request a part for word order."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from distembed.errors import InputError
@@ -12,7 +14,7 @@ DEFAULT_WIDTH = 1024
 PREFIX_WEIGHTS = np.array([0.9, 0.5, 0.4, 0.2], np.float32)
 # The lexical part's length beside the semantic one, and where it must share its columns.
 BESIDE, OVERLAID = 1.4, 0.55
-_USUAL_PROPORTION = 8.0
+_COHERENCE = 1.8  # The meanings of a sentence's words add up, more than their spellings do.
 
 
 def hybrid(sentences: Sentences) -> np.ndarray:
@@ -30,18 +32,29 @@ def compact(sentences: Sentences) -> np.ndarray:
     return pooled
 
 
-def summands(words: Sentences, width: int) -> np.ndarray:
+def summands(batches: Iterable[Sentences], width: int) -> np.ndarray:
     """Given a word on each line, return rows whose sum comes close to a sentence's pooled vector.
 
     A sum cannot scale the two parts apart, so they get their usual proportion.
     """
-    (_, meanings, hashes, features), lines = _terms(words), _lines(words)
-    own, dim = words.tokens.ids[lines[1] - 1], words.vectors.shape[1]
-    (first, length), rows = _lexical_place(width, dim), np.zeros((len(own), width), np.float32)
-    sketches.add_spellings(*lines, hashes, features, length * _USUAL_PROPORTION, first, rows)
-    rows *= np.linalg.norm(features[own], axis=1, keepdims=True)
-    rows[:, :dim] += (words.vectors * meanings[:, None])[own] @ words.rarity().whitening
+    parts = zip(*(_parts(words, width) for words in batches), strict=True)
+    semantic, rows, frequencies = map(np.concatenate, parts)
+    squares = [frequencies @ np.einsum("ij,ij->i", own, own) for own in (semantic, rows)]
+    rows *= (
+        _lexical_place(width, semantic.shape[1])[1] * _COHERENCE * np.sqrt(squares[0] / squares[1])
+    )
+    rows[:, : semantic.shape[1]] += semantic
     return rows
+
+
+def _parts(words: Sentences, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    (_, meanings, hashes, features), lines = _terms(words), _lines(words)
+    own, first = words.tokens.ids[lines[1] - 1], _lexical_place(width, words.vectors.shape[1])[0]
+    lexical = np.zeros((len(own), width), np.float32)
+    sketches.add_spellings(*lines, hashes, features, 1.0, first, lexical)
+    lexical *= np.linalg.norm(features[own], axis=1, keepdims=True)
+    semantic = (words.vectors * meanings[:, None])[own] @ words.rarity().whitening
+    return semantic, lexical, words.frequencies[own]
 
 
 def _pooled(sentences: Sentences, width: int) -> np.ndarray:
