@@ -1,19 +1,19 @@
 """What changed between two models, beyond the noise that is usual at each word's frequency."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from distembed.errors import InputError
 from distembed.linalg.procrustes import rotation_onto
 from distembed.model.model import Model, as_model
-from distembed.model.neighbours import unit
+from distembed.model.neighbours import nearest, unit
 from distembed.store.location import PathLike
 
 # A word is flagged this many deviations above its peers, and only past a distance that matters.
 FLAGGED_DEVIATIONS, LEAST_DISTANCE = 5.0, 0.1
-_ANCHORS, _WATCHED, _PEERS, _NEIGHBOURS = 20_000, 5_000, 300, 5
+_ANCHORS, _WATCHED, _PEERS, NEIGHBOURS = 20_000, 5_000, 300, 5
 _LEAST_DEVIATION = 0.01
 
 
@@ -34,16 +34,21 @@ def diff(
         `topn` that `changed` most, flagged or not. Each has its `cosine`, the one that is `usual`
         at its frequency, its `surprise` in deviations, and its neighbours `before` and `after`.
     """
-    before, after = as_model(old, storage_options), as_model(new, storage_options)
-    shared = [word for word in after.words if word in before._rows]
-    if len(shared) <= (least := max(before.dim, after.dim)):
+    return changes(as_model(old, storage_options), as_model(new, storage_options), topn)
+
+
+def changes(old: Model, new: Model, topn: int, most_words: int | None = None) -> dict[str, Any]:
+    """Compare the models, or only their `most_words` frequent words, and read no other vectors."""
+    before, after = _Words.of(old, most_words), _Words.of(new, most_words)
+    shared = [word for word in after.words if word in before.rows]
+    if len(shared) <= (least := max(old.dim, new.dim)):
         raise InputError(
             f"The models share {len(shared):,} words, and aligning them takes over {least}. "
             "Compare models of one language and tokeniser."
         )
-    rows = [np.array([model._rows[word] for word in shared]) for model in (before, after)]
+    rows = [np.array([model.rows[word] for word in shared]) for model in (before, after)]
     first, second = sorted(
-        (unit(model.vectors[own]) for model, own in zip((before, after), rows, strict=True)),
+        (model.units[own] for model, own in zip((before, after), rows, strict=True)),
         key=lambda own: own.shape[1],
     )
     turned = first @ rotation_onto(first[:_ANCHORS], second[:_ANCHORS])
@@ -59,12 +64,12 @@ def diff(
     changed = [
         {"word": shared[at], "cosine": float(cosines[at]), "usual": float(1 - usual[at] ** 2)}
         | {"surprise": float(surprises[at]), "flagged": bool(flagged[at])}
-        | {"before": neighbours(before, shared[at]), "after": neighbours(after, shared[at])}
+        | {"before": before.neighbours(shared[at]), "after": after.neighbours(shared[at])}
         for at in ranking[: max(topn, 0)]
     ]
     return {
-        "new_words": [word for word in after.words if word not in before._rows],
-        "lost_words": [word for word in before.words if word not in after._rows],
+        "new_words": [word for word in after.words if word not in before.rows],
+        "lost_words": [word for word in before.words if word not in after.rows],
         "shared": len(shared),
         "drift": max(0.0, float(1 - np.median(cosines[:_WATCHED]))),
         "flagged": [shared[at] for at in ranking[flagged[ranking]]],
@@ -72,8 +77,21 @@ def diff(
     }
 
 
-def neighbours(model: Model, word: str) -> list[str]:
-    return [other for other, _ in model.most_similar(word, topn=_NEIGHBOURS)]
+class _Words(NamedTuple):
+    words: list[str]
+    rows: dict[str, int]
+    units: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, most: int | None) -> Self:
+        words = model._first_words(most or len(model))
+        rows = {word: row for row, word in enumerate(words)}
+        return cls(words, rows, unit(model._stored_vectors.read(0, most)))
+
+    def neighbours(self, word: str) -> list[str]:
+        row, lengths = self.rows[word], np.ones(len(self.words))
+        found = nearest(self.units, lengths, self.units[row], NEIGHBOURS, [row])
+        return [self.words[other] for other, _ in found]
 
 
 def _noise(distances: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -62,12 +62,7 @@ def thesaurus(
     allowed, denied = (read_entries(own, encoding, storage_options) for own in (allow, deny))
     opposed = Knowledge.read((), antonyms, wordnet, encoding, storage_options).antonyms
     barred = {*known_pairs(model, opposed)[0], *_guiding_antonyms(model)}
-    near = _mutual_pairs(
-        model,
-        chosen,
-        [row for row in map(model.index, _lone(allowed)) if row is not None],
-        bool(_lone(allowed)),
-    )
+    near = _mutual_pairs(model, chosen, _lone(allowed))
     pairs = [(model.words[a], model.words[b]) for a, b in near if (a, b) not in barred]
     found = _entries(model, pairs + [pair for entry in allowed for pair in entry.pairs()], denied)
     format = chosen.format or ("csv" if place.name.lower().endswith(".csv") else "solr")
@@ -94,14 +89,11 @@ def _guiding_antonyms(model: Model) -> list[tuple[int, int]]:
 
 
 def _mutual_pairs(
-    model: Model, options: ThesaurusOptions, wanted: list[int], only: bool
+    model: Model, options: ThesaurusOptions, only: list[str]
 ) -> list[tuple[int, int]]:
-    """Numbers are near each other, and a search engine drops a word without letters."""
-    letters = (
-        r"[^\W_]"
-        if model._tokeniser.split == "whitespace" or model._tokeniser.keep_case
-        else r"[^\W\d_]"
-    )
+    """Numbers are near each other, unless they are ids, and a search engine drops bare signs."""
+    letters = r"[^\W_]" if model._tokeniser.split == "whitespace" else r"[^\W\d_]"
+    wanted = {row for row in map(model.index, only) if row is not None}
     frequent = model.words[: options.max_words or None]
     rows = sorted({*wanted, *(at for at, word in enumerate(frequent) if re.search(letters, word))})
     units = unit(model.vectors[rows])
@@ -115,8 +107,7 @@ def _mutual_pairs(
         for b in sorted(own)
         if a < b and a in nearest[b]
     ]
-    chosen = set(wanted)
-    return [pair for pair in pairs if not only or chosen.intersection(pair)]
+    return [pair for pair in pairs if not only or wanted.intersection(pair)]
 
 
 def _entries(model: Model, pairs: list[tuple[str, str]], denied: list[Entry]) -> Thesaurus:

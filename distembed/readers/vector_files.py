@@ -158,8 +158,9 @@ def _quoted(delimiter: str, line: str) -> list[str]:
 
 def _table_of(lines: list[str]) -> tuple[Splitter, int, int]:
     """Return how to split a line, the vectors' length, and how many lines are titles."""
+    plain = partial(_at_spaces, -1)
     splitters: list[Splitter] = [
-        partial(_at_spaces, -1),
+        plain,
         *(partial(_quoted, mark) for mark in ";,"),
     ]
     if all(line.startswith('"') for line in lines[-2:]):
@@ -170,36 +171,30 @@ def _table_of(lines: list[str]) -> tuple[Splitter, int, int]:
 
     dim = length(split := max(splitters, key=length))
     rows = [split(line) for line in lines]
-    firsts = [
-        at for at, row in enumerate(rows[:_TITLE_LINES]) if _numbers_in(row) and not _is_header(row)
-    ]
-    headers = [
-        at + 1
-        for at, row in enumerate(rows[:_TITLE_LINES])
-        if len(row) > dim > 1 and not _numbers_in(row) and _is_titled(row)
-    ]
-    start = next((at for at in firsts if at >= max(headers, default=0)), 0)
-    if [row[0] for row in rows[start:]] in (
-        [str(n + first) for n in range(len(rows) - start)] for first in (0, 1)
-    ) and all(len(row) == dim + 2 for row in rows[start:]):
+    start = _first_vector(rows[:_TITLE_LINES], dim)
+    if _counts_up([row[0] for row in rows[start:]]) and {*map(len, rows[start:])} == {dim + 2}:
         return (lambda line: split(line)[1:]), dim, start  # R and pandas number their rows.
-    return partial(_at_spaces, dim) if split is splitters[-3] else split, dim, start
+    return partial(_at_spaces, dim) if split is plain else split, dim, start
+
+
+def _first_vector(rows: list[list[str]], dim: int) -> int:
+    """Pass over titles and a header, whose columns pandas calls 0, 1, 2."""
+    start = 0
+    for at, row in enumerate(rows):
+        named, numbers = row[0].lower() in ("", "word", "token", "term"), _numbers_in(row)
+        if named and (_counts_up(row[-numbers:]) if numbers else len(row) > dim > 1):
+            start = at + 1
+    return next((at for at in range(start, len(rows)) if _numbers_in(rows[at])), 0)
+
+
+def _counts_up(fields: list[str]) -> bool:
+    return any(
+        all(own.strip() == str(n) for n, own in enumerate(fields, first)) for first in (0, 1)
+    )
 
 
 def _numbers_in(fields: list[str]) -> int:
     return len([*itertools.takewhile(lambda own: _NUMBER.fullmatch(own.strip()), fields[:0:-1])])
-
-
-def _is_titled(fields: list[str]) -> bool:
-    return fields[0].lower() in ("", "word", "token", "term")
-
-
-def _is_header(fields: list[str]) -> bool:
-    """pandas calls its columns 0, 1, 2."""
-    numbers = [field.strip() for field in fields[-_numbers_in(fields) :]]
-    return _is_titled(fields) and numbers in (
-        [str(n + first) for n in range(len(numbers))] for first in (0, 1)
-    )
 
 
 def _parsed(fields: list[str], dim: int) -> Entry | None:

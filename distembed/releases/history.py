@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from distembed.analysis.drift import neighbours
+from distembed.analysis.drift import NEIGHBOURS
 from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
@@ -98,7 +98,7 @@ def diff_releases(
     cosines = _cosines(before, after, shared, aligned)
     moved = [
         {"word": shared[at], "cosine": float(cosines[at])}
-        | {"before": neighbours(before, shared[at]), "after": neighbours(after, shared[at])}
+        | {"before": _neighbours(before, shared[at]), "after": _neighbours(after, shared[at])}
         for at in np.argsort(cosines, kind="stable")[: max(topn, 0)]
     ]
     return {
@@ -123,3 +123,7 @@ def _cosines(before: Model, after: Model, words: list[str], aligned: bool) -> np
         return np.sum(first * second, axis=1)
     lengths = np.sqrt(products(first, first) * products(second, second))
     return products(first, second) / np.maximum(lengths, np.finfo(np.float32).tiny)
+
+
+def _neighbours(model: Model, word: str) -> list[str]:
+    return [other for other, _ in model.most_similar(word, topn=NEIGHBOURS)]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from distembed.analysis.drift import diff
+from distembed.analysis.drift import changes
 from distembed.centre_embedding.rce_model import rce_stages
 from distembed.config import BuildOptions, ModelOptions, RceOptions
 from distembed.config.extensions import EXPORTS
@@ -26,7 +26,7 @@ from distembed.store.manifest import RELEASES
 from distembed.words.method import word_vector_stages
 
 logger = logging.getLogger(__name__)
-_CHANGED_WORDS = 10
+_CHANGED_WORDS, _WATCHED_WORDS = 10, 20_000
 
 
 def make_release(
@@ -91,7 +91,7 @@ def _change(old: Model | None, new: Model) -> dict[str, Any] | None:
     """Keep the head of `diff`, which outlives the release before."""
     with suppress(InputError):
         if old:
-            found = diff(old, new, _CHANGED_WORDS)
+            found = changes(old, new, _CHANGED_WORDS, _WATCHED_WORDS)
             return {"drift": found["drift"], "share": len(found["flagged"]) / found["shared"]} | {
                 "words": [own for own in found["changed"] if own["flagged"]]
             }

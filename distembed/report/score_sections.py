@@ -129,6 +129,6 @@ def _changed_words(model: Model) -> list[Card]:
         (own["word"], own["cosine"], own["usual"], *map(", ".join, (own["before"], own["after"])))
         for own in change["words"]
     ]
-    note = f"{change['share']:.2%} of the words changed beyond the noise in this release."
+    note = f"{change['share']:.2%} of the frequent words changed beyond the noise in this release."
     header = ["Word", "Cosine", "Usual", "Neighbours before", "Neighbours after"]
     return [Card("Changed meaning", note, header=header, rows=rows, wide=True)]

@@ -46,6 +46,12 @@ def test_awkward_words_survive_solrs_parser_and_a_spreadsheet(cli, paired, tmp_p
     assert ["'=sum(a)", "back\\", "1.0000"] in rows
 
 
+def test_keeping_case_does_not_make_years_synonyms(paired, tmp_path):
+    cased = distembed.import_vectors(paired.to_gensim(), keep_case=True)
+    distembed.thesaurus(cased, tmp_path / "s.txt")
+    assert {"hot", "1990"} & set(lucene((tmp_path / "s.txt").read_text())) == {"hot"}
+
+
 def test_lists_overrule_the_model(paired, tmp_path):
     def words(model=paired, **lists):
         distembed.thesaurus(model, tmp_path / "s.txt", **lists)
