@@ -88,8 +88,10 @@ def parsed_paths(start: str) -> list[str]:
     import ijson
 
     paths, waiting = dict[str, None](), None
+    content = io.BytesIO(start.encode(errors="replace"))
+    # Paths take memory by the square of their depth, so little is parsed ahead of the check.
     with suppress(ijson.JSONError, UnicodeError):
-        for path, event, value in ijson.parse(io.BytesIO(start.encode(errors="replace"))):
+        for path, event, value in ijson.parse(content, buf_size=256):
             waiting = f"{path}.{value}".lstrip(".") if event == "map_key" else None
             if path.count(".") > DEEPEST:
                 break

@@ -1,5 +1,6 @@
 import gzip
 import json
+import tracemalloc
 
 import pyarrow
 import pyarrow.feather
@@ -154,3 +155,18 @@ def test_a_text_field_is_used_or_refused(tmp_path):
     for reader in (distembed.inspect, distembed.build):
         with pytest.raises(distembed.InputError, match="has no use"):
             reader(tmp_path / "news.txt", text_field="body")
+
+
+@pytest.mark.parametrize("start", ['{"text":', '{"data":[{"text":"a"},'])
+@pytest.mark.parametrize("level", ["[", '{"a":'])
+def test_deep_nesting_is_refused_in_little_memory(tmp_path, start, level):
+    (tmp_path / "c.json").write_text(start + level * 20_000)
+    tracemalloc.start()
+    try:
+        [kind] = distembed.inspect(
+            tmp_path / "c.json", text_field="text" * ("data" not in start) or None
+        )
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+    assert "nested too deeply" in kind["error"]

@@ -21,7 +21,7 @@ from distembed.readers.layout import Layout, Reading, Record, TableFormat
 from distembed.readers.text_files import HEAD_BYTES, OpenText
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
-_DEEPEST_RUN = 1000
+_DEEPEST, _STEPS = 1000, {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
 class JsonArray(TableFormat):
@@ -76,15 +76,22 @@ def _wrapped_values(file: OpenText, wrapper: str) -> Iterator[Any]:
 
     values, waiting = ijson.sendable_list(), 0
     parser = ijson.items_coro(values, f"{wrapper}.item", use_float=True, multiple_values=True)
+    # That parser's memory grows with the square of the depth, so a plainer one goes first.
+    events, depth = ijson.sendable_list(), 0
+    scout = ijson.basic_parse_coro(events, use_float=True, multiple_values=True)
     try:
         for piece in filter(None, file.pieces()):
-            if re.search(rb"[\[{]{%d}" % _DEEPEST_RUN, piece):
-                raise ijson.JSONError("it is nested too deeply")
+            scout.send(piece)
+            for event, _ in events:
+                if (depth := depth + _STEPS.get(event, 0)) > _DEEPEST:
+                    raise ijson.JSONError("it is nested too deeply")
+            events.clear()
             parser.send(piece)
             if (waiting := 0 if values else waiting + len(piece)) > file.limit.size:
                 raise file.limit.exceeded(file.location, f"in '{wrapper}'")
             yield from values
             values.clear()
+        scout.close()
         parser.close()
     except (ijson.JSONError, UnicodeError) as error:
         cause = str(error).splitlines()[0]
