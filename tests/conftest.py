@@ -51,7 +51,7 @@ def small_tiles(monkeypatch):
     monkeypatch.setattr("distembed.contexts.tile_plan.WIDEST_STRIP", 131)
     monkeypatch.setattr("distembed.model.vector_array.CHUNK_ROWS", 97)
     monkeypatch.setattr("distembed.words.matrix.WIDEST_BAND", 190)
-    monkeypatch.setattr("distembed.linalg.gram.CHUNK_ROWS", 300)
+    monkeypatch.setattr("distembed.store.tiles.WIDEST_STRIP", 300)
     monkeypatch.setattr("distembed.words.eigenpairs.CHUNK_ROWS", 53)
     for module in ("words.similarity", "model.matrices"):
         monkeypatch.setattr(f"distembed.{module}.BLOCK_WORDS", 113)

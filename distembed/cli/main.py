@@ -40,6 +40,7 @@ from distembed.cli.verify import verify
 from distembed.config import BuildOptions, Options, RceOptions, Resources, flag
 from distembed.config.counterparts import counterpart
 from distembed.errors import DistembedError, InputError
+from distembed.runtime.allocator import reuse_freed_memory
 from distembed.version import __version__
 
 _COMMANDS: dict[str, list[Any]] = {
@@ -110,6 +111,7 @@ def _refuse_foreign_flags(arguments: list[str]) -> None:
 def main() -> None:
     # Searching the libraries' long-lived objects for cycles would add a third to start and exit.
     gc.set_threshold(200_000, 50, 100)
+    reuse_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A word that the locale lacks is escaped.
         sys.stdout.reconfigure(errors="backslashreplace")
     # A scheduler stops a job with SIGTERM. Like Ctrl-C, it should release the lock.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -13,24 +14,27 @@ from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
 from distembed.config.extensions import CONTEXTS
-from distembed.contexts.counter import ContextKind, SegmentCounter
+from distembed.contexts.counter import SegmentCounter
+from distembed.contexts.numbering import Numbering
+from distembed.contexts.recount import Earlier, corrections, text_change
 from distembed.contexts.strip_sums import BYTES_PER_MERGED_ENTRY, StripSums, Totals, add_totals
 from distembed.contexts.tile_plan import plan_tiles
 from distembed.contexts.windows import Window, windows_of
-from distembed.corpus.lexicon import Lexicon, lookup_bytes
+from distembed.corpus.lexicon import lookup_bytes
 from distembed.corpus.texts import SMALLER, Text
 from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, measure_vocabulary
-from distembed.errors import InputError
+from distembed.errors import DamagedModelError, InputError
 from distembed.runtime.budget import Need
-from distembed.runtime.graphs import Pieces, shuffle, task, tasks, tree
+from distembed.runtime.graphs import shuffle, task, tasks, tree
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
 from distembed.store.arrays import write_array
-from distembed.store.manifest import StoredStage
+from distembed.store.manifest import AnyStage, StoredStage
 from distembed.store.metadata import METADATA, write_group
 from distembed.store.tiles import TiledMatrix
 from distembed.tokens.stream import Segment, batches, chunks_of, segments_of
 
+logger = logging.getLogger(__name__)
 _BYTES_PER_COUNTED_TOKEN = 28
 _DISK_PER_NONZERO = 2.0
 _TOKENS_PER_PARTITION_BYTE = 2
@@ -51,8 +55,18 @@ class CountsRecord(Record):
 Counts = StoredStage[CountsRecord]
 
 
-def cooccurrence_stage(options: BuildOptions) -> Stage[CountsRecord]:
-    return counting_stage("cooccurrence", "vocabulary", partial(windows_of, options), options.seed)
+def cooccurrence_stage(
+    options: BuildOptions, previous: Mapping[str, AnyStage] | None = None
+) -> Stage[CountsRecord]:
+    """The counts of a `previous` release save work, and change nothing in the result."""
+    stage = counting_stage("cooccurrence", "vocabulary", partial(windows_of, options), options.seed)
+    stages = [(previous or {}).get(name) for name in ("corpus", "vocabulary", "cooccurrence")]
+    if None in stages or options.contexts != "window":
+        return stage
+    earlier = Earlier(*stages)  # type: ignore[arg-type]
+    if earlier.counts.folder != stage.folder([earlier.text, earlier.vocabulary]):
+        return stage
+    return replace(stage, graph=partial(stage.graph, earlier=earlier))
 
 
 def counting_stage(
@@ -72,6 +86,7 @@ def count_pairs(
     work: Work,
     text: Text,
     vocabulary: Vocabulary,
+    earlier: Earlier | None = None,
 ) -> Delayed:
     size = measure_vocabulary(vocabulary, Size(0))
     windows = windows_for(len(size.contexts))
@@ -81,47 +96,50 @@ def count_pairs(
     strips = range(len(matrix.rows))
     stored = [strip for strip in strips if _is_stored(work, matrix, strip)]
     totals = dict(zip(stored, tasks("total-strip", sums.read, zip(stored)), strict=True))
-    if left := [strip for strip in strips if strip not in totals]:
-        lengths = [chunk.length * _growth(windows) for chunk in chunks_of(text)]
-        room = work.allowance.task - lookup_bytes(size.known)
-        # A segment's counts wait beside the merges, in what is held or else in the task's own room.
-        longest = (
-            min(room, (room + work.allowance.held // work.allowance.threads) // 2)
-            // _BYTES_PER_COUNTED_TOKEN
-        )
-        count = -(-sum(lengths) // (longest * work.threads)) * work.threads
-        segments = segments_of(text, batches(lengths, sum(lengths) / count + 1))
-        lexicon = task("load-lexicon", Lexicon.load, vocabulary)
-        counter = partial(_count, sums, [CONTEXTS[window.kind] for window in windows], left, seed)
-        counted = tasks("count", counter, [(segment, lexicon) for segment in segments])
-        fan_in = _fan_in(
-            work, sum(lengths) * len(windows[0].weights) // len(strips), tiling.strip_nonzeros
-        )
+    left = [strip for strip in strips if strip not in totals]
+    change = earlier and text_change(earlier.text, text)
+    if left:
+        counter = SegmentCounter(sums, [CONTEXTS[window.kind] for window in windows], left, seed)
+        numbering = task("number-words", Numbering.load, vocabulary, windows)
+        cut, carried = partial(_segments, work, size.known, _growth(windows)), dict[int, Any]()
+        if earlier and change:
+            counted, carried = corrections(work, counter, earlier, numbering, cut, text, change)
+        else:
+            segments = cut(text, [slice(0, len(text.record["chunks"]))])
+            counted = tasks("count", counter, [(segment, numbering) for segment in segments])
+        pairs = size.tokens * _growth(windows) * len(windows[0].weights) // len(strips)
+        fan_in = _fan_in(work, pairs, tiling.strip_nonzeros)
         pieces = zip(left, shuffle("counts", counted, left, sums.add, fan_in), strict=True)
-        totals |= dict(zip(left, tasks("write-counts", sums.write, pieces), strict=True))
+        arguments = [(strip, own + carried.get(strip, [])) for strip, own in pieces]
+        totals |= dict(zip(left, tasks("write-counts", sums.write, arguments), strict=True))
     total = tree("count-totals", add_totals, [totals[strip] for strip in strips], _FAN_IN)
-    return task("cooccurrence-record", _record, sums, total)
+    record = task("cooccurrence-record", _record, sums, total, bool(change))
+    try:
+        return work.persist(record)[0]
+    except DamagedModelError as error:
+        if not change:
+            raise
+        logger.warning("The last release is damaged, so all pairs are counted again: %s", error)
+        return count_pairs(windows_for, seed, work, text, vocabulary)
 
 
-def _count(
-    sums: StripSums,
-    kinds: list[ContextKind],
-    strips: list[int],
-    seed: int,
-    segment: Segment,
-    lexicon: Lexicon,
-) -> Pieces:
-    counter = SegmentCounter(segment, lexicon, list(sums.windows), seed)
-    pieces = Pieces({strip: [[] for _ in kinds] for strip in strips})
-    for number, (window, kind) in enumerate(zip(sums.windows, kinds, strict=True)):
-        for run in kind.runs(counter, window):
-            counts = counter.count(run, window, sums.matrix.rows, strips, sums.column_bits)
-            for strip, own in zip(strips, counts, strict=True):
-                pieces[strip][number].append(own)
-    return pieces
+def _segments(work: Work, known: int, growth: int, text: Text, spans: list[slice]) -> list[Segment]:
+    """Cut spans of chunks into as few segments as fit, and as many for each thread."""
+    lengths = [chunk.length * growth for chunk in chunks_of(text)]
+    total, allowance = sum(sum(lengths[span]) for span in spans), work.allowance
+    room = allowance.task - lookup_bytes(known)
+    # A segment's counts wait beside the merges, in what is held or else in the task's own room.
+    longest = min(room, (room + allowance.held // allowance.threads) // 2)
+    count = -(-total // (longest // _BYTES_PER_COUNTED_TOKEN * work.threads)) * work.threads
+    cuts = [
+        slice(span.start + own.start, span.start + own.stop)
+        for span in spans
+        for own in batches(lengths[span], total / count + 1)
+    ]
+    return segments_of(text, cuts) if cuts else []
 
 
-def _record(sums: StripSums, totals: Totals) -> CountsRecord:
+def _record(sums: StripSums, totals: Totals, updated: bool) -> CountsRecord:
     if not sum(totals.nonzeros):
         raise InputError(
             "No word has a context word within its window on the same line. Put whole "
@@ -132,7 +150,8 @@ def _record(sums: StripSums, totals: Totals) -> CountsRecord:
     write_array(matrix.location.parent / "row_totals", totals.rows, "word", "window")
     write_array(matrix.location.parent / "column_totals", totals.columns, "context")
     return {
-        "summary": f"{sum(totals.nonzeros):,} non-zeros",
+        "summary": f"{sum(totals.nonzeros):,} non-zeros"
+        + ", updated from the last release" * updated,
         "nonzeros": sum(totals.nonzeros),
         "strip_nonzeros": totals.nonzeros,
         "row_edges": matrix.rows.edges,

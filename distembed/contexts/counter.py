@@ -2,37 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from distembed.contexts.numbering import Numbering
+from distembed.contexts.strip_sums import Partials, StripSums
 from distembed.contexts.windows import Window
 from distembed.corpus.lexicon import Lexicon
 from distembed.kernels.pairs import (
-    BREAK,
     DRAW_REACH,
     count_neighbours,
     draw_kept,
     group_positions,
     look_up,
 )
-from distembed.store.tiles import Strips
+from distembed.runtime.graphs import Pieces
 from distembed.tokens.scanner import LINE_END, Tokens
-from distembed.tokens.stream import Segment
+from distembed.tokens.stream import Chunk, Segment
 
 
 class Run(NamedTuple):
     """Words, as entries of the lexicon, whose neighbours count from `first` up to `last`.
 
-    The stream starts and ends with a line end.
+    The stream starts and ends with a line end. If `targets` marks some words, only theirs count.
     """
 
     stream: np.ndarray
     first: int
     last: int
     weights: tuple[int, ...]
+    targets: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -47,76 +49,92 @@ class ContextKind:
         How many tokens those runs have for each of the text's.
     """
 
-    runs: Callable[[SegmentCounter, Window], Iterator[Run]]
+    runs: Callable[[SegmentWords, Window], Iterator[Run]]
     growth: int = 1
 
 
-class SegmentCounter:
-    """Counts the pairs whose target is in a segment. Their contexts may lie beyond it.
+class SegmentWords(NamedTuple):
+    """The words of a segment's `chunks` with their margins, and where the chunks lie among them.
 
-    Attributes
-    ----------
-    stream, body
-        The words of the segment's `chunks` with their margins, and where the chunks lie in it.
-    kept
-        For each rate of subsampling, which of those words are drawn.
+    `kept` says, for each rate of subsampling, which of the words are drawn.
     """
 
-    def __init__(
-        self, segment: Segment, lexicon: Lexicon, windows: list[Window], seed: int
-    ) -> None:
-        self.chunks = segment.body
-        self._lexicon, self._seed = lexicon, np.uint64(seed)
-        left, right = (self._margin(segment, side, windows) for side in (-1, 1))
-        body = (chunk.tokens() for chunk in segment.body)
-        tokens = Tokens.join([LINE_END, left, *body, right, LINE_END])
-        self.body = slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
-        words = lexicon.words_of(tokens.spellings)
-        self.kept = {
-            w.subsample: self._draw(tokens, words, w.subsample) for w in windows if w.subsample
-        }
-        self.stream = look_up(words, tokens.ids, tokens.ids)
+    stream: np.ndarray
+    body: slice
+    kept: Mapping[float, np.ndarray]
+    chunks: Sequence[Chunk]
 
-    def count(
-        self, run: Run, window: Window, rows: Strips, strips: Sequence[int], column_bits: int
-    ) -> Iterator[np.ndarray]:
-        """Yield a partial count for some strips: its rows' offsets in it, then their entries."""
-        columns = look_up(self._lexicon.row_of, run.stream, np.empty_like(run.stream))
+
+@dataclass(frozen=True)
+class SegmentCounter:
+    """Counts the pairs whose target is in a segment and in one of some `strips`."""
+
+    sums: StripSums
+    kinds: Sequence[ContextKind]
+    strips: Sequence[int]
+    seed: int
+
+    def __call__(self, segment: Segment, numbering: Numbering, sign: int = 1) -> Pieces:
+        words, pieces = self._words(segment, numbering.lexicon), self.no_pieces()
+        for window, kind in zip(self.sums.windows, self.kinds, strict=True):
+            for run in kind.runs(words, window):
+                self.add(pieces, run, window, numbering, sign)
+        return pieces
+
+    def no_pieces(self) -> Pieces:
+        return Pieces({strip: Partials() for strip in self.strips})
+
+    def add(
+        self, pieces: Pieces, run: Run, window: Window, numbering: Numbering, sign: int
+    ) -> None:
+        """Give each strip a partial count: its rows' offsets in it, then their entries."""
+        rows, bits = self.sums.matrix.rows, self.sums.column_bits
+        columns = look_up(numbering.rows, run.stream, np.empty_like(run.stream))
+        if run.targets is not None:
+            columns[~run.targets] = rows.size
         starts, positions = group_positions(columns[run.first : run.last], run.first, rows.size)
-        columns = look_up(self._column_table(window), run.stream, columns)
+        columns = look_up(numbering.columns[window.first_column], run.stream, columns)
         weights, window = np.array(run.weights, np.uint64), replace(window, weights=run.weights)
         sides = window.contexts * window.sided, window.columns
         occurrences = np.diff(starts).astype(np.int64)
-        room = max(_most_entries(occurrences[strip], window, column_bits) for strip in rows)
+        room = max(_most_entries(occurrences[strip], window, bits) for strip in rows)
         entries = np.empty(room + 1, np.uint32)
-        for strip in map(rows.__getitem__, strips):
-            bounds = starts[strip.start : strip.stop + 1]
-            offsets = count_neighbours(
-                columns, bounds, positions, weights, *sides, column_bits, entries
-            )
-            entries[: offsets[-1]] += np.uint32(window.first_column)
-            yield np.concatenate([offsets + np.uint32(len(offsets)), entries[: offsets[-1]]])
+        for strip in self.strips:
+            bounds = starts[rows[strip].start : rows[strip].stop + 1]
+            offsets = count_neighbours(columns, bounds, positions, weights, *sides, bits, entries)
+            part = np.empty(len(offsets) + offsets[-1], np.uint32)
+            np.add(offsets, len(offsets), out=part[: len(offsets)])
+            np.add(entries[: offsets[-1]], window.first_column, out=part[len(offsets) :])
+            pieces[strip].setdefault((window.first_column, sign), []).append(part)
 
-    def _column_table(self, window: Window) -> np.ndarray:
-        contexts = self._lexicon.context_of
-        table = np.where(contexts < window.contexts, contexts, np.uint32(window.columns))
-        table[-1] = BREAK
-        return table
+    def with_margins(self, segment: Segment, *lexicons: Lexicon) -> tuple[Tokens, slice]:
+        """Return a segment's tokens with all their contexts, and where its own lie among them."""
+        left, right = (self._margin(segment, side, lexicons) for side in (-1, 1))
+        body = (chunk.tokens() for chunk in segment.body)
+        tokens = Tokens.join([LINE_END, left, *body, right, LINE_END])
+        return tokens, slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
 
-    def _draw(self, tokens: Tokens, words: np.ndarray, subsample: float) -> np.ndarray:
-        chances = self._lexicon.chances(subsample)[words]
-        return draw_kept(tokens.ids, tokens.spellings.hashes(), chances, self._seed)
+    def drawn(self, tokens: Tokens, chances: np.ndarray) -> np.ndarray:
+        return draw_kept(tokens.ids, tokens.spellings.hashes(), chances, np.uint64(self.seed))
 
-    def _margin(self, segment: Segment, side: int, windows: list[Window]) -> Tokens:
+    def _words(self, segment: Segment, lexicon: Lexicon) -> SegmentWords:
+        tokens, body = self.with_margins(segment, lexicon)
+        words = lexicon.words_of(tokens.spellings)
+        rates = {window.subsample for window in self.sums.windows} - {0}
+        kept = {rate: self.drawn(tokens, lexicon.chances(rate)[words]) for rate in rates}
+        return SegmentWords(look_up(words, tokens.ids, tokens.ids), body, kept, segment.body)
+
+    def _margin(self, segment: Segment, side: int, lexicons: Sequence[Lexicon]) -> Tokens:
         """Read on until the line ends, or the margin surely holds a window of kept tokens."""
-        reach = max(len(window.weights) for window in windows)
-        subsample = max(window.subsample for window in windows)
+        reach = max(len(window.weights) for window in self.sums.windows)
+        rate = max(window.subsample for window in self.sums.windows)
         length = 64 * (reach + DRAW_REACH)
         while True:
             margin, ends_line = segment.margin(side, length)
-            if ends_line or not subsample:
+            if ends_line or not rate:
                 return margin
-            kept = self._draw(margin, self._lexicon.words_of(margin.spellings), subsample)
+            chances = [own.chances(rate)[own.words_of(margin.spellings)] for own in lexicons]
+            kept = self.drawn(margin, np.min(chances, axis=0))
             if np.count_nonzero(kept[DRAW_REACH:-DRAW_REACH]) >= reach:
                 return margin
             length *= 8

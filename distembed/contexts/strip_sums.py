@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from distembed.store.arrays import narrowed
 from distembed.store.tiles import Tile, TiledMatrix
 
 BYTES_PER_MERGED_ENTRY = 10
-# For each window, some partial counts.
-Partials = list[list[np.ndarray]]
+# Partial counts by their window's first column, and by 1 to add them or -1 to take them off.
+Partials = dict[tuple[int, int], list[np.ndarray]]
 
 
 class Totals(NamedTuple):
@@ -41,14 +41,15 @@ class StripSums:
         return self.matrix.columns.size.bit_length()
 
     def add(self, strip: int, pieces: list[Partials]) -> Partials:
-        return [
-            [add_partials(*self._joined(strip, own), self.column_bits)]
-            for own in zip(*pieces, strict=True)
-        ]
+        rows = self.matrix.rows.width(strip)
+        return {
+            key: [add_partials(*_drained(self._few(strip, pieces, key), rows), self.column_bits)]
+            for key in set().union(*pieces)
+        }
 
     def write(self, strip: int, pieces: list[Partials]) -> Totals:
-        windows = zip(self.windows, zip(*pieces, strict=True), strict=True)
-        rows, columns, nonzeros = zip(*(self._write(strip, *own) for own in windows), strict=True)
+        written = (self._write(strip, window, pieces) for window in self.windows)
+        rows, columns, nonzeros = zip(*written, strict=True)
         return Totals(np.column_stack(rows), np.sum(columns, axis=0), [sum(nonzeros)])
 
     def read(self, strip: int) -> Totals:
@@ -65,10 +66,13 @@ class StripSums:
         return Totals(rows, columns, [nonzeros])
 
     def _write(
-        self, strip: int, window: Window, partials: Iterable[list[np.ndarray]]
+        self, strip: int, window: Window, pieces: list[Partials]
     ) -> tuple[np.ndarray, np.ndarray, int]:
+        parts = self._few(strip, pieces, (window.first_column, 1))
+        added, edges = len(parts), np.array(self.matrix.columns.edges)
+        parts += self._few(strip, pieces, (window.first_column, -1))
         counts, indices, sizes, by_row, by_column = merge_rows(
-            *self._joined(strip, partials), self.column_bits, np.array(self.matrix.columns.edges)
+            *_drained(parts, self.matrix.rows.width(strip)), added, self.column_bits, edges
         )
         starts = (np.cumsum(sizes) - sizes.ravel()).reshape(sizes.shape)
         for column in self._columns(window):
@@ -80,20 +84,18 @@ class StripSums:
         return by_row, by_column, len(counts)
 
     def _columns(self, window: Window) -> list[int]:
-        span = slice(window.first_column, window.first_column + window.columns)
-        return [column for column, _ in self.matrix.columns.covering(span)]
+        return [column for column, _ in self.matrix.columns.covering(window.span)]
 
-    def _joined(
-        self, strip: int, partials: Iterable[list[np.ndarray]]
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _few(self, strip: int, pieces: list[Partials], key: tuple[int, int]) -> list[np.ndarray]:
+        """Return some partial counts, with as many added up as it takes to fit."""
         rows, entries = self.matrix.rows.width(strip), 0
         waiting: list[np.ndarray] = []
-        for part in itertools.chain(*partials):
+        for part in (own for piece in pieces for own in piece.get(key, ())):
             if entries > self.most_entries:
                 waiting, entries = [add_partials(*_drained(waiting, rows), self.column_bits)], 0
             waiting.append(part)
             entries += len(part)
-        return _drained(waiting, rows)
+        return waiting
 
 
 def add_totals(totals: Sequence[Totals]) -> Totals:

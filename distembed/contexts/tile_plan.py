@@ -6,11 +6,10 @@ import numpy as np
 
 from distembed.contexts.windows import Window
 from distembed.corpus.lexicon import keep_chances
-from distembed.store.tiles import Strips
+from distembed.store.tiles import WIDEST_STRIP, Strips
 
 _NONZEROS_PER_TILE = 600_000
 _MOST_TILES_PER_STRIP = 14  # So a strip's task stays the same size as the corpus grows.
-WIDEST_STRIP = 1 << 14
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,10 @@ class Window:
     def columns(self) -> int:
         return self.contexts * (1 + self.sided)
 
+    @property
+    def span(self) -> slice:
+        return slice(self.first_column, self.first_column + self.columns)
+
 
 def windows_of(options: BuildOptions, contexts: int) -> list[Window]:
     weights = distance_weights(options.window, options.window_shape)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,15 +22,21 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def inlined(function: F) -> F:
+    """Mark a small step of kernels' inner loops, where a call would cost more than the step."""
+    return cast(F, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))
+
+
 class _Cache(FunctionCache):
     """numba's own ignores the other files whose code a kernel holds, and fails if it is damaged."""
 
     def _index_key(self, *arguments: Any) -> Any:
         return super()._index_key(*arguments), _sources()
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # numba would also import its compiler, for a third of a second.
         try:
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         except Exception:
             with suppress(OSError):
                 self.flush()

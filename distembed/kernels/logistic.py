@@ -5,124 +5,109 @@ where `m` is `k` times the count that chance would give it. `z (s + 1)² / 2` is
 the caller charges that to every pair, seen or not.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
-from distembed.kernels.jit import kernel
-from distembed.kernels.simd import lane_sum, load, multiply_add, store
+from distembed.kernels.jit import inlined, kernel
+from distembed.kernels.simd import (
+    LINE,
+    lane_sum,
+    line_products,
+    line_sums,
+    load,
+    multiply_add,
+    prefetch,
+    store,
+)
 
-LINE = 16
 NEGATIVES = 100.0
-_BATCH = 64  # Its contexts' vectors stay in the first cache between their two uses.
-_ZEROS = np.zeros(LINE, np.float32)
+_BATCH = 128  # Its contexts' vectors stay in the first cache between their two uses.
+_SQUARE, _LOOKAHEAD = LINE * LINE, np.uint64(12)
+_ONES = np.ones(_BATCH, np.float32)
 _ONE, _HALF = np.float32(1), np.float32(0.5)
 _K, _LOG_K, _LARGEST_SCORE = np.float32(NEGATIVES), np.float32(np.log(NEGATIVES)), np.float32(20)
 
 
-@kernel
-def add_gradient(
-    counts: np.ndarray,
-    indices: np.ndarray,
-    indptr: np.ndarray,
-    words: np.ndarray,
-    word_weights: np.ndarray,
-    contexts: np.ndarray,
-    context_weights: np.ndarray,
-    gradient: np.ndarray,
-    curvature: np.ndarray,
-) -> float:
-    """Add to each row's gradient and curvature, and return the loss.
+@cache
+def gradient_kernel(width: int) -> Callable[..., float]:
+    """Return the kernel for rows of one width, which it keeps in registers."""
 
-    The weights have two columns, whose products are a pair's chance count and its `z`.
-    """
-    width, loss = words.shape[1], 0.0
-    starts = np.zeros(_BATCH, np.int64)
-    seen, chance, spread = (
-        np.zeros(_BATCH, np.float32),
-        np.zeros(_BATCH, np.float32),
-        np.zeros(_BATCH, np.float32),
-    )
-    scores, bends, losses = (
-        np.zeros(_BATCH, np.float32),
-        np.zeros(_BATCH, np.float32),
-        np.zeros(_BATCH, np.float32),
-    )
-    for row in range(len(indptr) - 1):
-        own_chance, own_spread = word_weights[row, 0], word_weights[row, 1]
-        for first in range(indptr[row], indptr[row + 1], _BATCH):
-            size = min(_BATCH, indptr[row + 1] - first)
-            for at in range(size):
-                column = indices[np.uint64(first + at)]
-                starts[at], seen[at] = np.int64(column) * width, counts[np.uint64(first + at)]
-                chance[at] = own_chance * context_weights[column, 0]
-                spread[at] = own_spread * context_weights[column, 1]
-            whole = (size + LINE - 1) // LINE * LINE
-            for at in range(size, whole):  # These add nothing.
-                seen[at] = chance[at] = spread[at] = 0
-            _score(words, row * width, contexts, starts, size, scores)
-            _slopes(scores, seen, chance, spread, whole, bends, losses)
-            _add_contexts(gradient, row * width, contexts, starts, size, scores)
-            for at in range(0, whole, LINE):
-                curvature[row] += lane_sum(load(bends, at, LINE))
-                loss += lane_sum(load(losses, at, LINE))
-    return loss
+    @kernel
+    def add_gradient(
+        counts: np.ndarray,
+        indices: np.ndarray,
+        indptr: np.ndarray,
+        words: np.ndarray,
+        word_weights: np.ndarray,
+        contexts: np.ndarray,
+        context_weights: np.ndarray,
+        unit: np.float32,
+        gradient: np.ndarray,
+        curvature: np.ndarray,
+    ) -> float:
+        """Add to each row's gradient and curvature, and return the loss.
 
+        `contexts` are 16-bit multiples of `unit`, which halves the reads that bound the time.
+        The weights have two columns, whose products are a pair's chance count and its `z`.
+        """
+        products, room = np.zeros(_BATCH * LINE, np.float32), np.zeros((5, _BATCH), np.float32)
+        scores, chance, spread, bends, losses = room[0], room[1], room[2], room[3], room[4]
+        first_row, loss, end = 0, 0.0, np.uint64(len(indices) - 1)
+        for first in range(0, len(indices), _BATCH):  # A batch runs on through short rows.
+            last, row = min(first + _BATCH, len(indices)), first_row
+            while indptr[row] < last:
+                word = load(words, row * width, width)
+                own_chance, own_spread = word_weights[row, 0], word_weights[row, 1]
+                for at in _within(indptr, row, first, last):
+                    coming = np.int64(indices[min(at + _LOOKAHEAD, end)]) * width
+                    for line in range(0, width, 2 * LINE):
+                        prefetch(contexts, coming + line)
+                    column, pair = indices[at], at - np.uint64(first)
+                    context = load(contexts, np.int64(column) * width, width)
+                    store(products, pair * np.uint64(LINE), line_products(word, context))
+                    chance[pair] = own_chance * context_weights[column, 0]
+                    spread[pair] = own_spread * context_weights[column, 1]
+                row += 1
+            for start in range(0, _BATCH, LINE):
+                store(scores, start, line_sums(load(products, start * LINE, _SQUARE)))
+            losses[last - first :] = 0
+            _slopes(scores, unit, counts[first:last], chance, spread, bends, losses)
+            loss += lane_sum(line_products(load(losses, 0, _BATCH), load(_ONES, 0, _BATCH)))
+            for own in range(first_row, row):
+                total, bend = load(gradient, own * width, width), np.float32(0)
+                for at in _within(indptr, own, first, last):
+                    context = load(contexts, np.int64(indices[at]) * width, width)
+                    total = multiply_add(scores[at - np.uint64(first)], context, total)
+                    bend += bends[at - np.uint64(first)]
+                store(gradient, own * width, total)
+                curvature[own] += bend
+            first_row = row - 1
+        return loss
 
-@kernel
-def _score(
-    words: np.ndarray,
-    own: int,
-    contexts: np.ndarray,
-    starts: np.ndarray,
-    size: int,
-    out: np.ndarray,
-) -> None:
-    """Take four inner products at a time, so that none waits for its own additions."""
-    for at in range(0, size, 4):
-        a = b = c = d = load(_ZEROS, 0, LINE)
-        for column in range(0, words.shape[1], LINE):
-            word = load(words, own + column, LINE)
-            a = multiply_add(word, load(contexts, starts[at] + column, LINE), a)
-            b = multiply_add(word, load(contexts, starts[at + 1] + column, LINE), b)
-            c = multiply_add(word, load(contexts, starts[at + 2] + column, LINE), c)
-            d = multiply_add(word, load(contexts, starts[at + 3] + column, LINE), d)
-        out[at], out[at + 1], out[at + 2], out[at + 3] = (
-            lane_sum(a),
-            lane_sum(b),
-            lane_sum(c),
-            lane_sum(d),
-        )
+    return add_gradient
 
 
-@kernel
-def _add_contexts(
-    out: np.ndarray, own: int, contexts: np.ndarray, starts: np.ndarray, size: int, by: np.ndarray
-) -> None:
-    for at in range(0, size, 4):
-        a, b, c, d = starts[at], starts[at + 1], starts[at + 2], starts[at + 3]
-        by_a, by_b, by_c, by_d = by[at], by[at + 1], by[at + 2], by[at + 3]
-        for column in range(0, out.shape[1], LINE):
-            total = multiply_add(
-                by_a, load(contexts, a + column, LINE), load(out, own + column, LINE)
-            )
-            total = multiply_add(by_b, load(contexts, b + column, LINE), total)
-            total = multiply_add(by_c, load(contexts, c + column, LINE), total)
-            store(out, own + column, multiply_add(by_d, load(contexts, d + column, LINE), total))
+@inlined
+def _within(indptr: np.ndarray, row: int, first: int, last: int) -> range:
+    return range(np.uint64(max(indptr[row], first)), np.uint64(min(indptr[row + 1], last)))
 
 
 @kernel
 def _slopes(
     scores: np.ndarray,
+    unit: np.float32,
     seen: np.ndarray,
     chance: np.ndarray,
     spread: np.ndarray,
-    size: int,
     bends: np.ndarray,
     losses: np.ndarray,
 ) -> None:
-    """Replace each score by the slope of its loss."""
-    for at in range(size):
-        score, trials = scores[at], seen[at] + _K * chance[at]
-        odds = _exp(score) / _K
+    """Replace each score by the slope of its loss. Both are in the contexts' `unit`."""
+    for at in range(len(seen)):
+        score, trials = scores[at] * unit, seen[at] + _K * chance[at]
+        odds = _exp(score) * (_ONE / _K)
         share = odds / (_ONE + odds)
         slope, gap = trials * share - seen[at], score + _ONE
         # Far from the optimum the loss is flat, and its true curvature would overshoot.
@@ -133,10 +118,10 @@ def _slopes(
             - seen[at] * (score - _LOG_K)
             - _HALF * spread[at] * gap * gap
         )
-        scores[at] = slope - spread[at] * gap
+        scores[at] = (slope - spread[at] * gap) * unit
 
 
-@kernel
+@inlined
 def _exp(value: np.float32) -> np.float32:
     """A series and six squarings, which unlike the C library's function fill vector registers."""
     value = value if value < _LARGEST_SCORE else _LARGEST_SCORE
@@ -147,7 +132,7 @@ def _exp(value: np.float32) -> np.float32:
     return power
 
 
-@kernel
+@inlined
 def _log(value: np.float32) -> np.float32:
     """Three square roots and a series, for values of 1 or more."""
     root = np.sqrt(np.sqrt(np.sqrt(value)))

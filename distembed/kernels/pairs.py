@@ -165,10 +165,11 @@ def add_partials(entries: np.ndarray, offsets: np.ndarray, column_bits: int) -> 
 
 @kernel
 def merge_rows(
-    entries: np.ndarray, offsets: np.ndarray, column_bits: int, edges: np.ndarray
+    entries: np.ndarray, offsets: np.ndarray, added: int, column_bits: int, edges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Add partial counts, where `offsets[p, r]` starts row `r` of partial `p` in `entries`.
 
+    Those after the first `added` are taken off.
     Returns the counts and their columns within a strip of `edges`, in row and column order; how
     many each (row, strip) has; and the row and column totals.
     """
@@ -184,9 +185,10 @@ def merge_rows(
     filled = np.uint64(0)
     for row in range(rows):
         for part in range(len(offsets)):
+            sign = one if part < added else ~np.uint64(0)
             for at in range(np.uint64(offsets[part, row]), np.uint64(offsets[part, row + 1])):
                 column = entries[at] & ((one << shift) - one)
-                sums[column] += entries[at] >> shift
+                sums[column] += sign * (entries[at] >> shift)
                 fine[column >> six] |= one << (column & low)
                 coarse[column >> six >> six] |= one << (column >> six & low)
         strip, begun, total = 0, filled, np.uint64(0)
@@ -206,6 +208,6 @@ def merge_rows(
                     counts[filled], indices[filled] = count, np.int64(column) - edges[strip]
                     column_totals[column] += count
                     total += count
-                    filled += one
+                    filled += np.uint64(count != 0)
         sizes[row, strip], row_totals[row] = filled - begun, total
     return counts[:filled], indices[:filled], sizes, row_totals, column_totals

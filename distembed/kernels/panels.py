@@ -2,7 +2,7 @@
 
 import numpy as np
 
-PANEL = 64
+PANEL = 32
 _LINE_BYTES = 64
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from distembed.kernels.jit import kernel
 from distembed.kernels.panels import aligned_zeros
-from distembed.kernels.simd import load, multiply_add, store
+from distembed.kernels.simd import load, multiply_add, prefetch, store
 
 COLUMNS = 16  # One cache line a row.
 _ZEROS = np.zeros(COLUMNS, np.float32)
-_ONE = np.float32(1)
+_ONE, _LOOKAHEAD = np.float32(1), np.uint64(32)
 
 
 def ridge(
@@ -54,9 +54,11 @@ def predict(
     features: np.ndarray, offsets: np.ndarray, coefficients: np.ndarray, out: np.ndarray
 ) -> None:
     """`out = G coefficients`."""
+    last = np.uint64(len(features) - 1)
     for sample in range(len(out)):
         total = load(_ZEROS, 0, COLUMNS)
         for at in range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1])):
+            prefetch(coefficients, np.int64(features[min(at + _LOOKAHEAD, last)]) * COLUMNS)
             row = load(coefficients, np.int64(features[at]) * COLUMNS, COLUMNS)
             total = multiply_add(_ONE, row, total)
         store(out, sample * COLUMNS, total)
@@ -71,9 +73,11 @@ def _add_spread(
     out: np.ndarray,
 ) -> None:
     """`out += Gᵀ W rows`."""
+    last = np.uint64(len(features) - 1)
     for sample in range(len(weights)):
         row = load(rows, sample * COLUMNS, COLUMNS)
         for at in range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1])):
+            prefetch(out, np.int64(features[min(at + _LOOKAHEAD, last)]) * COLUMNS)
             target = np.int64(features[at]) * COLUMNS
             store(out, target, multiply_add(weights[sample], row, load(out, target, COLUMNS)))
 

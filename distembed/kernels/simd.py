@@ -4,6 +4,7 @@ numba does not keep an array's row in registers across a loop. These intrinsics 
 LLVM's portable vector type, which lowers to AVX-512, AVX2 or NEON. Nothing checks bounds.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -11,21 +12,34 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+LINE = 16
 _INT32 = ir.IntType(32)
+_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LINE), ir.VectorType(_INT32, LINE)
+_FUSED = ["contract"]
 
 
 class Lanes(types.Type):
-    """A fixed number of float32 values held in registers."""
+    """Some lines of `LINE` float32 values, held in registers."""
 
     def __init__(self, width: int) -> None:
-        self.width = width
+        self.lines = width // LINE
         super().__init__(name=f"Lanes({width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
+    """One long vector would be taken apart into scalars, unless its length is a power of two."""
+
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.width))
+        super().__init__(manager, lanes, ir.ArrayType(_FLOATS, lanes.lines))
+
+
+def _lines(builder: Any, lanes: Any) -> list[Any]:
+    return [builder.extract_value(lanes, at) for at in range(lanes.type.count)]
+
+
+def _lanes(builder: Any, lines: Iterable[Any]) -> Any:
+    return cgutils.pack_array(builder, list(lines))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
@@ -37,14 +51,22 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
 
 @intrinsic(prefer_literal=True)
 def load(_typing: Any, array: Any, offset: Any, width: Any) -> Any:
-    """Read `width` floats, a compile-time constant, from a flat offset."""
+    """Read `width` values, a constant multiple of `LINE`, from a flat offset, as float32.
+
+    The array holds float32 or int16.
+    """
     if not isinstance(width, types.IntegerLiteral):
         return None
-    lanes = Lanes(width.literal_value)
+    lanes, line = Lanes(width.literal_value), array.dtype
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = context.get_value_type(lanes)
-        return builder.load(_address(context, builder, signature, args, vector), align=4)
+        stored = ir.VectorType(context.get_data_type(line), LINE)
+        first = _address(context, builder, signature, args, stored)
+        places = (builder.gep(first, [_INT32(at)]) for at in range(lanes.lines))
+        lines = [builder.load(place, align=line.bitwidth // 8) for place in places]
+        if line == types.int16:
+            lines = [builder.sitofp(own, _FLOATS) for own in lines]
+        return _lanes(builder, lines)
 
     return lanes(array, offset, width), generate
 
@@ -54,7 +76,9 @@ def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Write lanes at a flat offset."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=4)
+        first = _address(context, builder, signature, args, _FLOATS)
+        for at, line in enumerate(_lines(builder, args[2])):
+            builder.store(line, builder.gep(first, [_INT32(at)]), align=4)
 
     return types.void(array, offset, lanes), generate
 
@@ -65,28 +89,65 @@ def multiply_add(_typing: Any, factor: Any, lanes: Any, total: Any) -> Any:
     kind = factor if isinstance(factor, Lanes) else types.float32
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, spread = args[1].type, args[0]
         if kind == types.float32:
-            first = builder.insert_element(vector(ir.Undefined), args[0], _INT32(0))
-            spread = builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
-        product = builder.fmul(spread, args[1], flags=["contract"])
-        return builder.fadd(product, args[2], flags=["contract"])
+            first = builder.insert_element(_FLOATS(ir.Undefined), args[0], _INT32(0))
+            factors = [builder.shuffle_vector(first, first, _INTEGERS(None))] * lanes.lines
+        else:
+            factors = _lines(builder, args[0])
+        terms = zip(factors, _lines(builder, args[1]), _lines(builder, args[2]), strict=True)
+        return _lanes(builder, (_fused(builder, *own) for own in terms))
 
     return lanes(kind, lanes, total), generate
 
 
+def _fused(builder: Any, first: Any, second: Any, total: Any) -> Any:
+    return builder.fadd(builder.fmul(first, second, flags=_FUSED), total, flags=_FUSED)
+
+
 @intrinsic
-def lane_sum(_typing: Any, lanes: Any) -> Any:
-    """Return the sum of the lanes."""
+def line_products(_typing: Any, first: Any, second: Any) -> Any:
+    """Return one line whose sum is the inner product."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        single, vector = ir.FloatType(), args[0].type
-        name = f"llvm.vector.reduce.fadd.v{vector.count}f32"
-        prototype = ir.FunctionType(single, [single, vector])
-        reduce = cgutils.get_or_insert_function(builder.module, prototype, name)
-        return builder.call(reduce, [single(-0.0), args[0]], fastmath=("reassoc",))
+        head, *rest = zip(*(_lines(builder, own) for own in args), strict=True)
+        total = builder.fmul(*head)
+        for one, other in rest:
+            total = _fused(builder, one, other, total)
+        return _lanes(builder, [total])
 
-    return types.float32(lanes), generate
+    return Lanes(LINE)(first, second), generate
+
+
+@intrinsic
+def lane_sum(_typing: Any, line: Any) -> Any:
+    """Return the sum of one line."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        single, name = ir.FloatType(), f"llvm.vector.reduce.fadd.v{LINE}f32"
+        prototype = ir.FunctionType(single, [single, _FLOATS])
+        reduce = cgutils.get_or_insert_function(builder.module, prototype, name)
+        return builder.call(
+            reduce, [single(-0.0), *_lines(builder, args[0])], fastmath=("reassoc",)
+        )
+
+    return types.float32(line), generate
+
+
+@intrinsic
+def line_sums(_typing: Any, square: Any) -> Any:
+    """Return the sums of `LINE` lines, as one line."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lines = _lines(builder, args[0])
+        halves = [_INTEGERS(list(range(start, 2 * LINE, 2))) for start in (0, 1)]
+        while len(lines) > 1:
+            lines = [
+                builder.fadd(*(builder.shuffle_vector(*pair, half) for half in halves))
+                for pair in zip(lines[::2], lines[1::2], strict=True)
+            ]
+        return _lanes(builder, lines)
+
+    return Lanes(LINE)(square), generate
 
 
 @intrinsic

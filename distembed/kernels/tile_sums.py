@@ -1,4 +1,4 @@
-"""Scaling and summing the non-zeros of a CSR tile by row and by column."""
+"""Scaling, summing and copying the non-zeros of a CSR tile."""
 
 import numpy as np
 
@@ -49,3 +49,22 @@ def add_column_sums(
         factor = row_factors[row]
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             totals[indices[at]] += factor * data[at]
+
+
+@kernel
+def append_rows(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    first_column: int,
+    ends: np.ndarray,
+    wide_data: np.ndarray,
+    wide_indices: np.ndarray,
+) -> None:
+    """Copy each row to where that row of a wider tile `ends` so far."""
+    for row in range(len(indptr) - 1):
+        end = np.uint64(ends[row])
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            wide_data[end], wide_indices[end] = data[at], indices[at] + first_column
+            end += np.uint64(1)
+        ends[row] = end

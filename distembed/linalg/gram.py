@@ -14,12 +14,10 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.kernels.panels import aligned_zeros, as_panels
-from distembed.kernels.products import add_product, add_transposed_product, subtract_outer
+from distembed.kernels.products import add_product, add_transposed_product
 from distembed.linalg.tall import Tall, add_up, loaded
-from distembed.runtime.graphs import tasks, tree
+from distembed.runtime.graphs import task, tasks, tree
 from distembed.store.tiles import Band, Strips
-
-CHUNK_ROWS = 1 << 14
 
 
 class Centring(NamedTuple):
@@ -41,12 +39,13 @@ class GramOperator:
         self, parts: list[Delayed], bands: Strips, columns: Strips, centring: Delayed
     ) -> None:
         self._parts, self.bands, self._centring = parts, bands, centring
-        self.rows = columns.merged([0] * len(columns), 0, CHUNK_ROWS)
+        self.rows = columns.coarse()
 
     def times(self, block: Tall, name: str) -> Tall:
         chunks, bands = list(block.chunks), zip(self._parts, self.bands, strict=True)
-        shares = tasks(f"{name}-product", _product, [(*b, self._centring, chunks) for b in bands])
-        return self._summed(name, shares, block.width)
+        shift = self._shift(name, block)
+        arguments = [(*band, self._centring, chunks, shift) for band in bands]
+        return self._summed(name, tasks(f"{name}-product", _product, arguments), block.width)
 
     def enter(self, block: Tall) -> Tall:
         bands = zip(self._parts, self.bands, block.chunks, strict=True)
@@ -54,61 +53,67 @@ class GramOperator:
         return self._summed("start", tasks("start-product", _entered, arguments), block.width)
 
     def project(self, block: Tall) -> list[Delayed]:
-        arguments = [(part, self._centring, list(block.chunks)) for part in self._parts]
-        return tasks("project", _projected, arguments)
+        shift = self._shift("project", block)
+        return tasks("project", _projected, [(p, list(block.chunks), shift) for p in self._parts])
+
+    def _shift(self, name: str, block: Tall) -> Delayed:
+        return task(f"{name}-shift", _shift, self._centring, list(block.chunks), self.rows)
 
     def _summed(self, name: str, shares: list[Delayed], width: int) -> Tall:
         total = tree(f"{name}-sum", add_up, shares)
-        return Tall(
-            tasks(f"{name}-chunk", _chunk, [(total, rows, width) for rows in self.rows]), width
-        )
+        arguments = [(total, self._centring, rows, width) for rows in self.rows]
+        return Tall(tasks(f"{name}-chunk", _chunk, arguments), width)
 
 
-def _product(band: Band, span: slice, centring: Centring, chunks: Sequence[Any]) -> np.ndarray:
-    """Return a band's share of `(X - mean)ᵀ M (X - mean) Z`."""
+def _shift(centring: Centring, chunks: Sequence[Any], cuts: Strips) -> np.ndarray:
+    """Return `mean Z`."""
+    parts = [centring.mean[span] @ loaded(own) for span, own in zip(cuts, chunks, strict=True)]
+    return np.stack(parts).sum(axis=0)
+
+
+def _product(
+    band: Band, span: slice, centring: Centring, chunks: Sequence[Any], shift: np.ndarray
+) -> np.ndarray:
+    """Return a band's share of `Xᵀ M (X - mean) Z`."""
     masses = np.square(centring.roots[span])
-    return _transposed_product(band, masses, centring.mean, _products(band, centring.mean, chunks))
+    return _transposed_product(band, masses, _products(band, chunks, shift))
 
 
 def _entered(band: Band, span: slice, centring: Centring, values: np.ndarray) -> np.ndarray:
     strips = (as_panels(values[rows]) for rows in band.rows)
-    return _transposed_product(band, centring.roots[span].copy(), centring.mean, strips)
+    return _transposed_product(band, centring.roots[span].copy(), strips)
 
 
-def _projected(band: Band, centring: Centring, chunks: Sequence[Any]) -> np.ndarray:
-    return np.concatenate(list(_products(band, centring.mean, chunks)))
+def _projected(band: Band, chunks: Sequence[Any], shift: np.ndarray) -> np.ndarray:
+    return np.concatenate(list(_products(band, chunks, shift)))
 
 
-def _products(band: Band, mean: np.ndarray, chunks: Sequence[Any]) -> Iterator[np.ndarray]:
+def _products(band: Band, chunks: Sequence[Any], shift: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the strips of `(X - mean) Z`, widened to whole panels."""
     whole = [as_panels(loaded(chunk)) for chunk in chunks]
     cuts = Strips((0, *itertools.accumulate(map(len, whole))))
     parts = [whole[at][inside] for span in band.columns for at, inside in cuts.covering(span)]
-    shift = sum(
-        (mean[span] @ own).astype(np.float64) for span, own in zip(cuts, whole, strict=True)
-    )
     for rows, tiles in band:
         product = aligned_zeros(rows.stop - rows.start, whole[0].shape[1])
         for tile, part in zip(tiles, parts, strict=True):
             add_product(*tile, part, product)
-        product -= np.asarray(shift, np.float32)
+        product[:, : len(shift)] -= shift
         yield product
 
 
 def _transposed_product(
-    band: Band, weights: np.ndarray, mean: np.ndarray, strips: Iterable[np.ndarray]
+    band: Band, weights: np.ndarray, strips: Iterable[np.ndarray]
 ) -> np.ndarray:
-    """Return `(X - mean)ᵀ weights Y`, given the strips of `Y`."""
-    total, sums = None, []
+    """Return `Xᵀ weights Y`, given the strips of `Y`. A last row has the sums of `weights Y`."""
+    total = None
     for (rows, tiles), strip in zip(band, strips, strict=True):
-        total = aligned_zeros(band.columns.size, strip.shape[1]) if total is None else total
-        sums.append(weights[rows] @ strip)
+        total = aligned_zeros(band.columns.size + 1, strip.shape[1]) if total is None else total
+        total[-1] += weights[rows] @ strip
         for tile, columns in zip(tiles, band.columns, strict=True):
             add_transposed_product(*tile, weights[rows], strip, total[columns])
     assert total is not None
-    subtract_outer(total, mean, np.sum(sums, axis=0))
     return total
 
 
-def _chunk(total: np.ndarray, rows: slice, width: int) -> np.ndarray:
-    return np.ascontiguousarray(total[rows, :width])
+def _chunk(total: np.ndarray, centring: Centring, rows: slice, width: int) -> np.ndarray:
+    return total[rows, :width] - np.outer(centring.mean[rows], total[-1, :width])

@@ -19,7 +19,7 @@ _FAR = 5
 
 def block_width(count: int) -> int:
     """Narrow blocks need fewer columns in all; wide ones need fewer passes over the matrix."""
-    return max(PANEL, whole_panels(count // 2 - PANEL // 2))
+    return max(PANEL, whole_panels(count // 3 - PANEL // 2))
 
 
 def lanczos(bench: Workbench, operator: Operator, goal: Goal) -> Solution:

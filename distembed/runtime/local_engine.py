@@ -16,7 +16,7 @@ from dask.callbacks import Callback
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode
 
-from distembed.runtime import meter
+from distembed.runtime import allocator, meter
 from distembed.runtime.budget import Budget
 from distembed.runtime.engine import Engine, Graph, Terms
 from distembed.runtime.graphs import Pieces
@@ -36,7 +36,7 @@ class LocalEngine(Engine):
         )
 
     def measured(self) -> AbstractContextManager[Callable[[], dict[str, int]]]:
-        meter.return_freed_memory(above=self.budget.limit // 4)
+        allocator.return_freed_memory(above=self.budget.limit // 4)
         return meter.measured()
 
     def require_visible(self, places: Iterable[Location]) -> None:
@@ -54,7 +54,7 @@ class LocalEngine(Engine):
             settings["callbacks"].append(hooks._callback)
         if self.budget.binding:
             above = int(_TRIMMED_SHARE * self.budget.limit)
-            trim = Callback(posttask=lambda *_: meter.return_freed_memory(above))
+            trim = Callback(posttask=lambda *_: allocator.return_freed_memory(above))
             settings["callbacks"].append(trim._callback)
         with ExitStack() as stack:
             if terms.allowance and terms.spill:

@@ -1,9 +1,8 @@
 """What a stage used in each process: its storage traffic and its peak of resident memory."""
 
-import ctypes
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import psutil
@@ -50,10 +49,3 @@ def combined(readings: list[dict[str, int]]) -> dict[str, int]:
     """Add up the processes' traffic, and take the largest of their peaks."""
     peak = max(reading["peak_memory"] for reading in readings)
     return {"peak_memory": peak} | {name: sum(r[name] for r in readings) for name in _TRAFFIC}
-
-
-def return_freed_memory(above: int) -> None:
-    """glibc keeps freed pages, which would count against the next stage's budget."""
-    if psutil.Process().memory_info().rss > above:
-        with suppress(OSError, AttributeError, TypeError):
-            ctypes.CDLL(None).malloc_trim(0)

@@ -86,8 +86,7 @@ class Runner:
             self.bars.remove_task(bar)
 
     def _stage(self, stage: Stage[Any], inputs: list[AnyStage], size: Size) -> AnyStage:
-        digest = fingerprint([each.folder for each in inputs], stage.settings, stage.revision)
-        folder, progress = f"{stage.name}-{digest}", StageProgress(stage.name, self.bars)
+        folder, progress = stage.folder(inputs), StageProgress(stage.name, self.bars)
         finished = self._reusable(stage, folder)
         stored = finished or self._make(stage, inputs, stage.cost(size), folder, progress)
         self._sound.add(folder)

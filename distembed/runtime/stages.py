@@ -9,7 +9,7 @@ from typing import Any, Generic, TypedDict, TypeVar
 import numpy as np
 
 from distembed.runtime.budget import Need
-from distembed.store.manifest import StoredStage
+from distembed.store.manifest import AnyStage, StoredStage, fingerprint
 
 
 class Record(TypedDict):
@@ -112,6 +112,10 @@ class Stage(Generic[Own]):
     revision: int = 1
     finished: Callable[[StoredStage[Own], Size], Size] = lambda _, size: size
     foresees: bool = False
+
+    def folder(self, inputs: Iterable[AnyStage]) -> str:
+        digest = fingerprint([each.folder for each in inputs], self.settings, self.revision)
+        return f"{self.name}-{digest}"
 
 
 def costs_of(stages: Iterable[Stage[Any]], size: Size) -> Iterator[tuple[str, Cost]]:

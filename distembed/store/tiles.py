@@ -13,6 +13,8 @@ import numpy as np
 from distembed.store.arrays import read_array, write_arrays
 from distembed.store.location import Location
 
+WIDEST_STRIP = 1 << 14
+
 
 @dataclass(frozen=True)
 class Strips:
@@ -68,6 +70,9 @@ class Strips:
                 edges, load = [*edges, strip.start], 0
             load += own
         return Strips((*edges, self.size))
+
+    def coarse(self) -> Strips:
+        return self.merged([0] * len(self), 0, WIDEST_STRIP)
 
     def covering(self, span: slice) -> Iterator[tuple[int, slice]]:
         """Yield each strip that meets a range, and the part of it inside, in its own offsets."""

@@ -52,7 +52,7 @@ class Spellings:
 
     def intern(self) -> tuple[np.ndarray, np.ndarray]:
         """Number the distinct strings; return each string's number and each number's first."""
-        return spans.intern(self.letters, self.starts(), self.lengths, self.hashes())
+        return spans.intern(self.letters, self.starts(), self.lengths)
 
     def find(self, others: Spellings) -> np.ndarray:
         """Return where each of `others` stands among these distinct strings, or `len(self)`."""

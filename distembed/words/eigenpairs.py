@@ -13,7 +13,6 @@ from dask.delayed import Delayed
 from distembed.config import BuildOptions
 from distembed.errors import ConvergenceWarning, InputError
 from distembed.kernels.panels import whole_panels
-from distembed.linalg.gram import CHUNK_ROWS as BASIS_ROWS
 from distembed.linalg.lanczos import block_width, lanczos
 from distembed.linalg.orthonormal import ROUNDING
 from distembed.linalg.problem import Goal, Operator, Solution
@@ -29,7 +28,7 @@ from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.metadata import write_group
-from distembed.store.tiles import Strips
+from distembed.store.tiles import WIDEST_STRIP, Strips
 from distembed.words.coordinates import Eigenpairs, EigenpairsRecord
 from distembed.words.matrix import WIDEST_BAND
 from distembed.words.operators import implicit_operator, stored_operator
@@ -37,8 +36,8 @@ from distembed.words.warm_start import spare_count, warm_start
 
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}
 _SMALL_VOCABULARY = 20_000
-_SMALL_TOLERANCE, _LARGE_TOLERANCE = 1e-4, 1e-2
-_USUAL_STEPS = 10
+_SMALL_TOLERANCE, _LARGE_TOLERANCE = 1e-4, 2e-2
+_USUAL_STEPS = 13
 
 
 def eigenpairs_stage(
@@ -151,7 +150,7 @@ def _side(options: BuildOptions, stages: Mapping[str, AnyStage]) -> int:
 
 def _usual_basis(options: BuildOptions) -> int:
     """Return about how many columns the solver keeps at the default tolerance."""
-    return 200 + 5 * options.dim if options.solver == "lanczos" else 0
+    return 100 + 4 * options.dim if options.solver == "lanczos" else 0
 
 
 def _cost(options: BuildOptions, size: Size) -> Cost:
@@ -161,7 +160,7 @@ def _cost(options: BuildOptions, size: Size) -> Cost:
     width = (block_width if options.solver == "lanczos" else subspace_width)(dim)
     block, basis = 4 * side * width, min(side, _usual_basis(options))
     band = 8 * size.strip_nonzeros + block + 6 * min(words, WIDEST_BAND) * whole_panels(dim)
-    own = 16 * MB + max(band, 4 * min(side, BASIS_ROWS) * basis, 48 * MB)
+    own = 16 * MB + max(band, 4 * min(side, WIDEST_STRIP) * basis, 48 * MB)
     problem = (
         f"Only {words:,} words get vectors, fewer than --dim {dim}. "
         "Lower --dim or --min-count, widen --target-band, or add text."
@@ -173,7 +172,7 @@ def _cost(options: BuildOptions, size: Size) -> Cost:
             remedy="lower --dim or --max-contexts",
         ),
         disk=4 * words * dim,
-        tasks=(_USUAL_STEPS + 3) * (1.3 * size.strips + 5 * math.ceil(side / BASIS_ROWS) + 6),
+        tasks=(_USUAL_STEPS + 3) * (1.3 * size.strips + 5 * math.ceil(side / WIDEST_STRIP) + 6),
         scratch=4 * side * basis,
         problem=problem if words < dim else None,
     )

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import dask.array
 import numpy as np
 from dask.delayed import Delayed
 
 from distembed.contexts.cooccurrence import Counts
+from distembed.kernels.tile_sums import append_rows
 from distembed.model.weighted_rows import Weighting, count_matrix
 from distembed.runtime.dask_collections import array_of, parts_of
-from distembed.store.tiles import Strips
+from distembed.store.tiles import Band, Strips, Tile
 
 WIDEST_BAND = 1 << 15
+_SHORT_ROW = 24
 
 
 def bands_of(counts: Counts) -> Strips:
@@ -41,3 +45,23 @@ def weighted_array(counts: dask.array.Array, weighting: Delayed) -> dask.array.A
     return array_of(
         "weigh", Weighting.of_band, lambda at, _: [weighting, parts[at], firsts[at]], counts.chunks
     )
+
+
+def coarsened(band: Band) -> Band:
+    """Join the tiles of rare words, whose rows are so short that starting one costs the most."""
+    nonzeros = sum(len(tile.data) for strip in band.tiles for tile in strip)
+    if nonzeros > _SHORT_ROW * band.rows.size * len(band.columns):
+        return band
+    columns = band.columns.coarse()
+    tiles = [[_joined(own, band.columns, span) for span in columns] for own in band.tiles]
+    return Band(band.rows, columns, tiles)
+
+
+def _joined(tiles: Sequence[Tile], columns: Strips, span: slice) -> Tile:
+    inside = [at for at, _ in columns.covering(span)]
+    indptr = np.add.reduce([tiles[at].indptr for at in inside], dtype=np.int32)
+    wide = Tile(np.empty(indptr[-1], np.float32), np.empty(indptr[-1], np.uint16), indptr)
+    ends = indptr.copy()
+    for at in inside:
+        append_rows(*tiles[at], columns.edges[at] - span.start, ends, wide.data, wide.indices)
+    return wide

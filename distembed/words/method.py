@@ -25,7 +25,7 @@ def word_vector_stages(
 ) -> Iterator[Stage[Any]]:
     """Yield the stages that `build` runs and `plan` estimates. A release has `previous` ones."""
     yield from text_stages(sources, options)
-    yield cooccurrence_stage(options)  # 1. Count.
+    yield cooccurrence_stage(options, previous)  # 1. Count.
     yield weights_stage(options)  # 2. Weight.
     if options.similarity == "stored":  # Otherwise both happen within the solver's products.
         yield similarity_stage()  # 3. Compare.

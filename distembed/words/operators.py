@@ -11,11 +11,11 @@ from distembed.linalg.gram import Centring, GramOperator
 from distembed.model.matrices import similarity_array
 from distembed.model.weighted_rows import Weighting, count_matrix
 from distembed.runtime.dask_collections import parts_of
-from distembed.runtime.graphs import task
+from distembed.runtime.graphs import task, tasks
 from distembed.runtime.work import Work
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
-from distembed.words.matrix import band_bytes, bands_of, counts_array, weighted_array
+from distembed.words.matrix import band_bytes, bands_of, coarsened, counts_array, weighted_array
 from distembed.words.weights import Weights
 
 
@@ -24,9 +24,9 @@ def implicit_operator(work: Work, counts: Counts, weights: Weights, centred: boo
         task("read-weights", Weighting.read, weights),
         task("read-weights", _centring, weights, centred),
     )
+    weighted = parts_of(weighted_array(counts_array(counts), weighting))
     rows = work.hold(
-        parts_of(weighted_array(counts_array(counts), weighting)),
-        band_bytes(counts, bands_of(counts)),
+        tasks("join-tiles", coarsened, zip(weighted)), band_bytes(counts, bands_of(counts))
     )
     return GramOperator(rows, bands_of(counts), count_matrix(counts).columns, centring)
 

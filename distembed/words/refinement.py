@@ -30,7 +30,7 @@ from distembed.store.manifest import AnyStage
 from distembed.store.metadata import METADATA, read_attributes, write_group
 from distembed.store.tiles import Band, Strips
 from distembed.words.descent import Contexts, Descent, pair_weights, step
-from distembed.words.matrix import band_bytes
+from distembed.words.matrix import band_bytes, coarsened
 from distembed.words.vectors import vectors_of, write_vectors
 
 # The eigenvectors also saw left and right neighbours, so they know more of grammar.
@@ -119,7 +119,7 @@ def _window_counts(counts: Counts, span: slice) -> Band:
         [tile._replace(data=np.multiply(tile.data, scale, dtype=np.float32)) for tile in own]
         for own in band.tiles
     ]
-    return replace(band, tiles=tiles)
+    return coarsened(replace(band, tiles=tiles))
 
 
 def _follow(

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import distembed
-from distembed.kernels.spans import intern
 from distembed.tokens.scanner import scan
 from distembed.tokens.spellings import Spellings
 from distembed.tokens.tokeniser import LONGEST_TOKEN, Tokeniser
@@ -88,7 +87,6 @@ def test_a_table_that_outgrows_its_first_size():
     assert np.array_equal(numbers[len(words) :], numbers[: len(words)][::-1])
 
 
-def test_long_tokens_with_one_hash_stay_apart():
-    words = Spellings.of(["abcdefghij", "abcdefghik", "abcdefghij"])
-    numbers, _ = intern(words.letters, words.starts(), words.lengths, np.zeros(3, np.uint64))
-    assert numbers.tolist() == [0, 1, 0]
+def test_long_tokens_that_start_alike_stay_apart():
+    words = [f"abcdefghijkl{number or ''}" for number in range(5000)] + ["a", "a\0", ""]
+    assert Spellings.of(words * 2).intern()[0].tolist() == [*range(len(words))] * 2

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from distembed.contexts.counter import ContextKind, Run, SegmentCounter
+from distembed.contexts.counter import ContextKind, Run, SegmentWords
 from distembed.contexts.kinds.nearby import nearby
 from distembed.contexts.windows import Window
 from distembed.tokens.nodes import Nodes
 
 
-def with_addons(text: SegmentCounter, window: Window) -> Iterator[Run]:
+def with_addons(text: SegmentWords, window: Window) -> Iterator[Run]:
     """Count each add-on pair of kept tokens as a line of two words."""
     yield from nearby(text, window)
     line_end, start, lines = text.stream[:1], text.body.start, []

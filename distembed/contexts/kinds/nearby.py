@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from distembed.contexts.counter import ContextKind, Run, SegmentCounter
+from distembed.contexts.counter import ContextKind, Run, SegmentWords
 from distembed.contexts.windows import Window
 from distembed.kernels.pairs import keep_only
 
 
-def nearby(text: SegmentCounter, window: Window) -> Iterator[Run]:
+def nearby(text: SegmentWords, window: Window) -> Iterator[Run]:
     stream, first, last = text.stream, text.body.start, text.body.stop
     if window.subsample:
         kept = text.kept[window.subsample]
