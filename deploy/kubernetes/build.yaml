@@ -15,7 +15,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: build
-          image: distembed:0.1.0
+          image: distembed:0.2.0
           args:
             - distembed
             - build

@@ -1,5 +1,6 @@
 """The one way in which kernels are compiled."""
 
+import gc
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -45,6 +46,7 @@ class _Cache(FunctionCache):
     def save_overload(self, *arguments: Any) -> None:
         with suppress(Exception):
             super().save_overload(*arguments)
+        gc.collect(1)  # The compiler leaves cycles, which would count against the memory limit.
 
 
 @cache

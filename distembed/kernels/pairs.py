@@ -7,12 +7,13 @@ count in the rest; a count too large for them takes several entries.
 
 import numpy as np
 
-from distembed.kernels.jit import kernel
+from distembed.kernels.jit import inlined, kernel
 from distembed.kernels.simd import lowest_bit, prefetch
 from distembed.kernels.spans import mix
 
 BREAK = np.uint32(0xFFFFFFFF)
 DRAW_REACH = 3
+_BITS_PER_TOKEN = np.uint64(10)
 _LOOKAHEAD = 24
 
 
@@ -25,26 +26,26 @@ def draw_kept(
     The draw hashes the token and `DRAW_REACH` neighbours on each side within its line, so it is
     the same wherever the text is cut or placed.
     """
-    kept = np.empty(len(stream), np.bool_)
-    start = 0
-    while start < len(stream):
-        stop = start
-        while stop < len(stream) and chances[stream[stop]] >= 0:
-            stop += 1
-        # Shifted ten bits a token, the register forgets all but the last seven tokens.
-        recent = np.uint64(0)
-        for at in range(start, stop + DRAW_REACH):
-            recent <<= np.uint64(10)
-            if at < stop:
-                recent ^= hashes[stream[at]]
-            centre = at - DRAW_REACH
-            if centre >= start:
-                draw = np.uint32(mix(recent ^ seed) >> np.uint64(32))
-                kept[centre] = draw < chances[stream[centre]] * 2.0**32
-        if stop < len(stream):
-            kept[stop] = True
-        start = stop + 1
+    kept, one = np.ones(len(stream), np.bool_), np.uint64(1)
+    recent, start, reach = np.uint64(0), np.uint64(0), np.uint64(DRAW_REACH)
+    for at in range(np.uint64(len(stream) + 1)):
+        if at < np.uint64(len(stream)) and chances[stream[at]] >= 0:
+            # Shifted ten bits a token, the register forgets all but the last seven tokens.
+            recent = recent << _BITS_PER_TOKEN ^ hashes[stream[at]]
+            if at >= start + reach:
+                kept[at - reach] = _draw(recent ^ seed) < chances[stream[at - reach]]
+            continue
+        for beyond in range(at, at + reach):
+            recent <<= _BITS_PER_TOKEN
+            if beyond >= start + reach:
+                kept[beyond - reach] = _draw(recent ^ seed) < chances[stream[beyond - reach]]
+        recent, start = np.uint64(0), at + one
     return kept
+
+
+@inlined
+def _draw(key: np.uint64) -> float:
+    return np.int64(mix(key) >> np.uint64(32)) * 2.0**-32
 
 
 @kernel

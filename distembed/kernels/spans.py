@@ -160,9 +160,9 @@ def _key(text: np.ndarray, start: int, length: int) -> tuple[np.uint64, np.uint6
 
 @kernel
 def intern(
-    text: np.ndarray, starts: np.ndarray, lengths: np.ndarray
+    text: np.ndarray, starts: np.ndarray, lengths: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct spans in order of appearance.
+    """Number the distinct spans in order of appearance. Past `most`, new ones all get that number.
 
     Returns each span's number, and each number's first span. A slot holds a key and a number,
     so a short span costs one cache line, which is fetched a batch ahead.
@@ -170,9 +170,10 @@ def intern(
     numbers, firsts = np.empty(len(starts), np.uint32), np.empty(len(starts), np.uint32)
     keys, one = np.empty((_BATCH, 3), np.uint64), np.uint64(1)
     slots, mask, count = np.zeros((1, 2), np.uint64), np.uint64(0), 0
+    usual = 2 * most + 1 if most < len(starts) else min(len(starts) // 3, 1 << 18)
     for first in range(0, len(starts), _BATCH):
-        if 2 * (count + _BATCH) > len(slots):
-            slots = _grown(slots, text, starts, lengths, firsts)
+        if 2 * min(count + _BATCH, most) >= len(slots):
+            slots = _grown(slots, usual, text, starts, lengths, firsts)
             mask = np.uint64(len(slots) - 1)
         batch = range(np.uint64(first), np.uint64(min(first + _BATCH, len(starts))))
         for at, span in enumerate(batch):
@@ -191,6 +192,9 @@ def intern(
                         break
                 slot = (slot + one) & mask
             if not slots[slot, 1]:
+                if count == most:
+                    numbers[span] = most
+                    continue
                 firsts[count] = span
                 count += 1
                 slots[slot, 0], slots[slot, 1] = head, rest | np.uint64(count) << _KEY_BITS
@@ -200,10 +204,15 @@ def intern(
 
 @kernel
 def _grown(
-    old: np.ndarray, text: np.ndarray, starts: np.ndarray, lengths: np.ndarray, firsts: np.ndarray
+    old: np.ndarray,
+    least: int,
+    text: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    firsts: np.ndarray,
 ) -> np.ndarray:
     size = max(2 * len(old), 4 * _BATCH)
-    while size < min(len(starts) // 3, 1 << 18):
+    while size < least:
         size *= 2
     slots, mask = np.zeros((size, 2), np.uint64), np.uint64(size - 1)
     for at in range(len(old)):

@@ -7,7 +7,7 @@ from typing import Any
 
 from distembed.analysis.drift import changes
 from distembed.centre_embedding.rce_model import rce_stages
-from distembed.config import BuildOptions, ModelOptions, RceOptions
+from distembed.config import BuildOptions, RceOptions
 from distembed.config.extensions import EXPORTS
 from distembed.contexts.pipeline import describe_model
 from distembed.corpus.given_texts import Sources
@@ -40,7 +40,7 @@ def make_release(
     """Write the next release, which no reader sees until the catalogue lists it."""
     root, number = runner.root, catalogue.next_number
     old = _current(runner, catalogue, facts["forced"])
-    stages = runner.run(release_stages(sources, config.options, old))
+    stages = runner.run(release_stages(sources, config, old))
     manifest = guided(runner, describe_model(stages, config.options), config.guide)
     new, line = Model(root, manifest), number
     account = stages["corpus"].record["account"]
@@ -102,9 +102,10 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def release_stages(sources: Sources, options: ModelOptions, old: Model | None) -> list[Stage[Any]]:
+def release_stages(sources: Sources, config: Config, old: Model | None) -> list[Stage[Any]]:
+    options, previous = config.options, old._stages if old else {}
     if isinstance(options, BuildOptions):
-        return list(word_vector_stages(sources, options, old._stages if old else {}))
+        return list(word_vector_stages(sources, options, previous, config.policy.warm_passes))
     assert isinstance(options, RceOptions)
     return list(rce_stages(sources, options))
 
@@ -112,8 +113,12 @@ def release_stages(sources: Sources, options: ModelOptions, old: Model | None) -
 def sound_release(runner: Runner, number: int) -> Model:
     """Open a release, after checking all that the next one takes from it."""
     model = open_release(runner.root, number)
-    for name in {"vocabulary", "eigenpairs", "vectors", "pooling"} & model._stages.keys():
-        runner.require_sound(model._stages[name])
+    for name, stage in model._stages.items():
+        if (
+            name in ("vocabulary", "eigenpairs", "vectors", "pooling")
+            or "kept_moves" in stage.record
+        ):
+            runner.require_sound(stage)
     return model
 
 

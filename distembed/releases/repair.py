@@ -88,7 +88,7 @@ def _make_again(
         before = sound_release(
             runner, release["aligned_with"] or catalogue.published_before(number)
         )
-    stages = release_stages(sources, config.options, before)
+    stages = release_stages(sources, config, before)
     if release["aligned_with"] and not before:  # What it started from is gone.
         runner.run(
             takewhile(lambda stage: "vectors" not in (stage.role, stage.name), stages), **given

@@ -14,6 +14,8 @@ MB = 1_000_000
 BYTES_PER_WORD = 160  # A Python string, its place in a list or a dict, and a few numbers.
 # Python with NumPy, Dask and the compiled kernels; and the compiler, on a first run.
 PROGRAM_BYTES = 370_000_000
+# The same without the spare that several threads and held results need for their holes.
+_LEAST_PROGRAM_BYTES = 280_000_000
 DASK_ML_BYTES = 200 * MB
 # The allocator does not return every freed page at once.
 _USABLE_SHARE = 0.85
@@ -47,7 +49,8 @@ class Need:
     def least(self, threads: int = 1) -> int:
         """Return the lowest limit at which this many tasks run at once."""
         own = self.resident + threads * self.task / _MOST_FOR_TASKS
-        return int(PROGRAM_BYTES + own / _USABLE_SHARE) + 1
+        program = PROGRAM_BYTES if threads > 1 else _LEAST_PROGRAM_BYTES
+        return int(program + own / _USABLE_SHARE) + 1
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Budget:
             raise self._refusal(stage, need)
         usable = (self.limit - PROGRAM_BYTES) * _USABLE_SHARE - need.resident
         task = int(max(need.task, min(need.wanted, usable * _USUAL_FOR_TASKS / threads)))
-        return Allowance(threads, task, int(usable - threads * task))
+        return Allowance(threads, task, max(0, int(usable - threads * task)))
 
     def _refusal(self, stage: str, need: Need) -> InputError:
         if self.local:

@@ -31,6 +31,7 @@ class LocalEngine(Engine):
 
     def __init__(self, get: Callable[..., Any], budget: Budget) -> None:
         self._get, self.budget, self.processes, self.threads = get, budget, 1, budget.threads
+        allocator.keep_within(budget.limit)
         self.scheduler = (
             partial(get, num_workers=budget.threads) if get is dask.threaded.get else get
         )

@@ -86,7 +86,7 @@ def scan(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
     for point in np.unique(spans.unclassified_points(buffer, classes)).tolist():
         classes[point] = _CLASS_OF_ROLE[tokeniser.role(chr(point))]
     starts, lengths = spans.split(buffer, classes)
-    ids, firsts = spans.intern(buffer, starts, lengths)
+    ids, firsts = spans.intern(buffer, starts, lengths, len(starts))
     tokens = Tokens(ids, Spellings.cut(buffer, starts[firsts], lengths[firsts]))
     if tokeniser.split == "identifiers" and not split:
         tokens = tokens.respelled(identifiers_in)

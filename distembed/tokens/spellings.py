@@ -52,12 +52,12 @@ class Spellings:
 
     def intern(self) -> tuple[np.ndarray, np.ndarray]:
         """Number the distinct strings; return each string's number and each number's first."""
-        return spans.intern(self.letters, self.starts(), self.lengths)
+        return spans.intern(self.letters, self.starts(), self.lengths, len(self))
 
     def find(self, others: Spellings) -> np.ndarray:
         """Return where each of `others` stands among these distinct strings, or `len(self)`."""
-        numbers, _ = self.join([self, others]).intern()
-        return np.minimum(numbers[len(self) :], len(self))
+        both = self.join([self, others])
+        return spans.intern(both.letters, both.starts(), both.lengths, len(self))[0][len(self) :]
 
     def are_line_ends(self) -> np.ndarray:
         return (self.lengths == 1) & (self.letters[self.starts()] == ord("\n"))

@@ -59,6 +59,7 @@ def eigenpairs_stage(
         partial(decompose, options, previous),
         partial(_cost, options),
         role="vectors",
+        revision=2,
         finished=partial(_warn_of_shortfalls, options),
     )
 

@@ -47,12 +47,11 @@ def weighted_array(counts: dask.array.Array, weighting: Delayed) -> dask.array.A
     )
 
 
-def coarsened(band: Band) -> Band:
+def coarsened(band: Band, columns: Strips) -> Band:
     """Join the tiles of rare words, whose rows are so short that starting one costs the most."""
     nonzeros = sum(len(tile.data) for strip in band.tiles for tile in strip)
     if nonzeros > _SHORT_ROW * band.rows.size * len(band.columns):
         return band
-    columns = band.columns.coarse()
     tiles = [[_joined(own, band.columns, span) for span in columns] for own in band.tiles]
     return Band(band.rows, columns, tiles)
 

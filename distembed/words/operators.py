@@ -25,10 +25,12 @@ def implicit_operator(work: Work, counts: Counts, weights: Weights, centred: boo
         task("read-weights", _centring, weights, centred),
     )
     weighted = parts_of(weighted_array(counts_array(counts), weighting))
+    columns = count_matrix(counts).columns
     rows = work.hold(
-        tasks("join-tiles", coarsened, zip(weighted)), band_bytes(counts, bands_of(counts))
+        tasks("join-tiles", coarsened, [(own, columns.coarse()) for own in weighted]),
+        band_bytes(counts, bands_of(counts)),
     )
-    return GramOperator(rows, bands_of(counts), count_matrix(counts).columns, centring)
+    return GramOperator(rows, bands_of(counts), columns, centring)
 
 
 def stored_operator(work: Work, stages: Mapping[str, AnyStage], centred: bool) -> DenseOperator:

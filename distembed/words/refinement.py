@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
@@ -15,7 +15,6 @@ from dask.delayed import Delayed
 from distembed.config import BuildOptions
 from distembed.contexts.cooccurrence import Counts
 from distembed.corpus.vocabulary import Vocabulary
-from distembed.linalg import workbench
 from distembed.model.neighbours import unit
 from distembed.model.vector_array import CHUNK_ROWS, plan_vectors
 from distembed.model.weighted_rows import count_matrix
@@ -24,12 +23,10 @@ from distembed.runtime.dask_collections import array_of, parts_of
 from distembed.runtime.graphs import after, task, tasks, tree
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
-from distembed.store.arrays import read_array, write_arrays
-from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
-from distembed.store.metadata import METADATA, read_attributes, write_group
 from distembed.store.tiles import Band, Strips
 from distembed.words.descent import Contexts, Descent, pair_weights, step
+from distembed.words.descent_states import Checkpoints, WarmRefinement, keep_moves
 from distembed.words.matrix import band_bytes, coarsened
 from distembed.words.vectors import vectors_of, write_vectors
 
@@ -43,19 +40,29 @@ class RefinementRecord(Record):
     losses: list[float]
 
 
-def refinement_stage(options: BuildOptions) -> Stage[RefinementRecord] | None:
+def refinement_stage(
+    options: BuildOptions, warm: WarmRefinement | None = None
+) -> Stage[RefinementRecord] | None:
     if not options.refine:
         return None
     inputs, settings = (
         ("vocabulary", "cooccurrence", "vectors"),
         options.subset("exponent", "refine"),
     )
-    graph, cost = partial(refine, options), partial(_cost, options)
-    return Stage("refinement", RefinementRecord, inputs, settings, graph, cost)
+    if warm:
+        source = warm.previous.get("refinement")
+        settings |= {"warm": [warm.passes, source and source.folder]}
+    graph, cost = partial(refine, options, warm), partial(_cost, options)
+    return Stage("refinement", RefinementRecord, inputs, settings, graph, cost, revision=2)
 
 
 def refine(
-    options: BuildOptions, work: Work, vocabulary: Vocabulary, counts: Counts, source: AnyStage
+    options: BuildOptions,
+    warm: WarmRefinement | None,
+    work: Work,
+    vocabulary: Vocabulary,
+    counts: Counts,
+    source: AnyStage,
 ) -> Delayed:
     """Move the contexts together, a graph to a pass. Then each strip of rarer words follows."""
     strips, window = count_matrix(counts).rows, counts.record["windows"][0]
@@ -71,13 +78,13 @@ def refine(
     shared = work.persist(*tasks("pair-weights", np.array, [(rows,), (weights[: rows[-1] + 1],)]))
     bands = tasks("read-window", partial(_window_counts, counts), zip(strips))
     held = work.hold(bands[:leading], band_bytes(counts, strips)[:leading])
-    checkpoints = _Checkpoints(work, leading)
-    states, losses = checkpoints.restore() or (
-        tasks("start-descent", Descent.start, zip(starts[:leading])),
-        [],
-    )
+    checkpoints = Checkpoints(work, leading)
+    states, passes = tasks("start-descent", Descent.start, zip(starts[:leading])), options.refine
+    if warm and warm.source(spectral.shape[1]):
+        states, passes = warm.moved(states, strips, vocabulary), warm.passes
+    states, losses = checkpoints.restore() or (states, [])
     contexts, *states = work.persist(_contexts(states, shared), *states)
-    for number in range(len(losses), options.refine):
+    for number in range(len(losses), passes):
         states = tasks(
             "refine",
             step,
@@ -100,9 +107,13 @@ def refine(
     chunks = strips.widths, spectral.chunks[1]
     refined = array_of("refined-vectors", np.asarray, lambda at, _: [parts[at]], chunks)
     layout = plan_vectors(work.location, *spectral.shape).chunk_sizes
-    summary = "{:,} x {}, after {} passes".format(*spectral.shape, options.refine)
+    summary = "{:,} x {}, after {} passes".format(*spectral.shape, passes)
     writes = write_vectors(work, refined.rechunk(layout, method="tasks"))
-    return after("refinement-record", writes, {"summary": summary, "losses": losses})
+    record: dict[str, Any] = {"summary": summary, "losses": losses}
+    if warm:
+        writes.append(task("keep-moves", keep_moves, work.location, states))
+        record["kept_moves"] = spectral.shape[1]
+    return after("refinement-record", writes, record)
 
 
 def _contexts(states: Sequence[Delayed], shared: Sequence[Delayed]) -> Delayed:
@@ -119,7 +130,7 @@ def _window_counts(counts: Counts, span: slice) -> Band:
         [tile._replace(data=np.multiply(tile.data, scale, dtype=np.float32)) for tile in own]
         for own in band.tiles
     ]
-    return coarsened(replace(band, tiles=tiles))
+    return coarsened(replace(band, tiles=tiles), band.columns.coarse())
 
 
 def _follow(
@@ -145,48 +156,13 @@ def _result(share: float, state: Descent, contexts: Contexts) -> np.ndarray:
     return unit(refined + np.float32(share) * spectral)
 
 
-class _Checkpoints:
-    """The state of the contexts' strips, saved as often as the solver's."""
-
-    def __init__(self, work: Work, strips: int) -> None:
-        self._work, self._strips, self._saved = work, range(strips), time.monotonic()
-        self._folder = work.temporary / "passes"
-
-    def save(self, states: list[Delayed], losses: list[float]) -> None:
-        if time.monotonic() - self._saved >= workbench.CHECKPOINT_SECONDS:
-            place = self._folder / len(losses)
-            self._work.compute(
-                *tasks("write-state", _write, [(place / n, states[n]) for n in self._strips])
-            )
-            write_group(place, {"losses": losses})
-            for name in set(self._folder.children()) - {place.name}:
-                (self._folder / name).remove()
-            self._saved = time.monotonic()
-
-    def restore(self) -> tuple[list[Delayed], list[float]] | None:
-        for number in sorted(map(int, self._folder.children()), reverse=True):
-            places = [self._folder / number / strip for strip in self._strips]
-            saved = read_attributes(self._folder / number)
-            if saved and all(self._work.has(place / METADATA) for place in places):
-                return tasks("read-state", _read, zip(places)), saved["losses"]
-        return None
-
-
-def _write(place: Location, state: Descent) -> None:
-    write_arrays(place, **state._asdict())
-
-
-def _read(place: Location) -> Descent:
-    return Descent(*(read_array(place / name) for name in Descent._fields))
-
-
 def _cost(options: BuildOptions, size: Size) -> Cost:
     """A process holds the contexts and their state, twice within a pass; a task, one strip's."""
     row, contexts = 4 * (options.dim + 2), len(size.contexts)
-    own = 16 * MB + 8 * size.strip_nonzeros + 7 * row * min(size.words, 2 * CHUNK_ROWS)
+    own = 16 * MB + 6 * size.strip_nonzeros + 4 * row * min(size.words, 2 * CHUNK_ROWS)
     need = Need(
         own,
-        resident=30 * size.words + 9 * row * contexts,
+        resident=30 * size.words + int(7.5 * row * contexts),
         remedy="lower --max-contexts, or pass --refine 0",
     )
     count = (3 * options.refine + 6) * size.strips + 4 * math.ceil(size.words / CHUNK_ROWS)

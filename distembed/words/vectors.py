@@ -23,10 +23,16 @@ from distembed.store.manifest import AnyStage
 from distembed.words.coordinates import Eigenpairs, read_coordinates
 
 
-def vector_stages(options: BuildOptions) -> list[Stage[Any]]:
-    """Return the steps that the options ask for. The last is stored as the model's `vectors`."""
-    steps = [step for name in VECTOR_STEPS if (step := VECTOR_STEPS[name](options))]
-    *earlier, last = steps or [_plain_stage(options)]
+def vector_stages(options: BuildOptions, refinement: Stage[Any] | None = None) -> list[Stage[Any]]:
+    """Return the steps that the options ask for. The last is stored as the model's `vectors`.
+
+    A `refinement` takes the usual one's place, and keeps its name, by which the next finds it.
+    """
+    chosen = {name: VECTOR_STEPS[name](options) for name in VECTOR_STEPS}
+    steps = [*filter(None, (chosen | {"refinement": refinement or chosen["refinement"]}).values())]
+    *earlier, last = (
+        steps if steps and steps[-1] is not refinement else [*steps, _plain_stage(options)]
+    )
     return [replace(step, role="vectors") for step in (*earlier, replace(last, name="vectors"))]
 
 
@@ -46,8 +52,8 @@ def write_vectors(work: Work, vectors: dask.array.Array) -> list[Delayed]:
 
 
 def _plain_stage(options: BuildOptions) -> Stage[Record]:
-    def graph(work: Work, eigenpairs: Eigenpairs) -> Delayed:
-        vectors = vectors_of(eigenpairs, options)
+    def graph(work: Work, source: AnyStage) -> Delayed:
+        vectors = vectors_of(source, options)
         summary = "{:,} x {}".format(*vectors.shape)
         return after("vectors-record", write_vectors(work, vectors), {"summary": summary})
 

@@ -32,7 +32,7 @@ def main(workload="wiki-67m", *flags):
 
     with tempfile.TemporaryDirectory() as temporary:
         folder, model = Path(temporary), Path(temporary, "model")
-        workloads.measure("-m", "distembed", "demo", "-o", model)  # Compiles the kernels.
+        workloads.warm_up()
         build("1 thread", model, "--workers", 1)
         with servers.Dask(folder) as dask:
             for count in (1, 2, 4):

@@ -16,6 +16,8 @@ from distembed.corpus.lexicon import keep_chances
 from distembed.kernels.panels import PANEL, aligned_zeros
 from distembed.kernels.products import add_product
 from distembed.model.ngrams import ngram_hashes
+from distembed.model.weighted_rows import count_matrix
+from distembed.runtime.allocator import reuse_freed_memory
 from distembed.words import subwords
 from tests.benchmarks import workloads
 
@@ -31,12 +33,12 @@ def best(call):
 
 
 def machine():
-    """Seconds per byte copied, scattered update, 256-byte row read from L2, and operation."""
+    """Seconds per byte copied, scattered update, 128-byte row read from L2, and operation."""
     count, generator = 1 << 23, np.random.default_rng(0)
     source, target = np.ones((2, 1 << 27), np.uint8)
     places, table = generator.integers(1 << 16, size=count, dtype=np.uint32), np.zeros(1 << 16)
-    tile = np.ones(count, np.float32), (places % 1024).astype(np.uint16), np.int32([0, count])
-    block, square = aligned_zeros(1024, PANEL), np.ones((1500, 1500), np.float32)
+    tile = np.ones(count, np.float32), (places % 2048).astype(np.uint16), np.int32([0, count])
+    block, square = aligned_zeros(2048, PANEL), np.ones((1500, 1500), np.float32)
     return (
         best(lambda: np.copyto(target, source)) / len(source),
         best(lambda: scatter(table, places)) / count,
@@ -52,21 +54,29 @@ def floors(model, text_bytes, byte, update, row, operation):
     steps = len(model.info()["solver"]["history"])
     columns = stages["cooccurrence"].record["column_edges"][-1]
     # Per step: the recurrence, one pass against the basis, normalising; then the Ritz vectors.
-    block_products = sum(3 + 2 * step + 2 for step in range(1, steps + 1)) + 2 * steps
+    block_products = sum(3 + 2 * step + 2 for step in range(1, steps + 1)) + 3 * steps
     ngrams = len(ngram_hashes(model.words, subwords.NGRAM_SIZES)[0])
     table_bytes = stages["vectors"].array("coefficients").shape[0] * model.dim * 4
+    matrix, contexts = count_matrix(stages["cooccurrence"]), stages["vocabulary"].record["contexts"]
+    visits = sum(
+        (8 if rows.start < contexts else 4) * len(matrix.read(strip, column).data)
+        for strip, rows in enumerate(matrix.rows)
+        for column, _ in matrix.columns.covering(slice(0, contexts))
+    )
     return {
         "corpus": text_bytes * byte + 2 * tokens * update,
         "vocabulary": 2 * sum(c["spellings"] for c in stages["corpus"].record["chunks"]) * update,
         "cooccurrence": (12 * kept + 4 * tokens + 2 * nonzeros) * update + 14 * nonzeros * byte,
         "weights": 10 * nonzeros * byte,
-        "eigenpairs": 2 * (steps + 1) * nonzeros * row
+        "eigenpairs": (2 * steps + model.dim / PANEL) * nonzeros * row
         + block_products * 2 * columns * PANEL**2 * operation,
+        "refinement": visits * max(2 * model.dim / (4 * PANEL) * row, 4 * model.dim * operation),
         "vectors": subwords.STEPS * (2 * ngrams * model.dim / PANEL * row + 5 * table_bytes * byte),
     }
 
 
 def main():
+    reuse_freed_memory()
     corpus = workloads.corpus_file("wiki-17m")
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         byte, update, row, operation = speeds = machine()

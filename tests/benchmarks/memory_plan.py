@@ -27,7 +27,7 @@ def main():
     for corpus in (workloads.corpus_file("wiki-17m"), workloads.tenfold_corpus("wiki-17m")):
         rows, planned = [], distembed.plan(corpus, workers=1)["stages"]
         with tempfile.TemporaryDirectory() as folder:
-            workloads.measure("-m", "distembed", "demo", "-o", Path(folder, "warm"))
+            workloads.warm_up()
             known = len(make(corpus, Path(folder, "words"), 2)["vocabulary"].read("counts"))
             size, output = Size(Resources().partition_size, known=known), Path(folder, "model")
             for count, stage in enumerate(stages_of(corpus), 1):

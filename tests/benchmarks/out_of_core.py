@@ -1,6 +1,6 @@
 """Builds under a memory limit, and of awkward files.
 
-python -m tests.benchmarks.out_of_core [limited] [tenfold] [stored] [files], when idle.
+python -m tests.benchmarks.out_of_core [limited] [stored] [files], when idle.
 """
 
 import gzip
@@ -45,21 +45,17 @@ def print_stages(model):
 
 
 def limited(folder):
-    corpus, rows = workloads.corpus_file("wiki-67m"), []
-    for name, flags in (
-        ("free", []),
-        ("1.5GB", ["--memory", "1.5GB"]),
-        ("700MB", ["--memory", "700MB"]),
-    ):
-        rows.append(row(name, *build(corpus, folder / name, *flags)))
-        vectors = [distembed.load(folder / each).vectors for each in ("free", name)]
-        rows[-1].append(np.array_equal(*vectors))
+    rows = []
+    for workload, limits in (("wiki-17m", ["500MB"]), ("wiki-67m", ["1.5GB", "700MB"])):
+        build(corpus := workloads.corpus_file(workload), folder / "free")
+        for limit in limits:
+            rows.append(
+                row(f"{workload}, {limit}", *build(corpus, folder / "m", "--memory", limit))
+            )
+            rows[-1].append(
+                np.array_equal(*(distembed.load(folder / n).vectors for n in ("free", "m")))
+            )
     workloads.print_markdown(["--memory", "Time", "Peak memory", "Identical"], rows)
-
-
-def tenfold(folder):
-    print(*row("tenfold", *build(workloads.tenfold_corpus(), folder / "m", "--memory", "4GB")))
-    print_stages(distembed.load(folder / "m"))
 
 
 def stored(folder):
@@ -79,10 +75,10 @@ def files(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (limited, tenfold, stored, files)}
+    parts = {part.__name__: part for part in (limited, stored, files)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
-            workloads.measure("-m", "distembed", "demo", "-o", Path(folder, "warm"))
+            workloads.warm_up()
             parts[name](Path(folder))
 
 

@@ -1,84 +1,111 @@
-"""distembed beside gensim's skip-gram and FastText: time, peak memory and scores on one file.
+"""distembed beside gensim, fastText, GloVe and HPCA: time, peak memory and scores, as text grows.
 
-Run it on an idle machine: python -m tests.benchmarks.peers wiki-17m
+Run it on an idle machine, for about an hour: python -m tests.benchmarks.peers
+GloVe takes part if its four programs are on the PATH, and fastText if it is installed.
 """
 
 import argparse
+import importlib.util
+import itertools
 import shutil
 import statistics
+import sys
 import tempfile
-from functools import partial
 from pathlib import Path
-
-from gensim.models import KeyedVectors
 
 import distembed
 from tests.benchmarks import workloads
+from tests.benchmarks.out_of_core import print_stages
+from tests.benchmarks.rivals import DIM, RIVALS, WORKERS
 
-PEERS = {"skip-gram": "Word2Vec", "FastText": "FastText"}
-TRAIN = """
-import sys, gensim.models
-kind, corpus, output, dim, workers = sys.argv[1:]
-model = getattr(gensim.models, kind)(
-    corpus_file=corpus, sg=1, sample=1e-4, vector_size=int(dim), workers=int(workers)
-)
-model.wv.save(output)
-"""
+RECIPES = {"distembed": "default", "distembed, spectral": "spectral", "HPCA": "hpca"}
+WORKLOADS = {
+    "wiki-17m": list(RIVALS),
+    "wiki-67m": ["gensim skip-gram", "gensim CBOW"],
+    "wiki-670m": [],
+    "novels-de": ["gensim skip-gram"],
+}
+SCORES = {"Similarity": "Mean", "Analogies": "Analogies", "Semantic": "Semantic"}
+SCORES |= {"Purity": "Purity", "Lookalikes": "Lookalikes"}
 
 
-def run_distembed(corpus, folder, repeats, *flags):
-    """Return the median of several builds into an empty folder, and that build's model."""
-    runs = []
-    for _ in range(repeats):
-        shutil.rmtree(folder, ignore_errors=True)
-        measured = workloads.measure("-m", "distembed", "build", corpus, "-o", folder, *flags)
-        runs.append((*measured, distembed.load(folder).info()["stages"]))
-    return statistics.median_low(runs), distembed.load(folder)
+def is_installed(rival):
+    found = {"GloVe": shutil.which("cooccur"), "fastText": importlib.util.find_spec("fasttext")}
+    return found.get(rival, True)
+
+
+def compare(workload, rivals, folder):
+    """Return each tool's time, peak and scores. Our three runs lie between the others'."""
+    copies = workload == "wiki-670m"
+    corpus = workloads.tenfold_corpus() if copies else workloads.corpus_file(workload)
+    flags = "--dim", DIM, "--workers", WORKERS, *("--memory", "4GB") * copies
+    costs, scores = {}, {}
+
+    def note(tool, seconds, peak, words, vectors):
+        costs.setdefault(tool, []).append((seconds, peak))
+        if not copies and tool not in scores:
+            scores[tool] = workloads.word_scores(words, vectors, workload == "novels-de")
+        print(workload, tool, f"{seconds:.1f} s", peak, scores.get(tool), file=sys.stderr)
+
+    for ours, rival in itertools.zip_longest([RECIPES] * (1 if copies else 3), rivals):
+        for tool, recipe in (ours or {}).items():
+            shutil.rmtree(folder)
+            command = "build", corpus, "-o", folder, "--recipe", recipe, *flags
+            cost, model = workloads.measure("-m", "distembed", *command), distembed.load(folder)
+            note(tool, *cost, *((None, None) if copies else (model.words, model.vectors)))
+            if copies and recipe == "default":
+                print_stages(model)
+        if rival:
+            note(rival, *RIVALS[rival](corpus, folder))
+    return {t: (*statistics.median_low(own), scores.get(t, {})) for t, own in costs.items()}
+
+
+def draw(results, path):
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")
+    for plot, title in zip(axes, ("Similarity", "Semantic"), strict=True):
+        for tool in results["wiki-17m"]:
+            runs = [results[n][tool] for n in workloads.SHARDS if tool in results.get(n, ())]
+            times, scores = [run[0] for run in runs], [run[2][SCORES[title]] for run in runs]
+            [line] = plot.semilogx(times, scores, "o-", markerfacecolor="white", label=tool)
+            plot.plot(times[:1], scores[:1], "o", color=line.get_color())
+        plot.xaxis.set_major_formatter("{x:g}")
+        plot.set_xlabel("Seconds on two cores")
+        plot.spines[["top", "right"]].set_visible(False)
+    axes[0].set_title("Word similarity")
+    axes[1].set_title("Semantic analogies")
+    heading = "● 17M tokens   ○ 67M"
+    legend = axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside right center", title=heading, frameon=False)
+    figure.savefig(path, dpi=110)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=[*workloads.SHARDS, "novels-de"])
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--dim", type=int, default=100)
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--flags", default="", help="More flags for distembed build.")
-    chosen = parser.parse_args()
-    corpus = workloads.corpus_file(chosen.workload)
-    flags = ["--dim", chosen.dim, "--workers", chosen.workers, *chosen.flags.split()]
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary, "model.zarr")
-        workloads.measure("-m", "distembed", "demo", "-o", folder)  # Compiles the kernels.
-        results, scores_of = (
-            {},
-            partial(workloads.word_scores, german=chosen.workload == "novels-de"),
-        )
-        for recipe in ("spectral", "default"):
-            (ours, memory, stages), model = run_distembed(
-                corpus, folder, chosen.repeats, *flags, "--recipe", recipe
-            )
-            results[f"distembed, {recipe}"] = scores_of(model.words, model.vectors), ours, memory
-        for peer in chosen.peers:
-            saved = str(Path(temporary, "peer.kv"))
-            cost = workloads.measure(
-                "-c", TRAIN, PEERS[peer], corpus, saved, chosen.dim, chosen.workers
-            )
-            keyed = KeyedVectors.load(saved)
-            results[f"gensim {peer}"] = (
-                scores_of(keyed.index_to_key, keyed.vectors),
-                *cost,
-            )
-    workloads.print_markdown(
-        [chosen.workload, *results["distembed, default"][0], "Time", "Ratio", "Peak memory"],
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("--picture", default="docs/peers.png", help="Drawn if wiki-17m is run.")
+    chosen, results = parser.parse_args(), {}
+    for workload in chosen.workloads:
+        with tempfile.TemporaryDirectory() as folder:
+            workloads.warm_up()
+            rivals = [*filter(is_installed, WORKLOADS[workload])]
+            results[workload] = compare(workload, rivals, Path(folder))
+    rows = [
         [
-            [tool, *scores.values(), f"{time:.1f} s", f"{time / ours:.1f}", f"{peak / 1e9:.2f} GB"]
-            for tool, (scores, time, peak) in results.items()
-        ],
-    )
-    seconds = {name: stage["seconds"] for name, stage in stages.items()}
-    seconds["start and exit"] = ours - sum(seconds.values())
-    workloads.print_markdown(["Stage", "Time"], [[n, f"{s:.2f} s"] for n, s in seconds.items()])
+            f"`{workload}`",
+            tool,
+            *(scores.get(name, "") for name in SCORES.values()),
+            f"{seconds:.1f} s",
+            f"{seconds / tools['distembed'][0]:.1f}",
+            f"{peak / 1e9:.2f} GB",
+        ]
+        for workload, tools in results.items()
+        for tool, (seconds, peak, scores) in tools.items()
+    ]
+    workloads.print_markdown(["Text", "Tool", *SCORES, "Time", "Ratio", "Peak memory"], rows)
+    if "wiki-17m" in results:
+        draw(results, chosen.picture)
 
 
 if __name__ == "__main__":

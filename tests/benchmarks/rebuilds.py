@@ -4,6 +4,8 @@ Run it on an idle machine: python -m tests.benchmarks.rebuilds
 """
 
 import bz2
+import itertools
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -17,6 +19,7 @@ from distembed.store.location import Location
 from tests.benchmarks import workloads
 from tests.benchmarks.scaling import shared_neighbours
 
+WARM = "[release]\nwarm_passes = 2"
 FIRST_SHARDS = 381  # The other 19 are 5% more.
 
 
@@ -54,27 +57,34 @@ def time_runs(folder, config):
     for name in ("collection", "fresh"):
         shutil.rmtree(folder / name, ignore_errors=True)
     shutil.copytree(folder / "first", folder / "collection")
+    os.sync()
     commands = [("rebuild", config)] * 2 + [("build", folder / "text", "-o", folder / "fresh")]
     return [workloads.measure("-m", "distembed", *command)[0] for command in commands]
 
 
-def measure(plain):
-    shards = sorted(workloads.data_folder().resolve().glob("wikipedia-2015/*/*.bz2"))
+def all_shards():
+    return sorted(workloads.data_folder().resolve().glob("wikipedia-2015/*/*.bz2"))
+
+
+def measure(name, plain, table=""):
+    shards = all_shards()
     with tempfile.TemporaryDirectory() as temporary:
         folder, config = Path(temporary), Path(temporary, "nightly.toml")
-        config.write_text('corpus = "text"\noutput = "collection"\n')
+        config.write_text(f'corpus = "text"\noutput = "collection"\n{table}')
         (folder / "text").mkdir()
         add(shards[:FIRST_SHARDS], folder / "text", plain)
         workloads.measure("-m", "distembed", "rebuild", config)
         (folder / "collection").rename(folder / "first")
         add(shards[FIRST_SHARDS:], folder / "text", plain)
-        rebuild, idle, fresh = np.median([time_runs(folder, config) for _ in range(3)], axis=0)
+        rebuild, idle, fresh = np.median(
+            [time_runs(folder, config) for _ in range(3 if plain else 1)], axis=0
+        )
         names = "collection/releases/1", "collection", "fresh"
         old, new, whole = (distembed.load(folder / name) for name in names)
         assert (new.words, new.counts.tolist()) == (whole.words, whole.counts.tolist())
         steps = " / ".join(str(len(model.info()["solver"]["history"])) for model in (whole, new))
         return [
-            "plain text" if plain else "bzip2 shards",
+            name,
             *(f"{seconds:.1f} s" for seconds in (fresh, rebuild)),
             f"{rebuild / fresh:.0%}",
             f"{idle:.1f} s",
@@ -84,10 +94,34 @@ def measure(plain):
         ]
 
 
+def twenty_in_a_row():
+    """Grow the text by 5% twenty times, and score the last releases beside a fresh build."""
+    shards, tables = all_shards(), {"Twenty rebuilds": "", "Twenty with warm passes": WARM}
+    edges = [0, *(round(len(shards) / 1.05**left) for left in range(20, -1, -1))]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "text").mkdir()
+        for start, stop in itertools.pairwise(edges):
+            add(shards[start:stop], folder / "text", plain=True)
+            for name, table in tables.items():
+                (folder / "c.toml").write_text(f'corpus = "text"\noutput = "{name}"\n{table}')
+                workloads.measure("-m", "distembed", "rebuild", folder / "c.toml")
+        fresh = distembed.build(folder / "text", folder / "Fresh", progress=False)
+        rows = []
+        for name in ("Fresh", *tables):
+            model = distembed.load(folder / name)
+            scores = workloads.word_scores(model.words, model.vectors)
+            rows.append([name, *scores.values(), shared_neighbours(model.vectors, fresh.vectors)])
+    workloads.print_markdown(["", *scores, "Top 10 shared"], rows)
+
+
 def main():
+    workloads.warm_up()
     header = ["", "Fresh", "Rebuild", "Share", "No change", "Solver steps", "Top 10 shared"]
     header += ["Frequent words", "Sentences", "Unseen words"]
-    workloads.print_markdown(header, [measure(plain) for plain in (False, True)])
+    cases = ("bzip2 shards", False), ("Plain text", True), ("Plain text, warm passes", True, WARM)
+    workloads.print_markdown(header, [measure(*case) for case in cases])
+    twenty_in_a_row()
 
 
 if __name__ == "__main__":

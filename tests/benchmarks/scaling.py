@@ -44,7 +44,7 @@ def main():
     rows = []
     with tempfile.TemporaryDirectory() as temporary:
         folder, model = Path(temporary), Path(temporary, "model")
-        workloads.measure("-m", "distembed", "demo", "-o", model)  # Compiles the kernels.
+        workloads.warm_up()
         for workload in workloads.SHARDS:
             runs = [
                 (

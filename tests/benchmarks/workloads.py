@@ -1,6 +1,7 @@
 """The benchmark corpora and evaluation sets, and timing a whole process."""
 
 import bz2
+import compileall
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+import distembed
 from distembed.cli.demo import gensim_data
 from distembed.evaluation.analogies import CANDIDATES, score_analogies
 from distembed.evaluation.benchmark_files import read_benchmark
@@ -115,13 +117,20 @@ def word_scores(words, vectors, german=False):
     return scores | {"Lookalikes": score_lookalikes(words, vectors)["score"]}
 
 
-def measure(*arguments):
+def warm_up():
+    """Compile the bytecode, as installing does, and the kernels, as the first runs do."""
+    compileall.compile_dir(Path(distembed.__file__).parent, quiet=1)
+    with tempfile.TemporaryDirectory() as folder:
+        measure("-m", "distembed", "build", corpus_file("wiki-17m"), "-o", folder)
+
+
+def measure(*arguments, program=sys.executable):
     """Run Python with the arguments; return its wall time in seconds and peak memory in bytes."""
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
         # A child inherits its parent's peak, so a small go-between starts it and reports.
         peak = subprocess.run(
-            [sys.executable, "-S", "-c", _GO_BETWEEN, sys.executable, *map(str, arguments)],
+            [sys.executable, "-S", "-c", _GO_BETWEEN, program, *map(str, arguments)],
             stdout=subprocess.PIPE,
             stderr=log,
             check=False,

@@ -60,6 +60,7 @@ def test_the_command_prints_the_tree(cli):
 
 
 @given(st.lists(st.integers(0, 40), max_size=5), st.integers(4, 9), st.integers(5, 80))
+@pytest.mark.slow
 def test_rows_are_the_same_for_any_partitioning(tmp_path_factory, lengths, span, size):
     lines = [[f"w{n}" for n in range(length)] for length in [*lengths, 3]]
     text, folder = "\n".join(map(" ".join, lines)), tmp_path_factory.mktemp("rows")

@@ -9,6 +9,7 @@ from tests.faults.trials import Trial
 
 
 @pytest.mark.skipif(not (shutil.which("weed") and can_mount()), reason="It needs weed and unshare")
+@pytest.mark.slow
 def test_each_kind_of_fault_ends_in_the_right_bits_or_a_clear_error():
     seeds = {Trial.drawn(seed).fault: seed for seed in reversed(range(200))}.values()
     command = [sys.executable, "-m", "tests.benchmarks.faults", *map(str, seeds)]

@@ -109,7 +109,7 @@ def test_the_gram_operator_matches_dense_products(bands, columns, width, chunk, 
     matrix[matrix < 0.7] = 0
     parts = constants(band_of(matrix[band], columns) for band in bands)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gram, "CHUNK_ROWS", chunk)
+        patch.setattr("distembed.store.tiles.WIDEST_STRIP", chunk)
         operator = gram.GramOperator(
             parts, bands, columns, *constants([gram.Centring(roots, mean)])
         )

@@ -95,6 +95,7 @@ def test_a_file_that_is_cut_between_records_is_refused(tmp_path, content, size):
     ("pattern", "files"),
     [("", 4), ("/*", 4), ("/**", 4), ("/*.txt", 1), ("/**/*.txt", 3), ("/*/*.txt", 1), ("/s?b", 3)],
 )
+@pytest.mark.slow
 def test_every_file_system_lists_alike(s3, tmp_path, pattern, files):
     names = [
         "a.txt",

@@ -31,6 +31,7 @@ def read_until(ended, place, storage):
 
 
 @pytest.mark.parametrize("store", ["disk", "s3"])
+@pytest.mark.slow
 def test_a_reader_always_gets_one_whole_release(nightly, request, store):
     server = request.getfixturevalue("s3_server") if store == "s3" else None
     place = "s3://test/collection" if server else str(nightly.output)
@@ -58,6 +59,7 @@ def test_a_reader_always_gets_one_whole_release(nightly, request, store):
     assert distembed.verify(place, storage_options=storage) == []
 
 
+@pytest.mark.slow
 def test_a_cluster_rebuilds_on_s3(nightly, s3, scheduler):
     vectors = []
     for output, place in (("models", {}), ("s3://test/far", {"scheduler": scheduler})):

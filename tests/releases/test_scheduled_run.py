@@ -148,6 +148,7 @@ def test_diff_and_a_change_of_dimension(cli, nightly, text):
     assert "Release 2 to 3: not aligned" in cli("releases", "diff", nightly.output)[1]
 
 
+@pytest.mark.slow
 def test_disk_use_stays_flat(nightly):
     nightly.configure('[release]\nkeep = 3\nexports = ["glove"]')
     sizes = []
@@ -254,3 +255,25 @@ def test_a_rollback_outlasts_a_passing_fault_in_the_corpus(nightly, tmp_path):
     assert distembed.rebuild(nightly.config)["current"]["number"] == 1
     (nightly.output / "releases/2/zarr.json").unlink()
     assert distembed.rebuild(nightly.config, force=True)["status"] == "published"
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("subwords", ["true", "false"])
+def test_the_refinement_can_go_on_from_the_last_release(nightly, tmp_path, subwords):
+    def losses(dim=5):
+        nightly.configure(
+            "[release]\nwarm_passes = 2", f"[build]\ndim = {dim}\nsubwords = {subwords}"
+        )
+        distembed.rebuild(nightly.config)
+        return distembed.load(nightly.output).info()["refinement"]
+
+    assert len(losses()) == 8
+    for number in (1, 2):
+        nightly.write(number)
+        warm = losses()
+    fresh = distembed.build(nightly.text, tmp_path / "fresh", dim=5, subwords=subwords == "true")
+    cold, vectors = fresh.info()["refinement"], distembed.load(nightly.output).vectors
+    assert len(warm) == 2
+    assert abs(warm[0] - cold[-1]) < (cold[0] - cold[-1]) / 5
+    assert np.abs(vectors @ vectors.T - fresh.vectors @ fresh.vectors.T).mean() < 0.05
+    assert len(losses(dim=4)) == 8

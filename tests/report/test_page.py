@@ -83,6 +83,7 @@ def test_the_map_is_searchable_and_markup_stays_text(cli, browser, text, tmp_pat
         assert page.locator("main img, main b, main u, h1 i").count() == 0
 
 
+@pytest.mark.slow
 def test_a_collection_of_rce_models_and_its_slim_copy(browser, corpus, text, tmp_path):
     (tmp_path / "pairs").write_text(
         "".join(f"{line} a b\tthe of and\t{n}\n" for n, line in enumerate(text.splitlines()[:9])),

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import distembed
 from distembed.runtime import budget
-from distembed.runtime.budget import PROGRAM_BYTES, Budget, Need
+from distembed.runtime.budget import _LEAST_PROGRAM_BYTES, PROGRAM_BYTES, Budget, Need
 
 SIZES = st.integers(1, 10**10)
 
@@ -27,7 +27,8 @@ def test_an_allowance_keeps_to_the_limit(spare, threads, task, wanted, resident)
     assert 1 <= allowance.threads <= threads
     assert allowance.task >= task
     assert allowance.held >= 0
-    assert PROGRAM_BYTES + resident + allowance.threads * allowance.task + allowance.held <= limit
+    program = PROGRAM_BYTES if allowance.threads > 1 or allowance.held else _LEAST_PROGRAM_BYTES
+    assert program + resident + allowance.threads * allowance.task + allowance.held <= limit
     with pytest.raises(distembed.InputError, match="Raise --memory"):
         Budget(need.least() - 1, threads).allow("stage", need)
 
@@ -35,13 +36,13 @@ def test_an_allowance_keeps_to_the_limit(spare, threads, task, wanted, resident)
 def test_too_little_memory_is_refused_before_anything_is_written(cli, corpus, tmp_path):
     status, _, errors = cli("build", corpus, "-o", tmp_path / "m", "--memory", "300MB")
     assert status == 2
-    assert "needs 501 MB of memory, and the budget is 300 MB" in errors
+    assert "needs 411 MB of memory, and the budget is 300 MB" in errors
     assert not (tmp_path / "m").exists()
 
 
 def test_a_later_stage_that_cannot_fit_is_refused_before_counting(corpus, tmp_path):
     with pytest.raises(distembed.InputError, match="eigenpairs stage needs .* lower --dim"):
-        distembed.build(corpus, tmp_path, dim=360, memory="465MB", partition_size=10**5)
+        distembed.build(corpus, tmp_path, dim=360, memory="375MB", partition_size=10**5)
     assert not list(tmp_path.glob("cooccurrence-*"))
 
 

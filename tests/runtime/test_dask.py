@@ -41,6 +41,7 @@ def test_dasks_configuration_is_obeyed(corpus, tmp_path, settings, threads):
     assert seen == {threads}
 
 
+@pytest.mark.slow
 def test_an_empty_adaptive_cluster_runs_it_and_reports_it(corpus, model, tmp_path):
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
@@ -56,6 +57,7 @@ def test_an_empty_adaptive_cluster_runs_it_and_reports_it(corpus, model, tmp_pat
     assert sum(s["bytes_written"] for s in stages) < 2 * sum(s["disk"] for s in stages)
 
 
+@pytest.mark.slow
 def test_a_worker_that_joins_within_a_stage_gets_work(text, tmp_path, monkeypatch):
     def slowly(line):
         time.sleep(0.2 * ("wait" in line))

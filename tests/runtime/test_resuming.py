@@ -17,6 +17,7 @@ def interrupt():
     raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 def test_a_client_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, model, tmp_path):
     stops = {
         "corpus 5": signal.SIGKILL,

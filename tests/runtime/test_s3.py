@@ -11,6 +11,7 @@ from tests.interrupting import after_task
 from tests.servers import free_ports
 
 
+@pytest.mark.slow
 def test_a_cluster_reads_and_writes_only_s3(s3, scheduler, corpus, model, text):
     Location.of("s3://test/texts/a.txt", s3).write(corpus.read_bytes())
     Location.of("s3://test/texts/.hidden", s3).write(b"never read " * 9)
@@ -44,6 +45,7 @@ def test_the_lease_on_s3_is_a_conditional_write(s3):
         lease.confirm()
 
 
+@pytest.mark.slow
 def test_a_build_rides_out_a_restart_of_the_server(
     s3_server, s3, corpus, model, tmp_path, monkeypatch
 ):

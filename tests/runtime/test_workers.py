@@ -15,6 +15,7 @@ from tests.interrupting import after_task
 from tests.servers import Dask
 
 
+@pytest.mark.slow
 def test_workers_die_and_join(corpus, model, tmp_path, monkeypatch):
     with Dask(tmp_path) as cluster:
         options = {"scheduler": cluster.address, "dim": 12, "partition_size": 9000}
@@ -49,6 +50,7 @@ def test_workers_die_and_join(corpus, model, tmp_path, monkeypatch):
             distembed.build(corpus, tmp_path / "other", **options)
 
 
+@pytest.mark.slow
 def test_tls_follows_dasks_configuration(corpus, model, tmp_path, monkeypatch):
     security = Security.temporary()
     (tmp_path / "cert.pem").write_text(security.tls_ca_file)
@@ -91,6 +93,7 @@ def test_a_scheduler_without_distembed_is_named(corpus, tmp_path):
 @pytest.mark.parametrize(
     ("hidden", "message"), [("text", "is another copy than the one"), ("models", "cannot see")]
 )
+@pytest.mark.slow
 def test_a_late_worker_with_other_files_is_named(
     corpus, model, tmp_path, monkeypatch, hidden, message
 ):
@@ -111,6 +114,7 @@ def test_a_late_worker_with_other_files_is_named(
     assert np.array_equal(distembed.build(*job, **options).vectors, model.vectors)
 
 
+@pytest.mark.slow
 def test_a_frozen_worker_is_named_and_outlived(corpus, model, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("distembed.runtime.worker_checks.SILENT_SECONDS", 3)
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL", "7s")
