@@ -71,9 +71,14 @@ class StripSums:
         parts = self._few(strip, pieces, (window.first_column, 1))
         added, edges = len(parts), np.array(self.matrix.columns.edges)
         parts += self._few(strip, pieces, (window.first_column, -1))
-        counts, indices, sizes, by_row, by_column = merge_rows(
-            *_drained(parts, self.matrix.rows.width(strip)), added, self.column_bits, edges
-        )
+        entries, offsets = _drained(parts, self.matrix.rows.width(strip))
+        for kind in (np.uint32, np.uint64):
+            counts, indices, sizes, by_row, by_column = merge_rows(
+                entries, offsets, added, self.column_bits, edges, np.empty(len(entries), kind)
+            )
+            if by_row.max() <= np.iinfo(kind).max:
+                break
+        del entries
         starts = (np.cumsum(sizes) - sizes.ravel()).reshape(sizes.shape)
         for column in self._columns(window):
             spans = starts[:, column].copy(), sizes[:, column].copy()

@@ -166,16 +166,21 @@ def add_partials(entries: np.ndarray, offsets: np.ndarray, column_bits: int) -> 
 
 @kernel
 def merge_rows(
-    entries: np.ndarray, offsets: np.ndarray, added: int, column_bits: int, edges: np.ndarray
+    entries: np.ndarray,
+    offsets: np.ndarray,
+    added: int,
+    column_bits: int,
+    edges: np.ndarray,
+    counts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Add partial counts, where `offsets[p, r]` starts row `r` of partial `p` in `entries`.
 
-    Those after the first `added` are taken off.
+    Those after the first `added` are taken off. `counts` has room for all the entries.
     Returns the counts and their columns within a strip of `edges`, in row and column order; how
     many each (row, strip) has; and the row and column totals.
     """
     rows, width = offsets.shape[1] - 1, edges[-1]
-    counts, indices = np.empty(len(entries), np.uint64), np.empty(len(entries), np.uint16)
+    indices = np.empty(len(entries), np.uint16)
     sizes = np.zeros((rows, len(edges) - 1), np.int32)
     row_totals, column_totals = np.zeros(rows, np.uint64), np.zeros(width, np.uint64)
     sums = np.zeros(width, np.uint64)

@@ -105,11 +105,6 @@ def _classes(split: str | None) -> np.ndarray:
     return classes
 
 
-def _spelling(token: str, tokeniser: Tokeniser) -> str:
-    token = tokeniser.normalise(token)
-    return token if len(token) <= LONGEST_TOKEN else ""
-
-
 def _normalised(raw: Spellings, tokeniser: Tokeniser) -> Spellings:
     """Respell the tokens that are long or not ASCII; the others are normal already."""
     unusual, odd = raw.lengths > LONGEST_TOKEN, raw.letters >= 0x80
@@ -117,7 +112,9 @@ def _normalised(raw: Spellings, tokeniser: Tokeniser) -> Spellings:
         odd |= raw.letters - np.uint8(ord("A")) < 26
     unusual[np.searchsorted(raw.starts(), np.flatnonzero(odd), "right") - 1] = True
     numbers = np.flatnonzero(unusual)
-    respelled = Spellings.of(_spelling(token, tokeniser) for token in raw.take(numbers).to_list())
+    # No token holds a NUL, and none changes for standing beside one.
+    normal = tokeniser.normalise("\0".join(raw.take(numbers).to_list())).split("\0")
+    respelled = Spellings.of(token if len(token) <= LONGEST_TOKEN else "" for token in normal)
     choice = np.arange(len(raw))
     choice[numbers] = len(raw) + np.arange(len(numbers))
     return Spellings.join([raw, respelled]).take(choice)
