@@ -46,7 +46,7 @@ from tests.benchmarks import workloads
 
 OPTIONS, PARTITION = BuildOptions(), Resources().partition_size
 # As measured on wiki-67m.
-BYTES_PER_TOKEN, SPELLINGS_PER_TOKEN, SOLVER_STEPS = 6, 0.07, 9
+BYTES_PER_TOKEN, SPELLINGS_PER_TOKEN, SOLVER_STEPS = 6, 0.07, 12
 WORKER_MEMORY = 6e9  # The share that a worker of 8 GB may use.
 
 
@@ -132,7 +132,7 @@ def result_sizes(stages, tasks):
     nonzeros, columns = sum(counts.record["strip_nonzeros"]), counts.record["column_edges"][-1]
     block, vectors = 4 * columns * block_width(OPTIONS.dim), 4 * size.words * OPTIONS.dim
     each = {
-        "load-lexicon": 30 * size.words,
+        "number-words": 38 * size.words,
         "lanczos-product": block,
         "read-words": 20 * size.words,
     }

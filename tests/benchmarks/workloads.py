@@ -152,7 +152,9 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 def print_markdown(header, rows):
     def cell(value):
         return (
-            f"{value:.3f}".replace("0.", ".", abs(value) < 1) if isinstance(value, float) else value
+            f"{value:.3f}".replace("0.", ".", int(abs(value) < 1))
+            if isinstance(value, float)
+            else value
         )
 
     for row in (header, ["---"] * len(header), *rows):
