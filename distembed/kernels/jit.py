@@ -25,7 +25,8 @@ def kernel(function: F) -> F:
 
 def inlined(function: F) -> F:
     """Mark a small step of kernels' inner loops, where a call would cost more than the step."""
-    return cast(F, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))
+    options = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True, "_nrt": False}
+    return cast(F, numba.njit(**options)(function))
 
 
 class _Cache(FunctionCache):

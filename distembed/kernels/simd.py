@@ -51,24 +51,33 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
 
 @intrinsic(prefer_literal=True)
 def load(_typing: Any, array: Any, offset: Any, width: Any) -> Any:
-    """Read `width` values, a constant multiple of `LINE`, from a flat offset, as float32.
-
-    The array holds float32 or int16.
-    """
+    """Read `width` float32 values, a constant multiple of `LINE`, from a flat offset."""
     if not isinstance(width, types.IntegerLiteral):
         return None
-    lanes, line = Lanes(width.literal_value), array.dtype
+    lanes = Lanes(width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        stored = ir.VectorType(context.get_data_type(line), LINE)
-        first = _address(context, builder, signature, args, stored)
+        first = _address(context, builder, signature, args, _FLOATS)
         places = (builder.gep(first, [_INT32(at)]) for at in range(lanes.lines))
-        lines = [builder.load(place, align=line.bitwidth // 8) for place in places]
-        if line == types.int16:
-            lines = [builder.sitofp(own, _FLOATS) for own in lines]
-        return _lanes(builder, lines)
+        return _lanes(builder, (builder.load(place, align=4) for place in places))
 
     return lanes(array, offset, width), generate
+
+
+@intrinsic(prefer_literal=True)
+def with_low_halves(_typing: Any, lanes: Any, width: Any) -> Any:
+    """Extend lanes to a constant `width` by their low 16 bits, each as a float's leading ones."""
+    if not isinstance(width, types.IntegerLiteral):
+        return None
+    wider = Lanes(width.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lines = _lines(builder, args[0])
+        bits = (builder.bitcast(own, _INTEGERS) for own in lines[: wider.lines - lanes.lines])
+        low = [builder.bitcast(builder.shl(own, _INTEGERS([16] * LINE)), _FLOATS) for own in bits]
+        return _lanes(builder, lines + low)
+
+    return wider(lanes, width), generate
 
 
 @intrinsic
@@ -171,6 +180,17 @@ def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
         builder.call(hint, [address, _INT32(0), _INT32(3), _INT32(1)])
 
     return types.void(array, offset), generate
+
+
+@intrinsic
+def prefer_whole_lines(_typing: Any) -> Any:
+    """Let the calling kernel's own loops fill AVX-512's registers, of which LLVM would use half."""
+
+    def generate(_context: Any, builder: Any, *_: Any) -> None:
+        # llvmlite's own `add` takes no attribute with a value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return types.void(), generate
 
 
 @intrinsic

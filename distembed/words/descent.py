@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from distembed.kernels.logistic import gradient_kernel
-from distembed.kernels.panels import aligned_bytes, aligned_zeros
+from distembed.kernels.packing import pack
+from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.simd import LINE
 from distembed.model.neighbours import unit
 from distembed.store.tiles import Band
@@ -26,7 +27,6 @@ ANCHOR = 20.0
 RATE, MOMENTUM, LONGEST_STEP = 0.2, 0.6, 2.0
 WHITENING = 0.15
 _FASTER, _SLOWER = 1.15, 0.5
-_LARGEST_SHORT = np.iinfo(np.int16).max
 
 
 class Descent(NamedTuple):
@@ -48,10 +48,9 @@ class Descent(NamedTuple):
 
 
 class Contexts(NamedTuple):
-    """Rows of `v, 1, b` in multiples of `unit`; weights; and sums weighted for the unseen pairs."""
+    """Packed rows of `v, 1, b`; weights; and sums weighted for the unseen pairs."""
 
     table: np.ndarray
-    unit: np.float32
     weights: np.ndarray
     gram: np.ndarray
     total: np.ndarray
@@ -63,15 +62,13 @@ class Contexts(NamedTuple):
         dim = vectors.shape[1] - 1
         table = _padded(len(rows), dim)
         table[:, :dim], table[:, dim], table[:, dim + 1] = vectors[:, :dim], 1, vectors[:, dim]
-        unit = np.float32(2 ** np.ceil(np.log2(max(table.max(), -table.min()) / _LARGEST_SHORT)))
-        shorts = aligned_bytes(2 * table.size).view(np.int16).reshape(table.shape)
-        shorts[:] = np.rint(np.divide(table, unit, out=table), out=table)
-        total = weights[:, 1] * unit @ table
-        table *= np.sqrt(weights[:, 1:]) * unit
+        packed = pack(table)
+        total = weights[:, 1] @ table
+        table *= np.sqrt(weights[:, 1:])
         gram = table.T @ table
         moments = gram[: dim + 1, : dim + 1].astype(np.float64) / total[dim]
         inverse = np.linalg.inv(moments + 1e-4 * np.eye(dim + 1)).astype(np.float32)
-        return cls(shorts, unit, weights, gram, total, inverse)
+        return cls(packed, weights, gram, total, inverse)
 
     def standardised(self, vectors: np.ndarray) -> np.ndarray:
         """Centre vectors on the contexts, and even out their directions' variances a little."""
@@ -106,7 +103,7 @@ def loss_and_gradient(
     for rows, tiles in counts:
         for tile, columns in zip(tiles, counts.columns, strict=True):
             sides = words[rows], weights[rows], contexts.table[columns], contexts.weights[columns]
-            loss += add_gradient(*tile, *sides, contexts.unit, gradient[rows], curvature[rows])
+            loss += add_gradient(*tile, *sides, gradient[rows], curvature[rows])
     return loss, gradient[:, : dim + 1], curvature
 
 

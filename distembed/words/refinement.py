@@ -53,7 +53,7 @@ def refinement_stage(
         source = warm.previous.get("refinement")
         settings |= {"warm": [warm.passes, source and source.folder]}
     graph, cost = partial(refine, options, warm), partial(_cost, options)
-    return Stage("refinement", RefinementRecord, inputs, settings, graph, cost, revision=2)
+    return Stage("refinement", RefinementRecord, inputs, settings, graph, cost, revision=3)
 
 
 def refine(

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import scipy.io
-from gensim.models import KeyedVectors
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -19,7 +18,7 @@ import distembed
 from distembed.evaluation.benchmark_files import read_benchmark
 from distembed.evaluation.scores import score_pairs
 from distembed.store.location import Location
-from tests.benchmarks import peers, workloads
+from tests.benchmarks import rivals, workloads
 
 WALKS, STEPS, SPLITS = 10, 40, 3
 
@@ -52,11 +51,12 @@ def nodes(folder):
     data = scipy.io.loadmat(workloads.data_folder() / "graphs/blogcatalog.mat")
     write_walks(data["network"].tocsr(), walks := folder / "walks.txt")
     labels = data["group"].toarray().astype(int)
-    (ours, *_), model = peers.run_distembed(walks, folder / "m", 3, "--recipe", "items")
-    theirs, _ = workloads.measure("-c", peers.TRAIN, "Word2Vec", walks, folder / "kv", 100, 2)
+    command = "-m", "distembed", "build", walks, "--recipe", "items", "-o"
+    ours = np.median([workloads.measure(*command, folder / name)[0] for name in "abc"])
+    theirs, _, ids, vectors = rivals.gensim(1, walks, folder)
     tools = {
-        "items": (model, ours),
-        "gensim skip-gram": (KeyedVectors.load(str(folder / "kv")), theirs),
+        "items": (distembed.load(folder / "a"), ours),
+        "gensim skip-gram": (dict(zip(ids, vectors, strict=True)), theirs),
     }
     rows = [
         [

@@ -39,6 +39,7 @@ def test_the_loss_and_its_gradient_are_the_dense_oracles(seed, dim, height, widt
     generator = np.random.default_rng(seed)
     counts = generator.poisson(generator.pareto(2, (170, 1)), (170, 150)) / 5
     vectors = generator.normal(0, 1.5 / dim**0.5, (170, dim + 1)).clip(-2, 2).astype(np.float32)
+    vectors = np.round(vectors * 32) / 32  # Packing keeps about eight bits of a context.
     weights, rows = pair_weights(counts.sum(axis=1)), np.sort(generator.permutation(170)[:150])
     band = band_of(
         counts, Strips.regular(170, max(height, 20)), Strips.regular(150, max(width, 20))
