@@ -38,7 +38,9 @@ def similarity_array(stages: Mapping[str, AnyStage], centred: bool) -> dask.arra
 def _centred(matrix: dask.array.Array, centring: AnyStage) -> dask.array.Array:
     means = dask.array.from_array(centring.read("row_means"), matrix.chunks[:1], inline_array=True)
     arguments = matrix, "ij", means, "i", means, "j", centring.record["grand_mean"], None
-    return dask.array.blockwise(Call("centre", centre_block), "ij", *arguments, meta=matrix._meta)
+    return dask.array.blockwise(
+        Call("centre", centre_block), "ij", *arguments, meta=matrix._meta, align_arrays=False
+    )
 
 
 def _blocks(
@@ -63,6 +65,7 @@ def _blocks(
         "j",
         name=name,
         meta=np.empty((0, 0), dtype),
+        align_arrays=False,  # Aligning would warn that two rows of chunks make a large grid.
     )
     return array
 
