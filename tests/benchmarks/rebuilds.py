@@ -1,12 +1,13 @@
 """What a scheduled rebuild costs after 5% more text, and how far its vectors move.
 
-Run it on an idle machine: python -m tests.benchmarks.rebuilds
+Run it on an idle machine: python -m tests.benchmarks.rebuilds [costs] [twenty_in_a_row]
 """
 
 import bz2
 import itertools
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -115,14 +116,15 @@ def twenty_in_a_row():
     workloads.print_markdown(["", *scores, "Top 10 shared"], rows)
 
 
-def main():
+def costs():
     workloads.warm_up()
     header = ["", "Fresh", "Rebuild", "Share", "No change", "Solver steps", "Top 10 shared"]
     header += ["Frequent words", "Sentences", "Unseen words"]
     cases = ("bzip2 shards", False), ("Plain text", True), ("Plain text, warm passes", True, WARM)
     workloads.print_markdown(header, [measure(*case) for case in cases])
-    twenty_in_a_row()
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (costs, twenty_in_a_row)}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()
