@@ -11,6 +11,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
+from distembed.runtime.alignment import realigned
 from distembed.runtime.blas import one_blas_thread
 
 Function = Callable[..., Any]
@@ -32,7 +33,7 @@ class Call:
 
     def __call__(self, *arguments: Any) -> Any:
         with self.admit(), one_blas_thread():
-            return self.function(*arguments)
+            return self.function(*realigned(arguments, {}))
 
 
 class Pieces(dict[int, Any]):

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from distembed.linalg.gram import Centring
 from distembed.runtime.blas import one_blas_thread
 from distembed.runtime.budget import Allowance
 from distembed.runtime.engine import Terms, graph_of
-from distembed.runtime.graphs import Pieces, shuffle, task, tasks, tree
+from distembed.runtime.graphs import Call, Pieces, shuffle, task, tasks, tree
 from distembed.store.location import Location
 from tests.benchmarks import projection
 from tests.engines import open_work
@@ -89,3 +90,20 @@ def test_blas_has_one_thread_whichever_thread_limited_it_before():
 
     with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
         assert pool.submit(threads).result() == 1
+
+
+def test_a_task_gets_the_same_bits_from_arrays_that_arrive_misaligned():
+    def sums(blocks, centring, same):
+        assert blocks[0] is same and same.flags.aligned and centring.mean.flags.aligned
+        return (blocks[0].T @ same).tobytes(), centring.mean.sum()
+
+    def misaligned(array):
+        return np.frombuffer(b" " + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+    generator = np.random.default_rng(0)
+    arrays = generator.standard_normal((8192, 32), np.float32), generator.standard_normal(99_999)
+    results = [
+        Call("sum", sums)([block], Centring(None, mean), block)
+        for block, mean in (arrays, map(misaligned, arrays))
+    ]
+    assert results[0] == results[1]
