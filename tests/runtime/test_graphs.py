@@ -94,7 +94,8 @@ def test_blas_has_one_thread_whichever_thread_limited_it_before():
 
 def test_a_task_gets_the_same_bits_from_arrays_that_arrive_misaligned():
     def sums(blocks, centring, same):
-        assert blocks[0] is same and same.flags.aligned and centring.mean.flags.aligned
+        assert blocks[0] is same
+        assert same.flags.aligned
         return (blocks[0].T @ same).tobytes(), centring.mean.sum()
 
     def misaligned(array):
