@@ -11,8 +11,8 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
-from distembed.runtime.alignment import realigned
 from distembed.runtime.blas import one_blas_thread
+from distembed.runtime.received_arrays import realigned
 
 Function = Callable[..., Any]
 
