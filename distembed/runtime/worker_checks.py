@@ -18,6 +18,7 @@ from distembed.version import __version__
 logger = logging.getLogger(__name__)
 WAIT_SECONDS = 120
 SILENT_SECONDS = 30
+_ANSWER_SECONDS = 120
 SHARED_STORAGE = (
     "Use storage that every worker can reach at the same path or URL, such as a shared mount or S3."
 )
@@ -71,8 +72,8 @@ class Roll:
         client, now = self._client, time.monotonic()
         if client.scheduler is None:
             raise distributed.comm.CommClosedError
-        asked = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=WAIT_SECONDS)
-        workers = asked["workers"]
+        identity = client.scheduler.identity
+        workers = client.sync(identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)["workers"]
         for address, facts in workers.items():
             if self._heard.get(address, (None,))[0] != facts["last_seen"]:
                 self._heard[address] = facts["last_seen"], now
