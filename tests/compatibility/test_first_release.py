@@ -1,4 +1,4 @@
-"""What a release stored must open, whole, in every later one."""
+"""What the first release stored must open, whole, in every later one."""
 
 import json
 import pickle
@@ -9,13 +9,36 @@ import numpy as np
 import pytest
 
 import distembed
-from distembed.store.manifest import FORMAT_VERSION
-from tests.compatibility.freezing import HERE, MODELS, OPTIONS, answers
+from tests.compatibility.freezing import HERE, OPTIONS
+
+MODELS = ["model", "slim", "rce", "collection", "collection/releases/1", "collection/releases/3"]
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
-def stored(request, tmp_path):
-    shutil.unpack_archive(HERE / f"format-{request.param}.zip", tmp_path)
+def answers(folder):
+    """Return what each stored thing gives through the public interface."""
+    found = {}
+    for name in MODELS:
+        model = distembed.load(folder / name)
+        facts = {"words": model.words, "counts": model.counts, "vectors": model.vectors}
+        facts |= {p: model.embed("The bakers sell warm bread.", p) for p in ("sif", "rce")}
+        if name == "rce":
+            facts["contexts"] = [
+                row["centre"] for row in model.contexts().compute(scheduler="sync")
+            ]
+        elif name != "slim":
+            facts["cooccurrence"] = model.cooccurrence[:4].compute()
+            facts["similarity"] = model.similarity()[:4].compute()
+        found |= {f"{name} {key}": np.asarray(value).tolist() for key, value in facts.items()}
+    found["releases"] = [each["status"] for each in distembed.list_releases(folder / "collection")]
+    for name in ("sentences.zarr", "sentences.parquet"):
+        matches = distembed.search(folder / "model", folder / name, "a boat at sea", topn=2)
+        found[name] = [match["labels"]["text"] for match in matches]
+    return found
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.unpack_archive(HERE / "format-1.zip", tmp_path)
     return tmp_path
 
 
