@@ -77,7 +77,8 @@ def counting_stage(
         seed = 0  # Nothing is drawn, so every seed shares these counts.
     settings = [[*map(asdict, windows_for(1))], seed]
     graph, cost = partial(count_pairs, windows_for, seed), partial(_cost, windows_for)
-    return Stage(name, CountsRecord, ("text", vocabulary), settings, graph, cost, finished=_measure)
+    inputs = "text", vocabulary
+    return Stage(name, CountsRecord, inputs, settings, graph, cost, revision=2, finished=_measure)
 
 
 def count_pairs(
@@ -97,7 +98,8 @@ def count_pairs(
     stored = [strip for strip in strips if _is_stored(work, matrix, strip)]
     totals = dict(zip(stored, tasks("total-strip", sums.read, zip(stored)), strict=True))
     left = [strip for strip in strips if strip not in totals]
-    change = earlier and text_change(earlier.text, text)
+    subsampled = any(window.subsample for window in windows)
+    change = earlier and text_change(earlier.text, text, subsampled)
     if left:
         counter = SegmentCounter(sums, [CONTEXTS[window.kind] for window in windows], left, seed)
         numbering = task("number-words", Numbering.load, vocabulary, windows)

@@ -12,13 +12,7 @@ from distembed.contexts.numbering import Numbering
 from distembed.contexts.strip_sums import Partials, StripSums
 from distembed.contexts.windows import Window
 from distembed.corpus.lexicon import Lexicon
-from distembed.kernels.pairs import (
-    DRAW_REACH,
-    count_neighbours,
-    draw_kept,
-    group_positions,
-    look_up,
-)
+from distembed.kernels.pairs import count_neighbours, draw_kept, group_positions, look_up
 from distembed.runtime.graphs import Pieces
 from distembed.tokens.scanner import LINE_END, Tokens
 from distembed.tokens.stream import Chunk, Segment
@@ -114,30 +108,39 @@ class SegmentCounter:
         tokens = Tokens.join([LINE_END, left, *body, right, LINE_END])
         return tokens, slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
 
-    def drawn(self, tokens: Tokens, chances: np.ndarray) -> np.ndarray:
-        return draw_kept(tokens.ids, tokens.spellings.hashes(), chances, np.uint64(self.seed))
+    def drawn(self, tokens: Tokens, chances: np.ndarray, position: int) -> np.ndarray:
+        """Say which tokens subsampling keeps. `position` is that of the first word."""
+        return draw_kept(tokens.ids, chances, position, np.uint64(self.seed))
 
     def _words(self, segment: Segment, lexicon: Lexicon) -> SegmentWords:
         tokens, body = self.with_margins(segment, lexicon)
         words = lexicon.words_of(tokens.spellings)
         rates = {window.subsample for window in self.sums.windows} - {0}
-        kept = {rate: self.drawn(tokens, lexicon.chances(rate)[words]) for rate in rates}
+        position = margin_position(segment, body)
+        kept = {rate: self.drawn(tokens, lexicon.chances(rate)[words], position) for rate in rates}
         return SegmentWords(look_up(words, tokens.ids, tokens.ids), body, kept, segment.body)
 
     def _margin(self, segment: Segment, side: int, lexicons: Sequence[Lexicon]) -> Tokens:
         """Read on until the line ends, or the margin surely holds a window of kept tokens."""
         reach = max(len(window.weights) for window in self.sums.windows)
         rate = max(window.subsample for window in self.sums.windows)
-        length = 64 * (reach + DRAW_REACH)
+        end = segment.position + sum(chunk.length - chunk.lines for chunk in segment.body)
+        length = 64 * reach
         while True:
             margin, ends_line = segment.margin(side, length)
             if ends_line or not rate:
                 return margin
             chances = [own.chances(rate)[own.words_of(margin.spellings)] for own in lexicons]
-            kept = self.drawn(margin, np.min(chances, axis=0))
-            if np.count_nonzero(kept[DRAW_REACH:-DRAW_REACH]) >= reach:
+            position = segment.position - length if side < 0 else end
+            kept = self.drawn(margin, np.min(chances, axis=0), position)
+            if np.count_nonzero(kept) >= reach:
                 return margin
             length *= 8
+
+
+def margin_position(segment: Segment, body: slice) -> int:
+    """Return the position of the first word of `with_margins`, which starts with a line end."""
+    return segment.position - (body.start - 1)
 
 
 def _most_entries(occurrences: np.ndarray, window: Window, column_bits: int) -> int:

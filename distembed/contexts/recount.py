@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.contexts.counter import Run, SegmentCounter
+from distembed.contexts.counter import Run, SegmentCounter, margin_position
 from distembed.contexts.numbering import Numbering
 from distembed.contexts.strip_sums import Partials
 from distembed.contexts.windows import Window
@@ -28,7 +28,7 @@ from distembed.runtime.graphs import Pieces, task, tasks
 from distembed.runtime.work import Work
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import TiledMatrix
-from distembed.tokens.stream import Segment, chunks_of
+from distembed.tokens.stream import Segment, chunk_positions, chunks_of
 
 # Past this share of the text that stays, most windows hold a change.
 _MOST_CHANGED = 0.3
@@ -50,10 +50,13 @@ class TextChange(NamedTuple):
     removed: list[slice]
 
 
-def text_change(old: Text, new: Text) -> TextChange | None:
-    """Compare two texts by their runs of whole lines. None means that counting anew is faster."""
-    stays, added = _among(new, old)
-    change = TextChange(stays, added, _among(old, new)[1])
+def text_change(old: Text, new: Text, subsampled: bool) -> TextChange | None:
+    """Compare two texts by their runs of whole lines. None means that counting anew is faster.
+
+    Subsampling draws by position, so `subsampled` text that has moved counts as changed.
+    """
+    stays, added = _among(new, old, subsampled)
+    change = TextChange(stays, added, _among(old, new, subsampled)[1])
     stayed, *changed = (
         sum(chunk["length"] for span in spans for chunk in text.record["chunks"][span])
         for spans, text in zip(change, (new, new, old), strict=True)
@@ -94,12 +97,12 @@ def corrections(
     return counted, carried
 
 
-def _among(text: Text, other: Text) -> tuple[list[slice], list[slice]]:
+def _among(text: Text, other: Text, by_position: bool) -> tuple[list[slice], list[slice]]:
     """Return the spans of a text's chunks that the other has as well, and the rest."""
-    left = collections.Counter(paths for _, paths in _whole_lines(other))
+    left = collections.Counter(paths for _, paths in _whole_lines(other, by_position))
     shared: list[slice] = []
     rest: list[slice] = []
-    for span, paths in _whole_lines(text):
+    for span, paths in _whole_lines(text, by_position):
         left[paths] -= 1
         spans = shared if left[paths] >= 0 else rest
         follows = spans and spans[-1].stop == span.start
@@ -107,11 +110,13 @@ def _among(text: Text, other: Text) -> tuple[list[slice], list[slice]]:
     return shared, rest
 
 
-def _whole_lines(text: Text) -> Iterator[tuple[slice, tuple[Any, ...]]]:
+def _whole_lines(text: Text, by_position: bool) -> Iterator[tuple[slice, tuple[Any, ...]]]:
     start, chunks = 0, chunks_of(text)
+    positions = chunk_positions(text)
     for stop, chunk in enumerate(chunks, 1):
         if chunk.ends_line or stop == len(chunks):
-            yield slice(start, stop), tuple(own.location for own in chunks[start:stop])
+            position = positions[start] if by_position else None
+            yield slice(start, stop), (position, *(own.location for own in chunks[start:stop]))
             start = stop
 
 
@@ -121,12 +126,13 @@ def _count_around_changes(
     tokens, body = counter.with_margins(segment, old.lexicon, new.lexicon)
     ids, ends_line, pieces = tokens.ids, tokens.spellings.are_line_ends(), counter.no_pieces()
     was, now = (own.lexicon.words_of(tokens.spellings) for own in (old, new))
+    position = margin_position(segment, body)
     new_rows = np.flatnonzero(_tokens_of(old.rows[was] != new.rows[now], ids))
     for window in counter.sums.windows:
         kept = [np.ones(len(ids), bool)] * 2
         if window.subsample:
             kept = [
-                counter.drawn(tokens, own.lexicon.chances(window.subsample)[words])
+                counter.drawn(tokens, own.lexicon.chances(window.subsample)[words], position)
                 for own, words in ((old, was), (new, now))
             ]
         always, first = kept[0] & kept[1], window.first_column

@@ -7,45 +7,33 @@ count in the rest; a count too large for them takes several entries.
 
 import numpy as np
 
-from distembed.kernels.jit import inlined, kernel
+from distembed.kernels.jit import kernel
 from distembed.kernels.simd import lowest_bit, prefetch
 from distembed.kernels.spans import mix
 
 BREAK = np.uint32(0xFFFFFFFF)
-DRAW_REACH = 3
-_BITS_PER_TOKEN = np.uint64(10)
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
 _LOOKAHEAD = 24
 
 
 @kernel
 def draw_kept(
-    stream: np.ndarray, hashes: np.ndarray, chances: np.ndarray, seed: np.uint64
+    stream: np.ndarray, chances: np.ndarray, first_position: int, seed: np.uint64
 ) -> np.ndarray:
     """Keep each token with its chance. A negative chance marks a line end, which is kept.
 
-    The draw hashes the token and `DRAW_REACH` neighbours on each side within its line, so it is
-    the same wherever the text is cut or placed.
+    A token's draw is the number at its position in the seed's SplitMix64 sequence. Positions count
+    the corpus's tokens without its line ends. So copies of a line are thinned independently, and
+    neither blank lines nor the cuts between partitions change a draw.
     """
-    kept, one = np.ones(len(stream), np.bool_), np.uint64(1)
-    recent, start, reach = np.uint64(0), np.uint64(0), np.uint64(DRAW_REACH)
-    for at in range(np.uint64(len(stream) + 1)):
-        if at < np.uint64(len(stream)) and chances[stream[at]] >= 0:
-            # Shifted ten bits a token, the register forgets all but the last seven tokens.
-            recent = recent << _BITS_PER_TOKEN ^ hashes[stream[at]]
-            if at >= start + reach:
-                kept[at - reach] = _draw(recent ^ seed) < chances[stream[at - reach]]
-            continue
-        for beyond in range(at, at + reach):
-            recent <<= _BITS_PER_TOKEN
-            if beyond >= start + reach:
-                kept[beyond - reach] = _draw(recent ^ seed) < chances[stream[beyond - reach]]
-        recent, start = np.uint64(0), at + one
+    kept = np.empty(len(stream), np.bool_)
+    state = mix(seed) + np.uint64(first_position) * _GOLDEN_STEP
+    for at in range(len(stream)):
+        chance = chances[stream[at]]
+        state += _GOLDEN_STEP * np.uint64(chance >= 0)
+        draw = np.int64(mix(state) >> np.uint64(32)) * 2.0**-32
+        kept[at] = (draw < chance) | (chance < 0)
     return kept
-
-
-@inlined
-def _draw(key: np.uint64) -> float:
-    return np.int64(mix(key) >> np.uint64(32)) * 2.0**-32
 
 
 @kernel

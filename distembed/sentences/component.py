@@ -11,7 +11,7 @@ from dask.delayed import Delayed
 from distembed.corpus.lexicon import Lexicon, lookup_bytes
 from distembed.corpus.texts import Text
 from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary
-from distembed.kernels.pairs import DRAW_REACH, draw_kept
+from distembed.kernels.pairs import draw_kept
 from distembed.model.poolings.sif import sif_weights
 from distembed.runtime.budget import BYTES_PER_WORD, Need
 from distembed.runtime.graphs import task, tasks
@@ -31,7 +31,8 @@ _TOKENS_PER_TASK = 1 << 22  # Several chunks, since each margin costs the readin
 def pooling_stage(dim: int, seed: int, with_text: bool = True) -> Stage[Record]:
     """Sample runs of words from the text; without text, draw words by their frequency."""
     inputs = ("vocabulary", "vectors", "text")[: 2 + with_text]
-    return Stage("pooling", Record, inputs, seed, partial(fit_component, seed), partial(_cost, dim))
+    graph = partial(fit_component, seed)
+    return Stage("pooling", Record, inputs, seed, graph, partial(_cost, dim), revision=2)
 
 
 def fit_component(
@@ -77,12 +78,12 @@ def _fit(
 
 def _sample(lexicon: Lexicon, seed: int, segment: Segment) -> np.ndarray:
     """Return the rows of the words in runs that start at drawn tokens and stay in their line."""
-    left, right = segment.margin(-1, DRAW_REACH)[0], segment.margin(1, _SNIPPET_TOKENS)[0]
-    tokens = Tokens.join([left, *(chunk.tokens() for chunk in segment.body), right, LINE_END])
+    right = segment.margin(1, _SNIPPET_TOKENS)[0]
+    tokens = Tokens.join([*(chunk.tokens() for chunk in segment.body), right, LINE_END])
     line_ends = tokens.spellings.are_line_ends()
     chances = np.where(line_ends, -1, _SNIPPETS / lexicon.tokens).astype(np.float32)
-    drawn = draw_kept(tokens.ids, tokens.spellings.hashes(), chances, np.uint64(seed))
-    starts = np.flatnonzero(drawn[len(left.ids) : -len(right.ids) - 1]) + len(left.ids)
+    drawn = draw_kept(tokens.ids, chances, segment.position, np.uint64(seed))
+    starts = np.flatnonzero(drawn[: -len(right.ids) - 1])
     starts = starts[~line_ends[tokens.ids[starts]]]
     positions = np.minimum(starts[:, None] + np.arange(_SNIPPET_TOKENS), len(tokens.ids) - 1)
     sampled = tokens.select(positions)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -102,17 +102,21 @@ def batches(sizes: Sequence[int], limit: float) -> list[slice]:
 
 @dataclass(frozen=True)
 class Segment:
-    """Consecutive chunks of a text, with the nearest of those over which their lines go on."""
+    """Consecutive chunks of a text, with the nearest of those over which their lines go on.
+
+    `position` is the number of tokens before it, without line ends.
+    """
 
     text: Location
     span: slice
     body: Sequence[Chunk]
     near: Mapping[int, Sequence[Chunk]]
+    position: int
 
     @classmethod
-    def of(cls, text: AnyStage, chunks: Sequence[Chunk], span: slice) -> Segment:
+    def of(cls, text: AnyStage, chunks: Sequence[Chunk], span: slice, position: int) -> Segment:
         near = {side: list(islice(_outwards(chunks, span, side), _NEAR)) for side in (-1, 1)}
-        return cls(text.location, span, chunks[span], near)
+        return cls(text.location, span, chunks[span], near, position)
 
     def outwards(self, side: int) -> Iterator[Chunk]:
         """Yield the chunks of the line that goes on to the left (-1) or right (1)."""
@@ -138,7 +142,13 @@ def segments_of(text: AnyStage, spans: Iterable[slice] | None = None) -> list[Se
     """Return a segment for each span of chunks; by default, for each chunk."""
     chunks = chunks_of(text)
     spans = spans or (slice(at, at + 1) for at in range(len(chunks)))
-    return [Segment.of(text, chunks, span) for span in spans]
+    positions = chunk_positions(text)
+    return [Segment.of(text, chunks, span, positions[span.start]) for span in spans]
+
+
+def chunk_positions(text: AnyStage) -> list[int]:
+    """Return the number of tokens before each chunk, without line ends."""
+    return [0, *accumulate(record["tokens"] for record in text.record["chunks"])]
 
 
 def _outwards(chunks: Sequence[Chunk], span: slice, side: int) -> Iterator[Chunk]:

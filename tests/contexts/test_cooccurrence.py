@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 import distembed
 from distembed.kernels.pairs import draw_kept
-from distembed.tokens.spellings import Spellings
 from tests import oracle
 from tests.corpora import topical_text
 
@@ -40,10 +39,12 @@ def test_subsampled_words_are_removed_before_windowing(text, tmp_path):
     model, matrix = counted(text, tmp_path, subsample=1e-3, directional=0, seed=3)
     chance = dict(zip(model.words, np.sqrt(1e-3 * len(text.split()) / model.counts), strict=True))
     lines = []
+    position = 0
     for line in map(str.split, text.splitlines()):
         chances = np.array([min(1, chance.get(word, 1)) for word in line], np.float32)
         stream = np.arange(len(line), dtype=np.uint32)
-        kept = draw_kept(stream, Spellings.of(line).hashes(), chances, np.uint64(3))
+        kept = draw_kept(stream, chances, position, np.uint64(3))
+        position += len(line)
         lines.append(np.array(line)[kept].tolist())
     kept_share = sum(line.count("the") for line in lines) / text.split().count("the")
     assert kept_share == pytest.approx(chance["the"], rel=0.2)
@@ -75,9 +76,21 @@ def test_any_cut_gives_the_oracles_counts(tmp_path_factory, lines, size, window)
     assert np.array_equal(matrix, oracle.count(lines, model.words, model.words, [1] * window))
 
 
-def test_the_order_of_lines_does_not_matter(text, tmp_path):
-    backwards = "\n\n".join(text.splitlines()[::-1])
-    assert np.array_equal(counted(text, tmp_path / "a")[1], counted(backwards, tmp_path / "b")[1])
+def test_blank_lines_change_no_draw(text, tmp_path):
+    spaced = "\n\n".join(text.splitlines())
+    assert np.array_equal(counted(text, tmp_path / "a")[1], counted(spaced, tmp_path / "b")[1])
+
+
+@pytest.mark.parametrize("separator", ["\n", " "])
+def test_copies_of_a_line_are_thinned_independently(tmp_path, separator):
+    copies, subsample = 4000, 0.02
+    text = f"kernel panic not syncing{separator}" * copies
+    model, matrix = counted(text, tmp_path, subsample=subsample, window=1, directional=0)
+    chance = np.sqrt(subsample * 4)
+    pairs = matrix[model.index("kernel"), model.index("panic")]
+    # On one long line, the two also meet across tokens that were dropped.
+    most = 1.2 if separator == "\n" else 2.6
+    assert 0.8 < pairs / (copies * chance**2) < most
 
 
 def test_counts_beyond_32_bits_are_exact(tmp_path):

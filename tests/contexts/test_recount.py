@@ -53,17 +53,28 @@ def summary(model):
 )
 def test_updated_counts_are_those_of_a_fresh_build(tmp_path_factory, seed, line, options):
     folder, generator = tmp_path_factory.mktemp("recount"), np.random.default_rng(seed)
-    write_files(folder, generator, {"a": 5000, "b": 300, "c": 5000, "d": 300}, line)
+    write_files(folder, generator, {"a": 5000, "b": 5000, "c": 300, "d": 300}, line)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("distembed.contexts.windows.DIRECTIONAL_CONTEXTS", 20)
         released(folder, **options)
-        (folder / "text" / "b").unlink()
-        write_files(folder, generator, {"0": 500, "d": 400}, line)
+        (folder / "text" / "c").unlink()
+        first = "e" if options["subsample"] else "0"  # Text that moves is drawn anew.
+        write_files(folder, generator, {first: 500, "d": 400}, line)
         model, options = released(folder, **options)
         fresh = distembed.build(folder / "text", folder / "fresh", **options)
     assert UPDATED in summary(model)
     assert np.array_equal(model.cooccurrence.compute(), fresh.cooccurrence.compute())
     assert summary(model).startswith(summary(fresh))
+
+
+def test_text_that_has_moved_is_drawn_as_in_a_fresh_build(tmp_path):
+    generator = np.random.default_rng(0)
+    write_files(tmp_path, generator, {"b": 5000, "c": 5000})
+    released(tmp_path, subsample=1e-2, partition_size=3000)
+    write_files(tmp_path, generator, {"a": 100})
+    model, options = released(tmp_path, subsample=1e-2, partition_size=3000)
+    fresh = distembed.build(tmp_path / "text", tmp_path / "fresh", **options)
+    assert np.array_equal(model.cooccurrence.compute(), fresh.cooccurrence.compute())
 
 
 def test_large_counts_and_other_changes_give_the_oracles(tmp_path, scheduler, caplog):
