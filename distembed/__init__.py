@@ -12,7 +12,9 @@ from distembed.errors import (
     GateError,
     InputError,
     LockedError,
+    ReplacedModelError,
     UnknownWordError,
+    UnknownWordWarning,
 )
 from distembed.version import __version__
 
@@ -51,8 +53,10 @@ __all__ = [
     "InputError",
     "LockedError",
     "Model",
+    "ReplacedModelError",
     "SentenceVectorizer",
     "UnknownWordError",
+    "UnknownWordWarning",
     "__version__",
     "build",
     "cluster",

@@ -1,5 +1,9 @@
 """The errors and warnings that distembed raises on purpose."""
 
+import os
+import sys
+import traceback
+import warnings
 from typing import Any
 
 
@@ -30,6 +34,10 @@ class DamagedModelError(DistembedError):
     """A stored chunk is missing or fails its checksum."""
 
 
+class ReplacedModelError(DistembedError):
+    """A model was opened before its folder was written again, and what it needs is gone."""
+
+
 class LockedError(DistembedError):
     """Another run is writing to the same model."""
 
@@ -47,7 +55,7 @@ class GateError(DistembedError):
 
 
 class CorpusWarning(UserWarning):
-    """Some of a corpus was skipped, or needs segmenting into words."""
+    """Some of a corpus was skipped, needs segmenting into words, or gives words no context."""
 
 
 class ConvergenceWarning(UserWarning):
@@ -56,3 +64,18 @@ class ConvergenceWarning(UserWarning):
 
 class EmptySentenceWarning(UserWarning):
     """Some sentences have no known word, and got zero vectors."""
+
+
+class UnknownWordWarning(UserWarning):
+    """A word of a query has no evidence in the corpus: its vector is guessed, or it is left out."""
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn from the line that called distembed, however deep within it this is."""
+    package = os.path.dirname(__file__) + os.sep
+    level = 1
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if not frame.f_code.co_filename.startswith(package):
+            break
+        level += 1
+    warnings.warn(message, category, stacklevel=level)

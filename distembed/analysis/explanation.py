@@ -39,7 +39,7 @@ def explain(
     if topn < 1 or quotes < 0:
         raise InputError("Ask for at least one context, and for 0 or more quotes.")
     model = as_model(model, storage_options)
-    cosine, rows = _cosine([model[a], model[b]]), [model.index(a), model.index(b)]
+    cosine, rows = _cosine([model._vector(a), model._vector(b)]), [model.index(a), model.index(b)]
     known = [row for row in rows if row is not None]
     result: dict[str, Any] = {
         "words": [
@@ -97,7 +97,8 @@ def _owed(model: Model, rows: np.ndarray, cosine: float) -> dict[str, float | No
     unguided = cosine_in("unguided") if "guidance" in model._manifest else cosine
     corpus = unguided
     if options.get("subwords"):
-        corpus = cosine_in("refinement" if options.get("refine") else "eigenpairs")
+        before_spelling = "refinement" if options.get("refine") else "eigenpairs"
+        corpus = cosine_in("placement" if options.get("placement") else before_spelling)
     return {
         "corpus": corpus,
         "spelling": None if corpus is None or unguided is None else unguided - corpus,

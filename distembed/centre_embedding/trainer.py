@@ -18,11 +18,11 @@ from distembed.config import RceOptions
 from distembed.contexts.node_rows import ContextsRecord
 from distembed.corpus.lexicon import Lexicon
 from distembed.corpus.texts import rewriting_cost
-from distembed.corpus.vocabulary import Vocabulary
+from distembed.corpus.vocabulary import Vocabulary, warn_of_lone_words
 from distembed.errors import InputError
 from distembed.model.levels import depths_of, opens_clause, per_sentence
 from distembed.model.vector_array import write_whole_vectors
-from distembed.runtime.graphs import after, task, tasks
+from distembed.runtime.graphs import task, tasks
 from distembed.runtime.stages import Record, Stage
 from distembed.runtime.work import Work
 from distembed.store.arrays import read_array, write_arrays
@@ -39,13 +39,23 @@ History = list[dict[str, Any]]
 
 class TrainingRecord(Record):
     training: History
+    empty_rows: int
 
 
 def training_stage(options: RceOptions) -> Stage[TrainingRecord]:
     settings = options.subset("dim", "window", "epochs", "lambda_", "addon", "threads", "seed")
     depth = [options.depth, options.listed_clause_words] if options.lambda_ else None
     inputs, graph = ("contexts", "vocabulary"), partial(train_vectors, options)
-    return Stage("vectors", TrainingRecord, inputs, [settings, depth], graph, rewriting_cost)
+    return Stage(
+        "vectors",
+        TrainingRecord,
+        inputs,
+        [settings, depth],
+        graph,
+        rewriting_cost,
+        revision=2,
+        finished=warn_of_lone_words,
+    )
 
 
 def train_vectors(
@@ -66,8 +76,7 @@ def train_vectors(
         work.progress.note(note)
         logger.info("%s", note)
     summary = f"{vocabulary.record['targets']:,} x {options.dim}, {options.epochs} epochs"
-    written = task("write-vectors", trainer.write_vectors, work.location)
-    return after("vectors-record", [written], {"summary": summary, "training": history})
+    return task("write-vectors", trainer.write_vectors, work.location, summary, history)
 
 
 def _held_differences(work: Work, trainer: _Trainer) -> list[Delayed]:
@@ -123,9 +132,12 @@ class _Trainer:
         )
         return history
 
-    def write_vectors(self, place: Location) -> None:
-        last = self.checkpoint(self.options.epochs - 1)
-        write_whole_vectors(place, read_array(last / "words"))
+    def write_vectors(self, place: Location, summary: str, history: History) -> TrainingRecord:
+        """A word that is still at its random start has met no other, and gets a zero vector."""
+        vectors = read_array(self.checkpoint(self.options.epochs - 1) / "words")
+        untrained = (vectors == self._gensim_model(0).wv.vectors).all(axis=1)
+        write_whole_vectors(place, np.where(untrained[:, None], np.float32(0), vectors))
+        return {"summary": summary, "training": history, "empty_rows": int(untrained.sum())}
 
     def _gensim_model(self, epoch: int) -> Any:
         from gensim.models import Word2Vec

@@ -1,5 +1,6 @@
 """What several commands print: a model that was made, and a list of neighbours."""
 
+import warnings
 from typing import Any
 
 import distembed
@@ -20,12 +21,16 @@ def show_model(model: "distembed.Model", json: bool, read: bool = True) -> None:
 def show_neighbours(
     model: "distembed.Model", positive: list[str], negative: list[str], top: int, json: bool
 ) -> None:
-    found = model.most_similar(positive, negative, top)
+    with warnings.catch_warnings(action="ignore", category=distembed.UnknownWordWarning):
+        found = model.most_similar(positive, negative, top)  # The lines below say more.
     guessed = [word for word in negative + positive if word not in model]
     for word in guessed:
         say(f"{word!r} is not in the vocabulary; its vector comes from its subwords.")
         if cause := model._why_unknown(word):
             say(cause)
+    for word in negative + positive:
+        if word in model and not model[word].any():
+            say(f"{word!r} never stands near a context word in the corpus, and has a zero vector.")
     if json:
         neighbours = [{"word": word, "cosine": cosine} for word, cosine in found]
         print_json({"neighbours": neighbours, "from_subwords": guessed})

@@ -64,6 +64,7 @@ CONTEXTS = Table(
 VECTOR_STEPS = Table(
     {
         "refinement": "distembed.words.refinement:refinement_stage",
+        "placement": "distembed.words.placement:placement_stage",
         "subwords": "distembed.words.subwords:subwords_stage",
     }
 )

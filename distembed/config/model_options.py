@@ -162,6 +162,9 @@ class BuildOptions(ModelOptions):
     refine: int = option(
         8, "Solver", "Passes of logistic refinement; 0 for none.", low=0, high=1000
     )
+    placement: bool = option(
+        True, "Solver", "Place words among their neighbours where the matrix misses those."
+    )
     subwords: bool = option(True, "Subwords", "Blend in what a word's spelling predicts.")
     subword_mix: float = option(1.3, "Subwords", "Weight of that prediction.", low=0)
     subword_gate: bool = option(

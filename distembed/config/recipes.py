@@ -13,6 +13,7 @@ _CLASSICAL = _SPECTRAL | {
     "smoothing": 1.0,
     "mass": "equal",
     "exponent": 0.5,
+    "placement": False,
     "subwords": False,
 }
 _PAPER = _CLASSICAL | {"target_band": (1e-6, 1.0), "context_band": (1e-6, 1e-5)}

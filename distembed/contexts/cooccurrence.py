@@ -103,7 +103,7 @@ def count_pairs(
     if left:
         counter = SegmentCounter(sums, [CONTEXTS[window.kind] for window in windows], left, seed)
         numbering = task("number-words", Numbering.load, vocabulary, windows)
-        cut, carried = partial(_segments, work, size.known, _growth(windows)), dict[int, Any]()
+        cut, carried = partial(cut_segments, work, size.known, _growth(windows)), dict[int, Any]()
         if earlier and change:
             counted, carried = corrections(work, counter, earlier, numbering, cut, text, change)
         else:
@@ -125,7 +125,9 @@ def count_pairs(
         return count_pairs(windows_for, seed, work, text, vocabulary)
 
 
-def _segments(work: Work, known: int, growth: int, text: Text, spans: list[slice]) -> list[Segment]:
+def cut_segments(
+    work: Work, known: int, growth: int, text: Text, spans: list[slice]
+) -> list[Segment]:
     """Cut spans of chunks into as few segments as fit, and as many for each thread."""
     lengths = [chunk.length * growth for chunk in chunks_of(text)]
     total, allowance = sum(sum(lengths[span]) for span in spans), work.allowance

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,14 +11,14 @@ from dask.delayed import Delayed
 from distembed.config import Band, VocabularyOptions
 from distembed.corpus.texts import SMALLER, Text
 from distembed.corpus.word_counts import BYTES_PER_SPELLING, Tally, count_words, in_order
-from distembed.errors import InputError
+from distembed.errors import CorpusWarning, InputError
 from distembed.runtime.budget import BYTES_PER_WORD, MB, Budget, Need
 from distembed.runtime.graphs import task
 from distembed.runtime.stages import Cost, Record, Size, Stage
 from distembed.runtime.work import Work
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
-from distembed.store.manifest import StoredStage
+from distembed.store.manifest import AnyStage, StoredStage
 from distembed.tokens.tokeniser import Tokeniser
 
 FEWER_WORDS = "raise --min-count"
@@ -56,6 +57,7 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
         settings,
         graph,
         _cost,
+        revision=2,
         finished=measure_vocabulary,
         foresees=True,
     )
@@ -66,6 +68,18 @@ def measure_vocabulary(vocabulary: Vocabulary, size: Size) -> Size:
     targets, contexts = (counts[vocabulary.read(role)] for role in ("targets", "contexts"))
     tokens = vocabulary.record["tokens"]
     return replace(size, tokens=tokens, known=len(counts), targets=targets, contexts=contexts)
+
+
+def warn_of_lone_words(stage: AnyStage, size: Size) -> Size:
+    """For a stage whose record counts its zero vectors as `empty_rows`."""
+    if lone := stage.record["empty_rows"]:
+        warnings.warn(
+            f"{lone:,} of {size.words:,} words never stand near a context word on their line. "
+            "They have zero vectors, and are nobody's neighbours.",
+            CorpusWarning,
+            stacklevel=2,
+        )
+    return size
 
 
 def _cost(size: Size) -> Cost:
@@ -104,7 +118,9 @@ class _Choice:
         targets = _in_band(counts, tokens, listed, options.target_band, "--target-band")
         contexts = _in_band(counts, tokens, usable, options.context_band, "--context-band")
         targets = targets[: options.max_vocab or None]
-        contexts = contexts[: options.max_vocab or None][: options.max_contexts or None]
+        contexts = contexts[: options.max_vocab or None]
+        write_array(place / "uncapped_contexts", contexts)
+        contexts = contexts[: options.max_contexts or None]
         return write_vocabulary(place, words, counts, targets, contexts, tokens, distinct)
 
 

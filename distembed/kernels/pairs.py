@@ -9,10 +9,9 @@ import numpy as np
 
 from distembed.kernels.jit import kernel
 from distembed.kernels.simd import lowest_bit, prefetch
-from distembed.kernels.spans import mix
+from distembed.kernels.spans import GOLDEN, mix
 
 BREAK = np.uint32(0xFFFFFFFF)
-_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
 _LOOKAHEAD = 24
 
 
@@ -27,10 +26,10 @@ def draw_kept(
     neither blank lines nor the cuts between partitions change a draw.
     """
     kept = np.empty(len(stream), np.bool_)
-    state = mix(seed) + np.uint64(first_position) * _GOLDEN_STEP
+    state = mix(seed) + np.uint64(first_position) * GOLDEN
     for at in range(len(stream)):
         chance = chances[stream[at]]
-        state += _GOLDEN_STEP * np.uint64(chance >= 0)
+        state += GOLDEN * np.uint64(chance >= 0)
         draw = np.int64(mix(state) >> np.uint64(32)) * 2.0**-32
         kept[at] = (draw < chance) | (chance < 0)
     return kept

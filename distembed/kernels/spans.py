@@ -11,7 +11,7 @@ from distembed.kernels.simd import load_word, lowest_bit, prefetch
 PADDING = 8
 SEPARATOR, LETTER, LINE_END, MARK, UNCLASSIFIED = range(5)
 HIGH_BITS = np.uint64(0x8080808080808080)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _KEY_BYTES, _KEY_BITS, _NUMBER_BITS, _BATCH = 12, np.uint64(36), np.uint64(28), 128
 
 
@@ -123,7 +123,7 @@ def _word(text: np.ndarray, at: int, length: int) -> np.uint64:
 
 @inlined
 def _hash(text: np.ndarray, start: int, length: int) -> np.uint64:
-    value = mix(_word(text, start, length) + np.uint64(length) * _GOLDEN)
+    value = mix(_word(text, start, length) + np.uint64(length) * GOLDEN)
     for offset in range(8, length, 8):
         value = mix(value ^ _word(text, start + offset, length - offset))
     return value
@@ -155,7 +155,7 @@ def _key(text: np.ndarray, start: int, length: int) -> tuple[np.uint64, np.uint6
     rest |= np.uint64(min(length, _KEY_BYTES + 1)) << np.uint64(32)
     if length > _KEY_BYTES:
         return head, rest, _hash(text, start, length)
-    return head, rest, mix(head + rest * _GOLDEN)
+    return head, rest, mix(head + rest * GOLDEN)
 
 
 @kernel

@@ -17,12 +17,14 @@ from distembed.store.tiles import Strips
 class DenseOperator:
     """A product is one task for each chunk, and a tree sum along each row of them.
 
-    `parts` are the delayed chunks, row by row, and `roots` those of the masses.
+    `parts` are the delayed chunks, row by row, and `roots` those of the masses. `origin` is what
+    centring makes of a row of zeros.
     """
 
     power = 1.0
 
-    def __init__(self, parts: list[Delayed], rows: Strips, roots: Delayed) -> None:
+    def __init__(self, parts: list[Delayed], rows: Strips, roots: Delayed, origin: Delayed) -> None:
+        self._origin = origin
         self._parts, self._roots = parts, roots
         self.rows = self.bands = rows
 
@@ -34,6 +36,11 @@ class DenseOperator:
 
     def project(self, block: Tall) -> list[Delayed]:
         return self._products("project", block)
+
+    def project_origin(self, block: Tall) -> Delayed:
+        scaled = self._scaled("project", block.chunks)
+        arguments = [(self._origin, *pair) for pair in zip(self.rows, scaled, strict=True)]
+        return tree("project-origin", add_up, tasks("project-origin", _row_product, arguments))
 
     def _products(self, name: str, block: Tall) -> list[Delayed]:
         """Return the chunks of `A M^½ block`."""
@@ -49,3 +56,7 @@ class DenseOperator:
 
 def _scaled(chunk: Any, rows: slice, roots: np.ndarray) -> np.ndarray:
     return roots[rows, None] * loaded(chunk)
+
+
+def _row_product(row: np.ndarray, columns: slice, chunk: np.ndarray) -> np.ndarray:
+    return row[columns] @ chunk

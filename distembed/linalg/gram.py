@@ -56,6 +56,9 @@ class GramOperator:
         shift = self._shift("project", block)
         return tasks("project", _projected, [(p, list(block.chunks), shift) for p in self._parts])
 
+    def project_origin(self, block: Tall) -> Delayed:
+        return task("project-origin", np.negative, self._shift("project", block))
+
     def _shift(self, name: str, block: Tall) -> Delayed:
         return task(f"{name}-shift", _shift, self._centring, list(block.chunks), self.rows)
 

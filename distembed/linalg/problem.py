@@ -41,6 +41,9 @@ class Operator(Protocol):
 
     def project(self, block: Tall) -> list[Delayed]: ...
 
+    def project_origin(self, block: Tall) -> Delayed:
+        """Return what `project` gives for a row that had only zeros before centring."""
+
 
 @dataclass(frozen=True)
 class Goal:

@@ -160,12 +160,12 @@ class Model(WordQueries):
         """
         if len(words) == 2:
             return self.n_similarity(words[:1], words[1:])
-        if words[1:] or (words and isinstance(words[0], str)):
+        if words:
             raise InputError("Give two words for their cosine, or none for the whole matrix.")
         from distembed.model.matrices import similarity_array
 
         self._stage("weights")
-        return similarity_array(self._stages, bool(words[0]) if words else centred)
+        return similarity_array(self._stages, centred)
 
     def contexts(self) -> dask.bag.Bag:
         """Return the flattened RCE contexts: the dicts of `hierarchy`, each with its `sentence`."""

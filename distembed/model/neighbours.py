@@ -23,10 +23,16 @@ def nearest(
     count: int,
     excluded: Iterable[int | None] = (),
 ) -> list[tuple[int, float]]:
-    """Return the rows with the largest cosines to the query, and those cosines."""
+    """Return the rows with the largest cosines to the query, and those cosines.
+
+    A zero vector has no direction, so it finds nothing and is never found.
+    """
     if query.shape != vectors.shape[1:]:
         raise InputError(f"The query has shape {query.shape}. Give {vectors.shape[1]} numbers.")
+    if not query.any():
+        return []
     cosines = vectors @ unit(query) / np.maximum(lengths, _TINY)
+    cosines[lengths == 0] = -np.inf
     cosines[[row for row in excluded if row is not None]] = -np.inf
     best = np.argpartition(-cosines, min(count, len(cosines)) - 1)[:count]
     best = best[np.lexsort((best, -cosines[best]))]

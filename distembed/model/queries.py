@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distembed.errors import InputError, UnknownWordError
+from distembed.errors import InputError, UnknownWordError, UnknownWordWarning, warn_caller
 from distembed.model.best_rows import best_rows
 from distembed.model.neighbours import nearest, unit
 from distembed.model.ngrams import Subwords
@@ -21,6 +21,7 @@ from distembed.tokens.tokeniser import Tokeniser, with_phrases
 
 Word = str | int
 _SPELLINGS_SEARCHED, _WORDS_AT_ONCE = 50_000, 1 << 15
+_WORDS_NAMED = 5
 
 
 class WordQueries:
@@ -47,21 +48,17 @@ class WordQueries:
     def __getitem__(self, words: Word | Iterable[Word]) -> np.ndarray:
         """Return a word's vector, shape (dim,), or a row for each of several words.
 
-        A word that is not `in` the model gets its vector from subwords. If the model knows none
-        of them, `UnknownWordError` suggests close spellings.
+        A word that is not `in` the model gets its vector from subwords, with an
+        `UnknownWordWarning`. If the model knows none of them, `UnknownWordError` suggests close
+        spellings.
         """
-        if isinstance(words, Iterable) and not isinstance(words, str | bytes):
-            rows = [self[word_of(word)] for word in words]
-            return np.array(rows, np.float32).reshape(len(rows), self.vectors.shape[1])
-        if (row := self.index(word := word_of(words))) is not None:
-            return np.array(self.vectors[row])
-        if self._subwords and (guess := self._subwords.guess([self._spelling(word)])[0]).any():
-            return guess
-        close = difflib.get_close_matches(self._spelling(word), self.words[:_SPELLINGS_SEARCHED])
-        hint = f"Did you mean {', '.join(map(repr, close))}?" if close else "Try another word."
-        raise UnknownWordError(
-            f"{word!r} is not in the vocabulary. {self._why_unknown(word) or hint}"
-        )
+        if isinstance(words, str | bytes) or not isinstance(words, Iterable):
+            return self[[words]][0]
+        listed = [word_of(word) for word in words]
+        vectors = np.array([self._vector(word) for word in listed], np.float32)
+        if guessed := [word for word in listed if word not in self]:
+            _warn_of(guessed, "Not in the vocabulary, and so guessed from spelling alone")
+        return vectors.reshape(len(listed), self.vectors.shape[1])
 
     def index(self, word: Word) -> int | None:
         """Return a word's row, or None if it is not in the vocabulary."""
@@ -95,6 +92,8 @@ class WordQueries:
         restrict_vocab: int | None = None,
     ) -> Any:
         """Return the nearest words and their cosines, best first, without the query's own.
+
+        A word with a zero vector has no neighbours, and is nobody's neighbour.
 
         Parameters
         ----------
@@ -164,6 +163,17 @@ class WordQueries:
         """One `to_gensim()`, for the rest of gensim's queries."""
         return self.to_gensim()
 
+    def _vector(self, word: str) -> np.ndarray:
+        if (row := self.index(word)) is not None:
+            return self.vectors[row]
+        if self._subwords and (guess := self._subwords.guess([self._spelling(word)])[0]).any():
+            return guess
+        close = difflib.get_close_matches(self._spelling(word), self.words[:_SPELLINGS_SEARCHED])
+        hint = f"Did you mean {', '.join(map(repr, close))}?" if close else "Try another word."
+        raise UnknownWordError(
+            f"{word!r} is not in the vocabulary. {self._why_unknown(word) or hint}"
+        )
+
     def _with_vectors(self, words: Iterable[Word]) -> list[Word]:
         listed: list[Word] = [words] if isinstance(words, str) else list(words)
         if not listed:
@@ -174,7 +184,11 @@ class WordQueries:
             if word in self
             or (self._subwords and self._subwords.guess([self._spelling(str(word))]).any())
         ]
-        return kept or listed  # Looking them up will name an unknown one.
+        if not kept:
+            return listed  # Looking them up will name an unknown one.
+        if len(kept) < len(listed):
+            _warn_of([word for word in listed if word not in kept], "Unknown, and so left out")
+        return kept
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -207,6 +221,13 @@ class WordQueries:
             return "To join several words, build with --phrases or --phrase-list."
         fate = f"splits it into {', '.join(map(repr, tokens))}" if tokens else "drops it"
         return f"The tokeniser {fate}; build with --tokeniser identifiers or whitespace."
+
+
+def _warn_of(words: Sequence[Word], fate: str) -> None:
+    shown = ", ".join(map(repr, words[:_WORDS_NAMED]))
+    if len(words) > _WORDS_NAMED:
+        shown += f" and {len(words) - _WORDS_NAMED:,} more"
+    warn_caller(f"{fate}: {shown}.", UnknownWordWarning)
 
 
 def _is_word(term: Any) -> bool:

@@ -24,6 +24,7 @@ def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, AnyStage]) -> dic
         "format": manifest["format"],
         "version": manifest["version"],
         "tokens": records["vocabulary"]["tokens"],
+        "zero_vectors": _zero_vectors(manifest, records),
         "corpus": records.get("corpus", {}).get("account", {}),
         "options": dict(manifest["options"]),
         "solver": {key: solver[key] for key in _SOLVER_FACTS if key in solver},
@@ -38,6 +39,13 @@ def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, AnyStage]) -> dic
             if name in records
         },
     }
+
+
+def _zero_vectors(manifest: Mapping[str, Any], records: Mapping[str, Any]) -> int:
+    """Return the words without any context, as the last stage that looked for some counted them."""
+    stages = [records[name] for name in manifest.get("order", ()) if name in records]
+    counts = [record["empty_rows"] for record in stages if "empty_rows" in record]
+    return counts[-1] if counts else 0
 
 
 def as_html(info: Mapping[str, Any], first_words: list[str]) -> str:

@@ -83,7 +83,7 @@ class StoredStage(Generic[Record]):
 
     def brief(self) -> dict[str, Any]:
         """Return what is remembered of a stage that is dropped."""
-        kept = ("summary", "seconds", "tasks", "usage", "account", "losses")
+        kept = ("summary", "seconds", "tasks", "usage", "account", "losses", "empty_rows")
         return {key: self.record[key] for key in kept if key in self.record}
 
 

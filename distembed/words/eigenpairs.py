@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
@@ -19,6 +20,7 @@ from distembed.linalg.problem import Goal, Operator, Solution
 from distembed.linalg.subspace import randomized, subspace_width
 from distembed.linalg.tall import Tall, combination
 from distembed.linalg.workbench import Workbench
+from distembed.model.neighbours import unit
 from distembed.model.vector_array import CHUNK_ROWS
 from distembed.runtime.budget import MB, Need
 from distembed.runtime.graphs import task, tasks
@@ -59,7 +61,7 @@ def eigenpairs_stage(
         partial(decompose, options, previous),
         partial(_cost, options),
         role="vectors",
-        revision=2,
+        revision=3,
         finished=partial(_warn_of_shortfalls, options),
     )
 
@@ -81,10 +83,12 @@ def decompose(
     spare = 0 if previous is None else spare_count(options.dim)
     goal = Goal(options.dim, tolerance, options.max_steps, options.seed, guess, spare)
     solution = _SOLVERS[options.solver](Workbench(work, operator.rows), operator, goal)
-    return project(work, operator, goal, solution)
+    return project(work, operator, goal, solution, stages["weights"])
 
 
-def project(work: Work, operator: Operator, goal: Goal, solution: Solution) -> Delayed:
+def project(
+    work: Work, operator: Operator, goal: Goal, solution: Solution, weights: AnyStage
+) -> Delayed:
     """Write the coordinates, then the spares'."""
     values = solution.values[solution.values > ROUNDING * max(solution.values[0], 0)]
     if not len(values):
@@ -94,10 +98,13 @@ def project(work: Work, operator: Operator, goal: Goal, solution: Solution) -> D
     coefficients = np.zeros((len(solution.coefficients), whole_panels(len(scales))), np.float32)
     coefficients[:, : len(scales)] = solution.coefficients[:, : len(scales)] * scales
     vectors = combination("ritz-vectors", solution.basis, coefficients, coefficients.shape[1])
-    parts = operator.project(Tall(work.persist(*vectors.chunks), vectors.width))
+    vectors = Tall(work.persist(*vectors.chunks), vectors.width)
+    origin = operator.project_origin(vectors)
+    row_scales = task("read-weights", weights.read, "row_scales")
     strips, place = operator.bands.refined(CHUNK_ROWS), work.location / "coordinates"
-    write = partial(_write_band, place, strips, len(scales))
-    peaks = tasks("write-coordinates", write, zip(operator.bands, parts, strict=True))
+    write = partial(_write_band, place, strips, len(scales), values)
+    bands = zip(operator.bands, operator.project(vectors), strict=True)
+    written = tasks("write-coordinates", write, [(*band, origin, row_scales) for band in bands])
     residual = float(solution.residuals.max())
     record: EigenpairsRecord = {
         "summary": f"{len(values)} in {len(solution.history)} steps, residual {residual:.1e}",
@@ -111,17 +118,43 @@ def project(work: Work, operator: Operator, goal: Goal, solution: Solution) -> D
         "signs": [],
     }
     return task(
-        "eigenpairs-record", _signed, work.location, record, values, solution.residuals, peaks
+        "eigenpairs-record", _signed, work.location, record, values, solution.residuals, written
     )
 
 
+class _WrittenBand(NamedTuple):
+    """Each column's largest entry, and how well the eigenvectors describe each row.
+
+    `captured` is the share of the row's squared length that lies along them. `spread` is the
+    number of them that it effectively uses: its coordinates' participation ratio.
+    """
+
+    peaks: np.ndarray
+    captured: np.ndarray
+    spread: np.ndarray
+
+
 def _write_band(
-    place: Location, strips: Strips, dim: int, band: slice, values: np.ndarray
-) -> np.ndarray:
+    place: Location,
+    strips: Strips,
+    width: int,
+    eigenvalues: np.ndarray,
+    band: slice,
+    projected: np.ndarray,
+    origin: np.ndarray,
+    row_scales: np.ndarray,
+) -> _WrittenBand:
+    dim = len(eigenvalues)
+    squares = np.square(projected[:, :dim] - origin[:dim].astype(np.float32))
+    captured = squares @ eigenvalues.astype(np.float32)
+    spread = np.square(unit(squares).sum(axis=1))
+    # Centring would put all words without any context at one point.
+    has_contexts = row_scales[band, None] > 0
+    coordinates = np.where(has_contexts, projected[:, :width], np.float32(0))
     for strip, _ in strips.covering(band):
-        own = values[strips[strip].start - band.start :][: strips.width(strip), :dim]
-        write_array(place / strip, own, f"word_{strip}", "dimension")
-    return _peaks(values[:, :dim])
+        rows = coordinates[strips[strip].start - band.start :][: strips.width(strip)]
+        write_array(place / strip, rows, f"word_{strip}", "dimension")
+    return _WrittenBand(_peaks(coordinates), captured, spread)
 
 
 def _signed(
@@ -129,13 +162,16 @@ def _signed(
     record: EigenpairsRecord,
     values: np.ndarray,
     residuals: np.ndarray,
-    peaks: list[np.ndarray],
+    bands: list[_WrittenBand],
 ) -> EigenpairsRecord:
     """Note the sign of each column's largest entry."""
     write_group(place / "coordinates")
     write_array(place / "eigenvalues", values, "dimension")
     write_array(place / "residuals", residuals[: len(values)], "dimension")
-    return {**record, "signs": [-1 if peak < 0 else 1 for peak in _peaks(np.array(peaks))]}
+    write_array(place / "captured", np.concatenate([band.captured for band in bands]), "word")
+    write_array(place / "spread", np.concatenate([band.spread for band in bands]), "word")
+    peaks = _peaks(np.array([band.peaks for band in bands]))
+    return {**record, "signs": [-1 if peak < 0 else 1 for peak in peaks]}
 
 
 def _peaks(values: np.ndarray) -> np.ndarray:

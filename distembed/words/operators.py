@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from distembed.contexts.cooccurrence import Counts
 from distembed.linalg.dense import DenseOperator
 from distembed.linalg.gram import Centring, GramOperator
@@ -37,8 +39,14 @@ def stored_operator(work: Work, stages: Mapping[str, AnyStage], centred: bool) -
     matrix = similarity_array(stages, centred)
     [roots] = work.persist(task("read-weights", stages["weights"].read, "root_masses"))
     parts = work.hold(parts_of(matrix), [4 * math.prod(matrix.chunksize)] * matrix.npartitions)
-    return DenseOperator(parts, Strips.regular(matrix.shape[0], matrix.chunksize[0]), roots)
+    origin = task("read-means", _centred_zeros, stages["centring"], centred)
+    return DenseOperator(parts, Strips.regular(matrix.shape[0], matrix.chunksize[0]), roots, origin)
 
 
 def _centring(weights: Weights, centred: bool) -> Centring:
     return Centring(weights.read("root_masses"), weights.read("mean_row") * centred)
+
+
+def _centred_zeros(centring: AnyStage, centred: bool) -> np.ndarray:
+    means = centring.read("row_means")
+    return centring.record["grand_mean"] - means if centred else np.zeros_like(means)

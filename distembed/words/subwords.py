@@ -59,7 +59,9 @@ def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
         return None
     settings = options.subset("exponent", "subword_mix", "subword_gate", "max_ngrams")
     graph, cost = partial(blend_subwords, options), partial(_cost, options)
-    return Stage("subwords", SubwordsRecord, ("vocabulary", "vectors"), settings, graph, cost)
+    return Stage(
+        "subwords", SubwordsRecord, ("vocabulary", "vectors"), settings, graph, cost, revision=2
+    )
 
 
 def blend_subwords(
@@ -74,8 +76,9 @@ def blend_subwords(
     fitted = len(list(strips.covering(slice(0, min(_FITTED_WORDS, strips.size)))))
     words = task("read-words", _targets, vocabulary)
     table = task("choose-ngrams", _table, words, options.max_ngrams, _FITTED_WORDS)
-    features = tasks("match-ngrams", _features, [(words, span, table) for span in strips])
     units = tasks("unit-vectors", unit, zip(parts_of(vectors)))
+    chunks = zip(strips, units, strict=True)
+    features = tasks("match-ngrams", _features, [(words, table, *chunk) for chunk in chunks])
     panels = range(math.ceil(dim / COLUMNS))
     targets = tasks("split-columns", _panel, [(own, at) for at in panels for own in units[:fitted]])
     design = task("join-ngrams", _design, features[:fitted], table)
@@ -132,9 +135,12 @@ def _table(words: tuple[Spellings, np.ndarray], limit: int, fitted: int) -> np.n
     return np.sort(shared[np.argsort(-uses, kind="stable")[:limit]])
 
 
-def _features(words: tuple[Spellings, np.ndarray], span: slice, table: np.ndarray) -> _Features:
+def _features(
+    words: tuple[Spellings, np.ndarray], table: np.ndarray, span: slice, units: np.ndarray
+) -> _Features:
     spellings, counts = words[0].take(np.r_[span]), words[1][span]
     trust = (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
+    trust[~units.any(axis=1)] = 0
     return _Features(*table_rows(table, *ngram_hashes(spellings.to_list(), NGRAM_SIZES)), trust)
 
 
@@ -200,6 +206,8 @@ def _blend(
     gate: tuple[float | None, np.ndarray] | None,
 ) -> np.ndarray:
     predicted, trust = np.hstack(panels)[:, : units.shape[1]], features.trust
+    # Words without a vector stay so, or those of like spelling would all get the same one.
+    predicted[trust == 0] = 0
     if gate is None:
         return unit(trust[:, None] * units + np.float32(mix) * predicted)
     explained, diagonal = gate

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
 from distembed.contexts.cooccurrence import Counts
-from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary
+from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, warn_of_lone_words
 from distembed.errors import InputError
 from distembed.kernels.tile_sums import add_column_sums, add_row_squares
 from distembed.model.weighted_rows import Weighting
@@ -58,7 +59,9 @@ class _Measures(NamedTuple):
 def weights_stage(options: BuildOptions) -> Stage[WeightsRecord]:
     settings = options.subset("weight", "totals", "smoothing", "shift", "measure", "mass")
     inputs = "vocabulary", "cooccurrence"
-    return Stage("weights", WeightsRecord, inputs, settings, partial(weigh_rows, options), _cost)
+    stage = Stage("weights", WeightsRecord, inputs, settings, partial(weigh_rows, options), _cost)
+    # Placement may still find contexts for an empty row, and reports what is left.
+    return stage if options.placement else replace(stage, finished=warn_of_lone_words)
 
 
 def weigh_rows(

@@ -120,7 +120,7 @@ def test_the_drawn_similarities_are_the_models(corpus, tmp_path, options):
     model, rows = distembed.build(corpus, tmp_path, dim=2, **options), np.array([40, 3, 200])
     for found, centred in zip(similarity_among(model._stages, rows), (False, True), strict=True):
         np.testing.assert_allclose(
-            found, model.similarity(centred).compute()[np.ix_(rows, rows)], atol=1e-5
+            found, model.similarity(centred=centred).compute()[np.ix_(rows, rows)], atol=1e-5
         )
 
 

@@ -55,7 +55,7 @@ def test_paper_recipes_match_the_oracle(corpus, folder, banded, recipe, centre, 
         matrix = oracle.centre(matrix, masses)
     else:
         _, expected = oracle.embed(matrix, masses, 8, 0.5)
-    np.testing.assert_allclose(model.similarity(centre).compute(), matrix, atol=1e-5)
+    np.testing.assert_allclose(model.similarity(centred=centre).compute(), matrix, atol=1e-5)
     np.testing.assert_allclose(model.eigenvalues, (expected**2).sum(axis=0), rtol=1e-4)
     oracle.assert_same_geometry(model.vectors, expected, 2e-4)
 

@@ -1,0 +1,345 @@
+"""The placement step: words whose evidence the matrix misses are placed among their neighbours.
+
+The matrix can miss a word in three ways. Its neighbours may lie past `--max-contexts`, as in a
+shop's long tail. Subsampling may have dropped them all. Or they may form a group of their own,
+for which no eigenvector is left. The vector of such a word says nothing about it, and many
+unrelated words get the same one. So the text is read again for all the neighbours of these words.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import dask.array
+import numpy as np
+import scipy.sparse
+from dask.delayed import Delayed
+
+from distembed.config import BuildOptions
+from distembed.contexts.all_neighbours import count_all_neighbours
+from distembed.contexts.cooccurrence import Counts
+from distembed.corpus.lexicon import keep_chances, lookup_bytes
+from distembed.corpus.texts import Text
+from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, warn_of_lone_words
+from distembed.kernels.placing import random_rows
+from distembed.model.neighbours import unit
+from distembed.model.vector_array import CHUNK_ROWS
+from distembed.runtime.budget import BYTES_PER_WORD, MB, Need
+from distembed.runtime.dask_collections import array_of, parts_of
+from distembed.runtime.graphs import task, tasks
+from distembed.runtime.stages import Cost, Record, Size, Stage
+from distembed.runtime.work import Work
+from distembed.store.manifest import AnyStage
+from distembed.store.tiles import Strips
+from distembed.tokens.spellings import Spellings
+from distembed.words.propagation import (
+    BLOCKS_PER_TASK,
+    Links,
+    MovingStrip,
+    add_neighbours,
+    propagate,
+)
+from distembed.words.vectors import vectors_of, write_vectors
+
+# A word's share of placement rises from 0 to 1 between the two ends of each of these ranges.
+# The part of its neighbours' weight that lies past the cap:
+CAPPED_WEIGHT = (0.4, 0.7)
+# The adjacent pairs that were counted for it, in all and for each occurrence that was kept:
+COUNTED_PAIRS = (3.0, 1.0)
+PAIRS_PER_OCCURRENCE = (0.3, 0.15)
+# The part of its row's squared length that lies along the eigenvectors, for every 100 of them:
+CAPTURED_SHARE = (0.01, 0.003)
+# For a word that may share its few eigenvectors, the length of its neighbours' mean unit vector.
+# Near 1, it belongs to a closed group, and another such group may well have the same vector.
+COHERENCE = (0.75, 0.9)
+
+# A group with eigenvectors of its own has more of its rows captured than this.
+OWN_EIGENVECTOR = 0.5
+# Over the number of eigenvectors that a word uses, to the power 1.5, this is a lower limit too.
+FEW_EIGENVECTORS = 2.0
+# A word whose windows were this full of counted contexts cannot have much past the cap.
+FULL_WINDOWS = 0.7
+
+_PAIRS_PER_STRIP = 1_000_000
+_BYTES_PER_PAIR = 60
+_BYTES_PER_TOKEN = 28
+
+
+class PlacementRecord(Record):
+    empty_rows: int
+
+
+class Doubts(NamedTuple):
+    """The `rows` of the vectors that the matrix may have missed, before the text is read.
+
+    `shares` are their least shares of placement. `may_share` marks those that a few eigenvectors
+    describe, and poorly.
+    """
+
+    rows: np.ndarray
+    shares: np.ndarray
+    may_share: np.ndarray
+
+
+class _Words(NamedTuple):
+    """The vocabulary as the tasks need it. Words are numbered as in its `words`.
+
+    Attributes
+    ----------
+    hashes, frequencies, is_capped
+        One for each word. A capped word would be a context but for `--max-contexts`.
+    moving, doubts
+        The words that may move, and why.
+    fixed
+        The targets, as the vectors have them, and then the other contexts.
+    """
+
+    hashes: np.ndarray
+    frequencies: np.ndarray
+    is_capped: np.ndarray
+    moving: np.ndarray
+    doubts: Doubts
+    fixed: np.ndarray
+
+
+class _Moves(NamedTuple):
+    """Rows of the vectors, rising, and the unit vectors that they get."""
+
+    rows: np.ndarray
+    vectors: np.ndarray
+
+
+def placement_stage(options: BuildOptions) -> Stage[PlacementRecord] | None:
+    if not options.placement:
+        return None
+    return Stage(
+        "placement",
+        PlacementRecord,
+        ("text", "vocabulary", "cooccurrence", "eigenpairs", "vectors"),
+        options.subset("exponent", "seed"),
+        partial(place_words, options),
+        partial(_cost, options),
+        finished=warn_of_lone_words,
+    )
+
+
+def place_words(
+    options: BuildOptions,
+    work: Work,
+    text: Text,
+    vocabulary: Vocabulary,
+    counts: Counts,
+    eigenpairs: AnyStage,
+    source: AnyStage,
+) -> Delayed:
+    """Write the source's vectors, with those of the missed words replaced."""
+    vectors = vectors_of(source, options)
+    doubts = find_doubts(vocabulary, counts, eigenpairs)
+    rows = doubts.rows
+    if not len(rows):
+        return task("placement-record", _record, vectors.shape, [], write_vectors(work, vectors))
+
+    moving = vocabulary.read("targets")[rows]
+    words = task("read-words", _read_words, vocabulary, moving, doubts)
+    distance_weights = tuple(counts.record["windows"][0]["weights"])
+    strips = _strips(text, vocabulary.read("counts")[moving], len(distance_weights))
+    pairs = count_all_neighbours(work, text, vocabulary, moving, strips, distance_weights)
+    weights = tasks("weigh-neighbours", _weigh, [(words, strip) for strip in pairs])
+
+    draw = partial(_signatures, options.seed, vectors.shape[1])
+    fixed = _fixed_vectors(vectors_of(source, options), vocabulary, words, draw)
+    starts = parts_of(vectors_of(source, options)[rows].rechunk({0: strips.widths}, method="tasks"))
+    links = tasks("link-words", _links, [(words, strip) for strip in weights])
+    zeros = tasks("start-sums", np.zeros_like, zip(starts))
+    neighbour_sums = add_neighbours(zeros, links, *fixed)
+
+    weighed = [(words, *strip) for strip in zip(strips, weights, strict=True)]
+    summed = [(*strip, sums) for strip, sums in zip(weighed, neighbour_sums, strict=True)]
+    shares = tasks("share-places", _shares, summed)
+    members = zip(
+        starts,
+        tasks("draw-vectors", draw, [(words, moving[span]) for span in strips]),
+        shares,
+        tasks("link-words", _fixed_links, [(words, strip) for strip in links]),
+        tasks("link-words", _moving_links, weighed),
+        strict=True,
+    )
+    places = propagate([MovingStrip(*strip) for strip in members], strips, *fixed)
+
+    outcomes = [(rows[span], *strip) for span, *strip in zip(strips, shares, places, strict=True)]
+    moves = tasks("list-moves", _moves, outcomes)
+    writes = write_vectors(work, _with_moves(vectors, rows, strips, moves))
+    tallies = tasks("count-moves", _tally, zip(shares, places, strict=True))
+    return task("placement-record", _record, vectors.shape, tallies, writes)
+
+
+def find_doubts(vocabulary: Vocabulary, counts: Counts, eigenpairs: AnyStage) -> Doubts:
+    window = counts.record["windows"][0]
+    targets = vocabulary.read("targets")
+    occurrences = vocabulary.read("counts")[targets]
+    chances = keep_chances(occurrences, vocabulary.record["tokens"], window["subsample"])
+    totals = counts.read("row_totals")[:, 0].astype(float)
+    pairs = totals / window["weights"][0]
+    captured = eigenpairs.read("captured")
+
+    few_pairs = _ramp(pairs, COUNTED_PAIRS)
+    thinned_out = _ramp(pairs / (occurrences * chances), PAIRS_PER_OCCURRENCE) * (chances < 1)
+    uncaptured = _ramp(captured / min(eigenpairs.record["dim"] / 100, 1), CAPTURED_SHARE)
+    shares = np.max([few_pairs, thinned_out, uncaptured], axis=0)
+    # The fewer eigenvectors a word uses, the likelier it is that another group uses them alike.
+    poorly_described = captured < FEW_EIGENVECTORS / np.maximum(eigenpairs.read("spread"), 1) ** 1.5
+    may_share = poorly_described & (captured < OWN_EIGENVECTOR)
+    doubtful = (shares > 0) | may_share
+
+    uncapped = vocabulary.read("uncapped_contexts")
+    if len(uncapped) > window["contexts"]:
+        possible = occurrences * chances * 2 * sum(window["weights"])
+        if np.array_equal(targets, uncapped):
+            # A context's column has its pairs with all words, which is a closer bound.
+            possible[: window["contexts"]] = counts.read("column_totals")[: window["contexts"]]
+        doubtful |= totals < FULL_WINDOWS * possible
+    return Doubts(np.flatnonzero(doubtful), shares[doubtful], may_share[doubtful])
+
+
+def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
+    """Return 0 at the first end and beyond it, and 1 at the second."""
+    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1).astype(np.float32)
+
+
+def _weigh(words: _Words, pairs: Any) -> Any:
+    """Weigh each pair by `log(1 + P(c | t) / P(c))`, so that ubiquitous neighbours count little."""
+    totals = np.repeat(pairs.sum(axis=1), np.diff(pairs.indptr))
+    weights = np.log1p(pairs.data / totals / words.frequencies[pairs.indices])
+    return scipy.sparse.csr_array((weights, pairs.indices, pairs.indptr), pairs.shape)
+
+
+def _shares(words: _Words, span: slice, weights: Any, neighbour_sums: np.ndarray) -> np.ndarray:
+    """Return how far each word goes from its own vector to its neighbours."""
+    totals = weights.sum(axis=1)
+    has_neighbours = totals > 0
+    totals[~has_neighbours] = 1
+    capped = _ramp(weights @ words.is_capped / totals, CAPPED_WEIGHT)
+    closed = _ramp(np.linalg.norm(neighbour_sums, axis=1) / totals, COHERENCE)
+    reasons = [words.doubts.shares[span], capped, closed * words.doubts.may_share[span]]
+    return np.where(has_neighbours, np.max(reasons, axis=0), np.float32(0))
+
+
+def _links(words: _Words, weights: Any) -> Links:
+    return Links.of(weights[:, words.fixed])
+
+
+def _fixed_links(words: _Words, links: Links) -> Links:
+    stays = ~np.isin(words.fixed, words.moving, kind="table")
+    return Links(*(member[stays[links.columns]] for member in links))
+
+
+def _moving_links(words: _Words, span: slice, weights: Any) -> Links:
+    """A word is its own neighbour too, or the two words of a pair would only change places."""
+    among_moving = weights[:, words.moving]
+    means = weights.sum(axis=1) / np.maximum(np.diff(weights.indptr), 1)
+    itself = scipy.sparse.diags_array(means, offsets=span.start, shape=among_moving.shape)
+    return Links.of(among_moving + itself)
+
+
+def _signatures(seed: int, dim: int, words: _Words, chosen: np.ndarray) -> np.ndarray:
+    """Return a random unit vector for each word, which is the same in every build."""
+    return unit(random_rows(words.hashes[chosen], np.uint64(seed), dim))
+
+
+def _fixed_vectors(
+    vectors: dask.array.Array, vocabulary: Vocabulary, words: Delayed, draw: Any
+) -> tuple[list[Delayed], Strips]:
+    """Contexts that are no targets, as with `--word-list`, have only their random vectors."""
+    others = _untargeted(vocabulary)
+    spans = Strips.regular(len(others), CHUNK_ROWS)
+    blocks = tasks("unit-vectors", unit, zip(parts_of(vectors)))
+    blocks += tasks("draw-vectors", draw, [(words, others[span]) for span in spans])
+    return blocks, Strips((0, *accumulate(vectors.chunks[0] + spans.widths)))
+
+
+def _untargeted(vocabulary: Vocabulary) -> np.ndarray:
+    contexts = vocabulary.read("uncapped_contexts")
+    return contexts[~np.isin(contexts, vocabulary.read("targets"), kind="table")]
+
+
+def _read_words(vocabulary: Vocabulary, moving: np.ndarray, doubts: Doubts) -> _Words:
+    counts = vocabulary.read("counts")
+    is_capped = np.zeros(len(counts), np.float32)
+    is_capped[vocabulary.read("uncapped_contexts")[vocabulary.record["contexts"] :]] = 1
+    return _Words(
+        hashes=Spellings.of(vocabulary.read("words")).hashes(),
+        frequencies=(counts / vocabulary.record["tokens"]).astype(np.float32),
+        is_capped=is_capped,
+        moving=moving,
+        doubts=doubts,
+        fixed=np.concatenate([vocabulary.read("targets"), _untargeted(vocabulary)]),
+    )
+
+
+def _strips(text: Text, occurrences: np.ndarray, window: int) -> Strips:
+    """Cut the moving words by the most neighbours that they are likely to have."""
+    tokens = text.record["tokens"]
+    lines = sum(chunk["length"] for chunk in text.record["chunks"]) - tokens
+    reach = min(2 * window, tokens / max(lines, 1))
+    loads = np.minimum(occurrences * reach, _PAIRS_PER_STRIP / 4)
+    return Strips.balanced(loads, math.ceil(loads.sum() / _PAIRS_PER_STRIP), 2 * CHUNK_ROWS)
+
+
+def _moves(rows: np.ndarray, shares: np.ndarray, places: np.ndarray) -> _Moves:
+    return _Moves(rows[shares > 0], places[shares > 0])
+
+
+def _with_moves(
+    vectors: dask.array.Array, rows: np.ndarray, strips: Strips, moves: list[Delayed]
+) -> dask.array.Array:
+    parts = parts_of(vectors)
+    chunks = Strips((0, *accumulate(vectors.chunks[0])))
+
+    def arguments(chunk: int, _: int) -> list[Any]:
+        inside = slice(*np.searchsorted(rows, chunks.edges[chunk : chunk + 2]).tolist())
+        return [parts[chunk], chunks[chunk], [moves[at] for at, _ in strips.covering(inside)]]
+
+    return array_of("move-words", _moved, arguments, vectors.chunks)
+
+
+def _moved(vectors: np.ndarray, span: slice, moves: list[_Moves]) -> np.ndarray:
+    """Moved words get the usual length, since not every source has unit vectors."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    usual_length = np.median(lengths[lengths > 0]) if lengths.any() else 1
+    vectors = vectors.copy()
+    for rows, places in moves:
+        inside = slice(*np.searchsorted(rows, [span.start, span.stop]))
+        vectors[rows[inside] - span.start] = usual_length * places[inside]
+    return vectors
+
+
+def _tally(shares: np.ndarray, places: np.ndarray) -> tuple[int, int]:
+    """Return how many words have moved, and how many have no vector even now."""
+    return int(np.count_nonzero(shares)), int(np.count_nonzero(~places.any(axis=1)))
+
+
+def _record(
+    shape: tuple[int, int], tallies: list[tuple[int, int]], _written: Any
+) -> PlacementRecord:
+    moved = sum(tally[0] for tally in tallies)
+    empty = sum(tally[1] for tally in tallies)
+    summary = f"{shape[0]:,} x {shape[1]}, {moved:,} placed among their neighbours"
+    if empty:
+        summary += f", {empty:,} without any"
+    return {"summary": summary, "empty_rows": empty}
+
+
+def _cost(options: BuildOptions, size: Size) -> Cost:
+    """A task counts a segment, weighs a strip's pairs, or adds up some blocks of vectors."""
+    block = 4 * options.dim * min(size.words, 2 * CHUNK_ROWS)
+    pairs = min(_PAIRS_PER_STRIP, size.tokens * 2 * options.window)
+    counting = lookup_bytes(size.known) + _BYTES_PER_TOKEN * size.chunk_tokens
+    weighing = 16 * MB + _BYTES_PER_PAIR * pairs
+    summing = 16 * MB + (BLOCKS_PER_TASK + 2) * block
+    least = max(counting, weighing, summing)
+    need = Need(least, 2 * least, size.known * BYTES_PER_WORD, f"lower --dim or {FEWER_WORDS}")
+    chunks = math.ceil(size.words / CHUNK_ROWS)
+    return Cost(need, 4 * size.words * options.dim, 30 + 7 * chunks + size.chunks / 4)
