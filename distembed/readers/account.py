@@ -27,6 +27,11 @@ PAPERWORK = _SKIPPED + "cards, licences and metadata"
 ASSETS = _SKIPPED + "styles, scripts and images of pages"
 LINKS = _SKIPPED + "links in archives"
 NOT_PAGES = _SKIPPED + "web records that are not text"
+UNDECODABLE_PAGES = _SKIPPED + "web pages that cannot be decoded"
+PAGE_ENDS = _SKIPPED + "ends of web pages that the crawl lacks"
+REVISITS = _SKIPPED + "revisits of web pages"
+CRAWLER_FILES = _SKIPPED + "crawlers' logs and robots.txt files"
+NAVIGATION = _SKIPPED + "lines of navigation in pages"
 TOO_LONG = _SKIPPED + "tokens that are too long"
 
 # Runs that are too long for one word: of Han and kana, or of Thai, Lao, Burmese and Khmer.
@@ -106,7 +111,8 @@ def require_fields(account: Mapping[str, Any], text_field: str | None) -> None:
 
 
 def warn_of_losses(account: Mapping[str, Any]) -> None:
-    faults = [key.removeprefix(_SKIPPED) for key in (BAD_BYTES, BAD_RECORDS, NOT_TEXT)]
+    keys = BAD_BYTES, BAD_RECORDS, NOT_TEXT, UNDECODABLE_PAGES
+    faults = [key.removeprefix(_SKIPPED) for key in keys]
     if lost := {reason: n for reason, n in account["skipped"].items() if reason in faults}:
         warnings.warn(f"Skipped {_listed(lost)}.", CorpusWarning, stacklevel=3)
     if account.get("compounds"):

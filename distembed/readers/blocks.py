@@ -89,8 +89,8 @@ class Block:
         if not self.layout.reading.skip_bad:
             return extracted
         if isinstance(extracted, bytes):
-            return _without_marked_words(extracted.decode(), tally).encode()
-        return [(name, _without_marked_words(text, tally)) for name, text in extracted]
+            return without_marked_words(extracted.decode(), tally).encode()
+        return [(name, without_marked_words(text, tally)) for name, text in extracted]
 
     def _in_units(self, text: bytes) -> bytes:
         if self.layout.joins_lines:
@@ -118,7 +118,7 @@ def _extracted(block: bytes, layout: Layout, tally: Counter[str]) -> Extracted:
     return records
 
 
-def _without_marked_words(text: str, tally: Counter[str]) -> str:
+def without_marked_words(text: str, tally: Counter[str]) -> str:
     """Drop each word with invalid bytes whole, since its remains would be another word."""
     if BAD_BYTES_MARK in text:
         text, dropped = _MARKED_WORD.subn(" ", text)

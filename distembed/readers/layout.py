@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -62,7 +62,8 @@ class Layout:
     """What was detected about one file.
 
     A table's `header_line` is -1 if it has no header. A file that is whole ends in its `closing`.
-    A `wrapper` is the path to the list of records within one JSON object.
+    A `wrapper` is the path to the list of records within one JSON object. `namespaces` has the
+    number of each namespace that a wiki's dump lists.
     """
 
     format: str
@@ -74,6 +75,7 @@ class Layout:
     columns: Sequence[str] = ()
     closing: str = ""
     wrapper: str = ""
+    namespaces: Mapping[str, int] | None = None
 
     def detected(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "reading"}
@@ -166,10 +168,10 @@ class DocumentFormat(TableFormat):
                 yield (
                     record
                     if isinstance(record, MalformedRecordError)
-                    else (None, self.text_of(record[1]))
+                    else (None, self.text_of(record[1], tally))
                 )
             except MalformedRecordError as error:
                 yield error
 
-    def text_of(self, document: str) -> str:
+    def text_of(self, document: str, tally: Counter[str]) -> str:
         raise NotImplementedError

@@ -99,7 +99,7 @@ class OpenText:
 
     def check_head(self) -> None:
         """Raise if the first bytes are invalid."""
-        if not self.head.startswith((*COLUMNAR_MAGICS, b"WARC/")):
+        if not _is_binary_format(self.head):
             next(self.pieces())
 
     def pieces(self) -> Iterator[bytes]:
@@ -177,7 +177,7 @@ def open_text(
         encoding = _BYTE_ORDER_MARKS.get(mark) or _encoding_of(head, encoding)
         if is_tar(head):
             raise ContainerError(location, "tar")
-        if not mark and not head.startswith((*COLUMNAR_MAGICS, b"WARC/")):
+        if not mark and not _is_binary_format(head):
             _refuse_binary(location, head, wide=encoding.startswith(("utf-16", "utf-32")))
         found = compression, encoding, len(mark), head[len(mark) :]
         yield OpenText(location, *found, stream, stored, skip_bad, limit or RecordLimit())
@@ -204,11 +204,25 @@ def is_tar(head: bytes) -> bool:
     return head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]
 
 
+def is_warc(head: bytes) -> bool:
+    return head.lstrip().startswith((b"WARC/1.", b"WARC/0."))
+
+
+def _is_binary_format(head: bytes) -> bool:
+    """Whether this is a format that we read, although it is not text throughout."""
+    return head.startswith(COLUMNAR_MAGICS) or is_warc(head)
+
+
+def binary_kind(head: bytes) -> str | None:
+    """Name the kind of file, such as "a PDF", if its first bytes show that it is not text."""
+    return next((kind for form, kind in _BINARY_KINDS.items() if re.match(form, head)), None)
+
+
 def _refuse_binary(location: Location, head: bytes, wide: bool) -> None:
     for start, (kind, command) in _PLACEHOLDERS.items():
         if head.startswith(start) and len(head) < _LONGEST_PLACEHOLDER:
             raise InputError(f"{location} is a {kind} placeholder, not the data. Run `{command}`.")
-    found = next((kind for form, kind in _BINARY_KINDS.items() if re.match(form, head)), None)
+    found = binary_kind(head)
     if not found and not wide and _WIDE_TEXT.match(head):
         raise InputError(f"{location} looks like UTF-16 without a mark. Pass --encoding utf-16.")
     # A stray NUL is common in logs and crawls. Binary files have more, or other control bytes.

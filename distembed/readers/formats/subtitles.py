@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import re
+from collections import Counter
 
 from distembed.readers.fields import suffix_of
 from distembed.readers.layout import DocumentFormat, MalformedRecordError, Reading
@@ -21,7 +22,7 @@ class Subtitles(DocumentFormat):
         named = suffix_of(file) in (".srt", ".vtt") and "-->" in start
         return named or bool(_OPENING.match(start))
 
-    def text_of(self, document: str) -> str:
+    def text_of(self, document: str, tally: Counter[str]) -> str:
         import pysubs2
 
         document = document.replace("\r\n", "\n").replace("\r", "\n").lstrip()
