@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import json
 import os
 import re
 from contextlib import suppress
@@ -12,8 +10,9 @@ from typing import Any
 
 from distembed.errors import InputError
 from distembed.readers.archives import ARCHIVE_SUFFIXES, COLUMNAR_MAGICS
+from distembed.readers.json_stream import JSON, dotted, leaf_paths
 from distembed.readers.layout import Layout, Reading
-from distembed.readers.record_paths import DEEPEST, NoTextError, text_at, text_paths, values_at
+from distembed.readers.record_paths import NoTextError, text_at, text_paths, values_at
 from distembed.readers.text_files import OpenText
 from distembed.store.location import Location
 
@@ -22,7 +21,6 @@ _NESTED_FIELDS = (*TEXT_FIELDS, "tokens")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 FIRST_LINES = 10
 LONGEST_TITLE = 40
-JSON = json.JSONDecoder(strict=False)  # Crawls leave tabs unescaped.
 
 
 def suffix_of(file: OpenText) -> str:
@@ -77,27 +75,8 @@ def _json_fields(start: str) -> list[str]:
         for _ in range(FIRST_LINES):
             record, at = JSON.raw_decode(start, start.index("{", at))
             fields += text_paths(record)
-    fields = fields or [
-        re.sub(r"(^|\.)item\b", "", path).lstrip(".") for path in parsed_paths(start)
-    ]
+    fields = fields or [dotted(path) for path in leaf_paths(start)]
     return list(dict.fromkeys(fields or re.findall(r'[{,]\s*"([^"\\]*)"\s*:', start)))
-
-
-def parsed_paths(start: str) -> list[str]:
-    """Return the paths of the values in unfinished JSON, with the step "item" for a list."""
-    import ijson
-
-    paths, waiting = dict[str, None](), None
-    content = io.BytesIO(start.encode(errors="replace"))
-    # Paths take memory by the square of their depth, so little is parsed ahead of the check.
-    with suppress(ijson.JSONError, UnicodeError):
-        for path, event, value in ijson.parse(content, buf_size=256):
-            waiting = f"{path}.{value}".lstrip(".") if event == "map_key" else None
-            if path.count(".") > DEEPEST:
-                break
-            if event in ("string", "number", "null", "boolean"):
-                paths[path] = None
-    return [*paths, *filter(None, [waiting])]
 
 
 def _below(fields: list[str], path: str) -> list[str]:

@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from distembed.errors import InputError
-from distembed.readers.fields import (
-    JSON,
-    first_lines,
-    json_layout,
-    parsed_paths,
-    record_of,
-    suffix_of,
-)
+from distembed.readers.fields import first_lines, json_layout, record_of, suffix_of, unclear
+from distembed.readers.json_stream import JSON, JsonStream, dotted, leaf_paths
 from distembed.readers.layout import Layout, Reading, Record, TableFormat
+from distembed.readers.record_paths import DEEPEST
 from distembed.readers.text_files import HEAD_BYTES, OpenText
-
-_BETWEEN_VALUES = re.compile(r"[\s,]*")
-_DEEPEST, _STEPS = 1000, {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
 class JsonArray(TableFormat):
@@ -35,21 +26,28 @@ class JsonArray(TableFormat):
         return bool(re.match(r'(\[\s*\{\s*|\{[ \t]*[\r\n]\s*)"[^"]*"\s*:', start))
 
     def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
-        layout, start = json_layout(name, file, reading), file.preview().lstrip()
-        for path in parsed_paths(start) if start.startswith("{") and _is_alone(start) else ():
-            wrapper, listed, _ = path.partition(".item.")
-            inner = [
-                own and own.removeprefix(f"{wrapper}.")
-                for own in (layout.text_field, layout.id_field)
-            ]
-            if listed and inner[0] != layout.text_field and not re.match(r"\d+\b", inner[0] or ""):
-                return replace(layout, text_field=inner[0], id_field=inner[1], wrapper=wrapper)
+        layout = json_layout(name, file, reading)
+        start = file.preview().lstrip()
+        if not start.startswith("{") or not _is_alone(start):
+            return layout
+        for wrapper in _wrappers(start):
+            prefix = f"{wrapper}."
+            text_field = layout.text_field or ""
+            # A number after the wrapper picks one of its items, so those are not the records.
+            if text_field.startswith(prefix) and not re.match(r"\d+\b", text_field[len(prefix) :]):
+                return replace(
+                    layout,
+                    text_field=text_field.removeprefix(prefix),
+                    id_field=layout.id_field and layout.id_field.removeprefix(prefix),
+                    wrapper=wrapper,
+                )
         return layout
 
     def records(self, file: OpenText, layout: Layout) -> Iterator[Record]:
-        for number, value in enumerate(
-            _wrapped_values(file, layout.wrapper) if layout.wrapper else _json_values(file), 1
-        ):
+        stream = JsonStream(file)
+        values = _wrapped_values(stream, file, layout) if layout.wrapper else _bare_values(stream)
+        for number, value in enumerate(values, 1):
+            stream.records = number
             record = record_of(value, layout)
             if isinstance(record, str) and not file.skip_bad:
                 raise InputError(
@@ -61,7 +59,13 @@ class JsonArray(TableFormat):
 
 def _is_one_value(start: str) -> bool:
     """Judge a first line that is too long to see whole."""
-    return start.startswith("[") or any(".item." in path for path in parsed_paths(start))
+    return start.startswith("[") or bool(_wrappers(start))
+
+
+def _wrappers(start: str) -> list[str]:
+    """Return the paths of the outermost lists whose items are objects or lists."""
+    paths = [path[: path.index(None)] for path in leaf_paths(start) if None in path[:-1]]
+    return list(dict.fromkeys(map(dotted, paths)))
 
 
 def _is_alone(start: str) -> bool:
@@ -71,57 +75,45 @@ def _is_alone(start: str) -> bool:
         return True
 
 
-def _wrapped_values(file: OpenText, wrapper: str) -> Iterator[Any]:
-    import ijson
-
-    values, waiting = ijson.sendable_list(), 0
-    parser = ijson.items_coro(values, f"{wrapper}.item", use_float=True, multiple_values=True)
-    # That parser's memory grows with the square of the depth, so a plainer one goes first.
-    events, depth = ijson.sendable_list(), 0
-    scout = ijson.basic_parse_coro(events, use_float=True, multiple_values=True)
-    try:
-        for piece in filter(None, file.pieces()):
-            scout.send(piece)
-            for event, _ in events:
-                if (depth := depth + _STEPS.get(event, 0)) > _DEEPEST:
-                    raise ijson.JSONError("it is nested too deeply")
-            events.clear()
-            parser.send(piece)
-            if (waiting := 0 if values else waiting + len(piece)) > file.limit.size:
-                raise file.limit.exceeded(file.location, f"in '{wrapper}'")
-            yield from values
-            values.clear()
-        scout.close()
-        parser.close()
-    except (ijson.JSONError, UnicodeError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{file.location} is not whole, valid JSON ({cause}). Mend it.") from None
-
-
-def _json_values(file: OpenText) -> Iterator[Any]:
+def _bare_values(stream: JsonStream) -> Iterator[Any]:
     """Yield the values of an array, or objects that follow each other over many lines."""
-    pending, at, found, retry, depth = "", 0, 0, 0, 0
-    for piece in itertools.chain(file.pieces(), [None]):
-        pending, at = pending[at:] + (piece or b"").decode(), 0
-        if piece is not None and len(pending) < retry:
-            continue
-        while between := _BETWEEN_VALUES.match(pending, at):
-            if pending.startswith("]" if depth else "[", at := between.end()):
-                at, depth = at + 1, 1 - depth
+    while first := stream.peek():
+        if first == "[":
+            yield from stream.items()
+        else:
+            yield stream.value()
+
+
+def _wrapped_values(stream: JsonStream, file: OpenText, layout: Layout) -> Iterator[Any]:
+    """Yield the items of the wrapped list, in each of the objects that the file holds."""
+    while stream.peek():
+        has_wrapper = False
+        for path, items in _lists(stream):
+            if path == layout.wrapper:
+                has_wrapper = True
+                yield from items
                 continue
-            try:
-                value, at = JSON.raw_decode(pending, at)
-            except (ValueError, RecursionError):
-                break
-            found += 1
-            yield value
-        retry = min(2 * (len(pending) - at), file.limit.size)  # So a long object costs few tries.
-        if len(pending) - at > file.limit.size:
-            raise file.limit.exceeded(file.location, f"or invalid JSON after record {found:,}")
-    if at < len(pending):
-        raise InputError(
-            f"Record {found + 1:,} of {file.location} is not valid JSON, or is nested too deeply. "
-            "Mend it."
-        )
-    if depth:
-        raise InputError(f"{file.location} breaks off after record {found:,}. Fetch it again.")
+            for item in items:
+                # The field was chosen by the file's start, which may show "train" but not "test".
+                if not layout.reading.text_field and _has_text(item, layout):
+                    fields = [f"{name}.{layout.text_field}" for name in (layout.wrapper, path)]
+                    raise unclear(file, fields, "--text-field")
+        if not has_wrapper:
+            yield {}  # It is refused, or counted, as any record without the field is.
+
+
+def _lists(stream: JsonStream, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, Iterator[Any]]]:
+    """Yield the path and the items of each outermost list in the next value. Read all of them."""
+    first = stream.peek()
+    if first == "[":
+        yield dotted(keys), stream.items()
+    elif first == "{" and len(keys) < DEEPEST:
+        for key in stream.object_keys():
+            yield from _lists(stream, (*keys, key))
+    else:
+        stream.value()
+
+
+def _has_text(item: Any, layout: Layout) -> bool:
+    record = record_of(item, replace(layout, id_field=None))
+    return isinstance(record, tuple) and bool(record[1])

@@ -7,13 +7,13 @@ from collections import Counter
 
 from distembed.readers.fields import (
     FIRST_LINES,
-    JSON,
     JSON_SUFFIXES,
     first_lines,
     json_layout,
     record_of,
     suffix_of,
 )
+from distembed.readers.json_stream import JSON
 from distembed.readers.layout import Format, Layout, MalformedRecordError, Reading, Records
 from distembed.readers.text_files import OpenText
 
