@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import html
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from xml.etree import ElementTree
@@ -11,9 +13,11 @@ from xml.etree import ElementTree
 from distembed.readers import account
 from distembed.readers.layout import Format, Layout, MalformedRecordError, Reading, Records
 from distembed.readers.text_files import OpenText
-from distembed.readers.wikitext import prose
+from distembed.readers.wikitext import normal_name, prose
 
 _OPENING = re.compile(r"(<!--(?s:.*?)-->\s*|<[?!][^>]*>\s*|]>\s*)*+<(mediawiki|page)[\s>]")
+_NAMESPACE = re.compile(r"""<namespace\s[^<>]*?\bkey=["'](-?\d{1,9})["'][^<>]*(?<!/)>([^<>]+)<""")
+_REDIRECT = re.compile(r"(?i)\s*#redirect\s*:?\s*\[\[")
 
 
 class MediaWiki(Format):
@@ -25,7 +29,9 @@ class MediaWiki(Format):
     def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
         opening = _OPENING.match(file.preview().lstrip())
         closing = "</mediawiki>" if opening and opening[2] == "mediawiki" else ""
-        return replace(super().layout(name, file, reading), closing=closing)
+        listed = _NAMESPACE.findall(file.preview())
+        namespaces = {normal_name(html.unescape(title)): int(key) for key, title in listed}
+        return replace(super().layout(name, file, reading), closing=closing, namespaces=namespaces)
 
     def boundary(self, layout: Layout) -> bytes:
         return b"</page>"
@@ -42,8 +48,25 @@ class MediaWiki(Format):
             except ElementTree.ParseError as error:
                 yield MalformedRecordError(f"is not a whole XML page ({error})", start)
                 continue
-            revisions, space = page.findall("revision/text"), page.findtext("ns", "0").strip()
-            if space != "0" or page.find("redirect") is not None or not revisions:
+            markup = _article_markup(page, layout.namespaces or {})
+            if markup is None:
                 tally[account.NOT_ARTICLES] += 1
             else:
-                yield None, f"{page.findtext('title', '')}\n{prose(revisions[-1].text or '')}"
+                yield None, f"{page.findtext('title', '')}\n{prose(markup, layout.namespaces)}"
+
+
+def _article_markup(page: ElementTree.Element, namespaces: Mapping[str, int]) -> str | None:
+    """Return the wikitext of a page's last revision, or None if the page is no article."""
+    revisions = page.findall("revision[text]")
+    if not revisions or page.find("redirect") is not None:
+        return None
+    # Older dumps have no <ns> or <redirect>, so the title and the text must tell.
+    prefix, colon, _ = page.findtext("title", "").partition(":")
+    by_title = namespaces.get(normal_name(prefix), 0) if colon else 0
+    if page.findtext("ns", str(by_title)).strip() != "0":
+        return None
+    # Wikidata's articles, for one, are JSON.
+    if revisions[-1].findtext("model", "wikitext").strip() not in ("wikitext", "text"):
+        return None
+    markup = revisions[-1].findtext("text", "")
+    return None if _REDIRECT.match(markup) else markup
