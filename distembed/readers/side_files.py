@@ -7,10 +7,15 @@ from distembed.readers import account
 
 _HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
 _METADATA = r"(dataset[_-](infos?|dict|metadata)|datapackage|croissant)\.json"
+# Only a language or a licence may follow such a name: "license_plates.txt" is somebody's text.
+_LANGUAGE = r"[-_.](ar|cn|de|en|es|fr|hi|it|ja|ko|nl|pl|pt|ru|tr|zh)([-_][a-z]{2})?"
+_LICENCE = r"[-_.](apache|bsd|cc0|cc[-_]by[-a-z]*|[al]?gpl|lesser|lib|mit|mpl)([-_]?v?\d(\.\d)?)?"
+# Everyday words name paperwork only in capitals, as is the custom.
+_NOTICES = rf"(readme|licen[cs]e|(?-i:COPYING|NOTICE|CITATION))({_LANGUAGE}|{_LICENCE})?"
 _PATTERNS = {
     account.PAPERWORK: re.compile(
-        rf"(readme|licen[cs]e|copying|notice|citation)([-_.]\w+)?(\.(md|txt|rst))?|state\.json|{_METADATA}"
-        r"|(md5|sha\d+)sums(\.txt)?|.*\.(py|lock|md5|sha256)",
+        rf"{_NOTICES}(\.(md|markdown|txt|rst|html|pdf|rtf))?|citation\.(cff|bib)"
+        rf"|state\.json|{_METADATA}|(md5|sha\d+)sums(\.txt)?|.*\.(py|lock|md5|sha256)",
         re.I,
     ),
     account.ASSETS: re.compile(
@@ -35,7 +40,12 @@ def kinds_beside(names: Iterable[str]) -> frozenset[str]:
         has_card and (".gitattributes" in names or any(map(_RECORDS.fullmatch, names)))
     )
     is_manual = any(name.lower().endswith((".html", ".htm", ".xhtml")) for name in names)
-    return frozenset([account.PAPERWORK] * is_data_set + [account.ASSETS] * is_manual)
+    kinds = set()
+    if is_data_set:
+        kinds.add(account.PAPERWORK)
+    if is_manual:
+        kinds.add(account.ASSETS)
+    return frozenset(kinds)
 
 
 def side_kind(name: str, kinds: Iterable[str]) -> str | None:
