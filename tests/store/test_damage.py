@@ -4,10 +4,14 @@ import json
 import os
 import shutil
 
+import google_crc32c
 import numpy as np
 import pytest
+import zarr
 
 import distembed
+from distembed.store.location import Location
+from distembed.store.metadata import read_attributes, write_group
 from tests.interrupting import after_task
 
 
@@ -80,3 +84,65 @@ def test_the_manifest_is_synced_after_all_that_it_names(corpus, tmp_path, monkey
     ]
     manifest = last[(tmp_path / "zarr.json").stat().st_ino]
     assert max(last[path.stat().st_ino] for path in named) < manifest < last[tmp_path.stat().st_ino]
+
+
+def annotate(folder):
+    """Add an attribute to every group and array below, as a user of zarr would."""
+    documents = list(folder.rglob("zarr.json"))
+    assert documents
+    for path in documents:
+        zarr.open(path.parent, mode="r+").attrs["note"] = "mine"
+
+
+def test_a_users_attributes_are_no_damage(corpus, model, model_copy, tmp_path):
+    embedded = tmp_path / "sentences.zarr"
+    distembed.embed(model_copy, corpus, embedded)
+    matches = distembed.search(model_copy, embedded, "barak", topn=3)
+    annotate(tmp_path)
+    assert distembed.verify(model_copy) == []
+    assert distembed.load(model_copy).info()["stages"] == model.info()["stages"]
+    assert distembed.search(model_copy, embedded, "barak", topn=3) == matches
+
+    distembed.slim(model_copy, tmp_path / "slim")
+    assert distembed.verify(tmp_path / "slim") == []
+    assert np.array_equal(distembed.build(corpus, model_copy, dim=12).vectors, model.vectors)
+    [stage] = model_copy.glob("vectors-*")
+    assert zarr.open_group(stage, mode="r").attrs["note"] == "mine"  # So it was not made again.
+
+
+def write_without_list(place, attributes):
+    """Write a group as version 0.2 did, which did not say what its checksum covers."""
+    checksum = google_crc32c.value(json.dumps(attributes, sort_keys=True).encode())
+    document = {"zarr_format": 3, "node_type": "group"}
+    document["attributes"] = attributes | {"crc32c": checksum}
+    (place / "zarr.json").write(json.dumps(document).encode())
+
+
+@pytest.mark.parametrize("write", [write_group, write_without_list])
+@pytest.mark.parametrize("name", ["note", "distembed"])
+@pytest.mark.parametrize("first", [False, True])
+def test_damage_is_found_beside_a_users_attribute(tmp_path, write, name, first):
+    place = Location.of(tmp_path)
+    record = {"words": 7, "loss": float("inf"), "summary": "día"}
+    write(place, record)
+    attributes = zarr.open_group(tmp_path, mode="r+").attrs
+    if first:
+        attributes.put({name: "mine", **attributes})
+    else:
+        attributes[name] = "mine"
+    assert read_attributes(place) == record
+
+    path = tmp_path / "zarr.json"
+    whole = path.read_text()
+    for old, new in [('"words": 7', '"words": 8'), ('"words": 7,', ""), ('"words":', '"worts":')]:
+        path.write_text(whole.replace(old, new))
+        assert read_attributes(place) is None
+
+
+def test_a_users_attribute_may_be_sorted_among_ours(tmp_path):
+    place = Location.of(tmp_path)
+    write_group(place, {"words": 7, "chunks": 2})
+    document = json.loads((tmp_path / "zarr.json").read_text())
+    document["attributes"]["note"] = "mine"
+    (tmp_path / "zarr.json").write_text(json.dumps(document, sort_keys=True))
+    assert read_attributes(place) == {"words": 7, "chunks": 2}
