@@ -1,13 +1,15 @@
 """Running graphs in this process. Kernels release the GIL, so threads use every core."""
 
 import os
+import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+import uuid
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from pickle import dumps, loads
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import dask
 import dask.threaded
@@ -20,10 +22,21 @@ from distembed.runtime import allocator, meter
 from distembed.runtime.budget import Budget
 from distembed.runtime.engine import Engine, Graph, Terms
 from distembed.runtime.graphs import Pieces
+from distembed.runtime.progress import StageProgress
 from distembed.store.location import Location
 
 _TRIMMED_SHARE = 0.7
 _SPILL_HEADROOM = 2  # Results that come and go leave holes in the heap.
+
+
+class _Hooks(NamedTuple):
+    """A callback as Dask's local schedulers take it. A `Callback` would see other threads' jobs."""
+
+    start: Callable[..., None] | None = None
+    start_state: Callable[..., None] | None = None
+    pretask: Callable[..., None] | None = None
+    posttask: Callable[..., None] | None = None
+    finish: Callable[..., None] | None = None
 
 
 class LocalEngine(Engine):
@@ -45,18 +58,10 @@ class LocalEngine(Engine):
 
     def _run(self, graph: Graph, keys: list[Any], terms: Terms) -> list[Any]:
         settings: dict[str, Any] = {"callbacks": list(Callback.active)}
-        if progress := terms.progress:
-            hooks = Callback(
-                start_state=lambda _, state: progress.plan(
-                    len(state["ready"]) + len(state["waiting"])
-                ),
-                posttask=lambda *_: progress.tick(),
-            )
-            settings["callbacks"].append(hooks._callback)
+        if terms.progress:
+            settings["callbacks"].append(_reporting(terms.progress))
         if self.budget.binding:
-            above = int(_TRIMMED_SHARE * self.budget.limit)
-            trim = Callback(posttask=lambda *_: allocator.return_freed_memory(above))
-            settings["callbacks"].append(trim._callback)
+            settings["callbacks"].append(_trimming(int(_TRIMMED_SHARE * self.budget.limit)))
         with ExitStack() as stack:
             if terms.allowance and terms.spill:
                 settings["cache"] = stack.enter_context(
@@ -73,9 +78,45 @@ class LocalEngine(Engine):
         return [node.value for node in held]
 
 
-class _Files(zict.File):
-    def _safe_key(self, key: Any) -> str:  # Dask's keys are tuples.
-        return super()._safe_key(str(key))
+def _reporting(progress: StageProgress) -> _Hooks:
+    def start_state(_graph: Any, state: dict[str, Any]) -> None:
+        progress.plan(len(state["ready"]) + len(state["waiting"]))
+
+    return _Hooks(start_state=start_state, posttask=lambda *_: progress.tick())
+
+
+def _trimming(above: int) -> _Hooks:
+    return _Hooks(posttask=lambda *_: allocator.return_freed_memory(above))
+
+
+class _SpilledResults(MutableMapping[Any, Any]):
+    """Pickles in a folder. `zict.File` takes only strings as keys, and Dask's are tuples."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+        self._paths: dict[Any, Path] = {}
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        path = self._paths.get(key) or self._folder / uuid.uuid4().hex
+        with path.open("wb") as file:
+            pickle.dump(value, file, protocol=5)
+        self._paths[key] = path
+
+    def __getitem__(self, key: Any) -> Any:
+        with self._paths[key].open("rb") as file:
+            return pickle.load(file)
+
+    def __delitem__(self, key: Any) -> None:
+        self._paths.pop(key).unlink()
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._paths
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
 
 
 @contextmanager
@@ -85,7 +126,7 @@ def _results(room: int, place: Location) -> Iterator[Any]:
     if not parent and place.is_local:  # The system's own folder may be small, or in memory.
         os.makedirs(parent := place.url, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="distembed-", dir=parent) as folder:
-        disk = zict.Func(partial(dumps, protocol=5), loads, _Files(folder))
+        disk = _SpilledResults(folder)
         # Pieces are split at once, and count as their task's own memory until then.
         results = zict.Buffer({}, disk, room, lambda _, v: 0 if type(v) is Pieces else sizeof(v))
         try:
