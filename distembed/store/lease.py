@@ -128,6 +128,8 @@ def _is_live(held: dict[str, Any]) -> bool:
         return abs(process.create_time() - held["born"]) < 2 and process.status() != "zombie"
     except psutil.NoSuchProcess:
         return False
+    except psutil.AccessDenied:  # Windows and macOS may hide another user's process.
+        return True
 
 
 def require_unlocked(root: Location) -> None:

@@ -4,12 +4,30 @@ import errno
 import glob
 import os
 import shutil
+import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, Any, TypeVar
 
+T = TypeVar("T")
 PARTIAL = ".partial"
+WINDOWS = os.name == "nt"
+_PAUSE_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3)
+
+
+def when_free(operation: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+    """Call an operation on a file, and on Windows wait a little for others to close the file.
+
+    There a file cannot be replaced or deleted while a reader or a virus scanner has it open, nor
+    opened while it is being replaced.
+    """
+    if WINDOWS:
+        for pause in _PAUSE_SECONDS:
+            with suppress(PermissionError):
+                return operation(*arguments, **keywords)
+            time.sleep(pause)
+    return operation(*arguments, **keywords)
 
 
 @contextmanager
@@ -20,7 +38,7 @@ def replacing(path: str, durable: bool) -> Iterator[IO[bytes]]:
             yield file
             if durable:
                 flush(file)
-        os.replace(partial, path)
+        when_free(os.replace, partial, path)
     if durable:
         sync([os.path.dirname(path)])
 
@@ -34,7 +52,8 @@ def users_output(path: str) -> Iterator[IO[bytes]]:
         return
     path = os.path.realpath(path)
     for left in glob.glob(f"{glob.escape(path)}.{'[0-9a-f]' * 12}{PARTIAL}"):  # By a killed run.
-        os.remove(left)
+        with suppress(FileNotFoundError, PermissionError):  # Windows keeps one that is in use.
+            os.remove(left)
     with replacing(path, durable=True) as file:
         with suppress(OSError):
             shutil.copymode(path, file.name)
@@ -54,6 +73,7 @@ def create(path: str, content: bytes) -> None:
         except OSError:  # Some file systems have no links.
             with open(path, "xb") as file:
                 file.write(content)
+                flush(file)
 
 
 def flush(file: IO[bytes]) -> None:
@@ -64,9 +84,13 @@ def flush(file: IO[bytes]) -> None:
 
 def sync(paths: Iterable[str]) -> None:
     """Wait until these files and folders are on the disk."""
+    # Windows syncs only a file that is open for writing, and no folder.
+    access = os.O_RDWR if WINDOWS else os.O_RDONLY
     for path in paths:
+        if WINDOWS and os.path.isdir(path):
+            continue
         with _unless_unsupported():
-            descriptor = os.open(path, os.O_RDONLY)
+            descriptor = os.open(path, access)
             try:
                 os.fsync(descriptor)
             finally:
@@ -75,7 +99,7 @@ def sync(paths: Iterable[str]) -> None:
 
 @contextmanager
 def _unless_unsupported() -> Iterator[None]:
-    """Pipes, Windows and some mounts cannot sync."""
+    """Pipes and some mounts cannot sync."""
     try:
         yield
     except OSError as error:

@@ -7,6 +7,7 @@ import glob
 import io
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -43,10 +44,14 @@ class Location:
         url = os.fspath(place).removeprefix("file://")
         if "://" in url:
             return cls(url.rstrip("/"), storage_options or {})
+        if local_files.WINDOWS and re.match("/[A-Za-z]:", url):  # As in file:///C:/texts.
+            url = url.removeprefix("/")
         return cls(os.path.abspath(os.path.expanduser(url)))
 
     def __truediv__(self, name: str | int) -> Location:
-        return Location(f"{self.url.removesuffix('/')}/{name}", self.storage_options)
+        separator = os.sep if self.is_local else "/"
+        below = str(name).replace("/", separator)
+        return Location(self.url.removesuffix(separator) + separator + below, self.storage_options)
 
     def __str__(self) -> str:
         """Return the URL without the user, password or query, which may hold credentials."""
@@ -55,6 +60,8 @@ class Location:
         parts = urlsplit(self.url)
         query_free = parts.path if parts.scheme in ("http", "https") else self.url.split("://")[-1]
         host = parts.netloc.rpartition("@")[2]
+        if parts.scheme in remote.AZURE_PROTOCOLS and ":" not in parts.netloc:
+            host = parts.netloc  # In Azure's container@account, the first part is no user.
         return f"{parts.scheme}://{host}{query_free.removeprefix(parts.netloc)}"
 
     def __repr__(self) -> str:
@@ -89,13 +96,14 @@ class Location:
         """Return the fsspec file system and the path within it."""
         from fsspec.core import url_to_fs
 
-        try:
-            options = remote.options_for(self.protocol, self.storage_options)
-            return cast(tuple[Any, str], url_to_fs(self.url, **options))
-        except (ImportError, ValueError) as error:
-            raise InputError(
-                f"Cannot open {self}: {error}. Check the URL; for S3, install the 's3' extra."
-            ) from error
+        with remote.explained(str(self)):  # Some file systems log in as soon as they are made.
+            try:
+                options = remote.options_for(self.protocol, self.storage_options)
+                return cast(tuple[Any, str], url_to_fs(self.url, **options))
+            except (ImportError, ValueError) as error:
+                raise InputError(
+                    f"Cannot open {self}: {error}. Check the URL; for S3, install the 's3' extra."
+                ) from error
 
     def call(self, method: str, *arguments: Any, moving: int = 0, **keywords: Any) -> Any:
         """Call a method of the fsspec file system on this path, which moves so many bytes."""
@@ -115,14 +123,14 @@ class Location:
             return io.BufferedReader(Download(response, str(self)))
         reader = RangeReader(
             lambda start, stop: self.call("cat_file", start=start, end=stop, moving=stop - start),
-            size or self.call("size"),
+            size or self.call("info")["size"],  # adlfs's `size` takes no time limit.
         )
         return io.BufferedReader(reader, _READ_AHEAD_BYTES)
 
     def read(self) -> bytes:
         """Return the whole object, or raise FileNotFoundError."""
         if self.is_local:
-            with open(self.url, "rb", buffering=0) as file:
+            with local_files.when_free(io.FileIO, self.url) as file:
                 content = file.readall()
         else:
             # s3fs would first ask for the size, to fetch a huge object in parts.
@@ -163,16 +171,20 @@ class Location:
             with local_files.users_output(self.url) as file:
                 yield file
             return
-        with tempfile.NamedTemporaryFile() as spool:
-            yield spool
-            spool.flush()
-            size = os.path.getsize(spool.name)
-            # s3fs would hold ten parts of 50 MB.
-            parts = {
-                "chunksize": max(_UPLOAD_PART_BYTES, size // _MOST_PARTS),
-                "max_concurrency": 2,
-            }
-            self.call("put_file", spool.name, moving=size, **parts if self.protocol == "s3" else {})
+        with tempfile.TemporaryDirectory(prefix="distembed-") as folder:
+            # The file is closed before the upload opens it, as Windows demands.
+            spooled = os.path.join(folder, "output")
+            with open(spooled, "wb") as file:
+                yield file
+            self._upload(spooled)
+
+    def _upload(self, path: str) -> None:
+        size = os.path.getsize(path)
+        settings = {}
+        if self.protocol == "s3":  # s3fs would hold ten parts of 50 MB.
+            settings["chunksize"] = max(_UPLOAD_PART_BYTES, size // _MOST_PARTS)
+            settings["max_concurrency"] = 2
+        self.call("put_file", path, moving=size, **settings)
 
     def sync(self, names: Iterable[str]) -> None:
         """Wait until these objects below, and the folders that lead to them, are on the disk."""
@@ -227,7 +239,10 @@ class Location:
             _, base = self.filesystem()
             listed = self.call("find", detail=True).items()
             found = {path: info["size"] for path, info in listed if not path.endswith("/")}
-        return {path[len(base) + 1 :].replace(os.sep, "/"): found[path] for path in sorted(found)}
+        separator = os.sep if self.is_local else "/"
+        start = len(base.removesuffix(separator)) + 1
+        sizes = {path[start:].replace(separator, "/"): size for path, size in found.items()}
+        return dict(sorted(sizes.items()))
 
     def stored_bytes(self) -> int:
         return sum(self.files().values())
@@ -251,9 +266,9 @@ class Location:
             if not self.is_local:
                 self._remove_remotely()
             elif os.path.isdir(self.url):
-                shutil.rmtree(self.url)
+                local_files.when_free(shutil.rmtree, self.url)
             else:
-                os.remove(self.url)
+                local_files.when_free(os.remove, self.url)
 
     def _remove_remotely(self) -> None:
         if glob.has_magic(self.url):  # `rm` would take it for a pattern.
@@ -269,7 +284,8 @@ class Location:
         if not self.is_local:
             return None
         folder = self.url
-        while not os.path.exists(folder):
+        # On Windows even the top, a drive, may be missing.
+        while not os.path.exists(folder) and folder != os.path.dirname(folder):
             folder = os.path.dirname(folder)
         return shutil.disk_usage(folder).free
 

@@ -2,10 +2,13 @@
 
 import asyncio
 import errno
+import http.client
 import inspect
 import io
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from http import HTTPStatus
 from typing import Any
 
 from distembed.errors import DistembedError, InputError
@@ -15,10 +18,21 @@ PATIENCE_SECONDS = 60.0
 SLOWEST_BYTES_PER_SECOND = 100_000
 _S3_RETRIES = {"mode": "standard", "total_max_attempts": 12}
 _HTTP_PAUSES = (0.5, 1, 2, 4, 8)
-_PASSING = (429, 500, 502, 503, 504)
+_PASSING = (408, 429, 500, 502, 503, 504)
 _HTTP_OPTIONS = {"headers", "auth", "cookies", "params", "ssl", "proxy", "proxy_auth", "timeout"}
 _HTTP_OPTIONS |= {"get_client", "encoded", "allow_redirects", "proxy_headers"}
 _PROTOCOLS = {"s3", "gs", "gcs", "abfs", "az", "http", "https"}
+# Libraries that may not be installed are known by the names of their errors.
+_CREDENTIAL_ERRORS = ("Credential", "Authentication", "RefreshError")
+_URL_ERRORS = {"ParamValidationError", "InvalidURL", "InvalidUrlClientError"}
+_FILE_ERRORS = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.ENOTEMPTY, errno.ENAMETOOLONG)
+AZURE_PROTOCOLS = ("abfs", "abfss", "az")
+_CREDENTIAL_VARIABLES = {
+    **dict.fromkeys(("s3", "s3a"), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
+    **dict.fromkeys(("gs", "gcs"), "GOOGLE_APPLICATION_CREDENTIALS"),
+    **dict.fromkeys(AZURE_PROTOCOLS, "AZURE_STORAGE_CONNECTION_STRING"),
+}
 
 
 def options_for(protocol: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,42 +72,114 @@ async def _retrying(request: Any, send: Any) -> Any:
 
 @contextmanager
 def explained(place: str) -> Iterator[None]:
-    """Name the cause of a failure. A library's own message may quote a signed URL."""
+    """Raise an error for the cause of a failure, whichever file system it comes from.
+
+    A library's own message is left out, since it may quote a signed URL.
+    """
     try:
         yield
     except (DistembedError, FileExistsError, NotImplementedError, TypeError, MemoryError):
         raise
-    except TimeoutError:
-        raise ConnectionError(
-            f"{place} stays out of reach (no usable answer in {PATIENCE_SECONDS:.0f} s)"
-        ) from None
     except Exception as error:
-        cause: Any = error.__cause__ or error
-        name, answer = type(cause).__name__, getattr(cause, "response", None) or {}
-        status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode") or getattr(
-            cause, "status", 0
+        raise _by_cause(error, place) from None
+
+
+def _by_cause(error: Exception, place: str) -> Exception:
+    if isinstance(error, TimeoutError):
+        return _unreachable(place, f"no usable answer in {PATIENCE_SECONDS:.0f} s")
+    causes = _causes(error)
+    for cause in causes:
+        if status := _status(cause):
+            return _by_status(status, _reason(cause, status), place)
+    names = [type(cause).__name__ for cause in causes]
+    if any(word in name for name in names for word in _CREDENTIAL_ERRORS):
+        variables = _CREDENTIAL_VARIABLES.get(place.partition("://")[0], "`storage_options`")
+        return InputError(
+            f"No credentials for {place} were found. Set them, as in {variables}, "
+            "for the client and every worker."
         )
-        reason = answer.get("Error", {}).get("Code") or getattr(cause, "message", "")
-        # fsspec takes any failure to reach a web server for a missing file.
-        plain = not status and not place.startswith("http")
-        if isinstance(error, FileNotFoundError | IsADirectoryError) and (
-            status in (404, 410) or plain
-        ):
-            raise
-        if isinstance(error, PermissionError) and not status:
-            raise
-        if "Credentials" in name:
-            raise InputError(
-                f"No credentials for {place} were found. Set them, as in AWS_ACCESS_KEY_ID "
-                "and AWS_SECRET_ACCESS_KEY, for the client and every worker."
-            ) from None
-        if name in ("ParamValidationError", "InvalidURL", "InvalidUrlClientError"):
-            raise InputError(f"{place} is no valid URL. Check it.") from None
-        if status and status not in _PASSING:
-            code = errno.EACCES if status in (401, 403) else errno.EIO
-            raise OSError(code, f"{place} is refused ({status} {reason})") from None
-        shown = f"{status} {reason}" if status else name
-        raise ConnectionError(f"{place} stays out of reach ({shown})") from None
+    if _URL_ERRORS.intersection(names):
+        return InputError(f"{place} is no valid URL. Check it.")
+    if place.startswith("http"):
+        # fsspec takes any failure to reach a web server for a missing file, but keeps the cause.
+        if isinstance(error, FileNotFoundError) and not error.__cause__:
+            return _by_status(HTTPStatus.NOT_FOUND, "Not Found", place)
+    elif _is_about_a_file(error):
+        return error
+    return _unreachable(place, type(error.__cause__ or error).__name__)
+
+
+def _is_about_a_file(error: Exception) -> bool:
+    """Say whether a file system has answered as a disk would, and so was reached."""
+    if isinstance(error, _FILE_ERRORS):
+        return True
+    return isinstance(error, OSError) and error.errno in _DISK_ERRORS
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    """Return an error, and those that it was raised from."""
+    causes = [error]
+    while error.__cause__ and error.__cause__ not in causes:
+        error = error.__cause__
+        causes.append(error)
+    return causes
+
+
+def _status(error: BaseException) -> int | None:
+    """Return the HTTP status that an error reports. Each library keeps it in another place."""
+    candidates = [
+        _botocore_response(error).get("ResponseMetadata", {}).get("HTTPStatusCode"),
+        getattr(error, "status", None),  # aiohttp
+        getattr(error, "status_code", None),  # Azure
+        getattr(getattr(error, "response", None), "status_code", None),  # requests and httpx
+        _gcsfs_status(error),
+    ]
+    for candidate in candidates:
+        if isinstance(candidate, int) and 300 <= candidate < 600:
+            return int(candidate)
+    return None
+
+
+def _botocore_response(error: BaseException) -> Mapping[str, Any]:
+    response = getattr(error, "response", None)
+    return response if isinstance(response, Mapping) else {}
+
+
+def _gcsfs_status(error: BaseException) -> Any:
+    """gcsfs has a class with a `code`, but reports some refusals only in a plain error's text."""
+    if type(error) not in (OSError, ValueError):
+        is_googles = type(error).__module__.startswith(("gcsfs", "google"))
+        return getattr(error, "code", None) if is_googles else None
+    message = str(error)
+    if message.startswith("Forbidden: "):
+        return HTTPStatus.FORBIDDEN
+    if message.startswith("Bad Request: "):
+        return HTTPStatus.BAD_REQUEST
+    failed_delete = re.match(r'\{\s*"code": (\d{3})', message)
+    return int(failed_delete[1]) if failed_delete else None
+
+
+def _reason(error: BaseException, status: int) -> str:
+    """Return the store's own word for a refusal, such as NoSuchBucket, or else HTTP's."""
+    s3_code = _botocore_response(error).get("Error", {}).get("Code")
+    azure_code = getattr(error, "error_code", None)
+    azure_code = getattr(azure_code, "value", azure_code)  # The known ones are in an enum.
+    return s3_code or azure_code or http.client.responses.get(status, "")
+
+
+def _by_status(status: int, reason: str, place: str) -> OSError:
+    answer = f"{status:d} {reason}"
+    if status in (404, 410):
+        return FileNotFoundError(errno.ENOENT, f"{place} does not exist ({answer})")
+    if status in (401, 403):
+        return PermissionError(errno.EACCES, f"{place} is refused ({answer})")
+    if status in _PASSING:
+        return _unreachable(place, answer)
+    return OSError(errno.EIO, f"{place} is refused ({answer})")
+
+
+def _unreachable(place: str, why: str) -> ConnectionError:
+    return ConnectionError(f"{place} stays out of reach ({why})")
 
 
 class RangeReader(io.RawIOBase):

@@ -1,10 +1,12 @@
 """Every wait for a server has a limit, and every refusal a cause."""
 
+import errno
 import pickle
 import signal
 import time
 
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 import distembed
 from distembed.store.location import Location
@@ -116,3 +118,20 @@ def test_a_proxy_is_used_and_options_reach_their_own_store(s3, corpus, monkeypat
         distembed.build(f"{origin}/text", "s3://test/from-web", dim=2, storage_options=direct)
     assert asked
     assert all("X-Own" in each and "secret" not in each for each in asked)
+
+
+def test_a_missing_page_is_named_without_its_signature():
+    with web_server(lambda request: request.reply(404)) as url:
+        place = Location.of(f"{url}/gone?signature=secret")
+        with pytest.raises(FileNotFoundError, match="gone does not exist") as caught:
+            place.read()
+    assert "secret" not in str(caught.value)
+
+
+def test_a_full_disk_behind_a_url_is_not_out_of_reach(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(MemoryFileSystem, "pipe_file", refuse)
+    with pytest.raises(OSError, match="No space left"):
+        Location.of("memory://full/object").write(b"x")
