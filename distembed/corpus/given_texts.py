@@ -14,7 +14,7 @@ from distembed.errors import InputError
 from distembed.readers.source_file import SourceFile
 from distembed.readers.sources import find_files
 from distembed.store.location import PathLike
-from distembed.tokens.items import is_missing
+from distembed.tokens.items import is_missing, texts_in
 
 Corpus: TypeAlias = PathLike | Iterable[Any]
 
@@ -44,16 +44,9 @@ def sources_and_first(
     given: Any = corpus if texts is None else texts
     if isinstance(given, dask.bag.Bag):
         return given, None
-    if (hasattr(given, "columns") and getattr(given, "ndim", 2) == 2) or isinstance(given, Mapping):
-        raise InputError('A table is not a corpus. Select its column, as in texts=frame["text"].')
-    if hasattr(given, "to_bag"):
+    if hasattr(given, "to_bag") and given.ndim == 1:  # A Dask Series
         return given.to_bag(), next(iter(given.dropna().head(1)), None)
-    given = given.get_texts() if hasattr(given, "get_texts") else given  # gensim's TextCorpus
-    items = iter(
-        [given]
-        if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
-        else given
-    )
+    items = texts_in(given)
     missing, first = 0, None
     for first in items:
         if not is_missing(first):

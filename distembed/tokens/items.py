@@ -1,11 +1,17 @@
 """Texts and lists of tokens that are in memory, packed into batches for the tokeniser."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from distembed.errors import InputError
+
+TokeniserFunction = Callable[[str], Iterable[str]]
+_ARROW_ROWS_AT_ONCE = 10_000
+_ROWS_INSPECTED = 100
 
 
 class Batch(NamedTuple):
@@ -18,6 +24,48 @@ class Batch(NamedTuple):
         """Return one line for each."""
         lines = (text.replace("\n", " ").replace("\r", " ") + "\n" for text in self.texts)
         return "".join(lines).encode(errors="replace")
+
+
+def texts_in(container: Any) -> Iterator[Any]:
+    """Return the texts or lists of tokens in what a user passed. A lone text is the only one.
+
+    Every function that takes texts in memory calls this, so that all accept the same things.
+    """
+    if _is_table(container):
+        raise InputError('A table is not a corpus. Select its column, as in texts=frame["text"].')
+    if hasattr(container, "get_texts"):  # gensim's TextCorpus iterates over bags of words.
+        return iter(container.get_texts())
+    if hasattr(container, "to_pylist"):
+        return _arrow_values(container)
+    if isinstance(container, np.ndarray) and container.ndim == 0:
+        return iter([container.item()])
+    if isinstance(container, str | bytes) or not isinstance(container, Iterable):
+        return iter([container])
+    return iter(container)
+
+
+def _is_table(container: Any) -> bool:
+    """Whether iterating over it would give keys, columns or records in the place of texts."""
+    if isinstance(container, Mapping | ItemsView):
+        return True
+    if isinstance(container, np.ndarray):
+        return bool(container.dtype.names) or _has_columns_of_text(container)
+    # The class is asked, since a lazy frame would run its query to name its columns.
+    return hasattr(type(container), "columns") and getattr(container, "ndim", 2) == 2
+
+
+def _has_columns_of_text(array: np.ndarray) -> bool:
+    """Tell a frame's values from rows of tokens, such as random walks of one length."""
+    if array.ndim < 2 or array.dtype.kind in "iu":
+        return False
+    cells = array[:_ROWS_INSPECTED].flat
+    return array.shape[1] == 1 or any(" " in str(cell) for cell in cells)
+
+
+def _arrow_values(column: Any) -> Iterator[Any]:
+    """Iterating over an Arrow array would give Arrow's scalars, which are not strings."""
+    for start in range(0, len(column), _ARROW_ROWS_AT_ONCE):
+        yield from column[start : start + _ARROW_ROWS_AT_ONCE].to_pylist()
 
 
 def item_batches(items: Iterable[Any], size: int) -> Iterator[Batch]:
@@ -46,11 +94,11 @@ def is_missing(item: Any) -> bool:
 def packed(item: Any) -> str:
     tokens = getattr(item, "words", item)  # gensim's TaggedDocument
     if not isinstance(tokens, list):
-        if isinstance(tokens, bytes | Mapping) or not isinstance(tokens, Iterable):
+        if isinstance(tokens, bytes) or _is_table(tokens) or not isinstance(tokens, Iterable):
             raise InputError(
                 f"A text cannot be a {type(item).__name__}. Give strings or lists of tokens."
             )
-        tokens = list(tokens)
+        tokens = list(texts_in(tokens))
     try:
         text = "\0".join(tokens)
         if text.count("\0") < len(tokens):
@@ -58,6 +106,16 @@ def packed(item: Any) -> str:
     except TypeError:
         pass
     return "\0".join(word_of(own).replace("\0", " ") for own in tokens if not is_missing(own))
+
+
+def call_tokeniser(function: TokeniserFunction, line: str) -> list[str]:
+    """Return the tokens that a user's function makes of a line."""
+    result = function(line) if line else []
+    if isinstance(result, Iterable) and not isinstance(result, str):
+        tokens = list(result)
+        if all(isinstance(token, str) for token in tokens):
+            return tokens
+    raise InputError("The tokeniser must return a list of strings. Change the function.")
 
 
 def word_of(token: Any) -> str:
