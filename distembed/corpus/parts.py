@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from distembed.corpus.token_cache import Excerpt, Part
-from distembed.errors import InputError
 from distembed.readers import account
 from distembed.readers.blocks import Block
 from distembed.readers.layout import Layout, Reading
@@ -21,7 +20,7 @@ from distembed.readers.whole_files import whole_file
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE, fingerprint
 from distembed.store.metadata import read_attributes, write_group
-from distembed.tokens.items import Batch, packed
+from distembed.tokens.items import Batch, call_tokeniser, packed
 from distembed.tokens.scanner import Tokens, scan
 from distembed.tokens.stream import Chunk, write_chunk
 from distembed.tokens.tokeniser import Tokeniser
@@ -147,14 +146,6 @@ class PartWriter:
                 content = "".join(text.removesuffix("\n") + end for text in batch.texts)
                 block = Block(content.encode(errors="replace"), self.root, layout, 0, False)
                 yield from map(self.scan, self._resized([self._text(block, tally)]))
-
-
-def call_tokeniser(function: Callable[[str], Iterable[str]], line: str) -> list[str]:
-    result: Any = function(line) if line else ()
-    tokens = list(result) if isinstance(result, Iterable) and not isinstance(result, str) else [0]
-    if not all(isinstance(token, str) for token in tokens):
-        raise InputError("The tokeniser must return a list of strings. Change the function.")
-    return tokens  # type: ignore[return-value]
 
 
 class _ExcerptReader:

@@ -8,7 +8,6 @@ from typing import Any
 
 from distembed.config import TextOptions, refuse_unknown
 from distembed.corpus.given_texts import Corpus, find_sources
-from distembed.corpus.parts import call_tokeniser
 from distembed.corpus.tokenisation import tokeniser_of
 from distembed.errors import InputError
 from distembed.readers import account
@@ -21,6 +20,7 @@ from distembed.readers.sources import Files
 from distembed.readers.text_files import OpenText
 from distembed.readers.whole_files import is_container, member_text
 from distembed.store.location import Location
+from distembed.tokens.items import call_tokeniser
 
 logger = logging.getLogger(__name__)
 _BLOCK_BYTES = 1 << 14
