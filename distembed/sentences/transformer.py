@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -41,14 +42,12 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Iterable[str]) -> np.ndarray:
         """Return shape (sentences, dim or width)."""
-        return self._opened().embed(
-            X, self.pooling, depth=self.depth, width=self.width, order=self.order
-        )
+        return self._embed(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array(
-            [f"distembed{column}" for column in range(self.transform([]).shape[1])], object
-        )
+        # Not through `transform`, which asks for these names when `set_output` makes it a frame.
+        width = self._embed([]).shape[1]
+        return np.array([f"distembed{column}" for column in range(width)], object)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -68,13 +67,21 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
         twin.__dict__.update(self.__dict__)
         return twin
 
-    def __deepcopy__(self, _memo: Any) -> SentenceVectorizer:
-        return self.__copy__()  # Models never change.
+    def __deepcopy__(self, memo: Any) -> SentenceVectorizer:
+        twin = self.__copy__()
+        for name, value in vars(self).items():
+            setattr(twin, name, copy.deepcopy(value, memo))  # A model is its own copy.
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit, tags.input_tags.string, tags.input_tags.two_d_array = False, True, False
         return tags
+
+    def _embed(self, texts: Iterable[str]) -> np.ndarray:
+        return self._opened().embed(
+            texts, self.pooling, depth=self.depth, width=self.width, order=self.order
+        )
 
     def _opened(self) -> Model:
         return getattr(self, "model_", None) or as_model(self.model)
