@@ -20,6 +20,8 @@ from distembed.runtime.runner import open_runner
 from distembed.runtime.stages import Stage
 from distembed.store.location import PathLike
 from distembed.store.manifest import AnyStage, finished_manifest, new_manifest
+from distembed.tokens.items import TokeniserFunction
+from distembed.tokens.user_tokeniser import A_FUNCTION
 
 Chosen = TypeVar("Chosen", bound=ModelOptions)
 
@@ -43,7 +45,12 @@ def make_model(
     stages, root = list(method(sources, chosen)), output_root(output, storage_options)
     with open_runner(root, resources, progress, stages[0]) as runner:
         runner.publish(describe_model(runner.run(stages), chosen))
-    return model_at(*finished_manifest(root))
+    return model_at(*finished_manifest(root), tokeniser_function(chosen))
+
+
+def tokeniser_function(options: ModelOptions) -> TokeniserFunction | None:
+    """Return the user's own tokeniser, if the options hold one."""
+    return options.tokeniser if callable(options.tokeniser) else None
 
 
 def text_stages(sources: Sources, options: ModelOptions) -> Iterator[Stage[Any]]:
@@ -61,7 +68,7 @@ def describe_model(stages: Mapping[str, AnyStage], options: ModelOptions) -> dic
     """Return the manifest of the model that the stages make."""
     shown = options.subset(*options.names())
     if callable(options.tokeniser):
-        shown["tokeniser"] = "a function"
+        shown["tokeniser"] = A_FUNCTION
     for name in ("stop_words", "word_list", "phrase_list"):
         if shown[name] is not None:
             shown[name] = f"{len(shown[name]):,} words"

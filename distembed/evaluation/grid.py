@@ -8,7 +8,7 @@ from typing import Any
 
 from distembed.centre_embedding.rce_model import rce_stages
 from distembed.config import BuildOptions, ModelOptions, RceOptions, Resources, refuse_unknown
-from distembed.contexts.pipeline import describe_model
+from distembed.contexts.pipeline import describe_model, tokeniser_function
 from distembed.corpus.given_texts import Corpus, Stream, find_sources
 from distembed.errors import InputError
 from distembed.evaluation.benchmark_files import Benchmark, Files, read_benchmarks
@@ -104,10 +104,12 @@ def _try(
         manifest = describe_model(runner.run(stages), options)
     except InputError as error:
         return {"results": [], "mean": None, "error": str(error)}, None
-    results = _score_all(Model(root, manifest), files)
+    function = tokeniser_function(options)
+    results = _score_all(Model(root, manifest, function), files)
     mean = sum(result["score"] or 0 for result in results) / len(results)
     outcome = {"results": results, "mean": mean, "seconds": round(time.perf_counter() - started, 3)}
-    return outcome, Model(root, manifest)  # A fresh one, which has not loaded its vectors.
+    # A fresh model, which has not loaded its vectors.
+    return outcome, Model(root, manifest, function)
 
 
 def _score_all(model: Model, files: Benchmarks) -> list[dict[str, Any]]:

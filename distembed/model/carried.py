@@ -8,17 +8,24 @@ from typing import Any
 from distembed.model.model import Model
 from distembed.model.slim_copy import copy_slim
 from distembed.store.location import Location
+from distembed.tokens.items import TokeniserFunction
+from distembed.tokens.user_tokeniser import PickledFunction
 
 
 class CarriedModel(Model):
     """Lives in fsspec's memory. Pickles name this class, so its place and arguments stay."""
 
-    def __init__(self, objects: Mapping[str, bytes], manifest: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        objects: Mapping[str, bytes],
+        manifest: Mapping[str, Any],
+        tokeniser_function: TokeniserFunction | None = None,
+    ) -> None:
         root = _in_memory()
         weakref.finalize(self, root.remove)
         for name, content in objects.items():
             (root / name).write(content)
-        super().__init__(root, manifest)
+        super().__init__(root, manifest, tokeniser_function)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Carried(self).__reduce__()
@@ -34,7 +41,9 @@ class Carried:
         root = _in_memory()
         try:
             manifest = copy_slim(self._model, root)
-            return CarriedModel, ({name: (root / name).read() for name in root.files()}, manifest)
+            objects = {name: (root / name).read() for name in root.files()}
+            function = PickledFunction(self._model._tokeniser_function)
+            return CarriedModel, (objects, manifest, function)
         finally:
             root.remove()
 

@@ -26,8 +26,10 @@ from distembed.store.manifest import (
     unreleased,
 )
 from distembed.store.metadata import METADATA
+from distembed.tokens.items import TokeniserFunction, call_tokeniser
 from distembed.tokens.phrase_lists import PHRASE_STAGES
-from distembed.tokens.tokeniser import Tokeniser
+from distembed.tokens.tokeniser import LONGEST_TOKEN, Tokeniser, with_phrases
+from distembed.tokens.user_tokeniser import A_FUNCTION, PickledFunction, require_function
 
 if TYPE_CHECKING:
     import dask.array
@@ -36,7 +38,12 @@ if TYPE_CHECKING:
     from distembed.model.pooler import Pooler
 
 
-def load(model: PathLike, *, storage_options: Mapping[str, Any] | None = None) -> Model:
+def load(
+    model: PathLike,
+    *,
+    tokeniser: TokeniserFunction | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Model:
     """Open a model. Its arrays are read when they are first used.
 
     Parameters
@@ -44,10 +51,18 @@ def load(model: PathLike, *, storage_options: Mapping[str, Any] | None = None) -
     model
         The folder or URL that a build wrote; a collection, for its current release; or
         `COLLECTION/releases/N`.
+    tokeniser
+        The function that the model was built with, if it was. Its folder does not hold it.
     storage_options
         Settings for fsspec, such as credentials.
     """
-    return Model(*finished_manifest(Location.of(model, storage_options)))
+    root, manifest = finished_manifest(Location.of(model, storage_options))
+    opened = Model(root, manifest, tokeniser)
+    if tokeniser is not None and not opened._splits_by_function:
+        raise InputError(f"{root} stores the tokeniser that it was built with. Drop tokeniser=.")
+    if tokeniser is not None and not callable(tokeniser):
+        raise InputError(f"tokeniser= cannot be {tokeniser!r}. Give the function of the build.")
+    return opened
 
 
 def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None = None) -> Model:
@@ -57,14 +72,22 @@ def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None 
 class Model(WordQueries):
     """Word vectors and what they were made from. Get one from `load` or `build`."""
 
-    def __init__(self, root: Location, manifest: Mapping[str, Any]) -> None:
-        self._root, self._manifest = root, manifest
+    def __init__(
+        self,
+        root: Location,
+        manifest: Mapping[str, Any],
+        tokeniser_function: TokeniserFunction | None = None,
+    ) -> None:
+        self._root = root
+        self._manifest = manifest
         self._stages = {
             name: StoredStage.open(root, folder) for name, folder in manifest["stages"].items()
         }
         self._stored_vectors = self._stages["vectors"].array("vectors")
         self._tokeniser = Tokeniser(**manifest["tokeniser"])
         options = manifest["options"]
+        self._splits_by_function = options.get("tokeniser") == A_FUNCTION
+        self._tokeniser_function = tokeniser_function
         self._has_estimated_counts = options.get("imported", False) and not options.get(
             "real_counts"
         )
@@ -82,7 +105,8 @@ class Model(WordQueries):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled model refers to its folder, and carries neither arrays nor credentials."""
-        return Model, (self._root.without_secrets(), self._manifest)
+        function = PickledFunction(self._tokeniser_function)
+        return Model, (self._root.without_secrets(), self._manifest, function)
 
     def __deepcopy__(self, _memo: Any) -> Model:
         return self  # It never changes.
@@ -173,6 +197,20 @@ class Model(WordQueries):
 
         return context_rows(self._stage("contexts"), self._manifest["options"]["window"])
 
+    def tokenise(self, text: str) -> list[str]:
+        """Split text as the model's corpus was split."""
+        if not self._splits_by_function:
+            return super().tokenise(text)
+        function = require_function(self._tokeniser_function)
+        tokens = []
+        for line in text.replace("\r", "\n").split("\n"):
+            spellings = map(self._tokeniser.normalise, call_tokeniser(function, line))
+            words = [word for word in spellings if 0 < len(word) <= LONGEST_TOKEN]
+            for phrases, longest in self._phrases:
+                words = with_phrases(words, phrases, longest)
+            tokens += words
+        return tokens
+
     def embed(
         self,
         sentences: Iterable[str | Sequence[str]],
@@ -191,7 +229,8 @@ class Model(WordQueries):
         Parameters
         ----------
         sentences
-            Strings or lists of tokens. A lone string gives shape (dim,).
+            Strings or lists of tokens, as `build` takes for `texts`. A lone string gives shape
+            (dim,).
         pooling
             "compact", "hybrid", "sif", "mean", "rce" or "rce-sif". Pooling's options default to
             the model's.
@@ -210,10 +249,9 @@ class Model(WordQueries):
 
         given = {"pooling": pooling, "depth": depth, "clause_words": clause_words}
         options = self._pooling(given | {"width": width, "order": order})
-        lone = isinstance(sentences, str)
-        vectors = self._pooler.embed_items([sentences] if lone else sentences, options, normalise)
+        vectors = self._pooler.embed_items(sentences, options, normalise)
         warn_of_empty(zero_rows(vectors), len(vectors))
-        return vectors[0] if lone else vectors
+        return vectors[0] if isinstance(sentences, str) else vectors
 
     def levels(self, sentence: str | Sequence[str], depth: str | int | None = None) -> np.ndarray:
         """Return a sentence's RCE vector at each level, not normalised; shape (depth, dim)."""
@@ -232,7 +270,7 @@ class Model(WordQueries):
         root = Location.of(path, storage_options)
         if root != self._root:
             save_stages(self._stages.values(), unreleased(self._manifest), root)
-        return load(path, storage_options=storage_options)
+        return load(path, tokeniser=self._tokeniser_function, storage_options=storage_options)
 
     def export(self, path: PathLike, format: str | None = None) -> None:
         """Write the vectors for another tool.
@@ -262,6 +300,8 @@ class Model(WordQueries):
             tokens,
             self._subwords,
             self._stages["pooling"].read("component"),
+            self._splits_by_function,
+            self._tokeniser_function,
         )
 
     def _pooling(self, given: Mapping[str, Any]) -> PoolingOptions:

@@ -12,17 +12,25 @@ import numpy as np
 
 from distembed.config import PoolingOptions
 from distembed.config.extensions import POOLINGS
-from distembed.errors import EmptySentenceWarning, InputError
+from distembed.errors import EmptySentenceWarning
 from distembed.kernels.sketches import scale_to_unit
 from distembed.model.neighbours import unit
 from distembed.model.ngrams import Subwords
 from distembed.model.poolings.recursive import depths, recursive
 from distembed.model.rarity import Rarity
 from distembed.model.sentence_batch import Sentences
-from distembed.tokens.items import item_batches
+from distembed.tokens.items import (
+    Batch,
+    TokeniserFunction,
+    call_tokeniser,
+    item_batches,
+    packed,
+    texts_in,
+)
 from distembed.tokens.phrase_table import PhraseTable
 from distembed.tokens.scanner import LINE_END, Tokens, scan
 from distembed.tokens.tokeniser import Tokeniser
+from distembed.tokens.user_tokeniser import require_function
 
 _BATCH_BYTES = 1 << 21
 
@@ -39,6 +47,8 @@ class Pooler:
     tokens: int
     subwords: Subwords | None
     component: np.ndarray
+    splits_by_function: bool
+    tokeniser_function: TokeniserFunction | None
 
     @cached_property
     def rarity(self) -> Rarity:
@@ -55,10 +65,9 @@ class Pooler:
     def embed_items(
         self, sentences: Iterable[Any], options: PoolingOptions, normalise: bool
     ) -> np.ndarray:
-        integers = getattr(getattr(sentences, "dtype", None), "kind", "") in ("i", "u")
-        if isinstance(sentences, bytes) or getattr(sentences, "ndim", 1) > 1 + integers:
-            raise InputError("Sentences must be a flat list of strings. Select one column.")
-        parts = [self.embed(tokens, options, normalise) for tokens in self._scan(sentences)]
+        """Return a vector for each text or list of tokens in a container."""
+        batches = self._scan(texts_in(sentences))
+        parts = [self.embed(tokens, options, normalise) for tokens in batches]
         if len(parts) == 1:
             return parts[0]
         return np.concatenate(parts or [np.empty((0, self.width(options)), np.float32)])
@@ -67,7 +76,11 @@ class Pooler:
         return self.embed(LINE_END, options).shape[1]
 
     def scan(self, text: bytes, split: bool) -> Tokens:
+        """Tokenise lines of UTF-8. If they are `split` already, NUL parts their tokens."""
         tokeniser, known = self.tokeniser, self.rows
+        # Missing texts among lists of tokens come as empty lines, which need no function.
+        if self.splits_by_function and not split and text.strip(b"\n"):
+            return scan(self._split_by_function(text), tokeniser, split=True)
         if tokeniser.split != "vocabulary":
             return scan(text, tokeniser, split)
         tokens = scan(text, replace(tokeniser, keep_case=True), split)
@@ -76,6 +89,12 @@ class Pooler:
                 lambda own: [tokeniser.known_form(own, known) or tokeniser.normalise(own)]
             )
         return tokens.respelled(lambda own: tokeniser.by_vocabulary(own, known))
+
+    def _split_by_function(self, text: bytes) -> bytes:
+        function = require_function(self.tokeniser_function)
+        lines = text.decode().split("\n")[:-1]
+        token_lists = [packed(call_tokeniser(function, line)) for line in lines]
+        return Batch(token_lists, split=True).lines()
 
     def _scan(self, sentences: Iterable[Any]) -> Iterator[Tokens]:
         return (self.scan(own.lines(), own.split) for own in item_batches(sentences, _BATCH_BYTES))

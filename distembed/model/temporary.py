@@ -10,6 +10,7 @@ from typing import Any
 from distembed.model.carried import Carried
 from distembed.model.model import Model
 from distembed.store.location import Location, PathLike
+from distembed.tokens.items import TokeniserFunction
 
 
 class _Tenancy(dict[str, Any]):
@@ -27,8 +28,11 @@ def output_root(output: PathLike | None, storage_options: Mapping[str, Any] | No
     return Location(folder, tenancy)
 
 
-def model_at(root: Location, manifest: Mapping[str, Any]) -> Model:
-    return (_Temporary if isinstance(root.storage_options, _Tenancy) else Model)(root, manifest)
+def model_at(
+    root: Location, manifest: Mapping[str, Any], tokeniser_function: TokeniserFunction | None = None
+) -> Model:
+    kind = _Temporary if isinstance(root.storage_options, _Tenancy) else Model
+    return kind(root, manifest, tokeniser_function)
 
 
 class _Temporary(Model):

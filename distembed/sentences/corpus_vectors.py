@@ -30,6 +30,7 @@ from distembed.sentences import output_files
 from distembed.sentences.input_rows import InputRows, RowRange
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location, PathLike
+from distembed.tokens.items import TokeniserFunction
 from distembed.version import __version__
 
 _BYTES_PER_ROW_BYTE = 50
@@ -147,11 +148,17 @@ def input_rows(
 
 def shared_pooler(model: Model, pooling: PoolingOptions) -> Delayed:
     """Read the model once. Dask copies it to each worker that needs it."""
-    return task("load-model", _pooler, model._root, model._manifest, pooling)
+    function = model._tokeniser_function
+    return task("load-model", _pooler, model._root, model._manifest, function, pooling)
 
 
-def _pooler(root: Location, manifest: Mapping[str, Any], pooling: PoolingOptions) -> Pooler:
-    pooler = Model(root, manifest)._pooler
+def _pooler(
+    root: Location,
+    manifest: Mapping[str, Any],
+    function: TokeniserFunction | None,
+    pooling: PoolingOptions,
+) -> Pooler:
+    pooler = Model(root, manifest, function)._pooler
     if pooler.subwords:
         _ = pooler.subwords.coefficients  # Or every thread would read them.
     if pooling.is_hashed:

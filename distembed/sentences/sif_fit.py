@@ -77,7 +77,7 @@ def fit_sif(
         [stage] = runner.run([_given_stage(component, total)], **model._stages).values()
         manifest["stages"]["pooling"] = stage.folder
         runner.publish(manifest)
-    return Model(root, manifest)
+    return Model(root, manifest, model._tokeniser_function)
 
 
 def _given_stage(component: np.ndarray, rows: int) -> Stage[Record]:
