@@ -69,7 +69,7 @@ def guide(
         runner.publish(
             manifest := run_guidance(runner, Model(root, model._manifest), stages, facts)
         )
-    return model_at(root, manifest)
+    return model_at(root, manifest, model._tokeniser_function)
 
 
 def guidance_stages(

@@ -57,7 +57,7 @@ def slim(
             raise
         _make_room(model)
         _publish_slim(model, root)
-    return load(root.url, storage_options=root.storage_options)
+    return load(root.url, storage_options=root.storage_options, tokeniser=model._tokeniser_function)
 
 
 def copy_slim(model: Model, root: Location) -> dict[str, Any]:
