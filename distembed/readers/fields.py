@@ -17,6 +17,9 @@ from distembed.readers.text_files import OpenText
 from distembed.store.location import Location
 
 TEXT_FIELDS = ("text", "content", "body", "sentence")
+# BEIR's records have this id, a title and a text.
+BEIR_ID = "_id"
+ID_FIELDS = (BEIR_ID, "id", "qid", "query_id", "query-id", "doc_id", "docid", "docno")
 _NESTED_FIELDS = (*TEXT_FIELDS, "tokens")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 FIRST_LINES = 10
@@ -41,16 +44,32 @@ def first_lines(preview: str) -> list[str]:
 
 def chosen_fields(file: OpenText, fields: list[str], reading: Reading) -> tuple[str, str | None]:
     text = _text_field(file, fields, reading.text_field)
-    return text, reading.id_field and _named(file, fields, reading.id_field, "--id-field")
+    if reading.id_field:
+        return text, _named(file, fields, reading.id_field, "--id-field")
+    return text, _detected_id_field(file, fields, text, reading)
+
+
+def _detected_id_field(
+    file: OpenText, fields: list[str], text_field: str, reading: Reading
+) -> str | None:
+    """Return the field with the ids that a file gives its records, where rows are wanted."""
+    if not reading.whole_rows:
+        return None
+    if fields == ["1", "2"] and text_field == "2" and "\t" in first_lines(file.preview())[0]:
+        return "1"  # An id, a tab and a text, as in MS MARCO.
+    by_name = {field.lower(): field for field in fields if field != text_field}
+    parent = text_field.lower().rpartition(".")[0]
+    names = [*ID_FIELDS, *(f"{parent}.{name}" for name in ID_FIELDS)]
+    return next((by_name[name] for name in names if name in by_name), None)
 
 
 def json_layout(name: str, file: OpenText, reading: Reading) -> Layout:
     fields, chosen = _json_fields(file.preview().lstrip()), reading.text_field
     # A field may first appear in a later record.
     later = chosen and not _below(fields, chosen)
-    return Layout(
-        name, reading, chosen if later else _text_field(file, fields, chosen), reading.id_field
-    )
+    text = chosen if chosen and later else _text_field(file, fields, chosen)
+    id_field = reading.id_field or _detected_id_field(file, fields, text, reading)
+    return Layout(name, reading, text, id_field)
 
 
 def record_of(value: Any, layout: Layout) -> tuple[Any, str] | str:
@@ -60,9 +79,19 @@ def record_of(value: Any, layout: Layout) -> tuple[Any, str] | str:
         if value is None and path:
             return "is not a JSON object"
         names = values_at(value, layout.id_field) if layout.id_field else [None]
-        return (names[0], text_at(value, path)) if names else f"has no field '{layout.id_field}'"
+        if not names and layout.reading.id_field:
+            return f"has no field '{layout.id_field}'"
+        return next(iter(names), None), _beir_title(value, layout) + text_at(value, path)
     except NoTextError as error:
         return str(error)
+
+
+def _beir_title(record: Any, layout: Layout) -> str:
+    """BEIR searches a document's title along with its text, and so does `evaluate`."""
+    if layout.id_field != BEIR_ID or layout.reading.text_field or not isinstance(record, dict):
+        return ""
+    title = record.get("title")
+    return f"{title} " if title and layout.text_field != "title" else ""
 
 
 def _json_fields(start: str) -> list[str]:
