@@ -7,17 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from distembed.analysis.kmeans import Reader, assign, fit_centres, label, unit_rows
-from distembed.config import ClusterOptions, Workers, refuse_unknown
+from distembed.analysis.kmeans import (
+    LABEL_CANDIDATES,
+    Reader,
+    assign,
+    fit_centres,
+    label,
+    label_sentences,
+    unit_rows,
+)
+from distembed.config import ClusterOptions, PoolingOptions, Workers, refuse_unknown
 from distembed.errors import InputError
 from distembed.model.model import Model, as_model
+from distembed.model.poolings.hybrid import DEFAULT_WIDTH
 from distembed.runtime.budget import BYTES_PER_WORD, DASK_ML_BYTES, MB, Need
 from distembed.runtime.connection import open_engine
 from distembed.runtime.graphs import tasks
 from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.work import Work
-from distembed.sentences import embedded_files as stored
+from distembed.sentences.corpus_vectors import pooler_bytes
+from distembed.sentences.embedded_files import EmbeddedFile
 from distembed.sentences.output_files import CHUNK_ROWS, labels_of, parquet_writer
+from distembed.sentences.provenance import checked_pooling
 from distembed.store.location import Location, PathLike
 
 _SAMPLED_CHUNKS, _SAMPLE_ROWS = 64, 10_000
@@ -59,13 +70,25 @@ def cluster(
     model = as_model(model, storage_options)
     source = None if embedded is None else Location.of(embedded, storage_options)
     target = None if output is None else Location.of(output, storage_options)
-    readers = _readers(model, source, target)
+    _require_usable(source, target)
+    sentences = None if source is None else EmbeddedFile.open(source)
+    if sentences:
+        pooling = _pooling_of(sentences, model)
+        readers = sentences.readers
+        label_scores = chosen.groups * min(len(model), LABEL_CANDIDATES)
+        model_bytes = pooler_bytes(model, pooling) + 4 * label_scores
+        need = _need(sentences.chunk_rows, sentences.width, chosen.groups, model_bytes)
+    else:
+        array = model._stored_vectors
+        readers = [partial(array.read_chunk, *index) for index in array.indices()]
+        model_bytes = len(model) * BYTES_PER_WORD + 8 * model.dim * LABEL_CANDIDATES
+        need = _need(CHUNK_ROWS, model.dim, chosen.groups, model_bytes)
     with ExitStack() as stack:
         engine = stack.enter_context(open_engine(resources))
         stored_at = source or model._stored_vectors.location / "zarr.json"
         engine.require_visible([stored_at])
         bar = StageProgress("cluster", stack.enter_context(progress_bars(progress)))
-        work = Work(engine, bar, _need(model, chosen.groups), stored_at)
+        work = Work(engine, bar, need, stored_at)
         centres = _centres(work, readers, chosen)
         append = target and stack.enter_context(_writer(target, source is None))
         best: dict[int, tuple[float, int]] = {}
@@ -80,12 +103,14 @@ def cluster(
                 words = [] if source else model.words[rows[0] : rows[-1] + 1]
                 append({"row": rows, "word": words, "group": groups})
         bar.finish(f"{first:,} vectors in {len(best)} groups")
-    found, words_of = sorted(best), label(model, centres)
+    found = sorted(best)
     central = [-best[group][1] for group in found]
-    if source:
-        labels = stored.read_labels(source, set(central))
+    if sentences:
+        words_of = label_sentences(model, centres, pooling)
+        labels = sentences.read_labels(set(central))
         members: list[Any] = [{"row": row, "labels": labels[row]} for row in central]
     else:
+        words_of = label(model, centres)
         members = [model.words[row] for row in central]
     return [
         {"group": group, "size": int(sizes[group]), "words": words_of[group], "member": member}
@@ -93,20 +118,24 @@ def cluster(
     ]
 
 
-def _readers(model: Model, source: Location | None, target: Location | None) -> Sequence[Reader]:
+def _require_usable(source: Location | None, target: Location | None) -> None:
     taken = (source, labels_of(source)) if source else ()
     if target and (
         not target.name.lower().endswith(".parquet") or target in taken or target.children()
     ):
         raise InputError(f"Groups cannot go to {target}. Give -o a new name that ends in .parquet.")
-    if source is None:
-        array = model._stored_vectors
-        return [partial(array.read_chunk, *index) for index in array.indices()]
-    stored.pooling_of(source, model._comparable())
-    readers = stored.chunk_readers(source)
-    if not readers or readers[0]().shape[1] != model.dim:
-        raise InputError(f"{source} has no vectors of {model.dim} dimensions. Embed it again.")
-    return readers
+
+
+def _pooling_of(sentences: EmbeddedFile, model: Model) -> PoolingOptions:
+    """Return how the rows were pooled. Without a record, only their width can tell."""
+    looks_hybrid = not sentences.record and sentences.width == DEFAULT_WIDTH > model.dim
+    pooling = checked_pooling(sentences, model, {"pooling": "hybrid"} if looks_hybrid else {})
+    width = (
+        max(pooling.width or DEFAULT_WIDTH, model.dim) if pooling.pooling == "hybrid" else model.dim
+    )
+    if not sentences.rows or sentences.width != width:
+        raise InputError(f"{sentences.place} has no vectors of {width} dimensions. Embed it again.")
+    return pooling
 
 
 def _centres(work: Work, readers: Sequence[Reader], options: ClusterOptions) -> np.ndarray:
@@ -124,11 +153,12 @@ def _survey(seed: int, read: Reader, count: int) -> tuple[int, np.ndarray]:
     return len(units), units[np.random.default_rng(seed).permutation(len(units))[:count]]
 
 
-def _need(model: Model, groups: int) -> Need:
-    """The client holds a sample and the frequent words."""
-    resident = len(model) * BYTES_PER_WORD + 4 * model.dim * (4 * _SAMPLE_ROWS + 40_000)
-    own = 16 * MB + CHUNK_ROWS * (24 * model.dim + 16 * groups)
-    return Need(own, resident=resident + DASK_ML_BYTES, remedy="lower --groups")
+def _need(chunk_rows: int, width: int, groups: int, model_bytes: int) -> Need:
+    """A task holds a few copies of a chunk. The client holds a sample, and labels the groups."""
+    sample_bytes = 4 * width * max(_SAMPLE_ROWS, 2 * groups)
+    resident = model_bytes + 4 * sample_bytes + DASK_ML_BYTES
+    task = 16 * MB + chunk_rows * (24 * width + 16 * groups)
+    return Need(task, resident=resident, remedy="lower --groups")
 
 
 def _assigned(work: Work, centres: np.ndarray, readers: Sequence[Reader]) -> Iterator[Any]:

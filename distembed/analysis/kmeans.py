@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from distembed.config import PoolingOptions
 from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.model.neighbours import nearest, unit
@@ -12,7 +13,9 @@ from distembed.model.neighbours import nearest, unit
 Reader = Callable[[], np.ndarray]
 _MOST_PASSES = 30
 _SETTLED = 1e-4  # The squared step of a centre, on average.
-_LABEL_WORDS, _LABEL_CANDIDATES = 8, 20_000
+_LABEL_WORDS = 8
+LABEL_CANDIDATES = 20_000
+_WORDS_AT_ONCE = 2048
 
 
 def unit_rows(read: Reader) -> np.ndarray:
@@ -55,8 +58,28 @@ def assign(vectors: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.where(vectors.any(axis=1), groups, np.int32(-1)), own
 
 
-def label(model: Model, centres: np.ndarray, among: int = _LABEL_CANDIDATES) -> list[list[str]]:
+def label(model: Model, centres: np.ndarray, among: int = LABEL_CANDIDATES) -> list[list[str]]:
     """Return the frequent words nearest to each centre. Rare ones would tell a reader little."""
     words, units = model._first_words(among), unit(model._stored_vectors.read(0, among))
     lengths = np.ones(len(units), np.float32)
     return [[words[at] for at, _ in nearest(units, lengths, c, _LABEL_WORDS)] for c in centres]
+
+
+def label_sentences(model: Model, centres: np.ndarray, pooling: PoolingOptions) -> list[list[str]]:
+    """Return the frequent words nearest to each centre of sentence vectors.
+
+    Pooling turns and widens the space, so each word is pooled as a sentence of its own.
+    """
+    # What all groups share is taken out, or words such as "the" would label each of them.
+    shared = centres.mean(axis=0) if len(centres) > 1 else 0
+    directions = unit(centres - shared)
+    words = model._first_words(LABEL_CANDIDATES)
+    scores = np.empty((len(centres), len(words)), np.float32)
+    for start in range(0, len(words), _WORDS_AT_ONCE):
+        batch = slice(start, start + _WORDS_AT_ONCE)
+        pooled = model._pooler.embed_items([[word] for word in words[batch]], pooling, True)
+        scores[:, batch] = directions @ pooled.T
+    # Frequency counts too, or rare words that only start like the group's own would win.
+    scores *= np.log1p(model.counts[: len(words)])
+    best = (np.argsort(-group_scores, kind="stable")[:_LABEL_WORDS] for group_scores in scores)
+    return [[words[row] for row in rows.tolist()] for rows in best]

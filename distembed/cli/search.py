@@ -9,7 +9,7 @@ from distembed.cli.flags import Encoding, Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_table, printable, say
 from distembed.config import PoolingOptions
 from distembed.errors import InputError
-from distembed.sentences.run_files import RUN_FORMATS
+from distembed.sentences.run_files import RUN_FORMATS, json_lines, trec_lines
 from distembed.store.location import Location
 
 
@@ -42,22 +42,30 @@ def search(
     format = format or ("jsonl" if json or (place and ".json" in place.name.lower()) else "trec")
     if format not in RUN_FORMATS:
         raise InputError(f"--format cannot be {format!r}. Choose from {', '.join(RUN_FORMATS)}.")
-    found = distembed.search(
-        model, embedded, query, top, queries=queries, encoding=encoding, **options
-    )
+    if not queries or query is not None:
+        found = distembed.search(model, embedded, query, top, queries=queries, **options)
+        if json:
+            print_json(found)
+        else:
+            _show(found)
+        return
+    if format == "trec":
+        from distembed.sentences.nearest_rows import search_documents
+
+        found = search_documents(model, embedded, queries, top, encoding, options)
+        lines = trec_lines(found)
+    else:
+        found = distembed.search(
+            model, embedded, topn=top, queries=queries, encoding=encoding, **options
+        )
+        lines = json_lines(found)
     if place:
         with place.writer() as file:
-            file.writelines(
-                f"{line}\n".encode(errors="replace") for line in RUN_FORMATS[format](found)
-            )
+            file.writelines(f"{line}\n".encode(errors="replace") for line in lines)
         say(f"Wrote the hits of {len(found):,} queries to {place}.")
-    elif queries:
-        for line in list(RUN_FORMATS[format](found)):
-            print(printable(line))
-    elif json:
-        print_json(found)
     else:
-        _show(found)
+        for line in list(lines):  # A bad id is refused before anything is printed.
+            print(printable(line))
 
 
 def _show(found: list[dict[str, Any]]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -14,30 +14,39 @@ from distembed.config import PoolingOptions
 from distembed.errors import InputError
 from distembed.evaluation.baselines import bm25
 from distembed.evaluation.intervals import bootstrap
-from distembed.model.best_rows import best_rows, top_columns
+from distembed.evaluation.measures import MEASURES
 from distembed.readers.named_texts import read_named_texts
 from distembed.readers.text_files import read_lines
+from distembed.sentences.ranking import Hit, rank, without_query
 from distembed.store.location import Location
 
 if TYPE_CHECKING:
     from distembed.model.model import Model
 
-MEASURES = ("nDCG@10", "RR@10", "AP@100", "R@100")
 _SMART_NAMES = (r"rel$", r"\.qry$", r"\.all\b")
 _DEPTH, _DOCUMENTS_AT_ONCE = 100, 8192
 
 
 @dataclass(frozen=True)
 class Retrieval:
-    """Queries, each with the grades of some documents' ids, and all documents by their ids."""
+    """Queries, each with its id and the grades of some documents; and all documents by their ids.
+
+    In BEIR's layout, which `is_beir` marks, a query may not find the document with its own id.
+    """
 
     queries: list[str]
+    query_ids: list[str]
     grades: list[dict[str, int]]
     documents: dict[str, str]
+    is_beir: bool
 
     def among(self, chosen: np.ndarray) -> Retrieval:
-        queries, grades = list(compress(self.queries, chosen)), list(compress(self.grades, chosen))
-        return Retrieval(queries, grades, self.documents)
+        return replace(
+            self,
+            queries=list(compress(self.queries, chosen)),
+            query_ids=list(compress(self.query_ids, chosen)),
+            grades=list(compress(self.grades, chosen)),
+        )
 
 
 def read_collection(folder: Location, names: list[str], encoding: str | None) -> Retrieval:
@@ -62,21 +71,28 @@ def read_collection(folder: Location, names: list[str], encoding: str | None) ->
 def read_retrieval(
     judgements: Location, queries: Location, documents: Sequence[Location], encoding: str | None
 ) -> Retrieval:
-    """Keep the queries that have a relevant document."""
-    grades = {q: own for q, own in _grades(judgements, encoding).items() if max(own.values()) > 0}
-    asked, texts = read_named_texts(queries, encoding), dict[str, str]()
+    """Keep the queries that are judged. As in trec_eval, that may be without a relevant one."""
+    grades = _grades(judgements, encoding)
+    asked = read_named_texts(queries, encoding, are_queries=True)
+    texts: dict[str, str] = {}
+    is_beir = asked.is_beir
     for file in documents:
-        if texts.keys() & (own := read_named_texts(file, encoding)):
+        file_texts = read_named_texts(file, encoding)
+        if texts.keys() & file_texts.keys():
             raise InputError(f"{file} repeats ids of another file. Make the ids unique.")
-        texts |= own
-    if unknown := grades.keys() - asked.keys():
+        texts |= file_texts
+        is_beir = is_beir and file_texts.is_beir
+    answerable = {query: judged for query, judged in grades.items() if max(judged.values()) > 0}
+    unknown = answerable.keys() - asked.keys()
+    if unknown:
         raise InputError(
             f"{judgements} judges {len(unknown):,} queries that {queries} lacks, such as "
             f"{min(unknown)!r}. Give both files the same ids."
         )
-    if not any(name in texts for own in grades.values() for name in own):
+    if not any(name in texts for judged in answerable.values() for name in judged):
         raise InputError(f"{judgements} finds none of the documents relevant. Check their ids.")
-    return Retrieval([asked[name] for name in grades], list(grades.values()), texts)
+    query_texts = [asked.get(name, "") for name in grades]
+    return Retrieval(query_texts, list(grades), list(grades.values()), texts, is_beir)
 
 
 def _grades(location: Location, encoding: str | None) -> dict[str, dict[str, int]]:
@@ -106,27 +122,34 @@ def score_retrieval(
         embed(texts[start : start + _DOCUMENTS_AT_ONCE], pooling, True)
         for start in range(0, len(texts), _DOCUMENTS_AT_ONCE)
     )
-    hits = best_rows(embed(benchmark.queries, pooling, True), chunks, _DEPTH)
+    # One more is fetched, in case it is the query itself.
+    hits = rank(embed(benchmark.queries, pooling, True), chunks, _DEPTH + 1, benchmark.documents)
     result = {"kind": "retrieval", "items": len(hits), "covered": sum(map(bool, hits))}
     result |= {"pooling": pooling.pooling} | _measured(benchmark, hits)
     if thorough:
-        matches = (
-            [(row, own[row]) for row in top_columns(own[None], _DEPTH)[0] if own[row] > 0]
-            for own in bm25(model.tokenise, texts, benchmark.queries)
-        )
+        ids = list(benchmark.documents)
+        all_scores = bm25(model.tokenise, texts, benchmark.queries)
+        matches = [_best_matches(scores, ids, _DEPTH + 1) for scores in all_scores]
         result["baseline"] = {"name": "BM25"} | _measured(benchmark, matches)
     return result
 
 
-def _measured(benchmark: Retrieval, hits: Iterable[list[tuple[int, float]]]) -> dict[str, Any]:
-    import ir_measures
+def _best_matches(scores: np.ndarray, ids: Sequence[str], count: int) -> list[Hit]:
+    """Return the best documents that share a word with the query. Of equals, the first wins."""
+    least = np.partition(scores, -count)[-count] if len(scores) > count else 0
+    rows = np.flatnonzero((scores > 0) & (scores >= least))
+    rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
+    return [Hit(ids[row], scores[row]) for row in rows.tolist()]
 
-    ids = list(benchmark.documents)
-    run = {str(at): {ids[row]: float(value) for row, value in own} for at, own in enumerate(hits)}
-    grades = {str(at): own for at, own in enumerate(benchmark.grades)}
-    values = {name: np.zeros(len(grades)) for name in MEASURES}
-    for found in ir_measures.iter_calc([*map(ir_measures.parse_measure, MEASURES)], grades, run):
-        values[str(found.measure)][int(found.query_id)] = found.value
-    means = {name: float(own.mean()) for name, own in values.items()}
-    first = MEASURES[0]
-    return {"score": means[first], "interval": bootstrap(np.mean, values[first]), "measures": means}
+
+def _measured(benchmark: Retrieval, hits: Sequence[list[Hit]]) -> dict[str, Any]:
+    if benchmark.is_beir:
+        hits = list(map(without_query, hits, benchmark.query_ids))
+    rankings = [[hit.name for hit in query_hits] for query_hits in hits]
+    values = {
+        name: np.array(list(map(measure, rankings, benchmark.grades)))
+        for name, measure in MEASURES.items()
+    }
+    means = {name: float(by_query.mean()) for name, by_query in values.items()}
+    interval = bootstrap(np.mean, values["nDCG@10"])
+    return {"score": means["nDCG@10"], "interval": interval, "measures": means}

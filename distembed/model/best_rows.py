@@ -4,8 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from distembed.errors import InputError
-
 _SCORES_AT_ONCE = 1 << 22
 
 
@@ -16,11 +14,6 @@ def best_rows(
     rows, cosines = np.empty((len(queries), 0), np.int64), np.empty((len(queries), 0), np.float32)
     first = 0
     for chunk in chunks:
-        if chunk.shape[1] != queries.shape[1]:
-            raise InputError(
-                f"The rows have {chunk.shape[1]} numbers, and a query {queries.shape[1]}. Name "
-                "the model, and repeat the --pooling and --width, that made them."
-            )
         lengths = np.sqrt(np.einsum("ij,ij->i", chunk, chunk))
         step, found = max(1, _SCORES_AT_ONCE // len(chunk)), []
         for start in range(0, len(queries), step):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import tempfile
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
@@ -28,8 +30,10 @@ from distembed.runtime.runner import open_job
 from distembed.runtime.work import Work
 from distembed.sentences import output_files
 from distembed.sentences.input_rows import InputRows, RowRange
+from distembed.sentences.provenance import record_of
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location, PathLike
+from distembed.store.manifest import fingerprint
 from distembed.tokens.items import TokeniserFunction
 from distembed.version import __version__
 
@@ -56,8 +60,8 @@ def embed(
         As for `build`.
     output
         A name that ends in .npy, .zarr or .parquet. Ids and text are columns of a Parquet
-        output, and go to `<output>.rows.parquet` beside an array. Without it, the vectors
-        themselves are returned.
+        output, and go to `<output>.rows.parquet` beside an array. Ids that the files give their
+        records are kept unasked. Without an output, the vectors themselves are returned.
     **options
         Any flag of `distembed embed`, with underscores: `pooling="rce"`, `id_field="id"`.
 
@@ -78,9 +82,19 @@ def embed(
     chosen, resources = EmbedOptions.pick(options), Resources.pick(options)
     pooling, sources = model._pooling(options), find_sources(corpus, storage_options, texts)
     _require_usable(place, sources, chosen)
-    facts = {"model": model._stages["pooling"].folder, **pooling.subset(*pooling.names())}
+    record = record_of(model, pooling)
     need = pooling_need(model, resources, pooling)
-    job = input_rows("embed", place, need, sources, chosen, facts, resources, progress)
+    job = input_rows(
+        "embed",
+        place,
+        need,
+        sources,
+        chosen,
+        record,
+        resources,
+        progress,
+        resumable=not model._splits_by_function,
+    )
     with job as (work, rows):
         total, labels = rows.strips.size, _label_types(rows, chosen)
         if chosen.keep_text:
@@ -92,9 +106,13 @@ def embed(
         [pooler] = work.persist(shared_pooler(model, pooling))
         [width] = work.compute(task("measure-width", Pooler.width, pooler, pooling))
         array = output_files.plan_array(work.temporary / "vectors", total, width)
-        empty = sum(work.compute(*_written(work, array, rows, pooler, pooling)))
-        labelled = partial(_labels, rows, labels)
-        output_files.publish_output(work, place, array, labels, labelled, facts)
+        chunks = work.compute(*_written(work, array, rows, labels, pooler, pooling))
+        empty = sum(chunk.empty for chunk in chunks)
+        record["id_field"] = _id_column(rows, chosen)
+        record["checksum"] = fingerprint([chunk.checksum for chunk in chunks])
+        output_files.publish_output(
+            work, place, array, labels, lambda span: _labels(rows.select(span), labels), record
+        )
         work.progress.finish(f"{total:,} sentences")
     warn_of_empty(empty, total)
     return {
@@ -109,19 +127,19 @@ def embed(
 
 def pooling_need(model: Model, resources: Resources, pooling: PoolingOptions) -> Need:
     """Each process holds the model."""
-    ngrams, size = (
-        model._subwords.stored.shape[0] if model._subwords else 0,
-        resources.partition_size,
-    )
-    own = reading_need(size).task + 4 * model.dim * (4 * output_files.CHUNK_ROWS + size // 40)
+    size = resources.partition_size
+    per_task = reading_need(size).task + 4 * model.dim * (4 * output_files.CHUNK_ROWS + size // 40)
     if pooling.pooling == "hybrid":
-        own += 8 * (pooling.width or DEFAULT_WIDTH) * output_files.CHUNK_ROWS
-    resident = (
-        60 * MB * pooling.is_hashed
-        + len(model) * BYTES_PER_WORD
-        + 4 * model.dim * (len(model) + ngrams)
-    )
-    return Need(own, resident=resident, remedy=f"{SMALLER}, or use a smaller model")
+        per_task += 8 * (pooling.width or DEFAULT_WIDTH) * output_files.CHUNK_ROWS
+    resident = pooler_bytes(model, pooling)
+    return Need(per_task, resident=resident, remedy=f"{SMALLER}, or use a smaller model")
+
+
+def pooler_bytes(model: Model, pooling: PoolingOptions) -> int:
+    """Return the memory that a model takes once it has pooled sentences."""
+    ngrams = model._subwords.stored.shape[0] if model._subwords else 0
+    rarity_bytes = 60 * MB if pooling.is_hashed else 0
+    return rarity_bytes + len(model) * BYTES_PER_WORD + 4 * model.dim * (len(model) + ngrams)
 
 
 @contextmanager
@@ -134,10 +152,16 @@ def input_rows(
     facts: Any,
     resources: Resources,
     progress: bool,
+    resumable: bool = True,
 ) -> Iterator[tuple[Work, InputRows]]:
-    """Start or resume a job on numbered rows, whose text waits in a hidden folder until it ends."""
+    """Start or resume a job on numbered rows, whose text waits in a hidden folder until it ends.
+
+    A job is not `resumable` if it depends on a user's function, which may have changed since.
+    """
     folder, size = beside.parent / f".{beside.name}.unfinished", resources.partition_size
-    files = [file.key for file in sources] if isinstance(sources, list) else uuid.uuid4().hex
+    files: Any = uuid.uuid4().hex
+    if resumable and isinstance(sources, list):
+        files = [file.key for file in sources]
     with open_job(
         name, folder, [files, asdict(options), facts, __version__], need, resources, progress
     ) as work:
@@ -166,51 +190,82 @@ def _pooler(
     return pooler
 
 
+class _ChunkSummary(NamedTuple):
+    """How many of a chunk's rows are zero, and a checksum of its vectors and labels."""
+
+    empty: int
+    checksum: int
+
+
 def _written(
-    work: Work, array: ChunkedArray, rows: InputRows, pooler: Delayed, pooling: PoolingOptions
+    work: Work,
+    array: ChunkedArray,
+    rows: InputRows,
+    labels: Mapping[str, str],
+    pooler: Delayed,
+    pooling: PoolingOptions,
 ) -> list[Delayed]:
-    """Return the number of zero rows in each chunk, which is written unless it is there."""
-    chunks = {at: work.has(array.chunk_location(at, 0)) for at in range(array.grid[0])}
-    left = [(at, rows.select(array.extent(at, 0)[0]), pooler) for at in chunks if not chunks[at]]
-    kept = tasks("check-vectors", _count_empty, [(array, at) for at in chunks if chunks[at]])
-    return kept + tasks("embed", partial(_embed, array, pooling), left)
+    """Return each chunk's summary, in order. A chunk is written unless it is there."""
+    ranges = [rows.select(array.extent(*index)[0]) for index in array.indices()]
+    kept = [at for at in range(len(ranges)) if work.has(array.chunk_location(at, 0))]
+    left = sorted(set(range(len(ranges))) - set(kept))
+    check = partial(_check, array, labels)
+    write = partial(_embed, array, labels, pooling)
+    summaries = tasks("check-vectors", check, [(at, ranges[at]) for at in kept])
+    summaries += tasks("embed", write, [(at, ranges[at], pooler) for at in left])
+    by_chunk = dict(zip(kept + left, summaries, strict=True))
+    return [by_chunk[at] for at in range(len(ranges))]
 
 
 def _embed(
-    array: ChunkedArray, pooling: PoolingOptions, chunk: int, rows: RowRange, pooler: Pooler
-) -> int:
-    parts = [pooler.embed(pooler.scan(*own), pooling) for own in rows.texts()]
-    array.write_chunk(vectors := parts[0] if len(parts) == 1 else np.concatenate(parts), chunk, 0)
-    return zero_rows(vectors)
+    array: ChunkedArray,
+    labels: Mapping[str, str],
+    pooling: PoolingOptions,
+    chunk: int,
+    rows: RowRange,
+    pooler: Pooler,
+) -> _ChunkSummary:
+    parts = [pooler.embed(pooler.scan(text, split), pooling) for text, split in rows.texts()]
+    vectors = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    array.write_chunk(vectors, chunk, 0)
+    return _summary(vectors, _labels(rows, labels))
 
 
-def _count_empty(array: ChunkedArray, chunk: int) -> int:
-    return zero_rows(array.read_chunk(chunk, 0))
+def _check(
+    array: ChunkedArray, labels: Mapping[str, str], chunk: int, rows: RowRange
+) -> _ChunkSummary:
+    return _summary(array.read_chunk(chunk, 0), _labels(rows, labels))
 
 
-def _labels(every: InputRows, types: Mapping[str, str], span: slice) -> dict[str, list[Any]]:
-    rows, columns = every.select(span), dict[str, list[Any]]()
+def _summary(vectors: np.ndarray, labels: Mapping[str, list[Any]]) -> _ChunkSummary:
+    checksum = zlib.crc32(np.ascontiguousarray(vectors, "<f4").data)
+    checksum = zlib.crc32(json.dumps(labels).encode(), checksum)
+    return _ChunkSummary(zero_rows(vectors), checksum)
+
+
+def _labels(rows: RowRange, types: Mapping[str, str]) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
     for name, kind in types.items():
         if name == "text":
-            columns[name] = (
-                (
-                    b"".join(
-                        text.replace(b"\0", b" ") if split else text for text, split in rows.texts()
-                    )
-                )
-                .decode()
-                .split("\n")[:-1]
-            )
+            texts = (text.replace(b"\0", b" ") if split else text for text, split in rows.texts())
+            columns[name] = b"".join(texts).decode().split("\n")[:-1]
         else:
             columns[name] = [v if v is None or kind == "int64" else str(v) for v in rows.ids()]
     return columns
 
 
+def _id_column(rows: InputRows, options: EmbedOptions) -> str | None:
+    return options.id_field or rows.id_field
+
+
 def _label_types(rows: InputRows, options: EmbedOptions) -> dict[str, str]:
-    types = (
-        {options.id_field: "int64" if rows.integer_ids else "string"} if options.id_field else {}
-    )
-    return types | ({"text": "string"} if options.keep_text else {})
+    types = {}
+    id_column = _id_column(rows, options)
+    if id_column:
+        types[id_column] = "int64" if rows.integer_ids else "string"
+    if options.keep_text:
+        types["text"] = "string"
+    return types
 
 
 def _require_usable(place: Location, sources: Sources, options: EmbedOptions) -> None:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from distembed.corpus.given_texts import Sources
 from distembed.corpus.tokenisation import cut_files, left_out_of, over_items
 from distembed.errors import InputError
 from distembed.readers import account
+from distembed.readers.blocks import Block
 from distembed.readers.layout import Reading
 from distembed.readers.partitions import Partition
 from distembed.runtime.dask_collections import bag_of, parts_of
@@ -26,17 +27,33 @@ from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import Strips
 from distembed.tokens.items import Batch
 
-Rows = tuple[bytes, list[Any] | None, bool]
-# The `rows` of each batch and if they are `split`,
-# whether the ids are all `integers`, and the `tally` of reading.
+# The `rows` of each batch, whether they are `split`, and its `id_fields`;
+# whether the ids are all `integers`; and the `tally` of reading.
 Kept = dict[str, Any]
+
+
+class Rows(NamedTuple):
+    """A line for each row; whether they are split into tokens; and their ids, if they have any."""
+
+    text: bytes
+    split: bool
+    ids: list[Any] | None = None
+    id_field: str | None = None
+
+
+class StoredBatch(NamedTuple):
+    """Where `Rows` are stored."""
+
+    place: Location
+    split: bool
+    id_field: str | None
 
 
 @dataclass(frozen=True)
 class InputRows:
     """Stored batches of rows, one row a line; `strips` says which rows each batch has."""
 
-    batches: Sequence[tuple[Location, bool]]
+    batches: Sequence[StoredBatch]
     strips: Strips
     integer_ids: bool
     account: dict[str, Any]
@@ -44,7 +61,7 @@ class InputRows:
 
     @classmethod
     def collect(cls, work: Work, sources: Sources, reading: Reading) -> InputRows:
-        folder = work.temporary / f"rows-{reading.size}"
+        folder = work.temporary / f"batches-{reading.size}"
         if not isinstance(sources, Sequence):
             if reading.id_field or reading.unit:
                 raise InputError("Each text in memory is one row. Drop id_field and unit.")
@@ -62,9 +79,9 @@ class InputRows:
         if not (counts := [count for own in kept for count in own["rows"]]):
             raise InputError("The input holds no sentences. Check its paths and --text-field.")
         places = [
-            (folder / at / n, split)
-            for at, own in enumerate(kept)
-            for n, split in enumerate(own["split"])
+            StoredBatch(folder / at / number, split, partition["id_fields"][number])
+            for at, partition in enumerate(kept)
+            for number, split in enumerate(partition["split"])
         ]
         strips, integers = (
             Strips((0, *itertools.accumulate(counts))),
@@ -72,41 +89,58 @@ class InputRows:
         )
         return cls(places, strips, integers, read, tally[account.TEXT_BYTES])
 
+    @property
+    def id_field(self) -> str | None:
+        """The field with the ids: the one that was asked for, or else the first file's."""
+        return next((batch.id_field for batch in self.batches if batch.id_field), None)
+
     def select(self, span: slice) -> RowRange:
-        return RowRange(tuple((*self.batches[at], rows) for at, rows in self.strips.covering(span)))
+        return RowRange(tuple((self.batches[at], rows) for at, rows in self.strips.covering(span)))
 
 
 @dataclass(frozen=True)
 class RowRange:
     """Consecutive rows, as parts of batches."""
 
-    pieces: tuple[tuple[Location, bool, slice], ...]
+    pieces: tuple[tuple[StoredBatch, slice], ...]
 
     def texts(self) -> Iterator[tuple[bytes, bool]]:
         """Yield lines, and whether they are split into tokens already."""
-        for batch, split, rows in self.pieces:
-            text = read_array(batch / "text")
+        for batch, rows in self.pieces:
+            text = read_array(batch.place / "text")
             edges = np.append(0, np.flatnonzero(text == ord("\n")) + 1)
-            yield text[edges[rows.start] : edges[rows.stop]].tobytes(), split
+            yield text[edges[rows.start] : edges[rows.stop]].tobytes(), batch.split
 
     def ids(self) -> list[Any]:
-        stored = ((read_array(batch / "ids"), rows) for batch, _, rows in self.pieces)
-        return [name for ids, rows in stored for name in json.loads(ids.tobytes())[rows]]
+        """Return each row's id, or None where its file has none."""
+        ids: list[Any] = []
+        for batch, rows in self.pieces:
+            if batch.id_field:
+                ids += json.loads(read_array(batch.place / "ids").tobytes())[rows]
+            else:
+                ids += [None] * (rows.stop - rows.start)
+        return ids
 
 
 def _from_files(place: Location, partition: Partition) -> list[Kept]:
     tally = Counter[str]()
-    batches = ((*block.rows(tally), False) for block in partition.blocks(tally))
+    batches = (_rows_of(block, tally) for block in partition.blocks(tally))
     return [read_attributes(place) or _keep(place, batches, tally)]
 
 
+def _rows_of(block: Block, tally: Counter[str]) -> Rows:
+    text, ids = block.rows(tally)
+    return Rows(text, False, ids, None if ids is None else block.layout.id_field)
+
+
 def _from_items(folder: Location, batches: Iterable[Batch], number: int) -> list[Kept]:
-    return [_keep(folder / number, ((own.lines(), None, own.split) for own in batches), Counter())]
+    rows = (Rows(batch.lines(), batch.split) for batch in batches)
+    return [_keep(folder / number, rows, Counter())]
 
 
 def _keep(place: Location, batches: Iterable[Rows], tally: Counter[str]) -> Kept:
-    kept: Kept = {"rows": [], "split": [], "integers": True, "tally": tally}
-    for text, ids, split in batches:
+    kept: Kept = {"rows": [], "split": [], "id_fields": [], "integers": True, "tally": tally}
+    for text, split, ids, id_field in batches:
         if not text:
             continue
         tally[account.TEXT_BYTES] += len(text)
@@ -117,6 +151,7 @@ def _keep(place: Location, batches: Iterable[Rows], tally: Counter[str]) -> Kept
             write_array(batch / "ids", np.frombuffer(json.dumps(ids).encode(), np.uint8))
         kept["integers"] &= all(i is None or (type(i) is int and abs(i) < 2**63) for i in ids or ())
         kept["split"].append(split)
+        kept["id_fields"].append(id_field)
         kept["rows"].append(text.count(b"\n"))
     write_group(place, kept)
     return kept

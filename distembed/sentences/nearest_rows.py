@@ -4,14 +4,19 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from distembed.config import FileOptions, PoolingOptions, refuse_unknown
 from distembed.errors import InputError
-from distembed.model.best_rows import best_rows
 from distembed.model.model import Model, as_model
 from distembed.model.pooler import warn_of_empty, zero_rows
-from distembed.readers.named_texts import read_named_texts
-from distembed.sentences.embedded_files import chunk_readers, pooling_of, read_labels
+from distembed.readers.fields import BEIR_ID
+from distembed.readers.named_texts import NamedTexts, read_named_texts
+from distembed.sentences.embedded_files import EmbeddedFile
+from distembed.sentences.provenance import checked_pooling
+from distembed.sentences.ranking import Hit, rank, without_query
 from distembed.store.location import Location, PathLike
+from distembed.tokens.items import texts_in
 
 
 def search(
@@ -38,8 +43,8 @@ def search(
     queries
         Many instead: a file in `encoding`, texts by their ids, or texts whose ids count from 0.
     **options
-        Pooling's options, as in `Model.embed`. They are needed only for a .npy without ids or
-        text, which cannot record them.
+        Pooling's options, as in `Model.embed`. The output records them, and others are
+        refused. They are needed only for a .npy without a record.
 
     Returns
     -------
@@ -52,25 +57,65 @@ def search(
         raise InputError("Ask for at least one sentence.")
     if (query is None) == (queries is None):
         raise InputError("Give either a query or --queries FILE.")
-    if isinstance(queries, str | os.PathLike):
-        encoding = FileOptions(encoding=encoding).encoding
-        queries = read_named_texts(Location.of(queries, storage_options), encoding)
-    named = (
-        queries
-        if isinstance(queries, Mapping)
-        else dict(enumerate([query] if queries is None else queries))
-    )
-    model, place = as_model(model, storage_options), Location.of(embedded, storage_options)
-    facts = pooling_of(place, model._comparable())
-    given = {name: value for name, value in options.items() if value is not None}
-    vectors = model._pooler.embed_items(named.values(), model._pooling(facts | given), True)
+    named: Mapping[Any, Any]
+    if queries is None:
+        named = {0: query}
+    elif isinstance(queries, str | os.PathLike):
+        named = _read_queries(Location.of(queries, storage_options), encoding)
+    elif isinstance(queries, Mapping):
+        named = queries
+    else:
+        named = dict(enumerate(texts_in(queries)))
+    model = as_model(model, storage_options)
+    rows = EmbeddedFile.open(Location.of(embedded, storage_options))
+    vectors = _pool_like(rows, model, list(named.values()), options)
     if queries is None and not vectors.any():
         raise InputError("The model knows no word of the query. Try other words.")
     warn_of_empty(zero_rows(vectors), len(vectors))
-    best = best_rows(vectors, (read() for read in chunk_readers(place)), topn) if named else []
-    labels = read_labels(place, {row for own in best for row, _ in own})
+    best = rank(vectors, (read() for read in rows.readers), topn)
+    labels = rows.read_labels({row for hits in best for row, _ in hits})
     found = {
-        name: [{"row": row, "cosine": cosine, "labels": labels[row]} for row, cosine in own]
-        for name, own in zip(named, best, strict=True)
+        name: [{"row": row, "cosine": cosine, "labels": labels[row]} for row, cosine in hits]
+        for name, hits in zip(named, best, strict=True)
     }
     return found[0] if queries is None else found
+
+
+def search_documents(
+    model: PathLike,
+    embedded: PathLike,
+    queries: PathLike,
+    topn: int,
+    encoding: str | None,
+    options: Mapping[str, Any],
+) -> dict[str, list[Hit]]:
+    """Return each query's best documents for a TREC run, ranked as `evaluate` ranks them.
+
+    A record that was cut into several rows stands once, at its best.
+    """
+    named = _read_queries(Location.of(queries), encoding)
+    rows = EmbeddedFile.open(Location.of(embedded))
+    vectors = _pool_like(rows, as_model(model), list(named.values()), options)
+    warn_of_empty(zero_rows(vectors), len(vectors))
+    # One more is fetched, in case it is the query itself.
+    best = rank(vectors, (read() for read in rows.readers), topn + 1, rows.ids())
+    if named.is_beir and rows.id_field == BEIR_ID:
+        best = list(map(without_query, best, named))
+    return {name: hits[:topn] for name, hits in zip(named, best, strict=True)}
+
+
+def _read_queries(place: Location, encoding: str | None) -> NamedTexts:
+    return read_named_texts(place, FileOptions(encoding=encoding).encoding, are_queries=True)
+
+
+def _pool_like(
+    rows: EmbeddedFile, model: Model, queries: list[Any], options: Mapping[str, Any]
+) -> np.ndarray:
+    """Return the queries' vectors, made as the rows were."""
+    vectors = model._pooler.embed_items(queries, checked_pooling(rows, model, options), True)
+    if vectors.shape[1] != rows.width:
+        raise InputError(
+            f"The rows have {rows.width} numbers, and a query {vectors.shape[1]}. Name the model, "
+            "and repeat the --pooling and --width, that made them."
+        )
+    return vectors

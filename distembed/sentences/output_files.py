@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Append = Callable[[Mapping[str, Any]], object]
 CHUNK_ROWS = 16_384
+# Where each format keeps the record of what made the vectors.
+RECORD_KEY = "sentences"
 _KINDS = (".npy", ".zarr", ".parquet")
 _OWN_FILE = re.compile(r"((c\.)?\d+\.0|zarr\.json)(\.\w+\.partial)?")
 
@@ -85,6 +87,8 @@ def publish_output(
                     columns["vector"] = vectors.read_chunk(*index)
                 for write in writers:
                     write(columns)
+        if kind == ".npy":
+            _append_record(files[-1], facts)
         for file in files:
             flush(file)
         target = _copy_beside(work, vectors, place) if kind == ".zarr" else None
@@ -92,7 +96,7 @@ def publish_output(
         if kind != ".parquet":
             labels_of(place).remove()
         if target:
-            target.write_metadata({"sentences": facts}, durable=True)
+            target.write_metadata({RECORD_KEY: facts}, durable=True)
     if target:
         _tidy(place, target)
 
@@ -124,6 +128,17 @@ def _npy_writer(file: IO[bytes], shape: tuple[int, ...]) -> Append:
     return lambda columns: file.write(np.ascontiguousarray(columns["vector"], "<f4").data)
 
 
+def _append_record(file: IO[bytes], facts: Mapping[str, Any]) -> None:
+    """Add the record to a .npy as a second array, of one string, which `np.load` leaves unread.
+
+    A header may hold nothing but the shape and type, and a file beside it would not follow a copy.
+    """
+    content = json.dumps({RECORD_KEY: facts}).encode()
+    header = {"descr": f"|S{len(content)}", "fortran_order": False, "shape": ()}
+    npy.write_array_header_1_0(file, header)
+    file.write(content)
+
+
 @contextmanager
 def parquet_writer(
     file: IO[bytes], types: Mapping[str, Any], facts: Mapping[str, Any]
@@ -136,7 +151,7 @@ def parquet_writer(
         n: pyarrow.list_(pyarrow.float32(), t) if isinstance(t, int) else t
         for n, t in types.items()
     }
-    schema = pyarrow.schema(fields.items(), {"sentences": json.dumps(facts)})
+    schema = pyarrow.schema(fields.items(), {RECORD_KEY: json.dumps(facts)})
 
     def append(columns: Mapping[str, Any]) -> None:
         arrays = [

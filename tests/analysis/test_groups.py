@@ -50,3 +50,15 @@ def test_sentence_groups_are_a_fixed_point_of_k_means(model, text, tmp_path, mon
     assert all(g["member"]["labels"]["text"] == lines[g["member"]["row"]] for g in groups)
     with pytest.raises(distembed.InputError, match="Lower --groups"):
         distembed.cluster(model, embedded, groups=300)
+
+
+@pytest.mark.parametrize("width", [None, 512])
+def test_hybrid_groups_are_labelled_by_their_topics(model, text, tmp_path, width):
+    lines = [line for line in text.splitlines() if len(line) > 60][:300]
+    path = tmp_path / "v.parquet"
+    distembed.embed(model, texts=lines, output=path, pooling="hybrid", width=width, keep_text=True)
+    groups = distembed.cluster(model, path, groups=len(STEMS))
+    assert sorted(group["words"][0][:3] for group in groups) == STEMS
+    for group in groups:
+        [stem] = {word[:3] for word in group["words"]}
+        assert stem in group["member"]["labels"]["text"]
