@@ -33,6 +33,12 @@ class _BestSoFar:
         better = np.flatnonzero(cosines > (self.cosines[-1] if is_full else -np.inf))
         if not len(better):
             return
+        if len(better) > self.count:
+            # Sorting is slow, and the best rows are enough if they are of enough documents.
+            least = np.partition(cosines[better], -self.count)[-self.count]
+            best = better[cosines[better] >= least]
+            if len(np.unique(keys[best])) >= self.count:
+                better = best
         cosines = np.concatenate([self.cosines, cosines[better]])
         names = np.concatenate([self.names, names[better]])
         keys = np.concatenate([self.keys, keys[better]])
