@@ -63,6 +63,9 @@ def _stage(
         if isinstance(facts, Pairs):
             opposed = facts.rows[facts.weights < 0]
             writes.append(task("write-antonyms", write_array, work.location / "antonyms", opposed))
+            # The thesaurus trusts these. A lighter pair is doubtful, or holds in a rare sense.
+            alike = facts.rows[facts.weights >= 1]
+            writes.append(task("write-synonyms", write_array, work.location / "synonyms", alike))
         return after(f"{name}-record", writes, {"summary": summary})
 
     def cost(size: Size) -> Cost:
@@ -70,7 +73,7 @@ def _stage(
         return Cost(Need(own, resident=12 * dim * named, remedy="guide fewer words"))
 
     digest = hashlib.sha256(b"".join(part.tobytes() for part in facts)).hexdigest()
-    return Stage(name, Record, ("vectors",), digest, graph, cost, role="vectors")
+    return Stage(name, Record, ("vectors",), digest, graph, cost, role="vectors", revision=2)
 
 
 def _taught(vectors: ChunkedArray, lesson: Lesson) -> _Moves:

@@ -28,7 +28,7 @@ _IN_PART = {
     **dict.fromkeys(PHRASE_STAGES, ("firsts", "seconds", "scores")),
     "eigenpairs": ("eigenvalues", "residuals"),
     "subwords": ("ngrams", "coefficients"),
-    "guidance": ("antonyms",),
+    "guidance": ("antonyms", "synonyms"),
 }
 
 
