@@ -12,7 +12,9 @@ from distembed.config import ImportOptions
 
 @with_flags(ImportOptions, table=None)
 def import_(
-    file: Annotated[str, typer.Argument(help="A word2vec, fastText or GloVe file, or a table.")],
+    file: Annotated[
+        str, typer.Argument(help="A word2vec, fastText or GloVe file, a table, or an export.")
+    ],
     output: Output,
     encoding: Encoding = None,
     json: Json = False,

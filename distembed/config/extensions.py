@@ -3,6 +3,8 @@
 Entries are imported on first use, so options and flags can list them without loading their code.
 """
 
+import mimetypes
+import os
 import pkgutil
 import re
 from collections.abc import Iterator, Mapping
@@ -95,7 +97,18 @@ EXPORTS = Table(
         "spacy": "distembed.exchange.exports.spacy_pipeline:SPACY",
         "npy": "distembed.exchange.exports.tensors:NPY",
         "safetensors": "distembed.exchange.exports.tensors:SAFETENSORS",
+        "csv": "distembed.exchange.exports.tables:CSV",
+        "tsv": "distembed.exchange.exports.tables:TSV",
     }
+)
+
+# Endings of formats for data and models, which Python's own table of media types lacks.
+_DATA_ENDINGS = re.compile(
+    r"\.(jsonl|ndjson|geojson|bson|ya?ml|toml|msgpack|cbor|xls[xmb]|ods|numbers|docx|odt|md|tab|psv"
+    r"|npy|npz|mat|mtx|rds|rdata|rda|dta|sav|arff|h5|hdf5?|zarr|parquet|pq|arrow|ipc|feather|orc|avro"
+    r"|lance|db|sql|sqlite3?|duckdb|lmdb|pkl|pickle|joblib|model|gensim|kv|pt|pth|ckpt|safetensors"
+    r"|onnx|gguf|pb|tflite|keras|h5ad|ftz|fifu|floret|magnitude|faiss|index|ann|hnsw|[fbi]vecs"
+    r"|7z|rar|tgz|tbz2?|txz|lz4|lzma|lz|br|zstd|gzip|bzip2|snappy|z)"
 )
 
 
@@ -103,5 +116,31 @@ def export_format(name: str, chosen: str | None) -> str:
     """Unless one is chosen, take the export whose pattern is last to match a file's name."""
     if chosen is not None and chosen not in EXPORTS:
         raise InputError(f"--format cannot be {chosen!r}. Choose from {', '.join(EXPORTS)}.")
-    bare = re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())
-    return chosen or [kind for kind in EXPORTS if re.search(EXPORTS[kind].names, bare)][-1]
+    if chosen:
+        return chosen
+    matching = [kind for kind in EXPORTS if re.search(EXPORTS[kind].names, bare_name(name))]
+    if matching:
+        return matching[-1]
+    if ending := promised_ending(name):
+        raise InputError(
+            f"No export is a {ending} file. End the name in .txt, .bin, .csv, .parquet or .npy, or "
+            f"give --format, one of {', '.join(EXPORTS)}."
+        )
+    return "word2vec"
+
+
+def bare_name(name: str) -> str:
+    """Return a file's name in lower case, without the ending of a compression that we write."""
+    return re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())
+
+
+def promised_ending(name: str) -> str | None:
+    """Return a name's ending, if it makes people and programs expect more than plain text."""
+    ending = os.path.splitext(bare_name(name))[1]
+    # Two letters more often name a language, as in wiki.ps, than a media type.
+    is_long = len(ending) > len(".en")
+    # A new table holds only Python's own types, which are the same on every machine.
+    media_type = mimetypes.MimeTypes().types_map[True].get(ending, "text/plain")
+    if _DATA_ENDINGS.fullmatch(ending) or (is_long and media_type != "text/plain"):
+        return ending
+    return None

@@ -15,10 +15,14 @@ from typing import IO, Any
 
 import numpy as np
 
+from distembed.config.extensions import EXPORTS
 from distembed.errors import InputError
+from distembed.exchange.signatures import first_bytes, reading_once
 from distembed.model.model import Model
+from distembed.readers.vector_tables import side_file
 from distembed.store.local_files import flush
 from distembed.store.location import Location
+from distembed.version import __version__
 
 
 @dataclass(frozen=True)
@@ -38,37 +42,86 @@ class Export:
         Instead of `files`, what fills a local folder.
     extra
         The package that it needs, and that the extra of the same name installs.
+    recognises
+        Says whether a file or folder is such an export. What is not there is none.
+    recognises_side_file
+        Says the same of a file that stands beside the target.
+    contents
+        The names directly within the folder that `folder` fills.
+    takes_language
+        Whether `folder` takes a `language`.
     """
 
     usual_name: str
     files: Mapping[str, Callable[[Model, IO[bytes]], None]] = field(default_factory=dict)
     names: str = "(?!)"
-    folder: Callable[[Model, Path], None] | None = None
+    folder: Callable[..., None] | None = None
     extra: str = ""
+    recognises: Callable[[Location], bool] = lambda _place: False
+    recognises_side_file: Callable[[Location], bool] = lambda _place: False
+    contents: tuple[str, ...] = ()
+    takes_language: bool = False
 
-    def write(self, model: Model, target: Location) -> None:
+    def places(self, target: Location) -> list[Location]:
+        """Return the files and subfolders that writing to a target makes or replaces."""
+        return [_place(target, name) for name in (*self.files, *self.contents)]
+
+    def foreign_files(self, target: Location) -> list[Location]:
+        """Return what writing to a target would replace, though it is of another kind."""
+        target_is_export = self.recognises(target)
+        foreign = []
+        for name in (*self.files, *self.contents):
+            place = _place(target, name)
+            is_beside = name.startswith(".")
+            is_same_kind = self.recognises_side_file(place) if is_beside else target_is_export
+            if place.exists() and not is_same_kind:
+                foreign.append(place)
+        return foreign
+
+    def write(self, model: Model, target: Location, language: str | None = None) -> None:
+        if language is not None and not self.takes_language:
+            raise InputError("Only spaCy's format has a language. Drop --language.")
         if self.extra and not importlib.util.find_spec(self.extra):
             raise InputError(
                 f"This format needs the {self.extra} extra. Run: pip install {self.extra}"
             )
         try:
             with ExitStack() as outputs:  # No file replaces an old one until all are whole.
-                for name, write in self._writers(model, outputs).items():
-                    file = outputs.enter_context((place := _place(target, name)).writer())
-                    with _packed(file, place.name) as packed:
+                for name, write in self._writers(model, outputs, language).items():
+                    place = _place(target, name)
+                    file = outputs.enter_context(place.writer())
+                    with compressing(file, place.name) as packed:
                         write(model, packed)
                     flush(file)
         except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
             raise InputError(f"Cannot write {target}: {error.strerror}. Name another.") from None
 
     def _writers(
-        self, model: Model, outputs: ExitStack
+        self, model: Model, outputs: ExitStack, language: str | None
     ) -> Mapping[str, Callable[[Model, IO[bytes]], None]]:
         if not self.folder:
             return self.files
-        self.folder(model, folder := Path(outputs.enter_context(tempfile.TemporaryDirectory())))
+        folder = Path(outputs.enter_context(tempfile.TemporaryDirectory()))
+        options = {"language": language} if self.takes_language else {}
+        self.folder(model, folder, **options)
         paths = filter(Path.is_file, folder.rglob("*"))
         return {path.relative_to(folder).as_posix(): partial(copy_file, path) for path in paths}
+
+
+def is_export(place: Location) -> bool:
+    """Say whether a file or folder is an export of any format, or the side file of one."""
+    with reading_once():
+        # Formats of a folder ask for files within it, which costs requests to an object store.
+        is_folder = not first_bytes(place)
+        exports = [export for export in EXPORTS.values() if is_folder == ("" not in export.files)]
+        return any(
+            export.recognises(place) or export.recognises_side_file(place) for export in exports
+        )
+
+
+def origin_of(model: Model) -> dict[str, str]:
+    """Return what an output records of its making. The stage's name identifies the vectors."""
+    return {"version": __version__, "vectors": model._stages["vectors"].folder}
 
 
 def copy_file(path: Path, _model: Model, file: IO[bytes]) -> None:
@@ -78,11 +131,12 @@ def copy_file(path: Path, _model: Model, file: IO[bytes]) -> None:
 
 def _place(target: Location, name: str) -> Location:
     if name.startswith("."):
-        return target.parent / re.sub(r"(\.\w+?)?(\.(gz|bz2|xz|zst))?$", name, target.name, count=1)
+        return side_file(target, name)
     return target / name if name else target
 
 
-def _packed(file: IO[bytes], name: str) -> AbstractContextManager[Any]:
+def compressing(file: IO[bytes], name: str) -> AbstractContextManager[Any]:
+    """Wrap a file in the compression that its name promises, if any."""
     ending = name.lower().rpartition(".")[2]
     if ending == "gz":
         return gzip.GzipFile("", "wb", 6, file, mtime=0)
@@ -113,8 +167,3 @@ def vector_lines(model: Model, separator: str) -> Iterator[str]:
     form = separator.join(["%.9g"] * model.dim)
     for _, rows in vector_chunks(model):
         yield from (form % tuple(row) for row in rows.tolist())
-
-
-def spreadsheet_text(word: str) -> str:
-    """A spreadsheet would run a word that starts like a formula, or join rows at a quote."""
-    return re.sub(r'^(?=[-=+@].|")', "'", re.sub(r"\s", " ", word).strip())

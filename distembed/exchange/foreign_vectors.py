@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import mmap
 import os
 import re
@@ -20,9 +21,10 @@ from distembed.errors import InputError
 from distembed.readers.archives import open_bytes
 from distembed.readers.text_files import read_lines
 from distembed.readers.vector_files import Entry, VectorFile
+from distembed.readers.vector_tables import projector_folder, projector_rows
 from distembed.store.location import Location
 
-_FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
+FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 _WORD_COUNT, _FIRST_WORD, _AFTER_WORD = slice(64, 68), 92, 10
 
 
@@ -44,15 +46,7 @@ def open_vectors(
     storage_options: Mapping[str, Any] | None,
 ) -> ForeignVectors:
     if isinstance(source, str | os.PathLike):
-        file = VectorFile(
-            Location.of(source, storage_options), options.member, encoding, options.skip_bad
-        )
-        is_fasttext = file.head().startswith(_FASTTEXT_MAGIC)
-        found = (
-            _of_gensim(_fasttext(file))
-            if is_fasttext
-            else ForeignVectors(file.entries(), skipped=file.skipped)
-        )
+        found = _of_file(Location.of(source, storage_options), options, encoding)
     else:
         found = _of_gensim(getattr(source, "wv", source))
     if options.counts:
@@ -61,7 +55,25 @@ def open_vectors(
         )
     if not (counts := found.counts):
         return found
+    # Sorting holds every vector in memory, and our own tables are in order already.
+    in_order = all(first >= second for first, second in itertools.pairwise(counts.values()))
+    if in_order and not options.counts:
+        return found
     return replace(found, entries=sorted(found.entries, key=lambda entry: -counts.get(entry[0], 1)))
+
+
+def _of_file(location: Location, options: ImportOptions, encoding: str | None) -> ForeignVectors:
+    if folder := projector_folder(location):
+        return ForeignVectors(projector_rows(folder))
+    if location.is_local and os.path.isdir(location.url):
+        raise InputError(
+            f"{location} is a folder. Name a file of vectors; of our exports, a .parquet file "
+            "keeps both the vectors and the counts."
+        )
+    file = VectorFile(location, options.member, encoding, options.skip_bad)
+    if file.head().startswith(FASTTEXT_MAGIC):
+        return _of_gensim(_fasttext(file))
+    return ForeignVectors(file.entries(), file.counts(), skipped=file.skipped)
 
 
 def _of_gensim(keyed: Any) -> ForeignVectors:

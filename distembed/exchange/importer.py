@@ -50,7 +50,8 @@ def import_vectors(
     Parameters
     ----------
     source
-        A word2vec, fastText or GloVe file or a table, compressed or not; or gensim `KeyedVectors`.
+        A word2vec, fastText or GloVe file, a table or an export, compressed or not; or gensim
+        `KeyedVectors`.
     output
         As for `build`.
     **options

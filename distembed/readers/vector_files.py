@@ -6,15 +6,16 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from distembed.errors import InputError
-from distembed.readers.archives import open_bytes
+from distembed.readers import vector_tables
+from distembed.readers.archives import PARQUET_MAGIC, open_bytes
 from distembed.readers.containers import open_member
 from distembed.readers.text_files import BAD_BYTES_MARK, MARKING, open_text
 from distembed.store.location import Location
@@ -52,9 +53,37 @@ class VectorFile:
                 f"{self.location} is a pickle, which can run code when it is opened. Load it in "
                 "gensim, and import what save_word2vec_format writes."
             )
+        if head.startswith(PARQUET_MAGIC):
+            return self._parquet()
+        if vector_tables.is_matrix_file(head):
+            return self._matrix(head)
         header = _HEADER.match(head)
         binary = header and not _ends_in_numbers(head[header.end() :], min(int(header[2]), 8))
         return self._with_sound_words(self._binary(header) if header and binary else self._text())
+
+    def counts(self) -> dict[str, int] | None:
+        """Return the words' counts, if the file is a Parquet table that has them."""
+        if not self.head().startswith(PARQUET_MAGIC):
+            return None
+        with self._open_parquet() as table:
+            return vector_tables.parquet_counts(table)
+
+    @contextmanager
+    def _open_parquet(self) -> Iterator[Any]:
+        with ExitStack() as stack:
+            stored = stack.enter_context(self.open())
+            file, compression, _ = stack.enter_context(open_bytes(self.location, stored))
+            if compression or not file.seekable():
+                file = stack.enter_context(vector_tables.seekable_copy(file))
+            yield stack.enter_context(vector_tables.open_parquet(self.location, file))
+
+    def _parquet(self) -> Iterator[Entry]:
+        with self._open_parquet() as table:
+            yield from vector_tables.parquet_rows(self.location, table)
+
+    def _matrix(self, head: bytes) -> Iterator[Entry]:
+        with self.open() as stored, open_bytes(self.location, stored) as (stream, *_):
+            yield from vector_tables.matrix_rows(self.location, stream, head)
 
     def _with_sound_words(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         """word2vec's own program cuts a long word after so many bytes, even within a character."""
@@ -82,10 +111,17 @@ class VectorFile:
             self.open() as stored,
             open_text(self.location, self.encoding, True, None, stored) as file,
         ):
+            whole_lines = file.lines()
+            header = next(whole_lines, "")
+            if delimiter := vector_tables.header_delimiter(header):
+                dim = header.count(delimiter)
+                for number, fields in vector_tables.table_rows_of(whole_lines, delimiter):
+                    yield from self._entry_of(fields, dim, number)
+                return
             lines = (
-                (n, own.rstrip(" \t\n,;"))
-                for n, own in enumerate(file.lines(), 1)
-                if own.strip(" \t\n,;")
+                (number, line.rstrip(" \t\n,;"))
+                for number, line in enumerate(itertools.chain([header], whole_lines), 1)
+                if line.strip(" \t\n,;")
             )
             if not (first := list(itertools.islice(lines, _FIRST_LINES))):
                 return
@@ -97,15 +133,17 @@ class VectorFile:
                 split, dim, start = _table_of([line for _, line in first])
             for number, line in itertools.chain(first[start:], lines):
                 found += 1
-                if entry := _parsed(split(line), dim):
-                    yield entry
-                else:
-                    fault = f"Line {number:,} of {self.location} is not a word"
-                    self._refuse(
-                        "broken lines", f"{fault} and {max(dim, 1)} numbers. Give a file of vectors"
-                    )
+                yield from self._entry_of(split(line), dim, number)
             if promised not in (None, found):
                 raise self._miscounted(promised, found)
+
+    def _entry_of(self, fields: list[str], dim: int, number: int) -> Iterator[Entry]:
+        """Yield a line's word and vector, or nothing if it is broken and may be skipped."""
+        if entry := _parsed(fields, dim):
+            yield entry
+        else:
+            fault = f"Line {number:,} of {self.location} is not a word and {max(dim, 1)} numbers"
+            self._refuse("broken lines", f"{fault}. Give a file of vectors")
 
     def _binary(self, header: re.Match[bytes]) -> Iterator[Entry]:
         promised, size = int(header[1]), 4 * int(header[2])

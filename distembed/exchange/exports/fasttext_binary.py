@@ -7,11 +7,16 @@ import numpy as np
 import scipy.sparse
 
 from distembed.exchange.export_files import Export
+from distembed.exchange.foreign_vectors import FASTTEXT_MAGIC
+from distembed.exchange.signatures import first_bytes
 from distembed.model.model import Model
 from distembed.model.ngrams import HashedSubwords, Subwords, text_hashes
+from distembed.store.location import Location
 
 # fastText adds up whatever is in an n-gram's bucket, so most must be empty.
 _BUCKETS_PER_NGRAM, _MOST_BUCKETS = 16, 2_000_000
+_MODEL_KIND = slice(36, 40)
+_SUPERVISED = 3
 
 
 def _save(model: Model, file: IO[bytes]) -> None:
@@ -62,4 +67,13 @@ def _buckets(model: Model, subwords: Subwords) -> np.ndarray:
     return mixing @ subwords.coefficients
 
 
-FASTTEXT = Export("fasttext.bin", {"": _save}, names=r"(fasttext.*|(^|[^a-z])ft)\.bin$")
+def _recognises(place: Location) -> bool:
+    """A classifier has the same magic number, but it cannot be made again from a model."""
+    head = first_bytes(place)
+    kind = int.from_bytes(head[_MODEL_KIND], "little")
+    return head.startswith(FASTTEXT_MAGIC) and kind != _SUPERVISED
+
+
+FASTTEXT = Export(
+    "fasttext.bin", {"": _save}, names=r"(fasttext.*|(^|[^a-z])ft)\.bin$", recognises=_recognises
+)

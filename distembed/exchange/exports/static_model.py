@@ -1,55 +1,56 @@
 """A model2vec folder, whose plain mean of rows comes close to the model's own pooling."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from distembed.exchange.export_files import Export
+from distembed.exchange.export_files import Export, origin_of
+from distembed.exchange.signatures import first_bytes, json_object
+from distembed.exchange.static_tokeniser import static_tokeniser
 from distembed.model.model import Model
-
-_UNKNOWN = "[UNK]"
-_WORD = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\x{AD}\x{200C}\x{200D}\x{2060}]*"
-_IDENTIFIER = r"_*[\p{L}\p{N}]\w*(?:(?:\.|::|-(?=[0-9])|(?<=[0-9])-)\w+)*(?:(?:\+\+|#)(?!\w))?"
-_PATTERNS = {"words": _WORD, "identifiers": _IDENTIFIER, "whitespace": r"\S+"}
-_PATTERNS["vocabulary"] = r"""[^\s"(\[]\S*?(?=[.,;:!?")\]]*(?:\s|$))"""
+from distembed.store.location import Location
 
 
 def _save(model: Model, folder: Path) -> None:
     from model2vec import StaticModel
 
-    words = [word for word in model.words if word != _UNKNOWN]
-    vectors = np.pad(_baked(model, words), ((0, 1), (0, 0)))
-    StaticModel(vectors, _tokeniser(model, words), normalize=True).save_pretrained(folder)
+    tokeniser, words = static_tokeniser(model)
+    vectors = np.pad(_baked(model, words), ((0, 1), (0, 0)))  # The last row is for unknown words.
+    config = {"distembed": origin_of(model)}
+    # Without max_length=None, `encode` would read only the first 512 tokens of a text.
+    StaticModel(vectors, tokeniser, config, normalize=True, max_length=None).save_pretrained(folder)
 
 
 def _baked(model: Model, words: list[str]) -> np.ndarray:
+    """Return rows that hold the pooling's weights, so that their plain mean does the pooling."""
     from distembed.model.poolings.hybrid import summands
 
-    pooler, options = model._pooler, model._pooling({})
-    alone = ([word] for word in words)
-    if not options.is_hashed:
-        return pooler.embed_items(alone, options, normalise=False)
-    batches = (pooler.sentences(tokens, options) for tokens in pooler._scan(alone))
-    return summands(batches, pooler.width(options))
+    pooler = model._pooler
+    options = model._pooling({})
+    # Each word once, however many spellings lead to it, since `summands` weighs by frequency.
+    alone = ([word] for word in model.words)
+    if options.is_hashed:
+        batches = (pooler.sentences(tokens, options) for tokens in pooler._scan(alone))
+        rows = summands(batches, pooler.width(options))
+    else:
+        rows = pooler.embed_items(alone, options, normalise=False)
+    return rows[[model._rows[word] for word in words]]
 
 
-def _tokeniser(model: Model, words: list[str]) -> Any:
-    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
-
-    ours, steps = (
-        model._tokeniser,
-        list[Any]([normalizers.NFC(), normalizers.Replace("\u2019", "'")]),
-    )
-    if not ours.keep_case:
-        steps += [normalizers.Replace("I", "ı")] * ours.has_dotless_i + [normalizers.Lowercase()]
-        steps += [normalizers.Replace("i\u0307", "i")] * (ours.language is not None)
-    theirs = Tokenizer(models.WordLevel({w: n for n, w in enumerate([*words, _UNKNOWN])}, _UNKNOWN))
-    theirs.normalizer = normalizers.Sequence(steps)
-    theirs.pre_tokenizer = pre_tokenizers.Split(
-        Regex(_PATTERNS[ours.split]), "removed", invert=True
-    )
-    return theirs
+def _recognises(folder: Location) -> bool:
+    """Release 0.2 recorded no origin. It is known by its tokeniser of whole words."""
+    if "distembed" in json_object(folder / "config.json"):
+        return True
+    tokeniser = first_bytes(folder / "tokenizer.json")
+    has_our_parts = b'"WordLevel"' in tokeniser and b'"Removed"' in tokeniser
+    return has_our_parts and (folder / "modules.json").exists()
 
 
-MODEL2VEC = Export("model2vec", names="model2vec$", folder=_save, extra="model2vec")
+MODEL2VEC = Export(
+    "model2vec",
+    names="model2vec$",
+    folder=_save,
+    extra="model2vec",
+    recognises=_recognises,
+    contents=("README.md", "config.json", "model.safetensors", "modules.json", "tokenizer.json"),
+)

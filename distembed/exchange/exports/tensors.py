@@ -1,11 +1,26 @@
 """The bare matrix, as NumPy's or a safetensors file, with a list of its words beside it."""
 
+import io
+import json
+from functools import partial
 from typing import IO
 
 import numpy as np
 
-from distembed.exchange.export_files import Export, single_lines, vector_chunks
+from distembed.errors import InputError
+from distembed.exchange.export_files import Export, origin_of, single_lines, vector_chunks
+from distembed.exchange.signatures import first_bytes
 from distembed.model.model import Model
+from distembed.readers.vector_tables import (
+    NPY_MAGIC,
+    TENSOR_NAME,
+    WORDS_ENDING,
+    is_matrix_file,
+    lines_of,
+    read_matrix_header,
+    side_file,
+)
+from distembed.store.location import Location
 
 
 def _npy(model: Model, file: IO[bytes]) -> None:
@@ -17,17 +32,55 @@ def _npy(model: Model, file: IO[bytes]) -> None:
 def _safetensors(model: Model, file: IO[bytes]) -> None:
     import safetensors.numpy
 
-    file.write(safetensors.numpy.save({"embeddings": model.vectors}))
+    metadata = {"distembed": json.dumps(origin_of(model))}
+    file.write(safetensors.numpy.save({TENSOR_NAME: model.vectors}, metadata))
 
 
 def _words(model: Model, file: IO[bytes]) -> None:
     file.writelines(f"{word}\n".encode() for word in single_lines(model.words, r"[^\S ]"))
 
 
-NPY = Export("vectors.npy", {"": _npy, ".words.txt": _words}, names=r"\.npy$")
+def _has_its_words(place: Location) -> bool:
+    """A matrix or a word list alone could be anyone's. An export has a word for each row."""
+    head = first_bytes(place)
+    header = read_matrix_header(io.BytesIO(head), head) if is_matrix_file(head) else None
+    if header is None:
+        return False
+    shape, dtype = header
+    try:
+        words = sum(1 for _ in lines_of(side_file(place, WORDS_ENDING)))
+    except InputError:
+        return False
+    return dtype == np.float32 and shape[0] == words
+
+
+def _recognises(place: Location, as_npy: bool) -> bool:
+    return first_bytes(place).startswith(NPY_MAGIC) == as_npy and _has_its_words(place)
+
+
+def _is_word_list(place: Location) -> bool:
+    """Either kind of matrix may own the list, since v.npy and v.safetensors share one."""
+    if not place.name.endswith(WORDS_ENDING):
+        return False
+    siblings = (place.parent / name for name in place.parent.children())
+    return any(
+        side_file(sibling, WORDS_ENDING) == place and _has_its_words(sibling)
+        for sibling in siblings
+    )
+
+
+NPY = Export(
+    "vectors.npy",
+    {"": _npy, WORDS_ENDING: _words},
+    names=r"\.npy$",
+    recognises=partial(_recognises, as_npy=True),
+    recognises_side_file=_is_word_list,
+)
 SAFETENSORS = Export(
     "vectors.safetensors",
-    {"": _safetensors, ".words.txt": _words},
-    r"\.safetensors$",
+    {"": _safetensors, WORDS_ENDING: _words},
+    names=r"\.safetensors$",
     extra="safetensors",
+    recognises=partial(_recognises, as_npy=False),
+    recognises_side_file=_is_word_list,
 )

@@ -1,0 +1,145 @@
+"""A model's tokeniser, rebuilt from the parts of Hugging Face's `tokenizers`.
+
+Ours splits a text and then normalises each token. Theirs normalises the whole text first.
+"""
+
+from typing import Any
+
+from distembed.model.model import Model
+from distembed.tokens.tokeniser import Tokeniser
+
+UNKNOWN = "[UNK]"
+_INVISIBLE = r"[\x{AD}\x{200C}\x{200D}\x{2060}]"
+_SPACES = r"\s\x{0}\x{1C}-\x{1F}\x{FEFF}"
+_WORD = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
+_PART = r"[\p{L}\p{N}\p{M}_]"
+_IDENTIFIER = (
+    rf"_*[\p{{L}}\p{{N}}]{_PART}*"
+    rf"(?:(?:\.|::|-(?=[0-9])|(?<=[0-9])-)[\p{{L}}\p{{N}}_]{_PART}*)*"
+    rf"(?:(?:\+\+|#)(?!{_PART}))?"
+)
+_TOKEN_PATTERNS = {"words": _WORD, "identifiers": _IDENTIFIER, "whitespace": rf"[^{_SPACES}]+"}
+_IN_WORD = r"[\p{L}\p{N}\p{M}]"
+_START = "⟦"
+_END = "⟧"
+
+
+def static_tokeniser(model: Model) -> tuple[Any, list[str]]:
+    """Return the tokeniser, and the model's word for each of its ids but the last, unknown one."""
+    if model._phrase_stages or model._tokeniser.split == "vocabulary":
+        return _by_vocabulary(model)
+    return _by_pattern(model)
+
+
+def _by_pattern(model: Model) -> tuple[Any, list[str]]:
+    """Split the text with a pattern, and look up each token."""
+    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+    words = [word for word in model.words if word != UNKNOWN]
+    ids = {word: number for number, word in enumerate([*words, UNKNOWN])}
+    theirs = Tokenizer(models.WordLevel(ids, UNKNOWN))
+    theirs.normalizer = normalizers.Sequence(_normalising_steps(model._tokeniser))
+    pattern = Regex(_TOKEN_PATTERNS[model._tokeniser.split])
+    theirs.pre_tokenizer = pre_tokenizers.Split(pattern, "removed", invert=True)
+    return theirs, words
+
+
+def _by_vocabulary(model: Model) -> tuple[Any, list[str]]:
+    """Find the longest tokens that the model has, such as "new york" or "C++".
+
+    No pattern can tell where those end. A Unigram model covers a text with the pieces that it
+    knows, and brackets around every word keep it from finding "cat" in "category". "Added tokens"
+    would be simpler, but model2vec takes minutes to load 200,000 of them.
+    """
+    from tokenizers import Tokenizer, models, normalizers
+
+    ours = model._tokeniser
+    normaliser = normalizers.Sequence([*_normalising_steps(ours), *_bracketing_steps(ours)])
+    # Text is split at spaces, so a word that has one is never found.
+    words = [word for word in model.words if word.split() == [word]]
+    # Of the words that come to one piece, such as "Rome" and "rome", the normal one takes it.
+    words.sort(key=lambda word: ours.normalise(word) != word)
+    spellings = {word: word for word in words} | _capitalised_forms(model) | _spaced_phrases(model)
+    word_of: dict[str, str] = {}
+    for spelling, word in spellings.items():
+        if piece := normaliser.normalize_str(spelling):
+            word_of.setdefault(piece, word)
+
+    # Every piece has a cost, so fewer win. Of two phrases that overlap, the better costs less.
+    scores = {"_".join(parts): n for phrases, _ in model._phrases for parts, n in phrases.items()}
+    pieces = [
+        (piece, -1 - 1 / (2 + max(0, scores.get(word, 0)))) for piece, word in word_of.items()
+    ]
+    theirs = Tokenizer(models.Unigram([*pieces, (UNKNOWN, -2.0)], unk_id=len(pieces)))
+    theirs.normalizer = normaliser
+    return theirs, list(word_of.values())
+
+
+def _normalising_steps(ours: Tokeniser) -> list[Any]:
+    """Follow `Tokeniser.normalise`, step by step."""
+    from tokenizers import Regex
+    from tokenizers.normalizers import NFC, Lowercase, Replace
+
+    steps: list[Any] = []
+    if ours.split != "whitespace":
+        steps.append(Replace(Regex(_INVISIBLE), ""))
+    steps += [NFC(), Replace("\u2019", "'")]
+    if ours.keep_case:
+        return steps
+    if ours.has_dotless_i:
+        steps.append(Replace("I", "ı"))
+    steps += [Replace(Regex(_final_sigma(ours)), "ς"), Lowercase()]
+    if ours.language is not None:
+        steps.append(Replace("i\u0307", "i"))
+    return [*steps, NFC()]
+
+
+def _bracketing_steps(ours: Tokeniser) -> list[Any]:
+    """Turn "new,  york" into "⟦new⟧ ⟦york⟧"."""
+    from tokenizers import Regex
+    from tokenizers.normalizers import Replace
+
+    gap = r"[^\p{L}\p{N}\p{M}]+" if ours.split == "words" else rf"[{_SPACES}]+"
+    inside = "[^ ]" if ours.split == "whitespace" else _IN_WORD
+    replacements = [(gap, " ")]
+    if ours.split != "whitespace":
+        # A combining mark that follows no letter belongs to no word.
+        replacements.insert(0, (rf"(?<!{_IN_WORD})\p{{M}}+", ""))
+    if ours.split == "vocabulary":
+        # Signs, such as a full stop, are a token only where they stand alone.
+        replacements.append((r"(?<![^ ])(?=[^ \p{L}\p{N}]+(?![^ ]))", _START))
+    replacements.append((rf"(?<!{inside})(?={inside})", _START))
+    replacements.append((rf"(?<={inside})(?!{inside})", _END))
+    return [Replace(Regex(pattern), text) for pattern, text in replacements]
+
+
+def _final_sigma(ours: Tokeniser) -> str:
+    """Match a Σ that ends a word. Python lowers it to ς, and `Lowercase` always to σ."""
+    # Unicode looks past full stops and apostrophes, but in most tokenisers they end the token.
+    passed = r"\p{Case_Ignorable}" if ours.split == "whitespace" else r"[\p{Mn}\p{Me}\p{Lm}]"
+    after_letter = rf"(?:(?<=\p{{Cased}})|(?<=\p{{Cased}}{passed}))"
+    return rf"{after_letter}Σ(?!{passed}*\p{{Cased}})"
+
+
+def _capitalised_forms(model: Model) -> dict[str, str]:
+    """A model that keeps case still finds "The" as "the", if it lacks the first."""
+    if model._tokeniser.split != "vocabulary" or not model._tokeniser.keep_case:
+        return {}
+    return {
+        form: word
+        for word in model.words
+        for form in (word.capitalize(), word.upper())
+        if word.split() == [word]
+        and form not in model._rows
+        and model._tokeniser.lower(form) == word
+    }
+
+
+def _spaced_phrases(model: Model) -> dict[str, str]:
+    """Return the model's phrases, each under its spelling in a text."""
+    spaced: dict[str, str] = {}
+    for phrases, _ in model._phrases:
+        for parts in phrases:
+            # A part may be a phrase of an earlier round.
+            spaced["_".join(parts)] = " ".join(spaced.get(part, part) for part in parts)
+    return {spelling: phrase for phrase, spelling in spaced.items() if phrase in model._rows}
