@@ -18,9 +18,13 @@ def export(
         str | None,
         typer.Option(help=f"One of {', '.join(EXPORTS)}; by default as OUT's name says."),
     ] = None,
+    language: Annotated[
+        str | None,
+        typer.Option(help="For spaCy: the pipeline's language; by default that of the words."),
+    ] = None,
 ) -> None:
     """Write the vectors in another tool's format."""
     opened = distembed.load(model)
-    opened.export(out, format)
+    opened.export(out, format, language=language)
     format = export_format(os.path.basename(out.rstrip("/")), format)
     say(f"Wrote {len(opened):,} vectors as {format}.")

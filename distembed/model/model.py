@@ -272,7 +272,9 @@ class Model(WordQueries):
             save_stages(self._stages.values(), unreleased(self._manifest), root)
         return load(path, tokeniser=self._tokeniser_function, storage_options=storage_options)
 
-    def export(self, path: PathLike, format: str | None = None) -> None:
+    def export(
+        self, path: PathLike, format: str | None = None, *, language: str | None = None
+    ) -> None:
         """Write the vectors for another tool.
 
         Parameters
@@ -281,9 +283,11 @@ class Model(WordQueries):
             The file or folder. Its name chooses the compression, and by default the format.
         format
             As for `distembed export`, such as "word2vec", "fasttext", "model2vec" or "spacy".
+        language
+            For "spacy": the pipeline's language, such as "de". By default that of the words.
         """
         target = Location.of(path, self._root.storage_options)
-        EXPORTS[export_format(target.name, format)].write(self, target)
+        EXPORTS[export_format(target.name, format)].write(self, target, language)
 
     @cached_property
     def _pooler(self) -> Pooler:
