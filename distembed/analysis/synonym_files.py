@@ -1,19 +1,24 @@
-"""A thesaurus of mutual neighbours, for a search engine or a spreadsheet."""
+"""A thesaurus for a search engine or a spreadsheet, in which only well-founded pairs are active.
+
+Neighbours are words that are used alike, and opposites are among the nearest of them. So a pair
+is active only if something besides the vectors says that its words mean the same.
+"""
 
 from __future__ import annotations
 
-import csv
-import io
-import re
+import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from distembed.analysis.analysers import survives_analysis
+from distembed.analysis.synonym_formats import Synonym, Thesaurus, thesaurus_format, thesaurus_text
+from distembed.analysis.word_forms import WordPair, forms_of_one_word
 from distembed.config import FileOptions, ThesaurusOptions, refuse_unknown
 from distembed.errors import InputError
-from distembed.exchange.export_files import spreadsheet_text
+from distembed.exchange.export_files import compressing, origin_of
 from distembed.guidance.knowledge import Knowledge, known_pairs
 from distembed.model.best_rows import best_rows
 from distembed.model.model import Model, as_model
@@ -21,8 +26,9 @@ from distembed.model.neighbours import unit
 from distembed.readers.relations import Entry, Lists, read_entries
 from distembed.store.location import Location, PathLike
 
-# Each word's synonyms, with their cosines where the model has both.
-Thesaurus = Mapping[str, Mapping[str, float | None]]
+logger = logging.getLogger(__name__)
+# Two of a model's rows, the lower first.
+RowPair = tuple[int, int]
 
 
 def thesaurus(
@@ -37,115 +43,143 @@ def thesaurus(
     storage_options: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Write the words that are among each other's nearest, as Solr's synonyms or as CSV.
+    """Write synonyms for Solr or Elasticsearch, or as a table.
+
+    Words that are among each other's nearest are active if they are inflections or spellings of
+    one word, or synonyms in WordNet or in the lists that guided the model. The other neighbours
+    are written as candidates, which a search engine ignores.
 
     Parameters
     ----------
     allow, deny
-        Lists as for `guide`. Allowed pairs are always written, and denied pairs and lone words
-        never. If lone words are allowed, only those get synonyms from the model.
-    antonyms, wordnet
+        Lists as for `guide`. Allowed pairs are active, and denied pairs and lone words are never
+        written. If lone words are allowed, only those get synonyms from the model.
+    antonyms
         Pairs to leave out, besides those that guided the model.
+    wordnet
+        The folder of WordNet's database, for its synonyms and its antonyms.
     **options
         `format`, `threshold`, `top` and `max_words`, as for `distembed thesaurus`.
 
     Returns
     -------
     dict
-        The `output`, its `format`, its `words` and `pairs`, and the pairs that were `left_out`.
+        The `output` and its `format`; the `words` and `pairs` that are active; the pairs that are
+        `candidates`; and the antonyms that were `left_out`.
     """
     refuse_unknown(options, ThesaurusOptions.names())
-    chosen, model = ThesaurusOptions.pick(options), as_model(model, storage_options)
-    place, encoding = Location.of(output, storage_options), FileOptions(encoding=encoding).encoding
+    chosen = ThesaurusOptions.pick(options)
+    model = as_model(model, storage_options)
+    place = Location.of(output, storage_options)
     if place.children():
         raise InputError(f"{place} is a folder. Give -o the name of a file.")
-    allowed, denied = (read_entries(own, encoding, storage_options) for own in (allow, deny))
-    opposed = Knowledge.read((), antonyms, wordnet, encoding, storage_options).antonyms
-    barred = {*known_pairs(model, opposed)[0], *_guiding_antonyms(model)}
+    format = chosen.format or thesaurus_format(place.name)
+    encoding = FileOptions(encoding=encoding).encoding
+    allowed = read_entries(allow, encoding, storage_options)
+    denied = read_entries(deny, encoding, storage_options)
+    knowledge = Knowledge.read((), antonyms, wordnet, encoding, storage_options)
+
     near = _mutual_pairs(model, chosen, _lone(allowed))
-    pairs = [(model.words[a], model.words[b]) for a, b in near if (a, b) not in barred]
-    found = _entries(model, pairs + [pair for entry in allowed for pair in entry.pairs()], denied)
-    format = chosen.format or ("csv" if place.name.lower().endswith(".csv") else "solr")
-    with place.writer() as file:
-        file.writelines(line.encode(errors="replace") for line in _WRITERS[format](found))
-    count = sum(map(len, found.values())) // 2
+    opposites = {*known_pairs(model, knowledge.antonyms)[0], *_guiding_pairs(model, "antonyms")}
+    neighbours = [pair for pair in near if pair not in opposites]
+    is_active = _judged(model, neighbours, knowledge)
+    is_active.update(dict.fromkeys(_allowed_pairs(allowed), True))
+    found = _entries(model, is_active, denied)
+
+    with place.writer() as file, compressing(file, place.name) as packed:
+        packed.write(thesaurus_text(found, format, origin_of(model)).encode(errors="replace"))
+    active = [sum(synonym.is_active for synonym in synonyms) for synonyms in found.values()]
     return {
         "output": str(place),
         "format": format,
-        "words": len(found),
-        "pairs": count,
-        "left_out": len(near) - len(pairs),
+        "words": sum(count > 0 for count in active),
+        "pairs": sum(active) // 2,
+        "candidates": (sum(map(len, found.values())) - sum(active)) // 2,
+        "left_out": len(near) - len(neighbours),
     }
+
+
+def _judged(model: Model, neighbours: list[RowPair], knowledge: Knowledge) -> dict[WordPair, bool]:
+    """Say of each pair of neighbours whether there is evidence that they mean the same."""
+    # A lighter pair holds only in a rarer sense, as "billion" and "trillion" do for "very many".
+    weights = known_pairs(model, knowledge.synonyms)[0]
+    listed = {pair for pair, weight in weights.items() if weight >= 1}
+    listed.update(_guiding_pairs(model, "synonyms"))
+    words = {pair: (model.words[pair[0]], model.words[pair[1]]) for pair in neighbours}
+    forms = forms_of_one_word(words.values())
+    return {words[pair]: pair in listed or words[pair] in forms for pair in neighbours}
 
 
 def _lone(entries: list[Entry]) -> list[str]:
     return [entry.words[0] for entry in entries if len(entry.words + entry.others) == 1]
 
 
-def _guiding_antonyms(model: Model) -> list[tuple[int, int]]:
+def _allowed_pairs(entries: list[Entry]) -> list[WordPair]:
+    pairs = [pair for entry in entries for pair in entry.pairs()]
+    lost = sorted({word for pair in pairs for word in pair if not survives_analysis(word)})
+    if lost:
+        logger.warning(
+            "%d allowed words, such as %r, are left out: Lucene keeps nothing of them, and would "
+            "refuse the file.",
+            len(lost),
+            lost[0],
+        )
+    return pairs
+
+
+def _guiding_pairs(model: Model, kind: str) -> list[RowPair]:
+    """Return the "synonyms" or the "antonyms" that last guided a model."""
     stages = [model._stages[name] for name in ("guidance", "vectors") if name in model._stages]
-    listed = [own.read("antonyms") for own in stages if (own.location / "antonyms").children()]
+    listed = [stage.read(kind) for stage in stages if (stage.location / kind).children()]
     return [(first, second) for rows in listed for first, second in rows.tolist()]
 
 
-def _mutual_pairs(
-    model: Model, options: ThesaurusOptions, only: list[str]
-) -> list[tuple[int, int]]:
-    """Numbers are near each other, unless they are ids, and a search engine drops bare signs."""
-    letters = r"[^\W_]" if model._tokeniser.split == "whitespace" else r"[^\W\d_]"
-    wanted = {row for row in map(model.index, only) if row is not None}
+def _mutual_pairs(model: Model, options: ThesaurusOptions, only: list[str]) -> list[RowPair]:
+    """Return the words that are among each other's nearest. A zero vector is near to none."""
+    # Numbers are all near each other, and are only of interest where they are ids.
+    is_content = str.isalnum if model._tokeniser.split == "whitespace" else str.isalpha
     frequent = model.words[: options.max_words or None]
-    rows = sorted({*wanted, *(at for at, word in enumerate(frequent) if re.search(letters, word))})
+    wanted = {row for row in map(model.index, only) if row is not None}
+    rows = sorted(wanted | {row for row, word in enumerate(frequent) if any(map(is_content, word))})
+    if not rows:
+        return []
     units = unit(model.vectors[rows])
     nearest = [
-        {other for other, cosine in own if cosine >= options.threshold}
-        for own in (best_rows(units, [units], options.top + 1) if rows else ())
+        {other for other, cosine in hits if cosine >= options.threshold}
+        for hits in best_rows(units, [units], options.top + 1)
     ]
     pairs = [
-        (rows[a], rows[b])
-        for a, own in enumerate(nearest)
-        for b in sorted(own)
-        if a < b and a in nearest[b]
+        (rows[first], rows[second])
+        for first, others in enumerate(nearest)
+        for second in sorted(others)
+        if first < second and first in nearest[second]
     ]
     return [pair for pair in pairs if not only or wanted.intersection(pair)]
 
 
-def _entries(model: Model, pairs: list[tuple[str, str]], denied: list[Entry]) -> Thesaurus:
+def _entries(model: Model, is_active: Mapping[WordPair, bool], denied: list[Entry]) -> Thesaurus:
+    """List each pair under both its words, spelled as a search engine meets them."""
+
     def spelled(word: str) -> str:
         word = word if word in model._rows else model._spelling(word)
         return " ".join((word.replace("_", " ") if model._phrase_stages else word).split())
 
-    words = set(map(spelled, _lone(denied)))
-    barred = {frozenset(map(spelled, pair)) for entry in denied for pair in entry.pairs()}
-    found: dict[str, dict[str, float | None]] = defaultdict(dict)
-    for pair in pairs:
+    denied_words = set(map(spelled, _lone(denied)))
+    denied_pairs = {frozenset(map(spelled, pair)) for entry in denied for pair in entry.pairs()}
+    found: dict[str, dict[str, Synonym]] = defaultdict(dict)
+    # Where a pair comes twice, in two spellings, the active one comes last and stays.
+    for pair in sorted(is_active, key=is_active.__getitem__):
         first, second = map(spelled, pair)
-        if first != second and not words & {first, second} and {first, second} not in barred:
-            known = all(word in model for word in pair)
-            cosine = float(np.dot(*(unit(model[word]) for word in pair))) if known else None
-            found[first][second] = found[second][first] = cosine
+        if first == second or denied_words & {first, second} or {first, second} in denied_pairs:
+            continue
+        if not (survives_analysis(first) and survives_analysis(second)):
+            continue
+        cosine = None
+        if all(word in model for word in pair):
+            cosine = float(np.dot(unit(model[pair[0]]), unit(model[pair[1]])))
+        found[first][second] = Synonym(second, cosine, is_active[pair])
+        found[second][first] = Synonym(first, cosine, is_active[pair])
     return {
-        word: dict(sorted(found[word].items(), key=lambda own: -(own[1] or 1)))
+        word: sorted(found[word].values(), key=lambda synonym: -(synonym.cosine or 1))
         for word in sorted(found)
     }
-
-
-def _solr(found: Thesaurus) -> Iterator[str]:
-    """Explicit mappings keep a word's synonyms from becoming each other's."""
-    for word, synonyms in found.items():
-        escaped = [re.sub(r"[\\,=]|^#", r"\\\g<0>", own) for own in (word, *synonyms)]
-        yield f"{escaped[0]} => {', '.join(escaped)}\n"
-
-
-def _csv(found: Thesaurus) -> Iterator[str]:
-    rows = csv.writer(content := io.StringIO())
-    rows.writerow(["word", "synonym", "cosine"])
-    for word, synonyms in found.items():
-        for other, cosine in synonyms.items():
-            rows.writerow(
-                [*map(spreadsheet_text, (word, other)), "" if cosine is None else f"{cosine:.4f}"]
-            )
-    yield content.getvalue()
-
-
-_WRITERS = {"solr": _solr, "csv": _csv}

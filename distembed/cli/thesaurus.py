@@ -30,11 +30,14 @@ def thesaurus(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Write mutual neighbours as synonyms for Solr or Elasticsearch, or as CSV."""
+    """Write synonyms for Solr or Elasticsearch, or as CSV, with candidates to review."""
     options |= {"allow": allow or (), "deny": deny or (), "antonyms": antonyms or ()}
     result = distembed.thesaurus(model, output, wordnet=wordnet, encoding=encoding, **options)
     if json:
         print_json(result)
     else:
-        form = "{output}: {words:,} words in {pairs:,} pairs; {left_out:,} antonyms left out"
+        form = (
+            "{output}: {words:,} words in {pairs:,} active pairs; {candidates:,} candidates to "
+            "review; {left_out:,} antonyms left out"
+        )
         print(printable(form.format(**result)))

@@ -172,10 +172,14 @@ class ImportOptions(Options):
 
 @dataclass(frozen=True)
 class ThesaurusOptions(Options):
-    """Which neighbours count as synonyms."""
+    """Which words count as neighbours, and how they are written."""
 
     format: str | None = option(
-        None, "Main", "By default csv for a name that ends so.", kind=str, choices=("solr", "csv")
+        None,
+        "Main",
+        "By default as the name says, or else solr.",
+        kind=str,
+        choices=("solr", "csv", "tsv"),
     )
     threshold: float = option(0.75, "Main", "The least cosine.", low=-1, high=1)
     top: int = option(5, "Main", "Each must be among this many nearest to the other.", low=1)

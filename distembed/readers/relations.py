@@ -9,11 +9,16 @@ from typing import Any, NamedTuple
 
 from distembed.errors import InputError
 from distembed.readers.text_files import read_lines
+from distembed.readers.vector_tables import from_cell
 from distembed.store.location import Location, PathLike
 
 # Files, or the groups themselves.
 Lists = PathLike | Iterable[PathLike | Iterable[Any]]
 Line = tuple[int, str]
+# The table that `thesaurus` writes, and the two values of its last column.
+THESAURUS_COLUMNS = ("word", "synonym", "cosine", "status")
+ACTIVE = "active"
+CANDIDATE = "candidate"
 _TITLES = (
     re.compile(r"(word|term|synonym|antonym)s?[ _]?\w?", re.I),
     re.compile("weight|score|cosine", re.I),
@@ -60,6 +65,10 @@ def _read(location: Location, encoding: str | None) -> Iterator[Entry]:
     ]
     if not lines:
         raise InputError(f"{location} lists no words. Write a pair or a group on each line.")
+    for delimiter in ",;\t":
+        if lines[0][1] == delimiter.join(THESAURUS_COLUMNS):
+            yield from _active_rows(location, encoding, delimiter)
+            return
     marks = {"\t": "\t", ";": ";", ",": ",|=>", "|": r"\|"}
     uses = {
         own: sum(bool(re.search(mark, line)) for _, line in lines) for own, mark in marks.items()
@@ -82,6 +91,20 @@ def _read(location: Location, encoding: str | None) -> Iterator[Entry]:
         fields = [fields[at] for at in columns if at < len(fields)] if columns else fields
         if any(fields):
             yield _entry([*filter(None, fields)], where)
+
+
+def _active_rows(location: Location, encoding: str | None, delimiter: str) -> Iterator[Entry]:
+    """Read a thesaurus of ours as a list. Nobody has vouched for its candidates."""
+    try:
+        rows = list(csv.reader(read_lines(location, encoding), delimiter=delimiter))
+    except csv.Error:
+        raise InputError(f"A field is too long in {location}. Check the file.") from None
+    for row in rows:
+        if tuple(row) == THESAURUS_COLUMNS or CANDIDATE in (cell.strip() for cell in row[3:4]):
+            continue
+        words = tuple(from_cell(cell.strip()) for cell in row[:2] if cell.strip())
+        if words:
+            yield Entry(words)
 
 
 def _below_header(lines: list[Line], delimiter: str) -> tuple[list[int], list[Line]]:

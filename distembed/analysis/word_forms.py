@@ -1,0 +1,149 @@
+"""Which of a model's neighbours are two forms of one word: inflections, or spelling variants.
+
+A shared stem is not enough, since stemmers also join "employer" with "employed" and "hermano"
+with "hermana". So the two words must also differ in nothing but an inflection's ending.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import Stemmer
+
+WordPair = tuple[str, str]
+
+# Shorter words differ by one letter for any reason, as "is" and "i" do.
+_SHORTEST_BASE = 3
+_LONGEST_ADDED_ENDING = 3
+# An added vowel often makes a woman's title or name of a man's: señora, Louise, Иванова.
+_MAY_BE_FEMININE = re.compile(r"([aeiouyаеиоуыэюяіαηة]|as)$")
+# A handful of neighbours fit some language's stemmer by chance.
+_LEAST_LEAD_OVER_ENGLISH = 3
+# Snowball's second algorithms for languages that it already has.
+_ALTERNATIVE_STEMMERS = ("porter", "dutch_porter", "earlymodernenglish")
+
+
+@dataclass(frozen=True)
+class _Grammar:
+    """What is known of a language, besides its stemmer.
+
+    Attributes
+    ----------
+    paradigms
+        Sets of endings that one word can take.
+    respellings
+        Patterns with their replacements, which lead a word's variants to one spelling.
+    """
+
+    paradigms: tuple[tuple[str, ...], ...] = ()
+    respellings: tuple[tuple[str, str], ...] = ()
+
+
+_ENGLISH = _Grammar(
+    paradigms=(
+        ("", "s", "es", "ed", "ing"),
+        ("e", "es", "ed", "ing"),
+        ("y", "ies", "ied", "ying"),
+        *((letter, f"{letter}s", f"{letter * 2}ed", f"{letter * 2}ing") for letter in "bdglmnprt"),
+    ),
+    respellings=(
+        (r"(?<=..)our", "or"),
+        (r"(?<=...[iy])s(?=(e[drs]?|ers|ing|ations?|ational)$)", "z"),
+        (r"(?<=..[bt])re(?=s?$)", "er"),
+        (r"(?<=....)ll(?=(ed|ing|ers?|ors?)$)", "l"),
+        (r"(?<=.)[ao]e(?=...)", "e"),
+        (r"(?<=..f)ence(?=s?$)", "ense"),
+        (r"(?<=...)logue(?=s?$)", "log"),
+        (r"dgement", "dgment"),
+        (r"sulph", "sulf"),
+    ),
+)
+# A bare "e" and "er" are left out: they also make women's names, and people of places.
+_GERMAN = _Grammar(
+    paradigms=(
+        ("", "s", "es", "en"),
+        ("e", "em", "en", "ens", "er", "es"),
+        ("el", "eln"),
+        ("er", "ern"),
+    ),
+    respellings=(
+        (r"ß", "ss"),
+        (r"th", "t"),
+        (r"c(?=[aoultr])", "k"),
+        (r"c(?=[ei])", "z"),
+        (r"(?<=...)ier(?=(en|t|te|ten)$)", "ir"),
+        (r"^ae", "ä"),
+        (r"^oe", "ö"),
+        (r"^ue", "ü"),
+    ),
+)
+_GRAMMARS = {"english": _ENGLISH, "german": _GERMAN}
+
+
+def forms_of_one_word(neighbours: Iterable[WordPair]) -> set[WordPair]:
+    """Return the pairs of neighbours that are inflections or spellings of one word.
+
+    The language is the one whose stemmer joins most of the neighbours.
+    """
+    pairs = [pair for pair in neighbours if all(map(_is_all_letters, pair))]
+    english = _forms_in("english", pairs)
+    languages = [name for name in Stemmer.algorithms() if name not in _ALTERNATIVE_STEMMERS]
+    likeliest = max(languages, key=lambda name: (_count_joined(name, pairs), name in _GRAMMARS))
+    found = _forms_in(likeliest, pairs)
+    if len(found) < len(english) + _LEAST_LEAD_OVER_ENGLISH:
+        return english
+    return found
+
+
+def _is_all_letters(word: str) -> bool:
+    """Ids that look alike, as sku-101 and sku-101s do, are still different things."""
+    return all(unicodedata.category(character)[0] in "LM" for character in word)
+
+
+def _count_joined(language: str, pairs: Collection[WordPair]) -> int:
+    stem = Stemmer.Stemmer(language).stemWord
+    return sum(stem(first.lower()) == stem(second.lower()) for first, second in pairs)
+
+
+def _forms_in(language: str, pairs: Collection[WordPair]) -> set[WordPair]:
+    stem = Stemmer.Stemmer(language).stemWord
+    grammar = _GRAMMARS.get(language, _Grammar())
+    found = set()
+    for pair in pairs:
+        # Capitals mark names, such as Robert and Roberts. German gives them to every noun.
+        if language != "german" and any(word != word.lower() for word in pair):
+            continue
+        first, second = (word.lower() for word in pair)
+        respelled = [_respelled(word, grammar) for word in (first, second)]
+        is_variant = respelled[0] == respelled[1] and len(respelled[0]) >= _SHORTEST_BASE
+        same_stem = stem(first) == stem(second)
+        if is_variant or (same_stem and _differ_by_inflection(first, second, grammar)):
+            found.add(pair)
+    return found
+
+
+def _respelled(word: str, grammar: _Grammar) -> str:
+    for pattern, replacement in grammar.respellings:
+        word = re.sub(pattern, replacement, word)
+    return word
+
+
+def _differ_by_inflection(first: str, second: str, grammar: _Grammar) -> bool:
+    if grammar.paradigms:
+        return any(
+            _bases(first, endings) & _bases(second, endings) for endings in grammar.paradigms
+        )
+    # Without a list of endings, trust only a short one that is added to the whole word.
+    base, longer = sorted((first, second), key=len)
+    if len(base) < _SHORTEST_BASE or not longer.startswith(base):
+        return False
+    ending = longer.removeprefix(base)
+    return len(ending) <= _LONGEST_ADDED_ENDING and not _MAY_BE_FEMININE.search(ending)
+
+
+def _bases(word: str, endings: Iterable[str]) -> set[str]:
+    """Return what is left of a word without each of these endings that it has."""
+    if len(word) < _SHORTEST_BASE:
+        return set()
+    return {word.removesuffix(ending) for ending in endings if word.endswith(ending)}
