@@ -30,7 +30,7 @@ spec:
           terminationGracePeriodSeconds: 120
           containers:
             - name: rebuild
-              image: distembed:0.2.0
+              image: distembed:0.3.0.dev0
               args: [distembed, rebuild, /etc/distembed/rebuild.toml, --json-logs, --workers=4]
               envFrom:
                 - secretRef: {name: distembed-s3}

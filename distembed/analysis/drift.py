@@ -89,7 +89,7 @@ class _Words(NamedTuple):
         return cls(words, rows, unit(model._stored_vectors.read(0, most)))
 
     def neighbours(self, word: str) -> list[str]:
-        row, lengths = self.rows[word], self.units.any(axis=1)
+        row, lengths = self.rows[word], np.ravel(self.units.any(axis=1))
         found = nearest(self.units, lengths, self.units[row], NEIGHBOURS, [row])
         return [self.words[other] for other, _ in found]
 

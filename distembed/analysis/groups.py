@@ -18,6 +18,7 @@ from distembed.analysis.kmeans import (
 )
 from distembed.config import ClusterOptions, PoolingOptions, Workers, refuse_unknown
 from distembed.errors import InputError
+from distembed.exchange.export_files import origin_of
 from distembed.model.model import Model, as_model
 from distembed.model.poolings.hybrid import DEFAULT_WIDTH
 from distembed.runtime.budget import BYTES_PER_WORD, DASK_ML_BYTES, MB, Need
@@ -26,10 +27,11 @@ from distembed.runtime.graphs import tasks
 from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.work import Work
 from distembed.sentences.corpus_vectors import pooler_bytes
-from distembed.sentences.embedded_files import EmbeddedFile
+from distembed.sentences.embedded_files import EmbeddedFile, parquet_columns
 from distembed.sentences.output_files import CHUNK_ROWS, labels_of, parquet_writer
 from distembed.sentences.provenance import checked_pooling
 from distembed.store.location import Location, PathLike
+from distembed.store.outputs import require_safe_output
 
 _SAMPLED_CHUNKS, _SAMPLE_ROWS = 64, 10_000
 _CHUNKS_HELD = 256  # Their groups take 32 MB on the client.
@@ -70,7 +72,8 @@ def cluster(
     model = as_model(model, storage_options)
     source = None if embedded is None else Location.of(embedded, storage_options)
     target = None if output is None else Location.of(output, storage_options)
-    _require_usable(source, target)
+    if target:
+        _require_usable(source, target)
     sentences = None if source is None else EmbeddedFile.open(source)
     if sentences:
         pooling = _pooling_of(sentences, model)
@@ -90,7 +93,7 @@ def cluster(
         bar = StageProgress("cluster", stack.enter_context(progress_bars(progress)))
         work = Work(engine, bar, need, stored_at)
         centres = _centres(work, readers, chosen)
-        append = target and stack.enter_context(_writer(target, source is None))
+        append = target and stack.enter_context(_writer(target, model, source is None))
         best: dict[int, tuple[float, int]] = {}
         sizes, first = np.zeros(len(centres), np.int64), 0
         for groups, closeness in _assigned(work, centres, readers):
@@ -118,12 +121,15 @@ def cluster(
     ]
 
 
-def _require_usable(source: Location | None, target: Location | None) -> None:
-    taken = (source, labels_of(source)) if source else ()
-    if target and (
-        not target.name.lower().endswith(".parquet") or target in taken or target.children()
-    ):
-        raise InputError(f"Groups cannot go to {target}. Give -o a new name that ends in .parquet.")
+def is_groups_file(place: Location) -> bool:
+    return parquet_columns(place) in (["word", "group"], ["row", "group"])
+
+
+def _require_usable(source: Location | None, target: Location) -> None:
+    inputs = (source, labels_of(source)) if source else ()
+    require_safe_output(target, "a table of groups", is_groups_file, inputs)
+    if not target.name.lower().endswith(".parquet"):
+        raise InputError(f"Groups cannot go to {target}. Give -o a name that ends in .parquet.")
 
 
 def _pooling_of(sentences: EmbeddedFile, model: Model) -> PoolingOptions:
@@ -172,7 +178,11 @@ def _assign(centres: np.ndarray, read: Reader) -> tuple[np.ndarray, np.ndarray]:
 
 
 @contextmanager
-def _writer(target: Location, words: bool) -> Iterator[Any]:
+def _writer(target: Location, model: Model, words: bool) -> Iterator[Any]:
     key = {"word": "string"} if words else {"row": "int64"}
-    with target.writer() as file, parquet_writer(file, key | {"group": "int32"}, {}) as append:
+    columns = key | {"group": "int32"}
+    with (
+        target.writer() as file,
+        parquet_writer(file, columns, origin_of(model), "distembed") as append,
+    ):
         yield append

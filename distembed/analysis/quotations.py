@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from distembed.model.model import Model
+from distembed.store.chunks import replaced
 from distembed.tokens.phrase_lists import PHRASE_STAGES
 
 _REACH, _MOST_CHUNKS, _MOST_SEEN = 8, 16, 2000
@@ -17,6 +18,8 @@ def quotations(
     texts = (model._stages.get(name) for name in (*PHRASE_STAGES[::-1], "corpus"))
     if not (text := next((own for own in texts if own and "chunks" in own.record), None)):
         return None
+    if not text.location.children():
+        raise replaced(text.root)
     from distembed.tokens.spellings import Spellings
     from distembed.tokens.stream import chunks_of
 

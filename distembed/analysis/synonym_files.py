@@ -14,10 +14,15 @@ from typing import Any
 import numpy as np
 
 from distembed.analysis.analysers import survives_analysis
-from distembed.analysis.synonym_formats import Synonym, Thesaurus, thesaurus_format, thesaurus_text
+from distembed.analysis.synonym_formats import (
+    Synonym,
+    Thesaurus,
+    is_thesaurus,
+    thesaurus_format,
+    thesaurus_text,
+)
 from distembed.analysis.word_forms import WordPair, forms_of_one_word
 from distembed.config import FileOptions, ThesaurusOptions, refuse_unknown
-from distembed.errors import InputError
 from distembed.exchange.export_files import compressing, origin_of
 from distembed.guidance.knowledge import Knowledge, known_pairs
 from distembed.model.best_rows import best_rows
@@ -25,6 +30,7 @@ from distembed.model.model import Model, as_model
 from distembed.model.neighbours import unit
 from distembed.readers.relations import Entry, Lists, read_entries
 from distembed.store.location import Location, PathLike
+from distembed.store.outputs import require_safe_output
 
 logger = logging.getLogger(__name__)
 # Two of a model's rows, the lower first.
@@ -71,8 +77,7 @@ def thesaurus(
     chosen = ThesaurusOptions.pick(options)
     model = as_model(model, storage_options)
     place = Location.of(output, storage_options)
-    if place.children():
-        raise InputError(f"{place} is a folder. Give -o the name of a file.")
+    require_safe_output(place, "a thesaurus", is_thesaurus, [allow, deny, antonyms, wordnet])
     format = chosen.format or thesaurus_format(place.name)
     encoding = FileOptions(encoding=encoding).encoding
     allowed = read_entries(allow, encoding, storage_options)

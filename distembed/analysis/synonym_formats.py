@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from distembed.config.extensions import bare_name, promised_ending
 from distembed.errors import InputError
-from distembed.exchange.signatures import first_lines
 from distembed.readers.relations import ACTIVE, CANDIDATE, THESAURUS_COLUMNS
+from distembed.readers.signatures import first_lines
 from distembed.readers.vector_tables import as_cell
 from distembed.store.location import Location
 

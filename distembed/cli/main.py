@@ -114,6 +114,8 @@ def main() -> None:
     reuse_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A word that the locale lacks is escaped.
         sys.stdout.reconfigure(errors="backslashreplace")
+        if sys.platform == "win32" and not sys.stdout.isatty():  # It would take the code page.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A scheduler stops a job with SIGTERM. Like Ctrl-C, it should release the lock.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     status = run(sys.argv[1:])

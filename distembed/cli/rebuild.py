@@ -14,7 +14,10 @@ from distembed.config import Resources
 def rebuild(
     config: Annotated[str, typer.Argument(metavar="CONFIG.toml", help="What to build, and where.")],
     force: Annotated[
-        bool, typer.Option("--force", help="Publish despite gates, a rollback or no change.")
+        bool,
+        typer.Option(
+            "--force", help="Read all files again, and publish despite gates or a rollback."
+        ),
     ] = False,
     json_logs: Annotated[
         bool, typer.Option("--json-logs", help="Log a JSON object on each line of stderr.")

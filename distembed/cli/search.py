@@ -11,6 +11,7 @@ from distembed.config import PoolingOptions
 from distembed.errors import InputError
 from distembed.sentences.run_files import RUN_FORMATS, json_lines, trec_lines
 from distembed.store.location import Location
+from distembed.store.outputs import require_safe_output
 
 
 @with_flags(PoolingOptions, table="embed")
@@ -37,8 +38,10 @@ def search(
     if not queries and (output or format or encoding):
         raise InputError("--output, --format and --encoding go with --queries FILE. Add that.")
     place = Location.of(output) if output else None
-    if place in [Location.of(name) for name in (embedded, queries) if name]:
-        raise InputError(f"{place} is among the inputs. Give -o another name.")
+    if place:
+        from distembed.readers.own_outputs import is_run
+
+        require_safe_output(place, "a file of hits", is_run, [embedded, queries])
     format = format or ("jsonl" if json or (place and ".json" in place.name.lower()) else "trec")
     if format not in RUN_FORMATS:
         raise InputError(f"--format cannot be {format!r}. Choose from {', '.join(RUN_FORMATS)}.")

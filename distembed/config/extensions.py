@@ -1,4 +1,4 @@
-"""The five tables through which distembed grows: a new kind is one file and one line here.
+"""The tables through which distembed grows: a new kind is one file and one line here.
 
 Entries are imported on first use, so options and flags can list them without loading their code.
 """
@@ -109,6 +109,19 @@ _DATA_ENDINGS = re.compile(
     r"|lance|db|sql|sqlite3?|duckdb|lmdb|pkl|pickle|joblib|model|gensim|kv|pt|pth|ckpt|safetensors"
     r"|onnx|gguf|pb|tflite|keras|h5ad|ftz|fifu|floret|magnitude|faiss|index|ann|hnsw|[fbi]vecs"
     r"|7z|rar|tgz|tbz2?|txz|lz4|lzma|lz|br|zstd|gzip|bzip2|snappy|z)"
+)
+
+# Each says whether a file is one of distembed's outputs, which a corpus leaves out.
+RECOGNISERS = Table(
+    {
+        "run": "distembed.readers.own_outputs:is_run",
+        "report": "distembed.readers.own_outputs:is_report",
+        "monitor": "distembed.readers.own_outputs:is_monitor_file",
+        "export": "distembed.exchange.export_files:is_export",
+        "sentence vectors": "distembed.sentences.embedded_files:is_embedded",
+        "groups": "distembed.analysis.groups:is_groups_file",
+        "thesaurus": "distembed.analysis.synonym_formats:is_thesaurus",
+    }
 )
 
 

@@ -15,6 +15,7 @@ from distembed.readers.blocks import stream_blocks
 from distembed.readers.containers import members_of, reported
 from distembed.readers.detection import detect_layout
 from distembed.readers.layout import Layout, Reading
+from distembed.readers.own_outputs import OwnOutputError
 from distembed.readers.source_file import SourceFile
 from distembed.readers.sources import Files
 from distembed.readers.text_files import OpenText
@@ -65,6 +66,9 @@ def inspect(
                 try:
                     with reported(file.location), opening as text:
                         kind = _note(text, reading, chosen, lines, kinds)
+                except OwnOutputError:
+                    left_out[account.OWN_OUTPUTS] += 1
+                    continue
                 except InputError as error:
                     kind = kinds[location] = {"file": str(location), "error": str(error)}
                 kind |= {"files": kind.get("files", 0) + 1, "bytes": kind.get("bytes", 0) + size}

@@ -36,7 +36,7 @@ from distembed.tokens.tokeniser import Tokeniser
 
 _LEAST_DISK_PER_BYTE = 0.2
 _BYTES_PER_RECORD_BYTE = 12
-_REVISION = 3  # Of cached parts as well as the stage.
+_REVISION = 4  # Of cached parts as well as the stage.
 
 
 class CorpusRecord(TextRecord):

@@ -17,11 +17,12 @@ import numpy as np
 
 from distembed.config.extensions import EXPORTS
 from distembed.errors import InputError
-from distembed.exchange.signatures import first_bytes, reading_once
 from distembed.model.model import Model
+from distembed.readers.signatures import first_bytes, reading_once
 from distembed.readers.vector_tables import side_file
 from distembed.store.local_files import flush
 from distembed.store.location import Location
+from distembed.store.outputs import require_safe_output
 from distembed.version import __version__
 
 
@@ -77,6 +78,11 @@ class Export:
             if place.exists() and not is_same_kind:
                 foreign.append(place)
         return foreign
+
+    def require_safe(self, target: Location) -> None:
+        foreign = self.foreign_files(target)
+        for place in self.places(target):
+            require_safe_output(place, "an export of this format", lambda at: at not in foreign)
 
     def write(self, model: Model, target: Location, language: str | None = None) -> None:
         if language is not None and not self.takes_language:

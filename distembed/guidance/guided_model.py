@@ -20,7 +20,8 @@ from distembed.runtime.runner import Runner, open_runner
 from distembed.runtime.stages import Size, Stage
 from distembed.sentences.component import pooling_stage
 from distembed.store.location import PathLike
-from distembed.store.manifest import finished_manifest, unreleased
+from distembed.store.manifest import finished_manifest, is_model_folder, unreleased
+from distembed.store.outputs import require_safe_output
 from distembed.words.subwords import subwords_stage
 
 
@@ -59,6 +60,8 @@ def guide(
     """
     refuse_unknown(options, Workers.names())
     model, root = as_model(model, storage_options), output_root(output, storage_options)
+    teacher_place = teacher._root if isinstance(teacher, Model) else teacher
+    require_safe_output(root, "a model", is_model_folder, teacher_place)
     knowledge = Knowledge.read(synonyms, antonyms, wordnet, encoding, storage_options)
     stages, facts = guidance_stages(model, knowledge, teacher, encoding)
     with open_runner(root, Resources.pick(options), progress) as runner:

@@ -20,8 +20,8 @@ from distembed.store.location import Location, PathLike
 from distembed.store.manifest import (
     RELEASES,
     AnyStage,
-    StoredStage,
     finished_manifest,
+    open_stages,
     read_manifest,
     unreleased,
 )
@@ -80,9 +80,7 @@ class Model(WordQueries):
     ) -> None:
         self._root = root
         self._manifest = manifest
-        self._stages = {
-            name: StoredStage.open(root, folder) for name, folder in manifest["stages"].items()
-        }
+        self._stages = open_stages(root, manifest)
         self._stored_vectors = self._stages["vectors"].array("vectors")
         self._tokeniser = Tokeniser(**manifest["tokeniser"])
         options = manifest["options"]
@@ -287,7 +285,9 @@ class Model(WordQueries):
             For "spacy": the pipeline's language, such as "de". By default that of the words.
         """
         target = Location.of(path, self._root.storage_options)
-        EXPORTS[export_format(target.name, format)].write(self, target, language)
+        export = EXPORTS[export_format(target.name, format)]
+        export.require_safe(target)
+        export.write(self, target, language)
 
     @cached_property
     def _pooler(self) -> Pooler:

@@ -53,7 +53,7 @@ class WordQueries:
         spellings.
         """
         if isinstance(words, str | bytes) or not isinstance(words, Iterable):
-            return self[[words]][0]
+            return self[[word_of(words)]][0]
         listed = [word_of(word) for word in words]
         vectors = np.array([self._vector(word) for word in listed], np.float32)
         if guessed := [word for word in listed if word not in self]:

@@ -13,6 +13,7 @@ from distembed.readers.containers import members_of, reported
 from distembed.readers.detection import detect_layout
 from distembed.readers.formats.parquet_table import open_parquet
 from distembed.readers.layout import Reading
+from distembed.readers.own_outputs import OwnOutputError
 from distembed.readers.source_file import SourceFile
 from distembed.readers.whole_files import blocks_of, is_container, member_text
 
@@ -32,8 +33,8 @@ def sample_text(files: Sequence[SourceFile], reading: Reading) -> Iterator[tuple
     for at, (blocks, stands_for) in chosen.items():
         try:
             texts, share = _some_of(files[at], replace(reading, size=_BYTES_PER_PLACE), blocks)
-        except NotTextError:
-            if reading.skips_files:
+        except NotTextError as error:
+            if reading.skips_files or isinstance(error, OwnOutputError):
                 continue
             raise
         yield from ((text, stands_for / (share * sizes[at])) for text in texts)

@@ -5,30 +5,49 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
 from distembed.errors import InputError, WorkerError
-from distembed.readers.archives import open_stored
+from distembed.readers.archives import ContainerError, open_stored
 from distembed.readers.layout import Reading
+from distembed.readers.own_outputs import OwnOutputError, is_own_output
 from distembed.readers.text_files import OpenText, open_text
+from distembed.store.chunks import file_checksum
 from distembed.store.location import Location
 from distembed.store.manifest import fingerprint
+
+# Nix, container images and zip fix files' times at 1970 or 1980, where they tell of no change.
+_FIRST_REAL_TIME = 631_152_000 * 10**9  # 1990, in nanoseconds.
 
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A corpus file. Its `version` changes whenever its content may have."""
+    """A corpus file. Its `version` changes whenever its content may have.
+
+    Our own outputs are no part of a corpus. But a table of sentence vectors with their text
+    `stands_alone` if it is all that the user names, and is then read. Tokens are cached under its
+    `key`, so a new `generation` has it read again whatever its version says.
+    """
 
     location: Location
     size: int
     version: str
+    stands_alone: bool = False
+    generation: int = 0
 
     @cached_property
     def key(self) -> str:
-        return fingerprint(self.location.url, self.size, self.version)
+        facts = [self.location.url, self.size, self.version]
+        if self.generation:
+            facts.append(self.generation)
+        if self.stands_alone:
+            facts.append("alone")
+        if self.location.is_local and int(self.version) < _FIRST_REAL_TIME:
+            facts.append(file_checksum(self.location))
+        return fingerprint(*facts)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -52,8 +71,20 @@ class SourceFile:
     @contextmanager
     def text(self, reading: Reading) -> Iterator[OpenText]:
         choices = reading.encoding, reading.skip_bad, reading.limit
-        with self.open() as stored, open_text(self.location, *choices, stored) as text:
+        with self.open() as stored, ExitStack() as stack:
+            try:
+                text = stack.enter_context(open_text(self.location, *choices, stored))
+            except ContainerError:
+                raise
+            except InputError:
+                self._refuse_own_output(None)
+                raise
+            self._refuse_own_output(text.head)
             yield text
+
+    def _refuse_own_output(self, head: bytes | None) -> None:
+        if not self.stands_alone and is_own_output(self.location, head):
+            raise OwnOutputError(f"{self.location} is an output of distembed, and no corpus.")
 
     def changed(self) -> WorkerError:
         return WorkerError(

@@ -8,11 +8,13 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 from distembed.errors import InputError
 from distembed.readers import account
+from distembed.readers.own_outputs import exported_names
 from distembed.readers.side_files import is_bookkeeping, kinds_beside, side_kind
 from distembed.readers.source_file import SourceFile
 from distembed.store.location import Location, PathLike
@@ -29,6 +31,9 @@ class Files(list[SourceFile]):
     def __init__(self, files: Iterable[SourceFile], left_out: Counter[str]) -> None:
         super().__init__(files)
         self.left_out = left_out
+
+    def in_generation(self, generation: int) -> "Files":
+        return Files((replace(file, generation=generation) for file in self), self.left_out)
 
 
 def find_files(
@@ -47,7 +52,10 @@ def find_files(
             files.setdefault(_identity(file.location), file)
     if not files:
         raise InputError("No corpus was given. Name one or more files, folders or globs.")
-    return Files(files.values(), left_out)
+    listed = list(files.values())
+    if [file.location for file in listed] == [location] and location.name.endswith(".parquet"):
+        listed = [replace(listed[0], stands_alone=True)]
+    return Files(listed, left_out)
 
 
 def _matching(location: Location, left_out: Counter[str]) -> Iterator[SourceFile]:
@@ -75,8 +83,13 @@ def _walk(
     if METADATA in entry or _identity(place) in ancestors:
         return
     kinds |= kinds_beside(entry)
+    exported = exported_names(place, entry)
     for name in sorted(entry):
-        if set(pattern) <= {"*", "**"} and (kind := side_kind(name, kinds)):
+        if name in exported:
+            left_out[account.OWN_OUTPUTS] += 1
+            continue
+        kind = side_kind(name, kinds)
+        if kind and set(pattern) <= {"*", "**"} and (entry[name] or (place / name).is_local_file):
             left_out[kind] += 1
             continue
         for rest in _after(name, pattern):

@@ -10,6 +10,7 @@ from distembed.readers.blocks import Block, stream_blocks
 from distembed.readers.containers import Member, members_of, reported
 from distembed.readers.detection import detect_layout
 from distembed.readers.layout import Reading
+from distembed.readers.own_outputs import OwnOutputError
 from distembed.readers.source_file import SourceFile
 from distembed.readers.text_files import OpenText, open_text
 from distembed.store.location import Location
@@ -50,6 +51,8 @@ def blocks_of(
             layout = detect_layout(text, reading)
             tally[account.kind_of(text, layout)] += 1
             yield from stream_blocks(text, layout)
+    except OwnOutputError:
+        tally[account.OWN_OUTPUTS] += 1
     except NotTextError as error:
         if isinstance(error, passed) or not reading.skips_files:
             raise

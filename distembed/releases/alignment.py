@@ -18,9 +18,13 @@ from distembed.runtime.runner import Runner
 from distembed.runtime.stages import Cost, Record, Stage
 from distembed.runtime.work import Work
 from distembed.store.arrays import ChunkedArray, write_array
+from distembed.store.chunks import copy_checked
+from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
+from distembed.store.metadata import METADATA
 
 _ANCHORS, _WATCHED = 20_000, 5_000
+_OF_ONE_RUN = ("seconds", "tasks", "usage")
 
 
 class AlignedRecord(Record):
@@ -53,7 +57,13 @@ def align(runner: Runner, old: Model, new: Model) -> dict[str, AnyStage]:
     turn = partial(_turn_vectors, old, new)
     stages: list[Stage[Any]] = [
         Stage(
-            "vectors", AlignedRecord, ("vectors", "target"), "aligned", turn, lambda _: Cost(need)
+            "vectors",
+            AlignedRecord,
+            ("vectors", "target"),
+            "aligned",
+            turn,
+            lambda _: Cost(need),
+            revision=2,
         ),
         Stage("pooling", Record, ("vectors", "pooling"), "aligned", _turn_component),
     ]
@@ -69,19 +79,25 @@ def _turn_vectors(
     rotation = rotation_onto(start, goal)
     write_array(work.location / "rotation", rotation, "unaligned", "dimension")
     cosine = float(np.median(np.sum(start[:_WATCHED] @ rotation * goal[:_WATCHED], axis=1)))
-    record = {key: vectors.record[key] for key in ("training",) if key in vectors.record} | {
-        "summary": f"aligned with release {old.release}, median cosine {cosine:.3f}",
-        "median_cosine": cosine,
-    }
+    record = {key: value for key, value in vectors.record.items() if key not in _OF_ONE_RUN}
+    record["summary"] = f"aligned with release {old.release}, median cosine {cosine:.3f}"
+    record["median_cosine"] = cosine
     sources, rows = [vectors.array("vectors")], []
-    if subwords := new._subwords:
-        write_array(work.location / "ngrams", subwords.table, "ngram")
-        record["ngram_sizes"] = subwords.sizes
-        sources.append(subwords.stored)
+    if "ngram_sizes" in vectors.record:
+        sources.append(vectors.array("coefficients"))
+    _copy_all_but({source.location.name for source in sources}, vectors, work.location)
     for source in sources:
         (turned := replace(source, location=work.location / source.location.name)).write_metadata()
         rows += [(source, turned, rotation, row) for row in range(source.grid[0])]
     return after("vectors-record", tasks("rotate", _turn_rows, rows), record)
+
+
+def _copy_all_but(turned: set[str], stage: AnyStage, place: Location) -> None:
+    """A stage holds more than vectors, such as its n-grams and the pairs that guided it."""
+    for name in stage.inventory():
+        path = name.partition("/")[2]
+        if path != METADATA and path.partition("/")[0] not in turned:
+            copy_checked(stage.root / name, place / path)
 
 
 def _turn_component(work: Work, aligned: AnyStage, pooling: AnyStage) -> Delayed:

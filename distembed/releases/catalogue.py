@@ -14,7 +14,7 @@ from distembed.store.manifest import FORMAT_VERSION, RELEASES, prune, read_manif
 from distembed.store.metadata import METADATA, write_group
 
 Release = dict[str, Any]
-_UNSHOWN = ("inputs", "gates", "checksums", "comparable")
+_UNSHOWN = ("inputs", "gates", "checksums", "comparable", "generation")
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,11 @@ class Catalogue:
     @property
     def next_number(self) -> int:
         return 1 + max((release["number"] for release in self.releases), default=0)
+
+    @property
+    def generation(self) -> int:
+        """The number of the last release that read every file again, or 0."""
+        return max((release.get("generation", 0) for release in self.releases), default=0)
 
     def release(self, number: int | None) -> Release:
         for release in self.releases:

@@ -142,5 +142,5 @@ def _current(runner: Runner, catalogue: Catalogue, forced: bool) -> Model | None
 def export(model: Model, number: int, formats: list[str]) -> list[str]:
     paths = [f"{RELEASES}/{number}/exports/{EXPORTS[kind].usual_name}" for kind in formats]
     for path, kind in zip(paths, formats, strict=True):
-        model.export((model._root / path).url, kind)
+        EXPORTS[kind].write(model, model._root / path)
     return paths

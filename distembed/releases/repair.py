@@ -9,9 +9,9 @@ from itertools import takewhile
 from distembed.config import Workers
 from distembed.config.extensions import EXPORTS
 from distembed.contexts.pipeline import describe_model
-from distembed.corpus.given_texts import Sources
 from distembed.errors import DamagedModelError, InputError
 from distembed.model.model import Model
+from distembed.readers.sources import Files
 from distembed.releases.alignment import align
 from distembed.releases.catalogue import Catalogue, release_manifest, write_release
 from distembed.releases.configuration import Config
@@ -48,7 +48,7 @@ def repair(
     runner: Runner,
     catalogue: Catalogue,
     config: Config,
-    sources: Sources,
+    sources: Files,
     inputs: str,
     damage: Mapping[int, list[str]],
 ) -> dict[int, list[str]]:
@@ -71,7 +71,7 @@ def _make_again(
     catalogue: Catalogue,
     config: Config,
     number: int,
-    sources: Sources,
+    sources: Files,
     same_text: bool,
 ) -> None:
     """The same options and inputs lead to the same folders, whose missing chunks are filled in."""
@@ -82,13 +82,15 @@ def _make_again(
         return
     given, before = {}, None
     if not same_text:
+        if "corpus" not in manifest["stages"]:  # Its text has left the collection.
+            return
         given["corpus"] = StoredStage.open(root, manifest["stages"]["corpus"])
         runner.require_sound(given["corpus"])
     with suppress(DamagedModelError, InputError):
         before = sound_release(
             runner, release["aligned_with"] or catalogue.published_before(number)
         )
-    stages = release_stages(sources, config, before)
+    stages = release_stages(sources.in_generation(release.get("generation", 0)), config, before)
     if release["aligned_with"] and not before:  # What it started from is gone.
         runner.run(
             takewhile(lambda stage: "vectors" not in (stage.role, stage.name), stages), **given

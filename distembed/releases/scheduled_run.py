@@ -10,10 +10,11 @@ from typing import Any
 from distembed.config import Resources, refuse_unknown
 from distembed.config.recipes import as_first_released, recipe_of
 from distembed.errors import DamagedModelError, DistembedError, GateError, LockedError
-from distembed.readers.source_file import SourceFile
+from distembed.readers.own_outputs import is_monitor_file
 from distembed.readers.sources import Files, find_files
 from distembed.releases.catalogue import Catalogue, Release
 from distembed.releases.configuration import Config
+from distembed.releases.departed_text import forget_departed_text
 from distembed.releases.gates import Gates
 from distembed.releases.guiding import guide_versions
 from distembed.releases.monitor import write_monitor_files
@@ -24,6 +25,7 @@ from distembed.runtime.runner import Runner, open_runner
 from distembed.store.lease import hold_lease
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import claim, fingerprint, has_lost_manifest, read_manifest
+from distembed.store.outputs import require_safe_output
 
 logger = logging.getLogger(__name__)
 Outcome = tuple[str, Release | None]
@@ -44,7 +46,8 @@ def rebuild(
     config
         A TOML file with at least `corpus` and `output`.
     force
-        Publish even if nothing has changed, a rollback holds, or a gate fails.
+        Read every file again, and publish even if nothing has changed, a rollback holds, or a
+        gate fails.
     storage_options, progress
         As for `build`.
     **options
@@ -68,6 +71,10 @@ def rebuild(
     started, file = time.perf_counter(), Location.of(config, storage_options)
     settings = Config.read(file, options)
     root = Location.of(settings.output, storage_options)
+
+    for path in filter(None, asdict(settings.monitor).values()):
+        place = Location.of(path, storage_options)
+        require_safe_output(place, "a rebuild's summary or metrics", is_monitor_file, file)
 
     def conclude(status: str, release: Release | None, error: str | None = None) -> dict[str, Any]:
         summary: dict[str, Any] = {"status": status, "collection": str(root), "release": release}
@@ -103,7 +110,7 @@ def _kept_recipe(root: Location) -> str | None:
     return None
 
 
-def _sources(config: Config, file: Location, storage_options: Any) -> list[SourceFile]:
+def _sources(config: Config, file: Location, storage_options: Any) -> Files:
     """List the corpus, without the files that the rebuild itself reads or writes."""
     paths = [*asdict(config.monitor).values(), *(gate.file for gate in config.gates)]
     if guide := config.guide:
@@ -113,9 +120,7 @@ def _sources(config: Config, file: Location, storage_options: Any) -> list[Sourc
     return Files((each for each in files if each.location not in own), files.left_out)
 
 
-def _run(
-    root: Location, config: Config, sources: list[SourceFile], force: bool, progress: bool
-) -> Outcome:
+def _run(root: Location, config: Config, sources: Files, force: bool, progress: bool) -> Outcome:
     gates = Gates.read(config.policy, config.gates, root.storage_options)
     made_of = (
         type(config.options).__name__,
@@ -144,6 +149,7 @@ def _run(
         for number in left:
             logger.warning("Release %d cannot be repaired: see `distembed verify`.", number)
         if outcome and catalogue.current not in left:
+            forget_departed_text(root, catalogue)
             catalogue.sweep(root)
             return outcome
         if outcome and (outcome[0] == "refused" or facts["inputs"] in catalogue.held):
@@ -151,10 +157,14 @@ def _run(
                 f"Release {catalogue.current} is damaged beyond repair. Roll back to another, or "
                 "rebuild with --force."
             )
-        release = make_release(runner, catalogue, config, sources, gates, facts)
+        # A file can change and keep its size and time. Later runs build on what a forced one read.
+        facts["generation"] = catalogue.next_number if force else catalogue.generation
+        files = sources.in_generation(facts["generation"])
+        release = make_release(runner, catalogue, config, files, gates, facts)
         catalogue = catalogue.with_release(release, config.policy.keep)
         runner.lease.confirm()
         catalogue.commit(root)
+        forget_departed_text(root, catalogue)
         catalogue.sweep(root)
     return "refused" if release["refusals"] else "published", catalogue.described(release["number"])
 

@@ -7,8 +7,10 @@ from typing import Any
 from distembed.errors import InputError
 from distembed.evaluation.benchmark_files import Files, read_benchmarks
 from distembed.model.model import Model, as_model
+from distembed.readers.own_outputs import is_report
 from distembed.runtime.budget import shown_size
 from distembed.store.location import Location, PathLike
+from distembed.store.outputs import require_safe_output
 
 
 def write_report(
@@ -34,13 +36,14 @@ def write_report(
     words
         A few words to draw before and after centring.
     sentence
-        A sentence whose hierarchy to draw. For an RCE model, the default is one of its corpus.
+        A sentence whose hierarchy to draw. For an RCE model, the default is its commonest words.
     """
     if not all(map(importlib.util.find_spec, ("plotly", "jinja2"))):
         raise InputError('A report needs the plot extra. In a clone, run: pip install ".[plot]"')
     target = Location.of(output, storage_options)
-    if not target.name.lower().endswith((".html", ".htm")) or target.children():
+    if not target.name.lower().endswith((".html", ".htm")):
         raise InputError(f"A report cannot go to {target}. Give -o a name that ends in .html.")
+    require_safe_output(target, "a report", is_report, benchmarks)
     opened, files = (
         as_model(model, storage_options),
         read_benchmarks(benchmarks, encoding, storage_options),

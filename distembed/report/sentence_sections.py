@@ -27,12 +27,8 @@ def sentences_section(model: Model, sentence: str | None) -> Section:
     if sentence is not None and not model.tokenise(sentence):
         raise InputError("--sentence has no words. Give a sentence, or leave it out.")
     if sentence or training or sample:
-        fallback = min(
-            sample,
-            key=lambda line: abs(len(line) - _SHOWN_WORDS),
-            default=model._first_words(_SHOWN_WORDS),
-        )
-        words = model.tokenise(sentence) if sentence else fallback
+        # A page is passed around, so it quotes no sentence of the corpus unasked.
+        words = model.tokenise(sentence) if sentence else model._first_words(_SHOWN_WORDS)
         norms = rounded(np.linalg.norm(model.levels(words), axis=1))
         levels = go.Bar(x=np.arange(len(norms)) + 1, y=norms)
         cards.append(Card("Hierarchy", "Each word is the centre of those below it.", _tree(words)))

@@ -29,11 +29,13 @@ from distembed.runtime.graphs import task, tasks
 from distembed.runtime.runner import open_job
 from distembed.runtime.work import Work
 from distembed.sentences import output_files
+from distembed.sentences.embedded_files import is_replaceable
 from distembed.sentences.input_rows import InputRows, RowRange
 from distembed.sentences.provenance import record_of
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import fingerprint
+from distembed.store.outputs import require_safe_output
 from distembed.tokens.items import TokeniserFunction
 from distembed.version import __version__
 
@@ -269,9 +271,8 @@ def _label_types(rows: InputRows, options: EmbedOptions) -> dict[str, str]:
 
 
 def _require_usable(place: Location, sources: Sources, options: EmbedOptions) -> None:
-    output_files.require_replaceable(place)
-    inputs = {file.location for file in sources} if isinstance(sources, list) else set()
-    if inputs & {place, output_files.labels_of(place)}:
-        raise InputError(f"{place} is among the inputs. Give -o a place outside the corpus.")
+    inputs = [file.location for file in sources] if isinstance(sources, list) else []
+    for output in (place, output_files.labels_of(place)):
+        require_safe_output(output, "an output of `embed`", is_replaceable, inputs)
     if options.id_field in ("vector", "text"):
         raise InputError(f"The output has its own '{options.id_field}' column. Change --id-field.")

@@ -14,7 +14,10 @@ import numpy as np
 from numpy.lib import format as npy
 
 from distembed.errors import InputError
+from distembed.readers.archives import PARQUET_MAGIC
 from distembed.readers.formats.parquet_table import parquet_errors
+from distembed.readers.signatures import first_bytes
+from distembed.readers.vector_tables import WORDS_ENDING, side_file
 from distembed.sentences import output_files
 from distembed.sentences.output_files import RECORD_KEY, kind_of, labels_of
 from distembed.store.arrays import ChunkedArray
@@ -113,6 +116,38 @@ def is_embedded(place: Location) -> bool:
         return bool(_open_vectors(place).record or EmbeddedFile.open(place).record)
     except (InputError, IsADirectoryError):
         return False
+
+
+def parquet_columns(place: Location) -> list[str]:
+    """Return a Parquet file's columns, or none if it is anything else."""
+    if not first_bytes(place).startswith(PARQUET_MAGIC):
+        return []
+    try:
+        with _parquet(place) as file:
+            return file.schema_arrow.names
+    except InputError:
+        return []
+
+
+def is_replaceable(place: Location) -> bool:
+    """Whether `embed` wrote this, or began to, even if it has no record."""
+    kind = kind_of(place)
+    if kind == ".zarr":
+        return output_files.holds_only_sentence_vectors(place)
+    return is_embedded(place) or (kind == ".npy" and _holds_unit_rows(place))
+
+
+def _holds_unit_rows(place: Location) -> bool:
+    """A lone .npy of version 0.2 has no record. An export of unit vectors has a list of words."""
+    try:
+        readers = _open_vectors(place).readers
+    except InputError:
+        return False
+    if not readers or side_file(place, WORDS_ENDING).exists():
+        return False
+    rows = readers[0]()
+    lengths = np.linalg.norm(rows[rows.any(axis=1)], axis=1)
+    return rows.dtype == np.float32 and bool(lengths.size) and np.allclose(lengths, 1, atol=1e-5)
 
 
 def chunk_readers(place: Location) -> Sequence[Reader]:

@@ -43,15 +43,12 @@ def labels_of(place: Location) -> Location:
     return Location(f"{place.url}.rows.parquet", place.storage_options)
 
 
-def require_replaceable(place: Location) -> None:
+def holds_only_sentence_vectors(place: Location) -> bool:
+    """Whether a folder is a Zarr output, or the chunks of one that has no metadata yet."""
+    attributes = read_attributes(place)
+    is_ours = attributes is None or RECORD_KEY in attributes
     names = place.children()
-    if kind_of(place) == ".zarr":
-        ours = "sentences" in (read_attributes(place) or ["sentences"])
-        if ours and all(map(_OWN_FILE.fullmatch, names)) and not place.is_local_file:
-            return
-    elif not names:
-        return
-    raise InputError(f"{place} holds something else. Give -o another name.")
+    return is_ours and bool(names) and all(map(_OWN_FILE.fullmatch, names))
 
 
 def plan_array(place: Location, rows: int, width: int) -> ChunkedArray:
@@ -141,7 +138,7 @@ def _append_record(file: IO[bytes], facts: Mapping[str, Any]) -> None:
 
 @contextmanager
 def parquet_writer(
-    file: IO[bytes], types: Mapping[str, Any], facts: Mapping[str, Any]
+    file: IO[bytes], types: Mapping[str, Any], facts: Mapping[str, Any], key: str = RECORD_KEY
 ) -> Iterator[Append]:
     """Yield a function that appends columns. A type is a name, or a vector's length."""
     import pyarrow
@@ -151,7 +148,7 @@ def parquet_writer(
         n: pyarrow.list_(pyarrow.float32(), t) if isinstance(t, int) else t
         for n, t in types.items()
     }
-    schema = pyarrow.schema(fields.items(), {RECORD_KEY: json.dumps(facts)})
+    schema = pyarrow.schema(fields.items(), {key: json.dumps(facts)})
 
     def append(columns: Mapping[str, Any]) -> None:
         arrays = [

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from distembed.store.chunks import LZ4_LEVEL, damage, read_chunk, write_chunk
+from distembed.store.chunks import LZ4_LEVEL, missing, read_chunk, write_chunk
 from distembed.store.location import Location
 from distembed.store.metadata import METADATA, read_metadata, sealed, write_group
 
@@ -107,7 +107,7 @@ class ChunkedArray:
                 metadata["chunk_key_encoding"]["name"] == "v2",
             )
         except (KeyError, TypeError):
-            raise damage(location / METADATA, "is missing or damaged") from None
+            raise missing(location / METADATA, "is missing or damaged") from None
 
     @property
     def grid(self) -> tuple[int, ...]:

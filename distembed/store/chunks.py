@@ -1,5 +1,6 @@
 """The bytes of one chunk: Zarr's `bytes` or `vlen-utf8`, optionally `blosc`, then `crc32c`."""
 
+import re
 from functools import reduce
 from typing import Any, cast
 
@@ -7,9 +8,11 @@ import google_crc32c
 import numpy as np
 from numcodecs import blosc, vlen
 
-from distembed.errors import DamagedModelError
+from distembed.errors import DamagedModelError, DistembedError, ReplacedModelError
 from distembed.store.location import Buffer, Location
+from distembed.store.metadata import MANIFEST, read_attributes
 
+STAGE_FOLDER = re.compile(r"[a-z]+-[0-9a-f]{20}")
 CHECKSUM_BYTES = 4
 LZ4_LEVEL = 5
 
@@ -24,7 +27,7 @@ def read_checked(location: Location) -> np.ndarray:
     try:
         stored = location.read_aligned()
     except FileNotFoundError:
-        raise damage(location, "is missing") from None
+        raise missing(location, "is missing") from None
     payload = stored[:-CHECKSUM_BYTES]
     if _checksum(payload) != stored[-CHECKSUM_BYTES:].tobytes():
         raise damage(location, "fails its checksum")
@@ -38,7 +41,7 @@ def copy_checked(source: Location, target: Location) -> None:
     try:
         target.write(source.read())
     except FileNotFoundError:
-        raise damage(source, "is missing") from None
+        raise missing(source, "is missing") from None
 
 
 def _checksum(*parts: Buffer) -> bytes:
@@ -56,6 +59,25 @@ def file_checksum(location: Location) -> int | None:
 
 def damage(location: Location, fault: str) -> DamagedModelError:
     return DamagedModelError(f"{location} {fault}. To repair it, run its build or rebuild again.")
+
+
+def missing(location: Location, fault: str) -> DistembedError:
+    """Tell an object that is lost from one whose whole stage was deleted for a newer model."""
+    stage = location
+    while stage.name and not STAGE_FOLDER.fullmatch(stage.name):
+        stage = stage.parent
+    if stage.name and not stage.children():
+        manifest = (read_attributes(stage.parent) or {}).get(MANIFEST, {})
+        if "stages" in manifest and stage.name not in manifest["stages"].values():
+            return replaced(stage.parent)
+    return damage(location, fault)
+
+
+def replaced(root: Location) -> ReplacedModelError:
+    return ReplacedModelError(
+        f"{root} was written again after this model was opened. Load it again with "
+        "`distembed.load`."
+    )
 
 
 def write_chunk(location: Location, values: np.ndarray, compressed: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from distembed.errors import DamagedModelError
+from distembed.errors import DamagedModelError, ReplacedModelError
 from distembed.store.arrays import chunk_names, read_array, write_array
 from distembed.store.chunks import damage, read_checked
 from distembed.store.local_files import PARTIAL
@@ -41,7 +41,7 @@ def read_inventory(root: Location, folder: str) -> list[str] | None:
     """Return a stage's objects, or None if the list is damaged itself."""
     try:
         return read_array(root / folder / INVENTORY).tolist()
-    except DamagedModelError:
+    except (DamagedModelError, ReplacedModelError):
         return None
 
 
@@ -77,7 +77,7 @@ def damaged_among(root: Location, names: Sequence[str]) -> list[str]:
 def _is_sound(chunk: Location) -> bool:
     try:
         read_checked(chunk)
-    except DamagedModelError:
+    except (DamagedModelError, ReplacedModelError):
         return False
     return True
 

@@ -6,7 +6,6 @@ import hashlib
 import json
 import logging
 import os
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,9 +13,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from distembed.errors import InputError
+from distembed.errors import DamagedModelError, DistembedError, InputError
 from distembed.store.arrays import ChunkedArray, read_array
-from distembed.store.chunks import damage
+from distembed.store.chunks import STAGE_FOLDER, damage, replaced
 from distembed.store.location import Location
 from distembed.store.metadata import (
     MANIFEST,
@@ -34,7 +33,8 @@ TOKEN_CACHE = "tokens"
 SCRATCH = "scratch"
 RELEASES = "releases"
 INVENTORY = "inventory"
-_STAGE_FOLDER = re.compile(r"[a-z]+-[0-9a-f]{20}")
+# The stages that answer queries, apart from those of phrases, which hold text as well.
+_SERVING = ("vocabulary", "eigenpairs", "guidance", "subwords", "vectors", "pooling")
 Record = TypeVar("Record", bound=Mapping[str, Any], covariant=True)
 
 
@@ -90,6 +90,18 @@ class StoredStage(Generic[Record]):
 AnyStage = StoredStage[Any]
 
 
+def open_stages(root: Location, manifest: Mapping[str, Any]) -> dict[str, AnyStage]:
+    """Open a manifest's stages. It may come from a pickle, and be out of date."""
+    try:
+        return {name: StoredStage.open(root, folder) for name, folder in manifest["stages"].items()}
+    except DamagedModelError:
+        release = manifest.get("release")
+        stored = read_manifest(root / RELEASES / release["number"] if release else root)
+        if read_manifest(root) and (stored or {}).get("stages") != manifest["stages"]:
+            raise replaced(root) from None
+        raise
+
+
 def read_manifest(root: Location) -> dict[str, Any] | None:
     """Return the manifest, or else its spare copy; or None where the folder has neither."""
     if manifest := sound_manifest(root):
@@ -133,7 +145,15 @@ def damaged_manifests(place: Location) -> list[str]:
 
 
 def has_lost_manifest(root: Location) -> bool:
-    return not read_manifest(root) and any(map(_STAGE_FOLDER.fullmatch, root.children()))
+    return not read_manifest(root) and any(map(STAGE_FOLDER.fullmatch, root.children()))
+
+
+def is_model_folder(place: Location) -> bool:
+    """Whether a model is there, even a damaged one, or one whose first build has only begun."""
+    if place.is_local_file:
+        return False
+    has_only_begun = all(name.startswith(f"{METADATA}.") for name in place.children())
+    return has_only_begun or bool(read_manifest(place)) or has_lost_manifest(place)
 
 
 def finished_manifest(place: Location) -> tuple[Location, dict[str, Any]]:
@@ -209,19 +229,38 @@ def unreleased(manifest: Mapping[str, Any]) -> dict[str, Any]:
 def publish(root: Location, manifest: Mapping[str, Any], keep_previous: bool = True) -> None:
     """Switch the model to a manifest in one write, then delete what nothing refers to.
 
-    The stages of the model that is replaced stay for one more build, for its open readers.
+    The model that is replaced stays for one more build, for its open readers, as far as it holds
+    nothing that has left the corpus.
     """
     old, folders = read_manifest(root) or {}, manifest["stages"]
     previous = old.get("previous" if old.get("stages") == folders else "stages", {})
-    previous = previous if keep_previous else {}
+    previous = _harmless(root, previous, folders) if keep_previous else {}
     write_manifest(root, {**manifest, "previous": previous})
     prune(root, {*folders.values(), *previous.values()})
+
+
+def _harmless(root: Location, old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
+    """Return the old stages that may stay: all, those that answer queries, or none."""
+    if "corpus" in old and old["corpus"] == new.get("corpus"):
+        return dict(old)
+    has_phrases = "phrases" in old or "listed" in old
+    if not old or has_phrases or _has_lost_words(root, old["vocabulary"], new["vocabulary"]):
+        return {}
+    return {name: folder for name, folder in old.items() if name in _SERVING}
+
+
+def _has_lost_words(root: Location, old_vocabulary: str, new_vocabulary: str) -> bool:
+    try:
+        old_words = read_array(root / old_vocabulary / "words")
+    except DistembedError:
+        return True
+    return not set(read_array(root / new_vocabulary / "words")).issuperset(old_words)
 
 
 def prune(root: Location, keep: set[str]) -> None:
     """Delete the stages not in `keep`, and the cached tokens that only they used."""
     for folder in root.children():
-        if folder == SCRATCH or (_STAGE_FOLDER.fullmatch(folder) and folder not in keep):
+        if folder == SCRATCH or (STAGE_FOLDER.fullmatch(folder) and folder not in keep):
             (root / folder / METADATA).remove()  # A half-deleted stage must not look finished.
             (root / folder).remove()
     readers = (StoredStage.find(root, folder) for folder in keep if folder.startswith("corpus-"))

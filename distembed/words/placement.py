@@ -55,6 +55,8 @@ CAPTURED_SHARE = (0.01, 0.003)
 # For a word that may share its few eigenvectors, the length of its neighbours' mean unit vector.
 # Near 1, it belongs to a closed group, and another such group may well have the same vector.
 COHERENCE = (0.75, 0.9)
+# That holds only of a small group, which has this part of the corpus's tokens.
+GROUP_TOKENS = (0.045, 0.035)
 
 # A group with eigenvectors of its own has more of its rows captured than this.
 OWN_EIGENVECTOR = 0.5
@@ -223,7 +225,9 @@ def _shares(words: _Words, span: slice, weights: Any, neighbour_sums: np.ndarray
     totals[~has_neighbours] = 1
     capped = _ramp(weights @ words.is_capped / totals, CAPPED_WEIGHT)
     closed = _ramp(np.linalg.norm(neighbour_sums, axis=1) / totals, COHERENCE)
-    reasons = [words.doubts.shares[span], capped, closed * words.doubts.may_share[span]]
+    # A neighbour that is not even twice as frequent here as elsewhere is no member of the group.
+    small = _ramp((weights > math.log1p(2)) @ words.frequencies, GROUP_TOKENS)
+    reasons = [words.doubts.shares[span], capped, closed * small * words.doubts.may_share[span]]
     return np.where(has_neighbours, np.max(reasons, axis=0), np.float32(0))
 
 

@@ -114,7 +114,8 @@ def _add_blocks(
 ) -> np.ndarray:
     sums = sums.copy()
     for block, span in zip(blocks, spans, strict=True):
-        inside = slice(*np.searchsorted(links.columns, np.int32([span.start, span.stop])))
+        edges = np.array([span.start, span.stop], np.int32)
+        inside = slice(*np.searchsorted(links.columns, edges))
         columns = links.columns[inside] - np.int32(span.start)
         add_weighted_vectors(links.rows[inside], columns, links.weights[inside], block, sums)
     return sums

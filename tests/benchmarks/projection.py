@@ -80,7 +80,14 @@ def imagined_stages(root, tokens, words):
     chunks = [chunk | {"path": f"tokens/{n:020}/0", "tail": 0} for n in range(tokens // length)]
     windows = windows_of(OPTIONS, len(contexts))
     tiling = plan_tiles(counts, counts[contexts], tokens, windows)
-    write_array(root / "cooccurrence-0/row_totals", counts[:, None])
+    # One word in a hundred needs placing.
+    write_array(
+        root / "cooccurrence-0/row_totals", 30 * counts[:, None] * (ranks[:, None] % 100 > 0)
+    )
+    write_array(root / "cooccurrence-0/column_totals", counts[contexts])
+    write_array(root / "vocabulary-0/uncapped_contexts", ranks)
+    for name in ("captured", "spread"):
+        write_array(root / "eigenpairs-0" / name, np.ones(words))
     records = {
         "corpus": {"tokens": tokens, "chunks": chunks},
         "vocabulary": write_vocabulary(
@@ -94,7 +101,8 @@ def imagined_stages(root, tokens, words):
         },
         "eigenpairs": {"row_edges": tiling.rows.edges, "dim": OPTIONS.dim},
     }
-    create_vectors(root / "refinement-0", words, OPTIONS.dim)
+    for name in ("refinement-0", "placement-0"):
+        create_vectors(root / name, words, OPTIONS.dim)
     names = [stage.name for stage in word_vector_stages([], OPTIONS)]
     return {name: StoredStage(root, f"{name}-0", records.get(name, {})) for name in names}
 
@@ -120,7 +128,7 @@ def solving_graph(work, _vocabulary, counts, weights):
         block = Tall(work.persist(*block.chunks), width)
     ones, mixing = np.ones(OPTIONS.dim), np.ones((SOLVER_STEPS * width, OPTIONS.dim))
     return project(
-        work, operator, Goal(OPTIONS.dim, 1, 1, 0), Solution(ones, ones, basis, mixing, [])
+        work, operator, Goal(OPTIONS.dim, 1, 1, 0), Solution(ones, ones, basis, mixing, []), weights
     )
 
 
@@ -140,6 +148,7 @@ def result_sizes(stages, tasks):
     each |= dict.fromkeys(["write-counts", "measure-rows"], 8 * columns)
     each |= {"choose-ngrams": 8 * OPTIONS.max_ngrams, "fit-ngrams": 64 * OPTIONS.max_ngrams}
     each["count"] = 4 * min(pairs / (tasks["count"] or 1), nonzeros)  # As if no pair repeated.
+    each["count-neighbours"] = each["count"] / 100
     each["overlap-basis"] = 8 * SOLVER_STEPS * block_width(OPTIONS.dim) ** 2
     chunk = 4 * min(columns, 1 << 14) * block_width(OPTIONS.dim)
     each |= dict.fromkeys(["lanczos-chunk", "lanczos-recurrence", "orthonormalise"], chunk)

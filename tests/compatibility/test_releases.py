@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zarr
 
 import distembed
 from tests.compatibility.freezing import HERE, MODELS, OPTIONS, answers
@@ -42,3 +43,9 @@ def test_a_model_is_copied_slimmed_guided_and_built_over(name):
     pair = model.words[1], model.words[-1]
     assert distembed.guide(model, synonyms=[pair]).similarity(*pair) > model.similarity(*pair)
     assert distembed.build("text.txt", name, **OPTIONS | {"dim": 2}).dim == 2
+
+
+def test_a_users_attributes_are_no_damage():
+    for document in Path().rglob("zarr.json"):
+        zarr.open(document.parent, mode="r+").attrs["note"] = "mine"
+    assert [name for name in MODELS if distembed.verify(name)] == []

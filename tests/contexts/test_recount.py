@@ -7,6 +7,7 @@ import distembed
 from tests import oracle
 
 pytestmark = pytest.mark.usefixtures("small_tiles")
+LENIENT = "[release]\nmax_corpus_shrink = 1\nmax_vocabulary_shrink = 1\n"
 UPDATED = "updated from the last release"
 
 
@@ -21,8 +22,8 @@ def zipf_text(generator, tokens, line):
 def released(folder, **options):
     options = {"dim": 2, "recipe": "spectral", "subwords": False, "tolerance": 1} | options
     table = "\n".join(f"{name} = {value!r}".lower() for name, value in options.items())
-    (folder / "c.toml").write_text(f'corpus = "text"\noutput = "models"\n[build]\n{table}')
-    distembed.rebuild(folder / "c.toml", force=True)
+    (folder / "c.toml").write_text(f'corpus = "text"\noutput = "models"\n{LENIENT}[build]\n{table}')
+    distembed.rebuild(folder / "c.toml")
     return distembed.load(folder / "models"), options
 
 

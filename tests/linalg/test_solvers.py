@@ -41,7 +41,9 @@ def whole(chunks):
 def solve(solver, matrix, goal, folder, room=True):
     strips, matrix = Strips((0, 1, 7, len(matrix) - 2, len(matrix))), matrix.astype(np.float32)
     parts = constants(matrix[index] for index in itertools.product(strips, strips))
-    operator = DenseOperator(parts, strips, *constants([np.ones(len(matrix), np.float32)]))
+    operator = DenseOperator(
+        parts, strips, *constants([np.ones(len(matrix), np.float32), np.zeros(len(matrix))])
+    )
     with open_work(folder) as work, work.reserved(0 if room else np.inf):
         solution = solver(Workbench(work, strips), operator, goal)
         vectors = combination("result", solution.basis, solution.coefficients, goal.count)

@@ -165,5 +165,5 @@ def test_a_notebook_shows_bars_and_a_summary(corpus):
     code = f"import distembed; distembed.build({str(corpus)!r}, dim=4)"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     bars, summary = nbclient.execute(notebook).cells[0].outputs
-    assert bars["data"]["text/html"].count("<progress value='1' max='1'>") == 8
+    assert bars["data"]["text/html"].count("<progress value='1' max='1'>") == 9
     assert "4 dimensions" in summary["data"]["text/html"]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 
 import dask.bag
 import numpy as np
@@ -81,10 +82,10 @@ def test_parquet_and_projector(odd, tmp_path):
 def test_a_refused_export_keeps_the_old_file(tmp_path):
     lines = [["a b", "c", "a_b", "d", "c", "e"]] * 9
     model = distembed.build(dask.bag.from_sequence(lines), tmp_path / "m", dim=2)
-    (tmp_path / "out").write_text("old")
+    (tmp_path / "out").write_text("1 1\nold 0.5\n")
     with pytest.raises(distembed.InputError, match="parquet"):
         model.export(tmp_path / "out")
-    assert (tmp_path / "out").read_text() == "old"
+    assert (tmp_path / "out").read_text() == "1 1\nold 0.5\n"
 
 
 def test_a_query_imports_no_scheduler_compiler_or_trainer(model_path):
@@ -105,3 +106,31 @@ def test_a_matrix_of_many_chunks_gives_no_warning(model, monkeypatch):
     matrix = model.similarity()
     assert matrix.numblocks[0] > 10
     np.testing.assert_allclose(matrix[:20, :20].compute(), corner, atol=1e-6)
+
+
+def test_a_vector_from_spelling_alone_comes_with_a_warning(model):
+    queries = [
+        lambda: model["barakks"],
+        lambda: model[["the", "barakks"]],
+        lambda: model.similarity("barakks", "the"),
+        lambda: model.most_similar("barakks"),
+        lambda: model.neighbours(["barakks"]),
+        lambda: model.analogy("the", "of", "barakks"),
+        lambda: model.doesnt_match(["the", "of", "barakks"]),
+    ]
+    for query in queries:
+        with pytest.warns(
+            distembed.UnknownWordWarning, match="spelling alone: 'barakks'"
+        ) as caught:
+            query()
+        assert [warning.filename for warning in caught] == [__file__]
+    with pytest.warns(distembed.UnknownWordWarning, match="left out: 'qqq'"):
+        model.n_similarity(["the", "qqq"], ["of"])
+    with warnings.catch_warnings(action="error"):
+        model.similarity("The", "of")
+
+
+@pytest.mark.parametrize("word", [107, "the", True])
+def test_one_word_has_no_similarity(model, word):
+    with pytest.raises(distembed.InputError, match="Give two words"):
+        model.similarity(word)

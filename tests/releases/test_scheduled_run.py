@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 
 import numpy as np
 import pytest
@@ -219,7 +220,7 @@ def test_every_command_takes_a_collection_and_none_changes_it(cli, nightly, tmp_
         ("[relase]\nkeep = 3", "Did you mean 'release'"),
         ("[release]\nkepe = 3", "Did you mean 'keep'"),
         ("[release]\nkeep = 0", "'keep' cannot be 0"),
-        ('[release]\nexports = ["csv"]', "'csv' .* is no format"),
+        ('[release]\nexports = ["xlsx"]', "'xlsx' .* is no format"),
         ('[[release.gate]]\nfile = "a"\nmax_dorp = 1', "Did you mean 'max_drop'"),
         ('[[release.gate]]\nfile = "a"', "is incomplete"),
         ('[[release.gate]]\nfile = "a"\nmax_drop = 0.1', "Cannot read"),
@@ -277,3 +278,44 @@ def test_the_refinement_can_go_on_from_the_last_release(nightly, tmp_path, subwo
     assert abs(warm[0] - cold[-1]) < (cold[0] - cold[-1]) / 5
     assert np.abs(vectors @ vectors.T - fresh.vectors @ fresh.vectors.T).mean() < 0.05
     assert len(losses(dim=4)) == 8
+
+
+def replace_keeping_size_and_time(path, old, new):
+    before = path.stat()
+    path.write_bytes(path.read_bytes().replace(old, new))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_force_reads_the_files_and_later_runs_keep_what_it_read(nightly):
+    distembed.rebuild(nightly.config)
+    replace_keeping_size_and_time(nightly.text / "00.txt", b"fiz", b"zif")
+    distembed.rebuild(nightly.config, force=True)
+    assert "zifak" in distembed.load(nightly.output)
+    assert distembed.rebuild(nightly.config)["status"] == "unchanged"
+    nightly.write(1, lines=2)
+    distembed.rebuild(nightly.config)
+    assert "zifak" in distembed.load(nightly.output)
+
+
+def test_files_with_fixed_times_are_told_apart_by_their_content(nightly):
+    os.utime(nightly.text / "00.txt", (1, 1))
+    assert [distembed.rebuild(nightly.config)["status"] for _ in "ab"] == ["published", "unchanged"]
+    replace_keeping_size_and_time(nightly.text / "00.txt", b"fiz", b"zif")
+    distembed.rebuild(nightly.config)
+    assert "zifak" in distembed.load(nightly.output)
+
+
+@pytest.mark.parametrize("subwords", ["true", "false"])
+def test_an_aligned_release_keeps_all_that_its_stage_held(nightly, subwords):
+    (nightly.text.parent / "opposed.txt").write_text("barak,barako\n")
+    nightly.configure(f'subwords = {subwords}\n[guide]\nantonyms = ["opposed.txt"]')
+    held = []
+    for number in (1, 2):
+        distembed.rebuild(nightly.config)
+        stage = distembed.load(nightly.output)._stages["vectors"]
+        held.append({*stage.record, *stage.location.children()})
+        written = nightly.text.parent / f"{number}.txt"
+        assert distembed.thesaurus(nightly.output, written, top=400, threshold=-1)["left_out"] == 1
+        nightly.write(number)
+    assert held[1] - held[0] == {"rotation", "median_cosine"}
+    assert held[0] <= held[1]

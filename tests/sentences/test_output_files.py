@@ -68,9 +68,9 @@ def test_an_export_is_written_through_links_and_pipes(model, tmp_path):
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_export_is_cleaned_up(model, model_path, tmp_path, how):
-    (tmp_path / "out").write_text("old")
+    (tmp_path / "out").write_text("1 1\nold 0.5\n")
     stopped("os:replace before", how, "export", model_path, tmp_path / "out")
-    assert (tmp_path / "out").read_text() == "old"
+    assert (tmp_path / "out").read_text() == "1 1\nold 0.5\n"
     if how == signal.SIGKILL:
         model.export(tmp_path / "out")
     assert os.listdir(tmp_path) == ["out"]

@@ -142,6 +142,7 @@ def test_the_rounds_are_the_dense_oracles(small_tiles, monkeypatch):
     totals = weights.sum(axis=1)
     capped = np.interp(weights[:, 100:].sum(axis=1) / totals, [0.4, 0.7], [0, 1])
     closed = np.interp(np.linalg.norm(weights @ before, axis=1) / totals, [0.75, 0.9], [0, 1])
+    closed *= np.interp((weights > np.log(3)) @ chances, [0.035, 0.045], [1, 0])
     shares = np.zeros((len(model), 1))
     reasons = doubts.shares, capped[doubts.rows], closed[doubts.rows] * doubts.may_share
     shares[doubts.rows, 0] = np.max(reasons, axis=0)

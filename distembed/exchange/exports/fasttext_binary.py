@@ -8,9 +8,9 @@ import scipy.sparse
 
 from distembed.exchange.export_files import Export
 from distembed.exchange.foreign_vectors import FASTTEXT_MAGIC
-from distembed.exchange.signatures import first_bytes
 from distembed.model.model import Model
 from distembed.model.ngrams import HashedSubwords, Subwords, text_hashes
+from distembed.readers.signatures import first_bytes
 from distembed.store.location import Location
 
 # fastText adds up whatever is in an n-gram's bucket, so most must be empty.

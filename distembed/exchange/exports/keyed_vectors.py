@@ -3,8 +3,8 @@
 from typing import IO
 
 from distembed.exchange.export_files import Export
-from distembed.exchange.signatures import first_bytes
 from distembed.model.model import Model
+from distembed.readers.signatures import first_bytes
 from distembed.store.location import Location
 
 

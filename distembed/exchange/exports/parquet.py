@@ -6,9 +6,9 @@ from typing import IO
 
 from distembed.errors import InputError
 from distembed.exchange.export_files import Export, origin_of, vector_chunks
-from distembed.exchange.signatures import first_bytes
 from distembed.model.model import Model
 from distembed.readers.archives import PARQUET_MAGIC, open_bytes
+from distembed.readers.signatures import first_bytes
 from distembed.readers.vector_tables import open_parquet, seekable_copy
 from distembed.store.location import Location
 

@@ -4,8 +4,8 @@ import re
 from typing import IO
 
 from distembed.exchange.export_files import Export, vector_lines
-from distembed.exchange.signatures import first_bytes, first_lines
 from distembed.model.model import Model
+from distembed.readers.signatures import first_bytes, first_lines
 from distembed.readers.vector_tables import (
     PROJECTOR_CONFIG,
     PROJECTOR_LABELS,

@@ -9,8 +9,8 @@ import numpy as np
 
 from distembed.errors import InputError
 from distembed.exchange.export_files import Export, origin_of
-from distembed.exchange.signatures import json_object
 from distembed.model.model import Model
+from distembed.readers.signatures import json_object
 from distembed.store.location import Location
 
 logger = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from distembed.exchange.export_files import Export, origin_of
-from distembed.exchange.signatures import first_bytes, json_object
 from distembed.exchange.static_tokeniser import static_tokeniser
 from distembed.model.model import Model
+from distembed.readers.signatures import first_bytes, json_object
 from distembed.store.location import Location
 
 

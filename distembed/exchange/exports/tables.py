@@ -6,8 +6,8 @@ from functools import partial
 from typing import IO
 
 from distembed.exchange.export_files import Export, vector_lines
-from distembed.exchange.signatures import first_lines
 from distembed.model.model import Model
+from distembed.readers.signatures import first_lines
 from distembed.readers.vector_tables import as_cell, header_delimiter, table_header
 from distembed.store.location import Location
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from distembed.errors import InputError
 from distembed.exchange.export_files import Export, origin_of, single_lines, vector_chunks
-from distembed.exchange.signatures import first_bytes
 from distembed.model.model import Model
+from distembed.readers.signatures import first_bytes
 from distembed.readers.vector_tables import (
     NPY_MAGIC,
     TENSOR_NAME,

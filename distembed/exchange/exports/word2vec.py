@@ -7,8 +7,8 @@ from typing import IO
 import numpy as np
 
 from distembed.exchange.export_files import Export, single_lines, vector_chunks, vector_lines
-from distembed.exchange.signatures import first_bytes, first_lines
 from distembed.model.model import Model
+from distembed.readers.signatures import first_bytes, first_lines
 from distembed.store.location import Location
 
 _HEADER = re.compile(rb"(\d{1,12}) (\d{1,9})\n")

@@ -1,0 +1,60 @@
+"""Telling distembed's own outputs from text, where they lie among a corpus's files."""
+
+import re
+from collections.abc import Collection
+
+from distembed.config.extensions import EXPORTS, RECOGNISERS
+from distembed.readers.archives import NotTextError
+from distembed.readers.signatures import first_bytes, reading_once
+from distembed.store.location import Location
+
+_RUN = re.compile(rb'\S+ Q0 \S+ 1 \S+ distembed\n|\{"query": .*, "hits": \[')
+_REPORT = re.compile(r"<!doctype html>\r?\n(.*\n){0,10}<title>.* · distembed</title>".encode())
+_MONITOR_FILE = re.compile(rb'# HELP distembed_|\{\s+"status": "\w+",\s+"collection": ')
+# An exact look reads the file again, so it is taken only where the start gives a reason.
+_SUSPECT_START = re.compile(
+    rb"""\A(
+        \d+\ \d+\n                       # word2vec
+        | \S+(\ -?\d[-.e\d]*){2,}\n      # GloVe
+        | word[,\t]                      # a table
+        | [^\n=]+\ =>\                   # Solr's synonyms
+        | \{\s*"(query|status)":         # hits, or a rebuild's summary
+        | PAR1                           # Parquet
+    ) | distembed""",
+    re.VERBOSE,
+)
+_SUSPECT_BYTES = 1 << 16
+_FOLDER_MARKS = ("projector_config.pbtxt", "modules.json", "config.cfg")
+
+
+class OwnOutputError(NotTextError):
+    """A corpus file is an output of distembed, and is left out."""
+
+
+def is_run(place: Location) -> bool:
+    return bool(_RUN.match(first_bytes(place)))
+
+
+def is_report(place: Location) -> bool:
+    return bool(_REPORT.match(first_bytes(place)))
+
+
+def is_monitor_file(place: Location) -> bool:
+    return bool(_MONITOR_FILE.match(first_bytes(place)))
+
+
+def is_own_output(place: Location, head: bytes | None) -> bool:
+    """`head` is the start of a file that can be read as a corpus, and None for a binary one."""
+    is_suspect = head is None or _SUSPECT_START.search(head[:_SUSPECT_BYTES])
+    if not (is_suspect or place.name.endswith(".words.txt")):
+        return False
+    with reading_once():
+        return any(recognises(place) for recognises in RECOGNISERS.values())
+
+
+def exported_names(folder: Location, names: Collection[str]) -> set[str]:
+    """Return those of a folder's names that make up an export of several files."""
+    if not any(mark in names for mark in _FOLDER_MARKS):
+        return set()
+    exports = [export for export in EXPORTS.values() if export.recognises(folder)]
+    return {place.name for export in exports for place in export.places(folder)}
