@@ -6,8 +6,8 @@ import typer
 
 import distembed
 from distembed.cli.flags import Json, Top
-from distembed.cli.output import print_json, print_table
-from distembed.cli.summaries import show_turnover
+from distembed.cli.output import print_json
+from distembed.cli.summaries import show_changes
 
 
 def diff(
@@ -21,14 +21,4 @@ def diff(
     if json:
         print_json(found)
         return
-    flagged = f"{len(found['flagged']):,} of {found['shared']:,} shared words"
-    print(f"Drift {found['drift']:.3f}. {flagged} changed beyond the noise.")
-    show_turnover(found, top)
-    rows = [
-        (own["word"], own["cosine"], own["usual"], *map(", ".join, (own["before"], own["after"])))
-        for own in found["changed"]
-        if own["flagged"]
-    ]
-    if rows:
-        print()
-        print_table(["changed", "cosine", "usual", "neighbours before", "neighbours after"], rows)
+    show_changes(found, top)

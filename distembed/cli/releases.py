@@ -7,7 +7,7 @@ import typer
 import distembed
 from distembed.cli.flags import Json, Top
 from distembed.cli.output import print_json, print_table, printable
-from distembed.cli.summaries import show_turnover
+from distembed.cli.summaries import show_changes
 
 Collection = Annotated[
     str, typer.Argument(metavar="COLLECTION", help="The folder or URL that `rebuild` writes.")
@@ -53,18 +53,11 @@ def diff(
     top: Top = 10,
     json: Json = False,
 ) -> None:
-    """Show new and lost words, and the words that moved most."""
+    """Show new and lost words, and those that changed their meaning."""
     found = distembed.diff_releases(collection, old, new, top)
     if json:
         print_json(found)
         return
-    likeness = "not aligned"
-    if found["median_cosine"] is not None:
-        likeness = f"median cosine {found['median_cosine']:.3f}"
-    print(f"Release {found['old']} to {found['new']}: {likeness}")
-    show_turnover(found, top)
-    rows = [
-        (m["word"], m["cosine"], *map(", ".join, (m["before"], m["after"]))) for m in found["moved"]
-    ]
-    print()
-    print_table(["moved most", "cosine", "neighbours before", "neighbours after"], rows)
+    alignment = "aligned" if found["aligned"] else "not aligned"
+    print(f"Release {found['old']} to {found['new']}: {alignment}")
+    show_changes(found, top)

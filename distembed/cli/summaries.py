@@ -38,8 +38,18 @@ def show_neighbours(
         print_table(["", ""], found)
 
 
-def show_turnover(found: dict[str, Any], top: int) -> None:
+def show_changes(found: dict[str, Any], top: int) -> None:
+    flagged = f"{len(found['flagged']):,} of {found['shared']:,} shared words"
+    print(f"Drift {found['drift']:.3f}. {flagged} changed beyond the noise.")
     for kind in ("new", "lost"):
         words = found[f"{kind}_words"]
         shown = ", ".join(words[:top] + ["..."] * (len(words) > top)) or "none"
         print(printable(f"{kind.title()} words ({len(words):,}): {shown}"))
+    rows = [
+        (own["word"], own["cosine"], own["usual"], *map(", ".join, (own["before"], own["after"])))
+        for own in found["changed"]
+        if own["flagged"]
+    ]
+    if rows:
+        print()
+        print_table(["changed", "cosine", "usual", "neighbours before", "neighbours after"], rows)

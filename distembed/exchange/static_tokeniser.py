@@ -89,7 +89,7 @@ def _normalising_steps(ours: Tokeniser) -> list[Any]:
     if ours.has_dotless_i:
         steps.append(Replace("I", "ı"))
     steps += [Replace(Regex(_final_sigma(ours)), "ς"), Lowercase()]
-    if ours.language is not None:
+    if not ours.keeps_dot:
         steps.append(Replace("i\u0307", "i"))
     return [*steps, NFC()]
 

@@ -26,6 +26,7 @@ from distembed.store.manifest import (
     unreleased,
 )
 from distembed.store.metadata import METADATA
+from distembed.store.upgrade import upgraded_manifest
 from distembed.tokens.items import TokeniserFunction, call_tokeniser
 from distembed.tokens.phrase_lists import PHRASE_STAGES
 from distembed.tokens.tokeniser import LONGEST_TOKEN, Tokeniser, with_phrases
@@ -79,6 +80,7 @@ class Model(WordQueries):
         tokeniser_function: TokeniserFunction | None = None,
     ) -> None:
         self._root = root
+        manifest = upgraded_manifest(manifest)  # It may come from a pickle.
         self._manifest = manifest
         self._stages = open_stages(root, manifest)
         self._stored_vectors = self._stages["vectors"].array("vectors")

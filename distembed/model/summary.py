@@ -7,12 +7,6 @@ from typing import Any
 from distembed.readers.account import describe
 from distembed.store.manifest import AnyStage
 
-# The order of the stages in the first manifests, which do not list it.
-_FIRST_ORDER = (
-    *("corpus", "unique", "unigrams", "bigrams", "phrases", "contexts", "vocabulary"),
-    *("cooccurrence", "weights", "similarity", "centring", "eigenpairs", "unaligned", "vectors"),
-    "pooling",
-)
 _SOLVER_FACTS = ("converged", "residual", "tolerance", "history")
 MAIN_OPTIONS = ("recipe", "dim", "window", "min_count", "epochs", "refine", "subwords", "pooling")
 
@@ -35,7 +29,7 @@ def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, AnyStage]) -> dic
             name: {key: records[name][key] for key in ("summary", "seconds", "tasks")}
             | records[name]["usage"]
             | ({} if name in stages else {"disk": 0})
-            for name in manifest.get("order", _FIRST_ORDER)
+            for name in manifest["order"]
             if name in records
         },
     }
@@ -43,7 +37,7 @@ def facts_of(manifest: Mapping[str, Any], stages: Mapping[str, AnyStage]) -> dic
 
 def _zero_vectors(manifest: Mapping[str, Any], records: Mapping[str, Any]) -> int:
     """Return the words without any context, as the last stage that looked for some counted them."""
-    stages = [records[name] for name in manifest.get("order", ()) if name in records]
+    stages = [records[name] for name in manifest["order"] if name in records]
     counts = [record["empty_rows"] for record in stages if "empty_rows" in record]
     return counts[-1] if counts else 0
 

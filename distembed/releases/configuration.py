@@ -34,14 +34,6 @@ class Policy(Options):
     max_corpus_shrink: float = option(0.1, "Release", "Share of tokens to lose.", low=0, high=1)
     max_vocabulary_shrink: float = option(0.1, "Release", "Share of words to lose.", low=0, high=1)
     require_convergence: bool = option(True, "Release", "Refuse a solver that stopped short.")
-    warm_passes: int | None = option(
-        None,
-        "Release",
-        "Refine from the last release, in this many passes.",
-        kind=int,
-        low=1,
-        high=1000,
-    )
     max_drift: float | None = option(None, "Release", "Largest drift.", kind=float, low=0, high=2)
     max_changed: float | None = option(
         None, "Release", "Share of words that may change their meaning.", kind=float, low=0, high=1

@@ -3,17 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from distembed.analysis.drift import NEIGHBOURS
+from distembed.analysis.drift import diff
 from distembed.errors import InputError
-from distembed.model.model import Model
-from distembed.model.neighbours import unit
 from distembed.releases.catalogue import Catalogue, open_release
 from distembed.store.lease import hold_lease
 from distembed.store.location import Location, PathLike
-
-_WATCHED_WORDS = 20_000  # A rare word moves with every few new sentences.
 
 
 def list_releases(
@@ -80,11 +74,7 @@ def diff_releases(
     Returns
     -------
     dict
-        The numbers `old` and `new`; all `new_words` and `lost_words`, most frequent first; whether
-        the two are `aligned`, and then the `median_cosine` of the 20,000 most frequent words; and
-        the `topn` of those that `moved` most, with their `cosine` and their neighbours `before`
-        and `after`. Unaligned releases are ranked by the cosine of a word's similarities to the
-        frequent words.
+        The numbers `old` and `new`, whether the two are `aligned`, and all that `diff` returns.
     """
     root = Location.of(collection, storage_options)
     catalogue = Catalogue.read(root)
@@ -93,37 +83,5 @@ def diff_releases(
         kept = later["aligned_with"] in [release["number"] for release in catalogue.releases]
         old = later["aligned_with"] if kept else catalogue.published_before(later["number"])
     aligned = catalogue.release(old)["line"] == later["line"]
-    before, after = open_release(root, old), open_release(root, later["number"])
-    shared = [word for word in after.words if word in before._rows][:_WATCHED_WORDS]
-    cosines = _cosines(before, after, shared, aligned)
-    moved = [
-        {"word": shared[at], "cosine": float(cosines[at])}
-        | {"before": _neighbours(before, shared[at]), "after": _neighbours(after, shared[at])}
-        for at in np.argsort(cosines, kind="stable")[: max(topn, 0)]
-    ]
-    return {
-        "old": old,
-        "new": later["number"],
-        "new_words": [word for word in after.words if word not in before._rows],
-        "lost_words": [word for word in before.words if word not in after._rows],
-        "aligned": aligned,
-        "median_cosine": float(np.median(cosines)) if aligned and shared else None,
-        "moved": moved,
-    }
-
-
-def _cosines(before: Model, after: Model, words: list[str], aligned: bool) -> np.ndarray:
-    first, second = (unit(m.vectors[[m._rows[word] for word in words]]) for m in (before, after))
-
-    def products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """The inner product of each word's row in `a aᵀ` with its row in `b bᵀ`."""
-        return np.sum(a @ (a.T @ b) * b, axis=1)
-
-    if aligned:
-        return np.sum(first * second, axis=1)
-    lengths = np.sqrt(products(first, first) * products(second, second))
-    return products(first, second) / np.maximum(lengths, np.finfo(np.float32).tiny)
-
-
-def _neighbours(model: Model, word: str) -> list[str]:
-    return [other for other, _ in model.most_similar(word, topn=NEIGHBOURS)]
+    found = diff(open_release(root, old), open_release(root, later["number"]), topn)
+    return {"old": old, "new": later["number"], "aligned": aligned, **found}

@@ -105,7 +105,7 @@ def now() -> str:
 def release_stages(sources: Sources, config: Config, old: Model | None) -> list[Stage[Any]]:
     options, previous = config.options, old._stages if old else {}
     if isinstance(options, BuildOptions):
-        return list(word_vector_stages(sources, options, previous, config.policy.warm_passes))
+        return list(word_vector_stages(sources, options, previous))
     assert isinstance(options, RceOptions)
     return list(rce_stages(sources, options))
 
@@ -114,10 +114,7 @@ def sound_release(runner: Runner, number: int) -> Model:
     """Open a release, after checking all that the next one takes from it."""
     model = open_release(runner.root, number)
     for name, stage in model._stages.items():
-        if (
-            name in ("vocabulary", "eigenpairs", "vectors", "pooling")
-            or "kept_moves" in stage.record
-        ):
+        if name in ("vocabulary", "eigenpairs", "vectors", "pooling"):
             runner.require_sound(stage)
     return model
 

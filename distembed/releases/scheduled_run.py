@@ -8,7 +8,6 @@ from dataclasses import asdict
 from typing import Any
 
 from distembed.config import Resources, refuse_unknown
-from distembed.config.recipes import as_first_released, recipe_of
 from distembed.errors import DamagedModelError, DistembedError, GateError, LockedError
 from distembed.readers.own_outputs import is_monitor_file
 from distembed.readers.sources import Files, find_files
@@ -106,7 +105,7 @@ def rebuild(
 
 def _kept_recipe(root: Location) -> str | None:
     with suppress(NotADirectoryError):
-        return recipe_of((read_manifest(root) or {}).get("options", {}))
+        return (read_manifest(root) or {}).get("options", {}).get("recipe")
     return None
 
 
@@ -124,7 +123,7 @@ def _run(root: Location, config: Config, sources: Files, force: bool, progress: 
     gates = Gates.read(config.policy, config.gates, root.storage_options)
     made_of = (
         type(config.options).__name__,
-        as_first_released(asdict(config.options)),
+        asdict(config.options),
         config.exports,
         *(guide_versions(config.guide, root.storage_options) if config.guide else ()),
     )

@@ -24,6 +24,7 @@ from distembed.store.metadata import (
     read_attributes,
     write_group,
 )
+from distembed.store.upgrade import upgraded_manifest
 from distembed.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -121,7 +122,7 @@ def sound_manifest(place: Location) -> dict[str, Any] | None:
     if not isinstance(manifest, dict):
         return None
     needed = {"format", "options", "tokeniser", "version"} if "stages" in manifest else {"format"}
-    return manifest if needed <= manifest.keys() else None
+    return upgraded_manifest(manifest) if needed <= manifest.keys() else None
 
 
 def _format_of(place: Location, manifest: Any) -> int:
@@ -138,10 +139,12 @@ def write_manifest(root: Location, manifest: Mapping[str, Any]) -> None:
 
 
 def damaged_manifests(place: Location) -> list[str]:
-    """The first release wrote no spare, and no `order`."""
+    """Version 0.1.0 wrote no spare."""
     if not (manifest := sound_manifest(place)):
         return [METADATA]
-    return [f"{SPARE}/{METADATA}"] * ("order" in manifest and not sound_manifest(place / SPARE))
+    return [f"{SPARE}/{METADATA}"] * (
+        manifest.get("version", "0.1.0") != "0.1.0" and not sound_manifest(place / SPARE)
+    )
 
 
 def has_lost_manifest(root: Location) -> bool:

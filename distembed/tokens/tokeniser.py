@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -33,12 +33,15 @@ class Tokeniser:
     keep_case
         Whether to leave capitals as they are.
     language
-        "tr" and "az" lower I to ı. None, in the first release's models, lowers İ to i and a dot.
+        "tr" and "az" lower I to ı.
+    keeps_dot
+        Whether İ is lowered to an i with a combining dot, as Python does, or to a plain i.
     """
 
     split: str = "words"
     keep_case: bool = False
-    language: str | None = None
+    language: str = ""
+    keeps_dot: bool = False
 
     def __call__(self, text: str) -> list[str]:
         """Return the tokens of a text, less those of over `LONGEST_TOKEN` characters."""
@@ -75,7 +78,7 @@ class Tokeniser:
 
     def lower(self, token: str) -> str:
         token = (token.replace("I", "ı") if self.has_dotless_i else token).lower()
-        token = token if self.language is None else token.replace("i\u0307", "i")
+        token = token if self.keeps_dot else token.replace("i\u0307", "i")
         return unicodedata.normalize("NFC", token)
 
     @property
@@ -99,7 +102,7 @@ class Tokeniser:
                 word := self.known_form(form, known)
             ):
                 return [word]
-        words = Tokeniser("words", self.keep_case, self.language)(piece)
+        words = replace(self, split="words")(piece)
         return [self.known_form(word, known) or word for word in words]
 
 

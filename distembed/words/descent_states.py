@@ -1,25 +1,17 @@
-"""Where the refinement's contexts start: at a checkpoint, or where an earlier release left them."""
+"""Saving the refinement's state, so that an interrupted run goes on from it."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-import numpy as np
 from dask.delayed import Delayed
 
-from distembed.corpus.lexicon import Lexicon
-from distembed.corpus.vocabulary import Vocabulary
 from distembed.linalg import workbench
-from distembed.linalg.procrustes import rotation_onto
-from distembed.runtime.graphs import task, tasks
+from distembed.runtime.graphs import tasks
 from distembed.runtime.work import Work
-from distembed.store.arrays import read_array, write_array, write_arrays
+from distembed.store.arrays import read_array, write_arrays
 from distembed.store.location import Location
-from distembed.store.manifest import AnyStage
 from distembed.store.metadata import METADATA, read_attributes, write_group
-from distembed.store.tiles import Strips
 from distembed.words.descent import Descent
 
 
@@ -56,47 +48,3 @@ def _write(place: Location, state: Descent) -> None:
 
 def _read(place: Location) -> Descent:
     return Descent(*(read_array(place / name) for name in Descent._fields))
-
-
-@dataclass(frozen=True)
-class WarmRefinement:
-    """Take this many `passes`, from the moves that the `previous` release's stages hold."""
-
-    passes: int
-    previous: Mapping[str, AnyStage]
-
-    def source(self, dim: int) -> AnyStage | None:
-        stage = self.previous.get("refinement")
-        return stage if stage and stage.record.get("kept_moves") == dim else None
-
-    def moved(self, states: list[Delayed], strips: Strips, vocabulary: Vocabulary) -> list[Delayed]:
-        earlier = self.previous["refinement"], self.previous["vocabulary"]
-        moves = task("carry-moves", _carried_moves, *earlier, vocabulary, states)
-        return tasks(
-            "start-moved", _moved, [(own, moves, strips[at]) for at, own in enumerate(states)]
-        )
-
-
-def keep_moves(place: Location, states: Sequence[Descent]) -> None:
-    for name in ("vectors", "origins"):
-        values = np.concatenate([getattr(state, name) for state in states])
-        write_array(place / f"context_{name}", values, "leading_word", "dimension_and_bias")
-
-
-def _carried_moves(
-    old: AnyStage, old_words: Vocabulary, new_words: Vocabulary, states: Sequence[Descent]
-) -> np.ndarray:
-    """Return how far each word was moved from its start, turned to the new starts."""
-    origins, starts = old.read("context_origins"), np.concatenate([s.origins for s in states])
-    before, now = Lexicon.load(old_words), Lexicon.load(new_words)
-    entries = new_words.read("targets")[: len(starts)]
-    rows = before.row_of[before.words_of(now.spellings.take(entries))]
-    rows, known = rows[rows < len(origins)], rows < len(origins)
-    moves = np.zeros_like(starts)
-    moves[known] = (old.read("context_vectors") - origins)[rows]
-    moves[:, :-1] @= rotation_onto(origins[rows, :-1], starts[known, :-1])
-    return moves
-
-
-def _moved(state: Descent, moves: np.ndarray, span: slice) -> Descent:
-    return state._replace(vectors=state.vectors + moves[span])

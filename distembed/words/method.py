@@ -14,9 +14,7 @@ from distembed.runtime.stages import Stage
 from distembed.sentences.component import pooling_stage
 from distembed.store.location import PathLike
 from distembed.store.manifest import AnyStage
-from distembed.words.descent_states import WarmRefinement
 from distembed.words.eigenpairs import eigenpairs_stage
-from distembed.words.refinement import refinement_stage
 from distembed.words.similarity import centring_stage, similarity_stage
 from distembed.words.vectors import vector_stages
 from distembed.words.weights import weights_stage
@@ -26,7 +24,6 @@ def word_vector_stages(
     sources: Sources,
     options: BuildOptions,
     previous: Mapping[str, AnyStage] | None = None,
-    warm_passes: int | None = None,
 ) -> Iterator[Stage[Any]]:
     """Yield the stages that `build` runs and `plan` estimates. A release has `previous` ones."""
     yield from text_stages(sources, options)
@@ -36,8 +33,7 @@ def word_vector_stages(
         yield similarity_stage()  # 3. Compare.
         yield centring_stage()  # 4. Centre.
     yield eigenpairs_stage(options, previous)  # 5. Decompose.
-    warm = WarmRefinement(warm_passes or 0, previous or {})
-    yield from vector_stages(options, refinement_stage(options, warm) if warm.passes else None)
+    yield from vector_stages(options)
     yield pooling_stage(options.dim, options.seed)
 
 

@@ -26,7 +26,7 @@ from distembed.runtime.work import Work
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Band, Strips
 from distembed.words.descent import Contexts, Descent, pair_weights, step
-from distembed.words.descent_states import Checkpoints, WarmRefinement, keep_moves
+from distembed.words.descent_states import Checkpoints
 from distembed.words.matrix import band_bytes, coarsened
 from distembed.words.vectors import vectors_of, write_vectors
 
@@ -40,25 +40,17 @@ class RefinementRecord(Record):
     losses: list[float]
 
 
-def refinement_stage(
-    options: BuildOptions, warm: WarmRefinement | None = None
-) -> Stage[RefinementRecord] | None:
+def refinement_stage(options: BuildOptions) -> Stage[RefinementRecord] | None:
     if not options.refine:
         return None
-    inputs, settings = (
-        ("vocabulary", "cooccurrence", "vectors"),
-        options.subset("exponent", "refine"),
-    )
-    if warm:
-        source = warm.previous.get("refinement")
-        settings |= {"warm": [warm.passes, source and source.folder]}
-    graph, cost = partial(refine, options, warm), partial(_cost, options)
+    inputs = "vocabulary", "cooccurrence", "vectors"
+    settings = options.subset("exponent", "refine")
+    graph, cost = partial(refine, options), partial(_cost, options)
     return Stage("refinement", RefinementRecord, inputs, settings, graph, cost, revision=3)
 
 
 def refine(
     options: BuildOptions,
-    warm: WarmRefinement | None,
     work: Work,
     vocabulary: Vocabulary,
     counts: Counts,
@@ -80,8 +72,6 @@ def refine(
     held = work.hold(bands[:leading], band_bytes(counts, strips)[:leading])
     checkpoints = Checkpoints(work, leading)
     states, passes = tasks("start-descent", Descent.start, zip(starts[:leading])), options.refine
-    if warm and warm.source(spectral.shape[1]):
-        states, passes = warm.moved(states, strips, vocabulary), warm.passes
     states, losses = checkpoints.restore() or (states, [])
     contexts, *states = work.persist(_contexts(states, shared), *states)
     for number in range(len(losses), passes):
@@ -110,9 +100,6 @@ def refine(
     summary = "{:,} x {}, after {} passes".format(*spectral.shape, passes)
     writes = write_vectors(work, refined.rechunk(layout, method="tasks"))
     record: dict[str, Any] = {"summary": summary, "losses": losses}
-    if warm:
-        writes.append(task("keep-moves", keep_moves, work.location, states))
-        record["kept_moves"] = spectral.shape[1]
     return after("refinement-record", writes, record)
 
 

@@ -23,16 +23,10 @@ from distembed.store.manifest import AnyStage
 from distembed.words.coordinates import Eigenpairs, read_coordinates
 
 
-def vector_stages(options: BuildOptions, refinement: Stage[Any] | None = None) -> list[Stage[Any]]:
-    """Return the steps that the options ask for. The last is stored as the model's `vectors`.
-
-    A `refinement` takes the usual one's place, and keeps its name, by which the next finds it.
-    """
-    chosen = {name: VECTOR_STEPS[name](options) for name in VECTOR_STEPS}
-    steps = [*filter(None, (chosen | {"refinement": refinement or chosen["refinement"]}).values())]
-    *earlier, last = (
-        steps if steps and steps[-1] is not refinement else [*steps, _plain_stage(options)]
-    )
+def vector_stages(options: BuildOptions) -> list[Stage[Any]]:
+    """Return the steps that the options ask for. The last is stored as the model's `vectors`."""
+    steps = [stage for step in VECTOR_STEPS.values() if (stage := step(options))]
+    *earlier, last = steps or [_plain_stage(options)]
     return [replace(step, role="vectors") for step in (*earlier, replace(last, name="vectors"))]
 
 

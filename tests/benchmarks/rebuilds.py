@@ -20,7 +20,6 @@ from distembed.store.location import Location
 from tests.benchmarks import workloads
 from tests.benchmarks.scaling import shared_neighbours
 
-WARM = "[release]\nwarm_passes = 2"
 FIRST_SHARDS = 381  # The other 19 are 5% more.
 
 
@@ -97,7 +96,7 @@ def measure(name, plain, table=""):
 
 def twenty_in_a_row():
     """Grow the text by 5% twenty times, and score the last releases beside a fresh build."""
-    shards, tables = all_shards(), {"Twenty rebuilds": "", "Twenty with warm passes": WARM}
+    shards, tables = all_shards(), {"Twenty rebuilds": ""}
     edges = [0, *(round(len(shards) / 1.05**left) for left in range(20, -1, -1))]
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -120,7 +119,7 @@ def costs():
     workloads.warm_up()
     header = ["", "Fresh", "Rebuild", "Share", "No change", "Solver steps", "Top 10 shared"]
     header += ["Frequent words", "Sentences", "Unseen words"]
-    cases = ("bzip2 shards", False), ("Plain text", True), ("Plain text, warm passes", True, WARM)
+    cases = ("bzip2 shards", False), ("Plain text", True)
     workloads.print_markdown(header, [measure(*case) for case in cases])
 
 

@@ -28,7 +28,6 @@ CONFIG = """corpus = "text.txt"
 output = "collection"
 [release]
 exports = ["word2vec"]
-warm_passes = 2
 [guide]
 antonyms = ["antonyms.txt"]
 [build]

@@ -29,6 +29,8 @@ def test_it_gives_the_answers_that_it_gave():
 
 
 def test_a_collection_goes_on_from_it():
+    config = Path("rebuild.toml")
+    config.write_text(config.read_text().replace("warm_passes = 2", ""))  # As the changelog says.
     assert distembed.rebuild("rebuild.toml")["release"]["aligned_with"] == 2
     assert distembed.rollback("collection", 1)["status"] == "current"
     assert distembed.verify("collection") == []

@@ -141,9 +141,9 @@ def test_diff_and_a_change_of_dimension(cli, nightly, text):
     for new in (2, 3):
         found = distembed.diff_releases(nightly.output, 1, new)
         assert (found["new_words"], found["lost_words"]) == (["come"], ["gone"])
-        assert (found["moved"][0]["word"], found["aligned"]) == ("turncoat", new == 2)
+        assert (found["changed"][0]["word"], found["aligned"]) == ("turncoat", new == 2)
         assert [
-            any(w.startswith(s) for w in found["moved"][0][k])
+            any(w.startswith(s) for w in found["changed"][0][k])
             for k, s in (("before", "bar"), ("after", "cel"))
         ] == [True, True]
     assert "Release 2 to 3: not aligned" in cli("releases", "diff", nightly.output)[1]
@@ -256,28 +256,6 @@ def test_a_rollback_outlasts_a_passing_fault_in_the_corpus(nightly, tmp_path):
     assert distembed.rebuild(nightly.config)["current"]["number"] == 1
     (nightly.output / "releases/2/zarr.json").unlink()
     assert distembed.rebuild(nightly.config, force=True)["status"] == "published"
-
-
-@pytest.mark.usefixtures("small_tiles")
-@pytest.mark.parametrize("subwords", ["true", "false"])
-def test_the_refinement_can_go_on_from_the_last_release(nightly, tmp_path, subwords):
-    def losses(dim=5):
-        nightly.configure(
-            "[release]\nwarm_passes = 2", f"[build]\ndim = {dim}\nsubwords = {subwords}"
-        )
-        distembed.rebuild(nightly.config)
-        return distembed.load(nightly.output).info()["refinement"]
-
-    assert len(losses()) == 8
-    for number in (1, 2):
-        nightly.write(number)
-        warm = losses()
-    fresh = distembed.build(nightly.text, tmp_path / "fresh", dim=5, subwords=subwords == "true")
-    cold, vectors = fresh.info()["refinement"], distembed.load(nightly.output).vectors
-    assert len(warm) == 2
-    assert abs(warm[0] - cold[-1]) < (cold[0] - cold[-1]) / 5
-    assert np.abs(vectors @ vectors.T - fresh.vectors @ fresh.vectors.T).mean() < 0.05
-    assert len(losses(dim=4)) == 8
 
 
 def replace_keeping_size_and_time(path, old, new):

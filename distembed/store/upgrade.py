@@ -1,0 +1,41 @@
+"""Opening what earlier releases stored. Nothing else in distembed knows how they differed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# The order of the stages in version 0.1.0, whose manifests do not list it.
+_FIRST_ORDER = (
+    "corpus",
+    "unique",
+    "unigrams",
+    "bigrams",
+    "phrases",
+    "contexts",
+    "vocabulary",
+    "cooccurrence",
+    "weights",
+    "similarity",
+    "centring",
+    "eigenpairs",
+    "unaligned",
+    "vectors",
+    "pooling",
+)
+
+
+def upgraded_manifest(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a manifest as this version would have written it. Doing so twice changes nothing.
+
+    A copy of a model keeps the `version` that built it, whichever version made the copy.
+    """
+    if manifest.get("version") == "0.1.0":
+        return _from_first_release(manifest)
+    return dict(manifest)
+
+
+def _from_first_release(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    options = dict(manifest["options"])
+    if options.get("recipe") == "default":  # It had no refinement.
+        options["recipe"] = "spectral"
+    tokeniser = {**manifest["tokeniser"], "language": "", "keeps_dot": True}
+    return {"order": list(_FIRST_ORDER), **manifest, "options": options, "tokeniser": tokeniser}
