@@ -18,30 +18,37 @@ from distembed.errors import (
 )
 from distembed.version import __version__
 
+# Python binds a package to its parent when it is first imported, and `rce` is to be the function.
+importlib.import_module("distembed.rce")
+del globals()["rce"]
+
 if TYPE_CHECKING:
-    from distembed.analysis.drift import diff
-    from distembed.analysis.explanation import explain
-    from distembed.analysis.groups import cluster
-    from distembed.analysis.synonym_files import thesaurus
-    from distembed.centre_embedding.rce_model import rce
-    from distembed.corpus.preview import inspect
-    from distembed.evaluation.grid import sweep
-    from distembed.evaluation.scores import evaluate
-    from distembed.exchange.importer import import_vectors
-    from distembed.guidance.guided_model import guide
-    from distembed.model.model import Model, load
-    from distembed.model.slim_copy import slim
-    from distembed.releases.history import diff_releases, list_releases, rollback
-    from distembed.releases.scheduled_run import rebuild
-    from distembed.report.document import write_report
-    from distembed.runtime.damage import verify
-    from distembed.sentences.corpus_vectors import embed
-    from distembed.sentences.nearest_rows import search
-    from distembed.sentences.sif_fit import fit_sif
+    from distembed.analysis.cluster import cluster
+    from distembed.analysis.diff import diff
+    from distembed.analysis.evaluate import evaluate
+    from distembed.analysis.explain import explain
+    from distembed.analysis.report.write_report import write_report
+    from distembed.analysis.sweep import sweep
+    from distembed.analysis.thesaurus import thesaurus
+    from distembed.corpus.inspect import inspect
+    from distembed.model.import_vectors import import_vectors
+    from distembed.model.load import load
+    from distembed.model.model import Model
+    from distembed.model.slim import slim
+    from distembed.rce.hierarchy import hierarchy
+    from distembed.rce.rce import rce
+    from distembed.releases.diff_releases import diff_releases
+    from distembed.releases.list_releases import list_releases
+    from distembed.releases.rebuild import rebuild
+    from distembed.releases.rollback import rollback
+    from distembed.runtime.verify import verify
+    from distembed.sentences.embed import embed
+    from distembed.sentences.fit_sif import fit_sif
+    from distembed.sentences.search import search
     from distembed.sentences.transformer import SentenceVectorizer
-    from distembed.tokens.nodes import hierarchy
-    from distembed.words.estimate import plan
-    from distembed.words.method import build
+    from distembed.words.build import build
+    from distembed.words.guide import guide
+    from distembed.words.plan import plan
 
 __all__ = [
     "ConvergenceWarning",
@@ -88,30 +95,30 @@ __all__ = [
 _HOMES = {
     "Model": "model.model",
     "SentenceVectorizer": "sentences.transformer",
-    "build": "words.method",
-    "cluster": "analysis.groups",
-    "diff": "analysis.drift",
-    "diff_releases": "releases.history",
-    "embed": "sentences.corpus_vectors",
-    "evaluate": "evaluation.scores",
-    "explain": "analysis.explanation",
-    "fit_sif": "sentences.sif_fit",
-    "guide": "guidance.guided_model",
-    "hierarchy": "tokens.nodes",
-    "import_vectors": "exchange.importer",
-    "inspect": "corpus.preview",
-    "list_releases": "releases.history",
-    "load": "model.model",
-    "plan": "words.estimate",
-    "rce": "centre_embedding.rce_model",
-    "rebuild": "releases.scheduled_run",
-    "rollback": "releases.history",
-    "search": "sentences.nearest_rows",
-    "slim": "model.slim_copy",
-    "sweep": "evaluation.grid",
-    "thesaurus": "analysis.synonym_files",
-    "verify": "runtime.damage",
-    "write_report": "report.document",
+    "build": "words.build",
+    "cluster": "analysis.cluster",
+    "diff": "analysis.diff",
+    "diff_releases": "releases.diff_releases",
+    "embed": "sentences.embed",
+    "evaluate": "analysis.evaluate",
+    "explain": "analysis.explain",
+    "fit_sif": "sentences.fit_sif",
+    "guide": "words.guide",
+    "hierarchy": "rce.hierarchy",
+    "import_vectors": "model.import_vectors",
+    "inspect": "corpus.inspect",
+    "list_releases": "releases.list_releases",
+    "load": "model.load",
+    "plan": "words.plan",
+    "rce": "rce.rce",
+    "rebuild": "releases.rebuild",
+    "rollback": "releases.rollback",
+    "search": "sentences.search",
+    "slim": "model.slim",
+    "sweep": "analysis.sweep",
+    "thesaurus": "analysis.thesaurus",
+    "verify": "runtime.verify",
+    "write_report": "analysis.report.write_report",
 }
 
 

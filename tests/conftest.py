@@ -47,13 +47,13 @@ def model_copy(model_path, tmp_path):
 @pytest.fixture
 def small_tiles(monkeypatch):
     """Cut a test's small matrices as awkwardly as a large corpus's."""
-    monkeypatch.setattr("distembed.contexts.tile_plan._NONZEROS_PER_TILE", 5000)
-    monkeypatch.setattr("distembed.contexts.tile_plan.WIDEST_STRIP", 131)
-    monkeypatch.setattr("distembed.model.vector_array.CHUNK_ROWS", 97)
-    monkeypatch.setattr("distembed.words.matrix.WIDEST_BAND", 190)
+    monkeypatch.setattr("distembed.corpus.counting.windows._NONZEROS_PER_TILE", 5000)
+    monkeypatch.setattr("distembed.corpus.counting.windows.WIDEST_STRIP", 131)
+    monkeypatch.setattr("distembed.store.vectors.CHUNK_ROWS", 97)
+    monkeypatch.setattr("distembed.model.matrices.WIDEST_BAND", 190)
     monkeypatch.setattr("distembed.store.tiles.WIDEST_STRIP", 300)
     monkeypatch.setattr("distembed.words.eigenpairs.CHUNK_ROWS", 53)
-    for module in ("words.similarity", "model.matrices"):
+    for module in ("words.similarity", "model.similarity"):
         monkeypatch.setattr(f"distembed.{module}.BLOCK_WORDS", 113)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from distembed.config import Resources, TextOptions
 from distembed.corpus.given_texts import find_sources
 from distembed.corpus.tokenisation import corpus_stage
+from distembed.corpus.tokens.scanner import Tokens
+from distembed.corpus.tokens.stream import chunks_of
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
-from distembed.tokens.scanner import Tokens
-from distembed.tokens.stream import chunks_of
 
 STEMS = ["bar", "cel", "dom", "fiz", "gul", "hép"]
 

@@ -15,20 +15,20 @@ import pyarrow.feather
 import pyarrow.parquet
 
 from distembed import InputError
+from distembed.analysis.benchmarks.files import read_benchmark
 from distembed.config.extensions import READERS as READERS_BY_NAME
-from distembed.evaluation.benchmark_files import read_benchmark
-from distembed.readers.layout import Reading
-from distembed.readers.named_texts import read_named_texts
-from distembed.readers.partitions import plan_partitions
-from distembed.readers.relations import read_entries
-from distembed.readers.sources import find_files
-from distembed.readers.vector_files import VectorFile
+from distembed.corpus.files.sources import find_files
+from distembed.corpus.formats.layout import Reading
+from distembed.corpus.lists.named_texts import read_named_texts
+from distembed.corpus.lists.relations import read_entries
+from distembed.corpus.reading.partitions import plan_partitions
+from distembed.corpus.tokens.scanner import scan
+from distembed.corpus.tokens.tokeniser import Tokeniser
+from distembed.model.imports.vector_files import VectorFile
 from distembed.releases.configuration import Config
 from distembed.store.location import Location
-from distembed.tokens.scanner import scan
-from distembed.tokens.tokeniser import Tokeniser
 from tests.corpora import tarred, zipped
-from tests.readers.test_records_and_markup import CRAWL, MARKED_UP
+from tests.corpus.formats.test_records_and_markup import CRAWL, MARKED_UP
 
 PROSE = "Dr. Müller said: “no”. It rained!\nहिन्दी 图书馆。\n\nThe end"
 pyarrow.parquet.write_table(
@@ -117,7 +117,7 @@ def read_corpus(path, generator):
     scratch = Location.of(path.parent / "scratch")
     scratch.remove()
     for partition in plan_partitions(
-        find_files([path]), reading, scratch, lambda *work: [*map(*work)]
+        find_files([path]), reading, scratch, lambda *ctx: [*map(*ctx)]
     ):
         for block in partition.blocks(Counter()):
             scan(

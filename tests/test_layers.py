@@ -1,8 +1,11 @@
 import ast
+import inspect
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
+
+import distembed
 
 PACKAGE = Path(__file__).parents[1] / "distembed"
 LAYERS = [
@@ -11,22 +14,15 @@ LAYERS = [
     "config",
     "kernels",
     "store",
-    "tokens",
-    "readers",
     "runtime",
-    "model",
-    "corpus",
     "linalg",
-    "contexts",
-    "sentences",
-    "centre_embedding",
+    "corpus",
+    "model",
     "words",
-    "exchange",
-    "guidance",
+    "rce",
+    "sentences",
     "analysis",
-    "evaluation",
     "releases",
-    "report",
     "cli",
 ]
 
@@ -62,9 +58,19 @@ def test_every_module_has_a_layer_and_none_is_in_a_cycle():
     assert set(TopologicalSorter(MODULES).static_order()) >= set(MODULES)
 
 
-def test_no_file_name_recurs():
-    names = [module.rpartition(".")[2] for module in MODULES]
-    assert sorted(names) == sorted(set(names))
+def test_a_public_function_is_in_the_file_of_its_name():
+    public = [getattr(distembed, name) for name in distembed.__all__]
+    functions = [thing for thing in public if inspect.isfunction(thing)]
+    assert "rce" in [function.__name__ for function in functions]
+    assert [f for f in functions if not f.__module__.endswith(f".{f.__name__}")] == []
+
+
+def test_no_test_imports_the_benchmarks():
+    tests = [
+        path for path in Path(__file__).parent.rglob("*.py") if path.parent.name != "benchmarks"
+    ]
+    used = {name for path in tests for name in imports(path)}
+    assert [name for name in used if name.startswith("tests.benchmarks")] == []
 
 
 def test_the_solvers_know_nothing_of_words():

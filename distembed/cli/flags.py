@@ -114,7 +114,7 @@ def shown_default(declared: Field[Any]) -> str:
 
 
 def _read_config(path: str, table: str, declared: list[Field[Any]]) -> dict[str, Any]:
-    from distembed.readers.toml import options_in, read_toml
+    from distembed.corpus.files.toml import options_in, read_toml
     from distembed.store.location import Location
 
     # One file serves several commands, so each passes over the options of the others.

@@ -9,36 +9,25 @@ from typing import Annotated, Any
 
 import typer
 
-from distembed.cli.analogy import analogy
-from distembed.cli.build import build
-from distembed.cli.cluster import cluster
-from distembed.cli.compare import compare
-from distembed.cli.demo import demo
-from distembed.cli.diff import diff
-from distembed.cli.embed import embed
-from distembed.cli.evaluate import evaluate
-from distembed.cli.explain import explain
-from distembed.cli.export import export
-from distembed.cli.fit_sif import fit_sif
-from distembed.cli.guide import guide
-from distembed.cli.hierarchy import hierarchy
-from distembed.cli.import_ import import_
-from distembed.cli.info import info
-from distembed.cli.inspect import inspect
+from distembed.cli.making import build, demo, import_, rce, sweep
 from distembed.cli.output import logger, say, show_logs
-from distembed.cli.plan import plan
-from distembed.cli.rce import rce
-from distembed.cli.rebuild import rebuild
-from distembed.cli.releases import releases
-from distembed.cli.report import report
-from distembed.cli.search import search
-from distembed.cli.similar import similar
-from distembed.cli.slim import slim
-from distembed.cli.sweep import sweep
-from distembed.cli.thesaurus import thesaurus
-from distembed.cli.verify import verify
+from distembed.cli.preparing import inspect, plan
+from distembed.cli.scheduling import rebuild, releases
+from distembed.cli.sentences import compare, embed, fit_sif, hierarchy, search
+from distembed.cli.steering import diff, explain, guide, thesaurus
+from distembed.cli.using import (
+    analogy,
+    cluster,
+    evaluate,
+    export,
+    info,
+    report,
+    similar,
+    slim,
+    verify,
+)
 from distembed.config import BuildOptions, Options, RceOptions, Resources, flag
-from distembed.config.counterparts import counterpart
+from distembed.config.declarations import counterpart
 from distembed.errors import DistembedError, InputError
 from distembed.runtime.allocator import reuse_freed_memory
 from distembed.version import __version__
@@ -80,7 +69,7 @@ def run(arguments: list[str]) -> int:
         logger.error("%s", error)
         return error.exit_status
     except OSError as error:
-        logger.error("%s. Finished work is kept; mend the cause and run the command again.", error)
+        logger.error("%s. Finished work is kept; fix the cause and run the command again.", error)
         return 1
     except Exception as error:
         # Typer exports no base class of its usage errors.

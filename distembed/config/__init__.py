@@ -1,6 +1,13 @@
 """Options and named recipes, declared once for Python, flags and TOML."""
 
-from distembed.config.declarations import Band, Options, WordList, flag, option_name, refuse_unknown
+from distembed.config.declarations import (
+    FrequencyRange,
+    Options,
+    WordList,
+    flag,
+    option_name,
+    refuse_unknown,
+)
 from distembed.config.model_options import BuildOptions, ModelOptions, RceOptions, VocabularyOptions
 from distembed.config.options import (
     ClusterOptions,
@@ -15,11 +22,11 @@ from distembed.config.options import (
 )
 
 __all__ = [
-    "Band",
     "BuildOptions",
     "ClusterOptions",
     "EmbedOptions",
     "FileOptions",
+    "FrequencyRange",
     "ImportOptions",
     "ModelOptions",
     "Options",

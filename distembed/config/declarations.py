@@ -1,5 +1,7 @@
 """Declaring an option once, and checking values against the declaration."""
 
+from __future__ import annotations
+
 import difflib
 import keyword
 import math
@@ -10,11 +12,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Self
 
-from distembed.config.counterparts import counterpart
 from distembed.errors import InputError
 
 WordList = str | os.PathLike[str] | Iterable[str]
-Band = tuple[float, float]
+FrequencyRange = tuple[float, float]
 
 
 def option(default: Any, group: str, text: str, **rules: Any) -> Any:
@@ -87,7 +88,7 @@ def _checked(declared: Field[Any], value: Any) -> Any:
     return rules["kind"](value)
 
 
-def _band(name: str, value: Any) -> Band:
+def _band(name: str, value: Any) -> FrequencyRange:
     try:
         low, high = map(float, value)
     except (TypeError, ValueError):
@@ -134,3 +135,40 @@ _KINDS: dict[type, tuple[Any, str]] = {
     float: (numbers.Real, "a number"),
     str: (str, "text"),
 }
+
+
+# Names in lower case and without separators. An answer is an option, or a reason.
+_ANSWERS = {
+    "vectorsize size dim nocomponents": "dim",
+    "window ws windowsize": "window",
+    "mincount": "min_count",
+    "sample t": "subsample",
+    "thread threads": "workers",
+    "memory": "memory",
+    "seed": "seed",
+    "maxfinalvocab maxvocabsize maxvocab": "max_vocab",
+    "bucket": "max_ngrams",
+    "trimrule": "word_list",
+    "shrinkwindows distanceweighting": "window_shape",
+    "nsexponent": "smoothing",
+    "output savefile": "output",
+    "sentences corpusiterable": "texts",
+    "corpusfile train input inputfile": "The corpus is the first argument.",
+    "epochs epoch iter": "The text is counted once, and --refine's passes need no tuning.",
+    "sg cbow hs cbowmean loss model": "There is one method; --recipe chooses among its variants.",
+    "negative neg": "Every unseen pair counts, so none is sampled.",
+    "alpha minalpha lr eta lrupdaterate xmax gradclip": "There is no rate or weighting to tune.",
+    "minn maxn wordngrams": "Subwords have 4 to 6 characters; --no-subwords turns them off.",
+    "batchwords hashfxn sortedvocab nullword": "Results repeat exactly, and words are sorted.",
+    "computeloss callbacks verbose debug": "Stages are logged, and the model's info has the loss.",
+    "binary": "`distembed export` writes other tools' formats.",
+    "savevocab readvocab vocabfile": "The model keeps its vocabulary; --word-list limits it.",
+    "pretrainedvectors": "`distembed guide --teacher` borrows from other vectors.",
+    "classes": "`distembed cluster` groups the words.",
+    "symmetric": "Windows are symmetric, and --directional adds left and right contexts.",
+}
+COUNTERPARTS = {name: answer for names, answer in _ANSWERS.items() for name in names.split()}
+
+
+def counterpart(name: str) -> str | None:
+    return COUNTERPARTS.get(name.lower().replace("_", "").replace("-", ""))

@@ -38,27 +38,27 @@ class Table(Mapping[str, Any]):
 # Each is a `Format`. A file has the first that recognises it, and is plain text if none does.
 READERS = Table(
     {
-        "text": "distembed.readers.formats.plain_text:PlainText",
-        "parquet": "distembed.readers.formats.parquet_table:ParquetTable",
-        "arrow": "distembed.readers.formats.arrow_table:ArrowTable",
-        "warc": "distembed.readers.formats.web_archive:WebArchive",
-        "wikiextractor": "distembed.readers.formats.wikiextractor:WikiExtractor",
-        "mediawiki": "distembed.readers.formats.mediawiki:MediaWiki",
-        "html": "distembed.readers.formats.html_page:HtmlPage",
-        "conllu": "distembed.readers.formats.treebank:Treebank",
-        "subtitles": "distembed.readers.formats.subtitles:Subtitles",
-        "smart": "distembed.readers.formats.smart:Smart",
-        "json": "distembed.readers.formats.json_array:JsonArray",
-        "jsonl": "distembed.readers.formats.json_lines:JsonLines",
-        "csv": "distembed.readers.formats.csv_table:CsvTable",
+        "text": "distembed.corpus.formats.plain_text:PlainText",
+        "parquet": "distembed.corpus.formats.columnar:ParquetTable",
+        "arrow": "distembed.corpus.formats.columnar:ArrowTable",
+        "warc": "distembed.corpus.formats.web_archive:WebArchive",
+        "wikiextractor": "distembed.corpus.formats.wiki:WikiExtractor",
+        "mediawiki": "distembed.corpus.formats.wiki:MediaWiki",
+        "html": "distembed.corpus.formats.html_page:HtmlPage",
+        "conllu": "distembed.corpus.formats.treebank:Treebank",
+        "subtitles": "distembed.corpus.formats.subtitles:Subtitles",
+        "smart": "distembed.corpus.formats.smart:Smart",
+        "json": "distembed.corpus.formats.json_records:JsonArray",
+        "jsonl": "distembed.corpus.formats.json_records:JsonLines",
+        "csv": "distembed.corpus.formats.csv_table:CsvTable",
     }
 )
 
 # Each is a `ContextKind`.
 CONTEXTS = Table(
     {
-        "window": "distembed.contexts.kinds.nearby:NEARBY",
-        "rce": "distembed.contexts.kinds.addon:ADDON",
+        "window": "distembed.corpus.counting.counter:NEARBY",
+        "rce": "distembed.rce.contexts:ADDON",
     }
 )
 
@@ -74,31 +74,31 @@ VECTOR_STEPS = Table(
 # Each is a function from `Sentences` to one vector for each.
 POOLINGS = Table(
     {
-        "compact": "distembed.model.poolings.hybrid:compact",
-        "hybrid": "distembed.model.poolings.hybrid:hybrid",
-        "mean": "distembed.model.poolings.mean:mean",
-        "rce": "distembed.model.poolings.recursive:recursive",
-        "sif": "distembed.model.poolings.sif:sif",
-        "rce-sif": "distembed.model.poolings.sif:recursive_sif",
+        "compact": "distembed.model.pooling.hybrid:compact",
+        "hybrid": "distembed.model.pooling.hybrid:hybrid",
+        "mean": "distembed.model.pooling.averages:mean",
+        "rce": "distembed.rce.pooling:recursive",
+        "sif": "distembed.model.pooling.averages:sif",
+        "rce-sif": "distembed.rce.pooling:recursive_sif",
     }
 )
 
 # Each is an `Export`.
 EXPORTS = Table(
     {
-        "word2vec": "distembed.exchange.exports.word2vec:TEXT",
-        "word2vec-binary": "distembed.exchange.exports.word2vec:BINARY",
-        "glove": "distembed.exchange.exports.word2vec:GLOVE",
-        "gensim": "distembed.exchange.exports.keyed_vectors:KEYED_VECTORS",
-        "parquet": "distembed.exchange.exports.parquet:PARQUET",
-        "projector": "distembed.exchange.exports.projector:PROJECTOR",
-        "fasttext": "distembed.exchange.exports.fasttext_binary:FASTTEXT",
-        "model2vec": "distembed.exchange.exports.static_model:MODEL2VEC",
-        "spacy": "distembed.exchange.exports.spacy_pipeline:SPACY",
-        "npy": "distembed.exchange.exports.tensors:NPY",
-        "safetensors": "distembed.exchange.exports.tensors:SAFETENSORS",
-        "csv": "distembed.exchange.exports.tables:CSV",
-        "tsv": "distembed.exchange.exports.tables:TSV",
+        "word2vec": "distembed.model.exports.word2vec:TEXT",
+        "word2vec-binary": "distembed.model.exports.word2vec:BINARY",
+        "glove": "distembed.model.exports.word2vec:GLOVE",
+        "gensim": "distembed.model.exports.gensim:KEYED_VECTORS",
+        "parquet": "distembed.model.exports.tables:PARQUET",
+        "projector": "distembed.model.exports.projector:PROJECTOR",
+        "fasttext": "distembed.model.exports.gensim:FASTTEXT",
+        "model2vec": "distembed.model.exports.model2vec:MODEL2VEC",
+        "spacy": "distembed.model.exports.spacy:SPACY",
+        "npy": "distembed.model.exports.tensors:NPY",
+        "safetensors": "distembed.model.exports.tensors:SAFETENSORS",
+        "csv": "distembed.model.exports.tables:CSV",
+        "tsv": "distembed.model.exports.tables:TSV",
     }
 )
 
@@ -111,16 +111,24 @@ _DATA_ENDINGS = re.compile(
     r"|7z|rar|tgz|tbz2?|txz|lz4|lzma|lz|br|zstd|gzip|bzip2|snappy|z)"
 )
 
+# What the second paper adds to a build and to a `Model`, which lie below it.
+HIERARCHY = Table(
+    {
+        "text stages": "distembed.rce.contexts:sentence_stages",
+        "contexts": "distembed.rce.contexts:context_rows",
+        "levels": "distembed.rce.pooling:level_vectors",
+    }
+)
 # Each says whether a file is one of distembed's outputs, which a corpus leaves out.
 RECOGNISERS = Table(
     {
-        "run": "distembed.readers.own_outputs:is_run",
-        "report": "distembed.readers.own_outputs:is_report",
-        "monitor": "distembed.readers.own_outputs:is_monitor_file",
-        "export": "distembed.exchange.export_files:is_export",
+        "run": "distembed.corpus.files.own_outputs:is_run",
+        "report": "distembed.corpus.files.own_outputs:is_report",
+        "monitor": "distembed.corpus.files.own_outputs:is_monitor_file",
+        "export": "distembed.model.exports.export:is_export",
         "sentence vectors": "distembed.sentences.embedded_files:is_embedded",
-        "groups": "distembed.analysis.groups:is_groups_file",
-        "thesaurus": "distembed.analysis.synonym_formats:is_thesaurus",
+        "groups": "distembed.analysis.cluster:is_groups_file",
+        "thesaurus": "distembed.analysis.thesaurus_formats:is_thesaurus",
     }
 )
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from distembed.config.declarations import Band, WordList, option
+from distembed.config.declarations import FrequencyRange, WordList, option
 from distembed.config.extensions import CONTEXTS, POOLINGS
 from distembed.config.options import PoolingOptions, TextOptions
 from distembed.config.recipes import RECIPES
@@ -34,10 +34,10 @@ class VocabularyOptions(TextOptions):
     word_list: WordList | None = option(
         None, "Vocabulary", "File of the only words to get vectors, one a line.", kind="words"
     )
-    target_band: Band = option(
+    target_band: FrequencyRange = option(
         (0.0, 1.0), "Vocabulary", "Range of count / tokens for words with vectors.", kind="band"
     )
-    context_band: Band = option(
+    context_band: FrequencyRange = option(
         (0.0, 1.0), "Vocabulary", "Range of count / tokens for contexts.", kind="band"
     )
     max_contexts: int = option(

@@ -15,13 +15,20 @@ from distembed.corpus.texts import (
     rewritten,
     text_record,
 )
-from distembed.kernels.lines import hash_lines
-from distembed.runtime.dask_collections import parts_of
+from distembed.corpus.tokens.stream import (
+    Chunk,
+    ChunkRecord,
+    Segment,
+    chunks_of,
+    segments_of,
+    write_chunk,
+)
+from distembed.kernels.spans import hash_lines
+from distembed.runtime.collections import delayed_chunks
 from distembed.runtime.graphs import Pieces, shuffle, task, tasks
-from distembed.runtime.stages import Stage
-from distembed.runtime.work import Work
+from distembed.runtime.stage import Stage
+from distembed.runtime.stage_context import StageContext
 from distembed.store.location import Location
-from distembed.tokens.stream import Chunk, ChunkRecord, Segment, chunks_of, segments_of, write_chunk
 
 _BYTES_PER_LINE = 150
 
@@ -43,20 +50,20 @@ def unique_stage() -> Stage[UniqueRecord]:
     )
 
 
-def drop_repeats(work: Work, text: Text) -> Delayed:
+def drop_repeats(ctx: StageContext, text: Text) -> Delayed:
     """Hash the lines, find repeats one bucket of hashes at a time, and write the rest.
 
     A line belongs to the chunk in which it ends. Lines are compared by a 128-bit hash.
     """
     chunks = chunks_of(text)
     firsts = np.cumsum([0, *(chunk.lines for chunk in chunks)])
-    buckets = 1 + int(firsts[-1]) * _BYTES_PER_LINE // work.allowance.task
+    buckets = 1 + int(firsts[-1]) * _BYTES_PER_LINE // ctx.allowance.task
     segments = zip(segments_of(text), firsts.tolist(), itertools.repeat(buckets))
     hashes = shuffle("hashes", tasks("hash-lines", _hash, segments), range(buckets), _joined)
     repeats = tasks("find-repeats", _repeats, [(own, firsts) for own in hashes])
     dropped = shuffle("repeats", repeats, range(len(chunks)), _joined)
-    rest = rewritten(work, "drop-repeats", text, _write_rest, zip(chunks, dropped, strict=True))
-    return task("unique-record", _record, parts_of(rest), int(firsts[-1]))
+    rest = rewritten(ctx, "drop-repeats", text, _write_rest, zip(chunks, dropped, strict=True))
+    return task("unique-record", _record, delayed_chunks(rest), int(firsts[-1]))
 
 
 def _hash(segment: Segment, first_line: int, buckets: int) -> Pieces:

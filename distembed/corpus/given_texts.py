@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 
 import dask.bag
 
+from distembed.corpus.files.source_file import SourceFile
+from distembed.corpus.files.sources import find_files
+from distembed.corpus.tokens.items import is_missing, texts_in
 from distembed.errors import InputError
-from distembed.readers.source_file import SourceFile
-from distembed.readers.sources import find_files
 from distembed.store.location import PathLike
-from distembed.tokens.items import is_missing, texts_in
 
 Corpus: TypeAlias = PathLike | Iterable[Any]
 

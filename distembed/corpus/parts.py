@@ -11,19 +11,19 @@ from typing import Any
 
 import numpy as np
 
+from distembed.corpus.formats.layout import Layout, Reading
+from distembed.corpus.reading import statistics
+from distembed.corpus.reading.blocks import Block
+from distembed.corpus.reading.partitions import Partition, SmallFiles
+from distembed.corpus.reading.whole_files import whole_file
 from distembed.corpus.token_cache import Excerpt, Part
-from distembed.readers import account
-from distembed.readers.blocks import Block
-from distembed.readers.layout import Layout, Reading
-from distembed.readers.partitions import Partition, SmallFiles
-from distembed.readers.whole_files import whole_file
+from distembed.corpus.tokens.items import Batch, call_tokeniser, packed
+from distembed.corpus.tokens.scanner import Tokens, scan
+from distembed.corpus.tokens.stream import Chunk, write_chunk
+from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE, fingerprint
 from distembed.store.metadata import read_attributes, write_group
-from distembed.tokens.items import Batch, call_tokeniser, packed
-from distembed.tokens.scanner import Tokens, scan
-from distembed.tokens.stream import Chunk, write_chunk
-from distembed.tokens.tokeniser import Tokeniser
 
 _BYTES_PER_TOKEN = 6
 
@@ -98,11 +98,11 @@ class PartWriter:
 
     def _text(self, block: Block, tally: Counter[str]) -> bytes:
         text = block.text(tally)
-        tally[account.TEXT_BYTES] += len(text)
-        if not self.own_function and account.lacks_spaces(text):
-            tally[account.UNSEGMENTED_BYTES] += len(text)
-        if self.tokeniser.split == "words" and account.has_compounds(text):
-            tally[account.COMPOUND_BYTES] += len(text)
+        tally[statistics.TEXT_BYTES] += len(text)
+        if not self.own_function and statistics.lacks_spaces(text):
+            tally[statistics.UNSEGMENTED_BYTES] += len(text)
+        if self.tokeniser.split == "words" and statistics.has_compounds(text):
+            tally[statistics.COMPOUND_BYTES] += len(text)
         return text
 
     def _scanned(self, pieces: Iterable[bytes | Tokens]) -> Iterator[Tokens]:
@@ -136,9 +136,9 @@ class PartWriter:
     def _scan_items(self, batches: Iterable[Batch], tally: Counter[str]) -> Iterator[Tokens]:
         """Tokenise strings, each a document, or number lists of tokens."""
         for batch in batches:
-            tally[account.DOCUMENTS] += len(batch.texts)
+            tally[statistics.DOCUMENTS] += len(batch.texts)
             if batch.split:
-                tally[account.TOKEN_LISTS] += len(batch.texts)
+                tally[statistics.TOKEN_LISTS] += len(batch.texts)
                 yield scan(batch.lines(), self.tokeniser, split=True)
             else:
                 layout = Layout("text", self.reading)

@@ -9,20 +9,20 @@ from typing import Any
 
 import dask.bag
 
-from distembed.runtime.budget import BYTES_PER_WORD, MB, Need
-from distembed.runtime.dask_collections import bag_of
-from distembed.runtime.stages import Cost, Record, Size
-from distembed.runtime.work import Work
+from distembed.corpus.tokens.stream import ChunkRecord
+from distembed.runtime.collections import bag_of
+from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
+from distembed.runtime.stage import JobSize, StageCost, StageRecord
+from distembed.runtime.stage_context import StageContext
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage, fingerprint
 from distembed.store.metadata import METADATA
-from distembed.tokens.stream import ChunkRecord
 
 BYTES_PER_TEXT_BYTE, DISK_PER_TOKEN = 20, 2.6
 SMALLER = "lower --partition-size"
 
 
-class TextRecord(Record):
+class TextRecord(StageRecord):
     tokens: int
     chunks: list[ChunkRecord]
 
@@ -35,7 +35,7 @@ def text_record(parts: Iterable[list[ChunkRecord]], summary: str = "") -> TextRe
     return {"summary": summary, "tokens": sum(c["tokens"] for c in chunks), "chunks": chunks}
 
 
-def measure_text(text: Text, size: Size) -> Size:
+def measure_text(text: Text, size: JobSize) -> JobSize:
     chunks = text.record["chunks"]
     return replace(
         size,
@@ -46,19 +46,19 @@ def measure_text(text: Text, size: Size) -> Size:
     )
 
 
-def reading_need(partition_size: int) -> Need:
+def reading_need(partition_size: int) -> MemoryNeed:
     """For any stage that takes the text a partition at a time."""
-    return Need(16 * MB + BYTES_PER_TEXT_BYTE * partition_size, remedy=SMALLER)
+    return MemoryNeed(16 * MB + BYTES_PER_TEXT_BYTE * partition_size, remedy=SMALLER)
 
 
-def rewriting_cost(size: Size) -> Cost:
+def rewriting_cost(size: JobSize) -> StageCost:
     own = 16 * MB + 2 * BYTES_PER_TEXT_BYTE * size.partition_size
-    need = Need(own, resident=size.known * BYTES_PER_WORD, remedy=SMALLER)
-    return Cost(need, DISK_PER_TOKEN * size.tokens, size.chunks + 1)
+    need = MemoryNeed(own, resident=size.known * BYTES_PER_WORD, remedy=SMALLER)
+    return StageCost(need, DISK_PER_TOKEN * size.tokens, size.chunks + 1)
 
 
 def rewritten(
-    work: Work,
+    ctx: StageContext,
     name: str,
     text: Text,
     rewrite: Callable[..., Any],
@@ -70,8 +70,8 @@ def rewritten(
     """
     rows: list[tuple[Any, ...]] = []
     for at, (chunk, own) in enumerate(zip(text.record["chunks"], arguments, strict=True)):
-        path = f"{work.location.name}/{at}-{fingerprint(chunk['path'])[:8]}"
-        written = work.has(text.root / path / METADATA)
+        path = f"{ctx.location.name}/{at}-{fingerprint(chunk['path'])[:8]}"
+        written = ctx.has(text.root / path / METADATA)
         rows.append((_stored, text.root, path) if written else (rewrite, text.root, path, *own))
     return bag_of(name, operator.call, rows)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from distembed.readers.source_file import SourceFile
+from distembed.corpus.files.source_file import SourceFile
 from distembed.runtime.engine import Engine
 from distembed.store.inventory import damaged_among
 from distembed.store.location import Location

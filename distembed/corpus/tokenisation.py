@@ -14,25 +14,25 @@ import dask.bag
 from dask.delayed import Delayed
 
 from distembed.config import TextOptions
+from distembed.corpus.files.source_file import SourceFile
+from distembed.corpus.files.text_files import LONGEST_RECORD, RecordLimit
+from distembed.corpus.formats.layout import Reading
 from distembed.corpus.given_texts import Sources
 from distembed.corpus.parts import PartWriter
+from distembed.corpus.reading import statistics
+from distembed.corpus.reading.partitions import Partition, plan_partitions
 from distembed.corpus.texts import DISK_PER_TOKEN, TextRecord, measure_text, reading_need
 from distembed.corpus.token_cache import Part, TokenCache
+from distembed.corpus.tokens.items import item_batches
+from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.errors import InputError
-from distembed.readers import account
-from distembed.readers.layout import Reading
-from distembed.readers.partitions import Partition, plan_partitions
-from distembed.readers.source_file import SourceFile
-from distembed.readers.text_files import LONGEST_RECORD, RecordLimit
-from distembed.runtime.budget import require_disk, shown_size
-from distembed.runtime.dask_collections import bag_of, parts_of
+from distembed.runtime.collections import bag_of, delayed_chunks
 from distembed.runtime.graphs import Call, task, tasks
-from distembed.runtime.stages import Cost, Size, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.memory import require_disk, shown_size
+from distembed.runtime.stage import JobSize, Stage, StageCost
+from distembed.runtime.stage_context import StageContext
 from distembed.store.manifest import TOKEN_CACHE, StoredStage, fingerprint
 from distembed.store.metadata import write_group
-from distembed.tokens.items import item_batches
-from distembed.tokens.tokeniser import Tokeniser
 
 _LEAST_DISK_PER_BYTE = 0.2
 _BYTES_PER_RECORD_BYTE = 12
@@ -59,17 +59,17 @@ def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
         settings = {"never reused": uuid.uuid4().hex}
     files = [file.key for file in sources] if isinstance(sources, Sequence) else []
 
-    def graph(work: Work) -> Delayed:
-        limit = record_limit(work, _BYTES_PER_RECORD_BYTE)
-        root, reading = work.location.parent, Reading.of(options, work.partition_size, limit=limit)
+    def graph(ctx: StageContext) -> Delayed:
+        limit = record_limit(ctx, _BYTES_PER_RECORD_BYTE)
+        root, reading = ctx.location.parent, Reading.of(options, ctx.partition_size, limit=limit)
         writer = PartWriter(
             root, fingerprint(settings), tokeniser_of(options), own_function, reading
         )
         write_group(root / TOKEN_CACHE)
         if isinstance(sources, Sequence):
-            return tokenise(writer, *_planned(work, sources, writer), left_out_of(sources))
+            return tokenise(writer, *_planned(ctx, sources, writer), left_out_of(sources))
         return task(
-            "corpus-record", _record, over_items(work, "tokenise", writer.from_texts, sources), {}
+            "corpus-record", _record, over_items(ctx, "tokenise", writer.from_texts, sources), {}
         )
 
     return Stage(
@@ -98,26 +98,26 @@ def tokenise(
         for each in planned
         if not isinstance(each, dict)
     ]
-    written = iter(parts_of(bag_of("tokenise", writer.from_files, unread)))
+    written = iter(delayed_chunks(bag_of("tokenise", writer.from_files, unread)))
     parts = [[each] if isinstance(each, dict) else next(written) for each in planned]
     return task("corpus-record", _record, parts, left_out)
 
 
 def over_items(
-    work: Work, name: str, function: Callable[..., list[Any]], sources: Any
+    ctx: StageContext, name: str, function: Callable[..., list[Any]], sources: Any
 ) -> list[Any]:
     """Return `function(batches, number)` for each part of a bag or a stream.
 
     Only the client can read a stream, so it hands on a batch for each thread at a time.
     """
-    size = work.partition_size
+    size = ctx.partition_size
     if isinstance(sources, dask.bag.Bag):
         numbers = dask.bag.range(sources.npartitions, sources.npartitions)
         call = Call(name, partial(_over_partition, function, size))
-        return work.compute(*sources.map_partitions(call, numbers).to_delayed())
+        return ctx.compute(*sources.map_partitions(call, numbers).to_delayed())
     batches, results = enumerate(item_batches(sources.items, size)), []
-    while some := [((batch,), number) for number, batch in islice(batches, work.threads)]:
-        results += work.compute(*tasks(name, function, some))
+    while some := [((batch,), number) for number, batch in islice(batches, ctx.threads)]:
+        results += ctx.compute(*tasks(name, function, some))
     return results
 
 
@@ -131,48 +131,50 @@ def left_out_of(sources: Sources) -> Mapping[str, int]:
     return getattr(sources, "left_out", {})
 
 
-def record_limit(work: Work, bytes_per_byte: int) -> RecordLimit:
+def record_limit(ctx: StageContext, bytes_per_byte: int) -> RecordLimit:
     """A record is parsed whole, so a limit on memory is one on its length."""
-    budget, allowance = work.engine.budget, work.allowance
+    budget, allowance = ctx.engine.budget, ctx.allowance
     longest = (allowance.task + allowance.held // allowance.threads) // bytes_per_byte
     room = longest * bytes_per_byte
     if not budget.binding or longest >= LONGEST_RECORD:
         return RecordLimit(room=room)
-    need = replace(work.need, task=LONGEST_RECORD * bytes_per_byte).least(budget.threads)
+    need = replace(ctx.need, task=LONGEST_RECORD * bytes_per_byte).least(budget.threads)
     return RecordLimit(longest, shown_size(need), room)
 
 
 def cut_files(
-    work: Work, files: Sequence[SourceFile], reading: Reading, known: Any = None
+    ctx: StageContext, files: Sequence[SourceFile], reading: Reading, known: Any = None
 ) -> list[Any]:
     """Plan partitions, with a task to look into each large file."""
 
     def on_workers(cut: Callable[[Any], Any], large: list[Any]) -> list[Any]:
-        return work.compute(*tasks("cut-file", cut, zip(large)))
+        return ctx.compute(*tasks("cut-file", cut, zip(large)))
 
-    return plan_partitions(files, reading, work.temporary / "unpacked", on_workers, known)
+    return plan_partitions(files, reading, ctx.temporary / "unpacked", on_workers, known)
 
 
 def _planned(
-    work: Work, files: Sequence[SourceFile], writer: PartWriter
+    ctx: StageContext, files: Sequence[SourceFile], writer: PartWriter
 ) -> tuple[list[Any], TokenCache]:
     """Open no file that is in the cache."""
-    cache = TokenCache.read(work.engine, writer.root, writer.settings)
+    cache = TokenCache.read(ctx.engine, writer.root, writer.settings)
     known, excerpts = cache.whole_parts(files, writer.reading.size), cache.excerpts()
     unread = [file for at, file in enumerate(files) if at not in known and file.key not in excerpts]
     size = _LEAST_DISK_PER_BYTE * sum(file.size for file in unread)
     require_disk(writer.root / TOKEN_CACHE, size, "the tokens", "build on another disk")
-    work.engine.require_visible(file.location for file in unread)
-    return cut_files(work, files, writer.reading, known), cache
+    ctx.engine.require_visible(file.location for file in unread)
+    return cut_files(ctx, files, writer.reading, known), cache
 
 
-def _cost(size: Size) -> Cost:
-    return Cost(reading_need(size.partition_size), DISK_PER_TOKEN * size.tokens, size.chunks + 2)
+def _cost(size: JobSize) -> StageCost:
+    return StageCost(
+        reading_need(size.partition_size), DISK_PER_TOKEN * size.tokens, size.chunks + 2
+    )
 
 
-def _finished(options: TextOptions, corpus: StoredStage[CorpusRecord], size: Size) -> Size:
-    account.require_fields(corpus.record["account"], options.text_field)
-    account.warn_of_losses(corpus.record["account"])
+def _finished(options: TextOptions, corpus: StoredStage[CorpusRecord], size: JobSize) -> JobSize:
+    statistics.require_fields(corpus.record["account"], options.text_field)
+    statistics.warn_of_losses(corpus.record["account"])
     return measure_text(corpus, size)
 
 
@@ -182,12 +184,12 @@ def _record(partitions: list[list[Part]], left_out: Mapping[str, int]) -> Corpus
     tally = Counter(left_out)
     for part in parts:
         tally.update(part["tally"])
-    tally[account.TOO_LONG] = sum(chunk["too_long"] for chunk in chunks)
+    tally[statistics.TOO_LONG] = sum(chunk["too_long"] for chunk in chunks)
     tokens = sum(chunk["tokens"] for chunk in chunks)
-    read = account.summarise(tally) | {"tokens": tokens}
+    read = statistics.summarise(tally) | {"tokens": tokens}
     if not tokens:
         raise InputError(
-            f"The corpus holds no words. {account.describe(read)} Check its paths, --encoding "
+            f"The corpus holds no words. {statistics.describe(read)} Check its paths, --encoding "
             "and --text-field."
         )
     return {

@@ -8,23 +8,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import Band, VocabularyOptions
+from distembed.config import FrequencyRange, VocabularyOptions
 from distembed.corpus.texts import SMALLER, Text
+from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.corpus.word_counts import BYTES_PER_SPELLING, Tally, count_words, in_order
 from distembed.errors import CorpusWarning, InputError
-from distembed.runtime.budget import BYTES_PER_WORD, MB, Budget, Need
 from distembed.runtime.graphs import task
-from distembed.runtime.stages import Cost, Record, Size, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryBudget, MemoryNeed
+from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
+from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage, StoredStage
-from distembed.tokens.tokeniser import Tokeniser
 
 FEWER_WORDS = "raise --min-count"
 
 
-class VocabularyRecord(Record):
+class VocabularyRecord(StageRecord):
     tokens: int
     distinct: int
     targets: int
@@ -43,10 +44,10 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
     limits = options.subset("min_count", "max_vocab", "max_contexts", "target_band", "context_band")
     choice = _Choice(VocabularyOptions(**limits), stop_words, word_list)
 
-    def graph(work: Work, text: Text) -> Delayed:
-        buckets, tokens = count_words(work, text, options.min_count), text.record["tokens"]
+    def graph(ctx: StageContext, text: Text) -> Delayed:
+        buckets, tokens = count_words(ctx, text, options.min_count), text.record["tokens"]
         return task(
-            "choose-vocabulary", choice.write, work.location, buckets, tokens, work.engine.budget
+            "choose-vocabulary", choice.write, ctx.location, buckets, tokens, ctx.engine.budget
         )
 
     settings = [limits, stop_words, word_list]
@@ -63,14 +64,14 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
     )
 
 
-def measure_vocabulary(vocabulary: Vocabulary, size: Size) -> Size:
+def measure_vocabulary(vocabulary: Vocabulary, size: JobSize) -> JobSize:
     counts = vocabulary.read("counts")
     targets, contexts = (counts[vocabulary.read(role)] for role in ("targets", "contexts"))
     tokens = vocabulary.record["tokens"]
     return replace(size, tokens=tokens, known=len(counts), targets=targets, contexts=contexts)
 
 
-def warn_of_lone_words(stage: AnyStage, size: Size) -> Size:
+def warn_of_lone_words(stage: AnyStage, size: JobSize) -> JobSize:
     """For a stage whose record counts its zero vectors as `empty_rows`."""
     if lone := stage.record["empty_rows"]:
         warnings.warn(
@@ -82,13 +83,13 @@ def warn_of_lone_words(stage: AnyStage, size: Size) -> Size:
     return size
 
 
-def _cost(size: Size) -> Cost:
-    return Cost(_need(size.chunk_spellings, size.known), 15 * size.known, 15 + size.chunks / 4)
+def _cost(size: JobSize) -> StageCost:
+    return StageCost(_need(size.chunk_spellings, size.known), 15 * size.known, 15 + size.chunks / 4)
 
 
-def _need(chunk_spellings: int, words: int) -> Need:
+def _need(chunk_spellings: int, words: int) -> MemoryNeed:
     least = 16 * MB + 2 * chunk_spellings * BYTES_PER_SPELLING
-    return Need(least, 400 * MB, words * BYTES_PER_WORD, FEWER_WORDS if words else SMALLER)
+    return MemoryNeed(least, 400 * MB, words * BYTES_PER_WORD, FEWER_WORDS if words else SMALLER)
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class _Choice:
     word_list: list[str] | None
 
     def write(
-        self, place: Location, buckets: list[tuple[Tally, int]], tokens: int, budget: Budget
+        self, place: Location, buckets: list[tuple[Tally, int]], tokens: int, budget: MemoryBudget
     ) -> VocabularyRecord:
         options, distinct = self.options, sum(own for _, own in buckets)
         budget.allow("vocabulary", _need(0, sum(len(counts) for (_, counts), _ in buckets)))
@@ -151,7 +152,7 @@ def _among(words: list[str], chosen: list[str]) -> np.ndarray:
 
 
 def _in_band(
-    counts: np.ndarray, tokens: int, allowed: np.ndarray, band: Band, flag: str
+    counts: np.ndarray, tokens: int, allowed: np.ndarray, band: FrequencyRange, flag: str
 ) -> np.ndarray:
     frequencies = counts / tokens
     inside = np.flatnonzero(allowed & (band[0] <= frequencies) & (frequencies <= band[1]))
@@ -162,3 +163,47 @@ def _in_band(
             f"run from {rarest:.2g} to {commonest:.2g}. Widen the band, as in {flag} 0 1."
         )
     return inside
+
+
+def keep_chances(counts: np.ndarray, tokens: int, subsample: float) -> np.ndarray:
+    return (
+        np.minimum(1, np.sqrt(subsample * tokens / counts)) if subsample else np.ones(len(counts))
+    )
+
+
+def lookup_bytes(words: int) -> int:
+    """Return what a task takes to find its tokens in the vocabulary."""
+    return 16 * MB + 50 * words
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """The vocabulary as lookup tables. Two extra entries are for unknown words and line ends."""
+
+    spellings: Spellings
+    counts: np.ndarray
+    row_of: np.ndarray
+    context_of: np.ndarray
+    tokens: int
+
+    @classmethod
+    def load(cls, vocabulary: Vocabulary) -> Lexicon:
+        counts = vocabulary.read("counts")
+
+        def ranks(chosen: np.ndarray) -> np.ndarray:
+            table = np.full(len(counts) + 2, len(chosen), np.uint32)
+            table[chosen] = np.arange(len(chosen))
+            return table
+
+        spellings = Spellings.of(vocabulary.read("words"))
+        tables = ranks(vocabulary.read("targets")), ranks(vocabulary.read("contexts"))
+        return cls(spellings, counts, *tables, vocabulary.record["tokens"])
+
+    def words_of(self, spellings: Spellings) -> np.ndarray:
+        """Return each spelling's entry in the tables."""
+        return self.spellings.find(spellings) + spellings.are_line_ends()
+
+    def chances(self, subsample: float) -> np.ndarray:
+        """Return each entry's chance of being kept, or -1 for a line end."""
+        known = keep_chances(self.counts, self.tokens, subsample)
+        return np.append(known, [1, -1]).astype(np.float32)

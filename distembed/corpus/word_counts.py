@@ -8,10 +8,10 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.corpus.texts import Text
+from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.tokens.stream import Chunk, batches, chunks_of
 from distembed.runtime.graphs import Pieces, shuffle, tasks
-from distembed.runtime.work import Work
-from distembed.tokens.spellings import Spellings
-from distembed.tokens.stream import Chunk, batches, chunks_of
+from distembed.runtime.stage_context import StageContext
 
 Tally = tuple[Spellings, np.ndarray]
 BYTES_PER_SPELLING = 100
@@ -19,12 +19,12 @@ _FEWEST_BUCKETS = 4
 _MOST_SPELLINGS = 2_000_000  # In one task, so that there is work for workers that join.
 
 
-def count_words(work: Work, text: Text, min_count: int) -> list[Delayed]:
+def count_words(ctx: StageContext, text: Text, min_count: int) -> list[Delayed]:
     """Return for each bucket the tally of its frequent words, and the number of all its words."""
     chunks = chunks_of(text)
     sizes = [chunk.spelling_count for chunk in chunks]
-    most = work.allowance.task // BYTES_PER_SPELLING
-    groups = batches(sizes, min(most, _MOST_SPELLINGS, sum(sizes) / work.threads))
+    most = ctx.allowance.task // BYTES_PER_SPELLING
+    groups = batches(sizes, min(most, _MOST_SPELLINGS, sum(sizes) / ctx.threads))
     buckets = max(-(-sum(sizes) // most), min(len(groups), _FEWEST_BUCKETS))
     tallies = tasks("count-words", _tally, [(chunks[group], buckets) for group in groups])
     shares = shuffle("words", tallies, range(buckets), _summed)

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from distembed.kernels.jit import inlined, kernel
-from distembed.kernels.packing import packed_width
+from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.simd import (
     LINE,
     lane_sum,
@@ -148,3 +148,30 @@ def _log(value: np.float32) -> np.float32:
     x = (rest - _ONE) / (rest + _ONE)
     series = np.float32(2) + x * x * (np.float32(2 / 3) + x * x * np.float32(2 / 5))
     return np.float32(np.int32(exponent)) * _LOG_2 + x * series
+
+
+_HALF_PACKING, _LOW, _SIGN = np.uint32(0x8000), np.uint32(0xFFFF), np.uint32(1 << 31)
+_SMALLEST = np.float32(2**-40).view(np.uint32)  # Subnormal numbers are slow to multiply.
+
+
+def packed_width(width: int) -> int:
+    return -(-width // (2 * LINE)) * LINE
+
+
+def pack(table: np.ndarray) -> np.ndarray:
+    """Return the packed rows, and round `table` to what `with_low_halves` makes of them."""
+    packed = aligned_zeros(len(table), packed_width(table.shape[1]))
+    _pack(table.view(np.uint32), packed.view(np.uint32))
+    return packed
+
+
+@kernel
+def _pack(table: np.ndarray, packed: np.ndarray) -> None:
+    for row in range(len(table)):
+        bits, early, late = packed[row], table[row], table[row, packed.shape[1] :]
+        for at in range(len(late)):
+            bits[at] = (late[at] + _HALF_PACKING) >> 16
+            late[at] = bits[at] << 16
+        for at in range(len(bits)):
+            size = max(early[at] & ~_SIGN, _SMALLEST) + _HALF_PACKING - bits[at]
+            early[at] = bits[at] = early[at] & _SIGN | size & ~_LOW | bits[at]

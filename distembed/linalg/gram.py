@@ -14,10 +14,10 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.kernels.panels import aligned_zeros, as_panels
-from distembed.kernels.products import add_product, add_transposed_product
+from distembed.kernels.sparse import add_product, add_transposed_product
 from distembed.linalg.tall import Tall, add_up, loaded
 from distembed.runtime.graphs import task, tasks, tree
-from distembed.store.tiles import Band, Strips
+from distembed.store.tiles import SparseBlock, Strips
 
 
 class Centring(NamedTuple):
@@ -75,23 +75,23 @@ def _shift(centring: Centring, chunks: Sequence[Any], cuts: Strips) -> np.ndarra
 
 
 def _product(
-    band: Band, span: slice, centring: Centring, chunks: Sequence[Any], shift: np.ndarray
+    band: SparseBlock, span: slice, centring: Centring, chunks: Sequence[Any], shift: np.ndarray
 ) -> np.ndarray:
     """Return a band's share of `Xᵀ M (X - mean) Z`."""
     masses = np.square(centring.roots[span])
     return _transposed_product(band, masses, _products(band, chunks, shift))
 
 
-def _entered(band: Band, span: slice, centring: Centring, values: np.ndarray) -> np.ndarray:
+def _entered(band: SparseBlock, span: slice, centring: Centring, values: np.ndarray) -> np.ndarray:
     strips = (as_panels(values[rows]) for rows in band.rows)
     return _transposed_product(band, centring.roots[span].copy(), strips)
 
 
-def _projected(band: Band, chunks: Sequence[Any], shift: np.ndarray) -> np.ndarray:
+def _projected(band: SparseBlock, chunks: Sequence[Any], shift: np.ndarray) -> np.ndarray:
     return np.concatenate(list(_products(band, chunks, shift)))
 
 
-def _products(band: Band, chunks: Sequence[Any], shift: np.ndarray) -> Iterator[np.ndarray]:
+def _products(band: SparseBlock, chunks: Sequence[Any], shift: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the strips of `(X - mean) Z`, widened to whole panels."""
     whole = [as_panels(loaded(chunk)) for chunk in chunks]
     cuts = Strips((0, *itertools.accumulate(map(len, whole))))
@@ -105,7 +105,7 @@ def _products(band: Band, chunks: Sequence[Any], shift: np.ndarray) -> Iterator[
 
 
 def _transposed_product(
-    band: Band, weights: np.ndarray, strips: Iterable[np.ndarray]
+    band: SparseBlock, weights: np.ndarray, strips: Iterable[np.ndarray]
 ) -> np.ndarray:
     """Return `Xᵀ weights Y`, given the strips of `Y`. A last row has the sums of `weights Y`."""
     total = None

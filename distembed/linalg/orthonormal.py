@@ -11,7 +11,7 @@ from dask.delayed import Delayed
 
 from distembed.linalg.tall import Tall, combination, overlaps
 from distembed.runtime.graphs import task
-from distembed.runtime.work import Work
+from distembed.runtime.stage_context import StageContext
 
 # float32 products are no more exact than this share of the largest value.
 ROUNDING = 2e-6
@@ -45,7 +45,7 @@ def orthonormal_pass(
 
 
 def orthonormalise(
-    work: Work,
+    ctx: StageContext,
     block: Tall,
     basis: Sequence[Tall],
     rows: int,
@@ -59,8 +59,8 @@ def orthonormalise(
     factor, computed = None, list[Any]()
     for _ in range(_MOST_PASSES):
         block, turning = orthonormal_pass(block, basis, rows, noise, factor)
-        held, chunks = work.persist(turning, *also, *block.chunks), len(block.chunks)
-        turn, *more = work.compute(*held[:-chunks])
+        held, chunks = ctx.persist(turning, *also, *block.chunks), len(block.chunks)
+        turn, *more = ctx.compute(*held[:-chunks])
         block, computed, also = Tall(held[-chunks:], len(turn.factor)), computed + more, ()
         factor, noise = turn.factor, turn.noise
         if turn.settled:

@@ -17,7 +17,7 @@ def subspace_width(count: int) -> int:
 
 def randomized(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
     """Multiply an oversampled random block until its Ritz pairs meet the goal."""
-    work, width = bench.work, min(bench.rows.size, subspace_width(goal.count))
+    ctx, width = bench.ctx, min(bench.rows.size, subspace_width(goal.count))
     history: list[float | None] = []
     if restored := bench.restore():
         [block], history, state = restored
@@ -26,14 +26,14 @@ def randomized(bench: Workbench, operator: Operator, goal: Goal) -> Solution:
         shift, block = 0.0, goal.first_block(bench, operator, width)
     while True:
         image = operator.times(block, "subspace")
-        overlap, *chunks = work.persist(overlaps("subspace-overlap", [block], image), *image.chunks)
-        [projected], image = work.compute(overlap), Tall(chunks, block.width)
+        overlap, *chunks = ctx.persist(overlaps("subspace-overlap", [block], image), *image.chunks)
+        [projected], image = ctx.compute(overlap), Tall(chunks, block.width)
         values, vectors = np.linalg.eigh(-(projected + projected.T) / 2)
         values, norm = -values, float(np.abs(values).max())
         top, rotation = values[: goal.count], vectors[:, : goal.count]
         amounts = np.vstack([rotation, -rotation * top])
         errors = combination("subspace-residual", [image, block], amounts, len(top))
-        [squares] = work.compute(overlaps("subspace-residual", [errors], errors))
+        [squares] = ctx.compute(overlaps("subspace-residual", [errors], errors))
         residuals = goal.relative(np.sqrt(squares.diagonal()), top, norm)
         history.append(float(residuals.max()))
         if residuals.max() <= goal.tolerance or len(history) >= goal.max_steps:

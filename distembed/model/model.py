@@ -9,12 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distembed.config import PoolingOptions, WordList
-from distembed.config.extensions import EXPORTS, export_format
+from distembed.config.extensions import EXPORTS, HIERARCHY, export_format
+from distembed.corpus.lists.word_lists import with_word_lists
+from distembed.corpus.tokens.items import (
+    A_FUNCTION,
+    PickledFunction,
+    TokeniserFunction,
+    call_tokeniser,
+    require_function,
+)
+from distembed.corpus.tokens.tokeniser import LONGEST_TOKEN, PHRASE_STAGES, Tokeniser, with_phrases
 from distembed.errors import InputError
-from distembed.model.ngrams import Subwords
 from distembed.model.queries import WordQueries
+from distembed.model.subwords import Subwords
 from distembed.model.summary import as_html, facts_of
-from distembed.readers.word_lists import with_word_lists
 from distembed.store.chunks import damage
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import (
@@ -27,47 +35,21 @@ from distembed.store.manifest import (
 )
 from distembed.store.metadata import METADATA
 from distembed.store.upgrade import upgraded_manifest
-from distembed.tokens.items import TokeniserFunction, call_tokeniser
-from distembed.tokens.phrase_lists import PHRASE_STAGES
-from distembed.tokens.tokeniser import LONGEST_TOKEN, Tokeniser, with_phrases
-from distembed.tokens.user_tokeniser import A_FUNCTION, PickledFunction, require_function
 
 if TYPE_CHECKING:
     import dask.array
     import dask.bag
 
-    from distembed.model.pooler import Pooler
+    from distembed.model.pooling.pooler import Pooler
 
 
-def load(
-    model: PathLike,
-    *,
-    tokeniser: TokeniserFunction | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-) -> Model:
-    """Open a model. Its arrays are read when they are first used.
+class _Internal:
+    def __init__(self, model: Model) -> None:
+        self._model = model
 
-    Parameters
-    ----------
-    model
-        The folder or URL that a build wrote; a collection, for its current release; or
-        `COLLECTION/releases/N`.
-    tokeniser
-        The function that the model was built with, if it was. Its folder does not hold it.
-    storage_options
-        Settings for fsspec, such as credentials.
-    """
-    root, manifest = finished_manifest(Location.of(model, storage_options))
-    opened = Model(root, manifest, tokeniser)
-    if tokeniser is not None and not opened._splits_by_function:
-        raise InputError(f"{root} stores the tokeniser that it was built with. Drop tokeniser=.")
-    if tokeniser is not None and not callable(tokeniser):
-        raise InputError(f"tokeniser= cannot be {tokeniser!r}. Give the function of the build.")
-    return opened
-
-
-def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None = None) -> Model:
-    return model if isinstance(model, Model) else load(model, storage_options=storage_options)
+    def __getattr__(self, name: str) -> Any:
+        renamed = {"pooling_options": "pooling", "similarity_entries": "entries"}
+        return getattr(self._model, "_" + renamed.get(name, name))
 
 
 class Model(WordQueries):
@@ -96,6 +78,11 @@ class Model(WordQueries):
             self._stored_vectors.dtype != np.float32
         ):  # The first release's metadata has no checksum.
             raise damage(self._stored_vectors.location / METADATA, "is damaged")
+
+    @property
+    def internal(self) -> Any:
+        """What the rest of distembed reads of a model. It is no part of the public interface."""
+        return _Internal(self)
 
     def __repr__(self) -> str:
         return f"<distembed.Model {self._root}: {len(self):,} words, {self.dim} dimensions>"
@@ -173,7 +160,7 @@ class Model(WordQueries):
 
         Distance weights are scaled to integers: 5, 4, 3, 2 and 1 in the default window.
         """
-        from distembed.model.matrices import cooccurrence_array
+        from distembed.model.similarity import cooccurrence_array
 
         return cooccurrence_array(self._stage("cooccurrence"))
 
@@ -186,16 +173,14 @@ class Model(WordQueries):
             return self.n_similarity(words[:1], words[1:])
         if words:
             raise InputError("Give two words for their cosine, or none for the whole matrix.")
-        from distembed.model.matrices import similarity_array
+        from distembed.model.similarity import similarity_array
 
         self._stage("weights")
         return similarity_array(self._stages, centred)
 
     def contexts(self) -> dask.bag.Bag:
         """Return the flattened RCE contexts: the dicts of `hierarchy`, each with its `sentence`."""
-        from distembed.model.context_bag import context_rows
-
-        return context_rows(self._stage("contexts"), self._manifest["options"]["window"])
+        return HIERARCHY["contexts"](self._stage("contexts"), self._manifest["options"]["window"])
 
     def tokenise(self, text: str) -> list[str]:
         """Split text as the model's corpus was split."""
@@ -245,7 +230,7 @@ class Model(WordQueries):
         order
             The weight of word order in "hybrid" and "compact", such as 0.5.
         """
-        from distembed.model.pooler import warn_of_empty, zero_rows
+        from distembed.model.pooling.pooler import warn_of_empty, zero_rows
 
         given = {"pooling": pooling, "depth": depth, "clause_words": clause_words}
         options = self._pooling(given | {"width": width, "order": order})
@@ -265,12 +250,12 @@ class Model(WordQueries):
 
     def save(self, path: PathLike, *, storage_options: Mapping[str, Any] | None = None) -> Model:
         """Copy the whole model to a folder or URL, and return the copy. `load` opens it."""
-        from distembed.model.whole_copy import save_stages
+        from distembed.model.save import save_stages
 
         root = Location.of(path, storage_options)
         if root != self._root:
             save_stages(self._stages.values(), unreleased(self._manifest), root)
-        return load(path, tokeniser=self._tokeniser_function, storage_options=storage_options)
+        return Model(*finished_manifest(root), self._tokeniser_function)
 
     def export(
         self, path: PathLike, format: str | None = None, *, language: str | None = None
@@ -293,8 +278,8 @@ class Model(WordQueries):
 
     @cached_property
     def _pooler(self) -> Pooler:
-        from distembed.model.pooler import Pooler
-        from distembed.tokens.phrase_table import PhraseTable
+        from distembed.corpus.tokens.phrase_table import PhraseTable
+        from distembed.model.pooling.pooler import Pooler
 
         tokens = self._stages["vocabulary"].record["tokens"]
         return Pooler(
@@ -323,7 +308,7 @@ class Model(WordQueries):
 
     def _entries(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
         """Return entries of the matrix that was decomposed, if the model has one."""
-        from distembed.model.similarity_blocks import similarity_entries
+        from distembed.model.similarity import similarity_entries
 
         if "weights" not in self._stages:
             return None

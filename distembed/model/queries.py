@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from distembed.corpus.tokens.items import word_of
+from distembed.corpus.tokens.tokeniser import Phrases, Tokeniser, read_phrases, with_phrases
 from distembed.errors import InputError, UnknownWordError, UnknownWordWarning, warn_caller
-from distembed.model.best_rows import best_rows
-from distembed.model.neighbours import nearest, unit
-from distembed.model.ngrams import Subwords
+from distembed.model.neighbours import best_rows, nearest, unit
+from distembed.model.subwords import Subwords
 from distembed.store.manifest import AnyStage
-from distembed.tokens.items import word_of
-from distembed.tokens.phrase_lists import Phrases, read_phrases
-from distembed.tokens.tokeniser import Tokeniser, with_phrases
 
 Word = str | int
 _SPELLINGS_SEARCHED, _WORDS_AT_ONCE = 50_000, 1 << 15

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any
 
-from distembed.readers.account import describe
+from distembed.corpus.reading.statistics import describe
 from distembed.store.manifest import AnyStage
 
 _SOLVER_FACTS = ("converged", "residual", "tolerance", "history")

@@ -12,11 +12,11 @@ from dask.delayed import Delayed
 from distembed.linalg.procrustes import rotation_onto
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
-from distembed.runtime.budget import MB, Need
 from distembed.runtime.graphs import after, task, tasks
+from distembed.runtime.memory import MB, MemoryNeed
 from distembed.runtime.runner import Runner
-from distembed.runtime.stages import Cost, Record, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.stage import Stage, StageCost, StageRecord
+from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.chunks import copy_checked
 from distembed.store.location import Location
@@ -27,15 +27,17 @@ _ANCHORS, _WATCHED = 20_000, 5_000
 _OF_ONE_RUN = ("seconds", "tasks", "usage")
 
 
-class AlignedRecord(Record):
+class AlignedRecord(StageRecord):
     median_cosine: float
 
 
 def anchors(old: Model, new: Model) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows in each model of the most frequent words that both have."""
-    old_rows = {word: row for row, word in enumerate(old._first_words(2 * _ANCHORS))}
+    old_rows = {word: row for row, word in enumerate(old.internal.first_words(2 * _ANCHORS))}
     pairs = [
-        (old_rows[w], row) for row, w in enumerate(new._first_words(_ANCHORS)) if w in old_rows
+        (old_rows[w], row)
+        for row, w in enumerate(new.internal.first_words(_ANCHORS))
+        if w in old_rows
     ]
     first, second = np.array(pairs, np.int64).reshape(-1, 2).T
     return first, second
@@ -53,7 +55,7 @@ def obstacle(old: Model, new: Model) -> str | None:
 def align(runner: Runner, old: Model, new: Model) -> dict[str, AnyStage]:
     """Return the new model's `vectors` and `pooling` stages, turned."""
     size = 4 * new.dim * _ANCHORS
-    need = Need(16 * MB + 4 * size, resident=6 * size + 100 * len(new), remedy="lower --dim")
+    need = MemoryNeed(16 * MB + 4 * size, resident=6 * size + 100 * len(new), remedy="lower --dim")
     turn = partial(_turn_vectors, old, new)
     stages: list[Stage[Any]] = [
         Stage(
@@ -62,22 +64,22 @@ def align(runner: Runner, old: Model, new: Model) -> dict[str, AnyStage]:
             ("vectors", "target"),
             "aligned",
             turn,
-            lambda _: Cost(need),
+            lambda _: StageCost(need),
             revision=2,
         ),
-        Stage("pooling", Record, ("vectors", "pooling"), "aligned", _turn_component),
+        Stage("pooling", StageRecord, ("vectors", "pooling"), "aligned", _turn_component),
     ]
-    return runner.run(stages, **new._stages, target=old._stages["vectors"])
+    return runner.run(stages, **new.internal.stages, target=old.internal.stages["vectors"])
 
 
 def _turn_vectors(
-    old: Model, new: Model, work: Work, vectors: AnyStage, target: AnyStage
+    old: Model, new: Model, ctx: StageContext, vectors: AnyStage, target: AnyStage
 ) -> Delayed:
     old_rows, new_rows = anchors(old, new)
     goal = unit(target.array("vectors").take(old_rows))
     start = unit(vectors.array("vectors").take(new_rows))
     rotation = rotation_onto(start, goal)
-    write_array(work.location / "rotation", rotation, "unaligned", "dimension")
+    write_array(ctx.location / "rotation", rotation, "unaligned", "dimension")
     cosine = float(np.median(np.sum(start[:_WATCHED] @ rotation * goal[:_WATCHED], axis=1)))
     record = {key: value for key, value in vectors.record.items() if key not in _OF_ONE_RUN}
     record["summary"] = f"aligned with release {old.release}, median cosine {cosine:.3f}"
@@ -85,9 +87,9 @@ def _turn_vectors(
     sources, rows = [vectors.array("vectors")], []
     if "ngram_sizes" in vectors.record:
         sources.append(vectors.array("coefficients"))
-    _copy_all_but({source.location.name for source in sources}, vectors, work.location)
+    _copy_all_but({source.location.name for source in sources}, vectors, ctx.location)
     for source in sources:
-        (turned := replace(source, location=work.location / source.location.name)).write_metadata()
+        (turned := replace(source, location=ctx.location / source.location.name)).write_metadata()
         rows += [(source, turned, rotation, row) for row in range(source.grid[0])]
     return after("vectors-record", tasks("rotate", _turn_rows, rows), record)
 
@@ -100,9 +102,9 @@ def _copy_all_but(turned: set[str], stage: AnyStage, place: Location) -> None:
             copy_checked(stage.root / name, place / path)
 
 
-def _turn_component(work: Work, aligned: AnyStage, pooling: AnyStage) -> Delayed:
+def _turn_component(ctx: StageContext, aligned: AnyStage, pooling: AnyStage) -> Delayed:
     turned = pooling.read("component") @ aligned.read("rotation")
-    written = task("write-component", write_array, work.location / "component", turned, "dimension")
+    written = task("write-component", write_array, ctx.location / "component", turned, "dimension")
     return after("pooling-record", [written], {"summary": pooling.record["summary"]})
 
 

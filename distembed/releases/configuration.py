@@ -17,9 +17,9 @@ from distembed.config import (
 )
 from distembed.config.declarations import option
 from distembed.config.extensions import EXPORTS
+from distembed.corpus.files.toml import beside, options_in, read_toml
+from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.errors import InputError
-from distembed.readers.toml import beside, options_in, read_toml
-from distembed.readers.word_lists import with_word_lists
 from distembed.store.location import Location
 
 Table = TypeVar("Table", bound=Options)
@@ -138,7 +138,7 @@ def _guide(content: Any, file: Location) -> Guide:
     if not any(paths.values()) or any(
         len(paths.get(key, ())) > 1 for key in ("wordnet", "teacher")
     ):
-        raise InputError(f"[guide] in {file} needs lists, one 'wordnet' or one 'teacher'. Mend it.")
+        raise InputError(f"[guide] in {file} needs lists, one 'wordnet' or one 'teacher'. Fix it.")
     wordnet, teacher = (next(iter(paths.get(key, ())), None) for key in ("wordnet", "teacher"))
     return Guide(paths.get("synonyms", []), paths.get("antonyms", []), wordnet, teacher, encoding)
 

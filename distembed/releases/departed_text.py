@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from distembed.errors import DamagedModelError
-from distembed.model.slim_copy import without_text
-from distembed.releases.catalogue import Catalogue, open_release, write_release
+from distembed.model.catalogue import Catalogue, open_release, write_release
+from distembed.model.slim import without_text
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE
 from distembed.store.metadata import read_attributes
@@ -18,14 +18,14 @@ def forget_departed_text(root: Location, catalogue: Catalogue) -> None:
     """
     if catalogue.current is None:
         return
-    current = open_release(root, catalogue.current)._stages.get("corpus")
+    current = open_release(root, catalogue.current).internal.stages.get("corpus")
     numbers = {release["number"] for release in catalogue.releases} | {catalogue.previous}
     for number in numbers:
         if current is None or number is None or number >= catalogue.current:
             continue
         with suppress(DamagedModelError):  # A release that cannot be opened is swept in its turn.
             release = open_release(root, number)
-            corpus = release._stages.get("corpus")
+            corpus = release.internal.stages.get("corpus")
             if corpus and _has_lost_files(root, corpus.record["parts"], current.record["parts"]):
                 write_release(root, without_text(release))
 

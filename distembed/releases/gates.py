@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from distembed.evaluation.benchmark_files import Benchmark, read_benchmark
-from distembed.evaluation.scores import covered_items, score
+from distembed.analysis.benchmarks.files import Benchmark, read_benchmark
+from distembed.analysis.evaluate import covered_items, score
 from distembed.model.model import Model
 from distembed.releases.configuration import Gate, Policy
 from distembed.store.location import Location

@@ -1,29 +1,36 @@
 """Making one release: build it, align it, judge it and export it."""
 
+from __future__ import annotations
+
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from distembed.analysis.drift import changes
-from distembed.centre_embedding.rce_model import rce_stages
+from distembed.analysis.diff import changes
 from distembed.config import BuildOptions, RceOptions
 from distembed.config.extensions import EXPORTS
-from distembed.contexts.pipeline import describe_model
+from distembed.corpus.files.sources import find_files
 from distembed.corpus.given_texts import Sources
+from distembed.corpus.reading.statistics import describe
 from distembed.errors import DamagedModelError, InputError
+from distembed.model.catalogue import Catalogue, Release, open_release, write_release
+from distembed.model.load import load
 from distembed.model.model import Model
-from distembed.readers.account import describe
+from distembed.rce.rce import rce_stages
 from distembed.releases.alignment import align, obstacle
-from distembed.releases.catalogue import Catalogue, Release, open_release, write_release
-from distembed.releases.configuration import Config
+from distembed.releases.configuration import Config, Guide
 from distembed.releases.gates import Gates
-from distembed.releases.guiding import guided
 from distembed.runtime.runner import Runner
-from distembed.runtime.stages import Stage
+from distembed.runtime.stage import Stage
 from distembed.store.chunks import file_checksum
 from distembed.store.manifest import RELEASES
-from distembed.words.method import word_vector_stages
+from distembed.words.build import word_vector_stages
+from distembed.words.guidance.knowledge import Knowledge
+from distembed.words.guidance.teaching import is_model_path
+from distembed.words.guide import guidance_stages, run_guidance
+from distembed.words.pipeline import describe_model
 
 logger = logging.getLogger(__name__)
 _CHANGED_WORDS, _WATCHED_WORDS = 10, 20_000
@@ -51,7 +58,7 @@ def make_release(
     if old and not unaligned:
         turned = {name: stage.folder for name, stage in align(runner, old, new).items()}
         manifest = manifest | {"stages": manifest["stages"] | turned, "order": [*manifest["order"]]}
-        manifest["dropped"] = {"unaligned": new._stages["vectors"].brief()}
+        manifest["dropped"] = {"unaligned": new.internal.stages["vectors"].brief()}
         manifest["order"].insert(manifest["order"].index("vectors"), "unaligned")
         new, line = Model(root, manifest), catalogue.release(catalogue.current)["line"]
     elif catalogue.current and config.policy.align:
@@ -69,9 +76,9 @@ def make_release(
         "dim": new.dim,
         "line": line,
         "aligned_with": old.release if old and not unaligned else None,
-        "comparable": sorted(old._comparable()) if old and not unaligned else [],
+        "comparable": sorted(old.internal.comparable()) if old and not unaligned else [],
         "unaligned_because": unaligned or None,
-        "median_cosine": new._stages["vectors"].record.get("median_cosine"),
+        "median_cosine": new.internal.stages["vectors"].record.get("median_cosine"),
         "scores": scores,
         "change": change,
         "refusals": [] if facts["forced"] else faults,
@@ -103,19 +110,19 @@ def now() -> str:
 
 
 def release_stages(sources: Sources, config: Config, old: Model | None) -> list[Stage[Any]]:
-    options, previous = config.options, old._stages if old else {}
+    options, previous = config.options, old.internal.stages if old else {}
     if isinstance(options, BuildOptions):
         return list(word_vector_stages(sources, options, previous))
     assert isinstance(options, RceOptions)
     return list(rce_stages(sources, options))
 
 
-def sound_release(runner: Runner, number: int) -> Model:
+def valid_release(runner: Runner, number: int) -> Model:
     """Open a release, after checking all that the next one takes from it."""
     model = open_release(runner.root, number)
-    for name, stage in model._stages.items():
+    for name, stage in model.internal.stages.items():
         if name in ("vocabulary", "eigenpairs", "vectors", "pooling"):
-            runner.require_sound(stage)
+            runner.require_valid(stage)
     return model
 
 
@@ -127,7 +134,7 @@ def _current(runner: Runner, catalogue: Catalogue, forced: bool) -> Model | None
     others = [r for r in catalogue.releases if r["line"] == current["line"] and not r["refusals"]]
     for release in (current, *reversed(others)):
         with suppress(DamagedModelError):
-            return sound_release(runner, release["number"])
+            return valid_release(runner, release["number"])
     if forced:
         return None
     raise DamagedModelError(
@@ -139,5 +146,31 @@ def _current(runner: Runner, catalogue: Catalogue, forced: bool) -> Model | None
 def export(model: Model, number: int, formats: list[str]) -> list[str]:
     paths = [f"{RELEASES}/{number}/exports/{EXPORTS[kind].usual_name}" for kind in formats]
     for path, kind in zip(paths, formats, strict=True):
-        EXPORTS[kind].write(model, model._root / path)
+        EXPORTS[kind].write(model, model.internal.root / path)
     return paths
+
+
+def guide_versions(guide: Guide, storage_options: Mapping[str, Any] | None) -> list[Any]:
+    knowledge, teacher = _knowledge(guide, storage_options), list[str]()
+    if guide.teacher and is_model_path(guide.teacher, storage_options):
+        teacher = [
+            load(guide.teacher, storage_options=storage_options).internal.stages["vectors"].folder
+        ]
+    elif guide.teacher:
+        teacher = [file.key for file in find_files([guide.teacher], storage_options)]
+    return [knowledge.synonyms, knowledge.antonyms, teacher]
+
+
+def guided(runner: Runner, manifest: dict[str, Any], guide: Guide | None) -> dict[str, Any]:
+    if guide is None:
+        return manifest
+    model, knowledge = Model(runner.root, manifest), _knowledge(guide, runner.root.storage_options)
+    return run_guidance(
+        runner, model, *guidance_stages(model, knowledge, guide.teacher, guide.encoding)
+    )
+
+
+def _knowledge(guide: Guide, storage_options: Mapping[str, Any] | None) -> Knowledge:
+    return Knowledge.read(
+        guide.synonyms, guide.antonyms, guide.wordnet, guide.encoding, storage_options
+    )

@@ -8,21 +8,20 @@ from itertools import takewhile
 
 from distembed.config import Workers
 from distembed.config.extensions import EXPORTS
-from distembed.contexts.pipeline import describe_model
+from distembed.corpus.files.sources import Files
 from distembed.errors import DamagedModelError, InputError
+from distembed.model.catalogue import Catalogue, release_manifest, write_release
 from distembed.model.model import Model
-from distembed.readers.sources import Files
 from distembed.releases.alignment import align
-from distembed.releases.catalogue import Catalogue, release_manifest, write_release
 from distembed.releases.configuration import Config
-from distembed.releases.guiding import guided
-from distembed.releases.next_release import export, release_stages, sound_release
+from distembed.releases.next_release import export, guided, release_stages, valid_release
 from distembed.runtime.connection import open_engine
-from distembed.runtime.damage import release_damage
 from distembed.runtime.runner import Runner
+from distembed.runtime.verify import release_damage
 from distembed.store.location import Location
 from distembed.store.manifest import RELEASES, StoredStage, damaged_manifests, read_manifest
 from distembed.version import __version__
+from distembed.words.pipeline import describe_model
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +61,7 @@ def repair(
             names = {path.rpartition("/")[2] for path in release["exports"]}
             if any("/exports/" in name for name in damaged):
                 kinds = [kind for kind in EXPORTS if EXPORTS[kind].usual_name in names]
-                export(sound_release(runner, number), number, kinds)
+                export(valid_release(runner, number), number, kinds)
     return release_damage(runner.engine, runner.root, map(catalogue.release, damage))
 
 
@@ -85,9 +84,9 @@ def _make_again(
         if "corpus" not in manifest["stages"]:  # Its text has left the collection.
             return
         given["corpus"] = StoredStage.open(root, manifest["stages"]["corpus"])
-        runner.require_sound(given["corpus"])
+        runner.require_valid(given["corpus"])
     with suppress(DamagedModelError, InputError):
-        before = sound_release(
+        before = valid_release(
             runner, release["aligned_with"] or catalogue.published_before(number)
         )
     stages = release_stages(sources.in_generation(release.get("generation", 0)), config, before)

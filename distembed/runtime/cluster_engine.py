@@ -15,9 +15,9 @@ from distributed.comm import CommClosedError
 
 from distembed.errors import DistembedError, InputError, WorkerError
 from distembed.runtime import meter
-from distembed.runtime.budget import Budget, default_memory
 from distembed.runtime.engine import Engine, Graph, Terms
 from distembed.runtime.graphs import Call
+from distembed.runtime.memory import MemoryBudget, default_memory
 from distembed.runtime.worker_checks import SHARED_STORAGE, Admission, Roll, first_unseen
 from distembed.store.location import Location
 
@@ -112,7 +112,7 @@ class ClusterEngine(Engine):
                 return False
             self._roll.require_same_version()
         self.processes, self.threads = len(workers), sum(w["nthreads"] for w in workers)
-        budgets = (Budget(self._limit_of(w), w["nthreads"], local=False) for w in workers)
+        budgets = (MemoryBudget(self._limit_of(w), w["nthreads"], local=False) for w in workers)
         self.budget = min(budgets, key=lambda budget: budget.limit / budget.threads)
         return True
 

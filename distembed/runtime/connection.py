@@ -13,9 +13,9 @@ from dask.base import get_scheduler
 
 from distembed.config import Workers
 from distembed.runtime.blas import one_blas_thread
-from distembed.runtime.budget import Budget, default_memory
 from distembed.runtime.engine import Engine
 from distembed.runtime.local_engine import LocalEngine
+from distembed.runtime.memory import MemoryBudget, default_memory
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def open_engine(resources: Workers) -> Iterator[Engine]:
             usual = dask.config.get("num_workers", None) or dask.system.CPU_COUNT
             threads = 1 if get is dask.local.get_sync else resources.workers or usual
             limit = resources.memory or default_memory()
-            yield LocalEngine(get, Budget(limit, threads, binding=bool(resources.memory)))
+            yield LocalEngine(get, MemoryBudget(limit, threads, binding=bool(resources.memory)))
 
 
 def _configured() -> Any:

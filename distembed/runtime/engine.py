@@ -10,8 +10,8 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.optimization import cull
 
-from distembed.runtime.budget import Allowance, Budget
 from distembed.runtime.graphs import tasks
+from distembed.runtime.memory import Allowance, MemoryBudget
 from distembed.runtime.progress import StageProgress
 from distembed.store.location import Location
 
@@ -44,7 +44,7 @@ def graph_of(values: Sequence[Delayed]) -> Graph:
 class Engine(ABC):
     """`budget` is that of its smallest process, and `scheduler` is for other libraries' graphs."""
 
-    budget: Budget
+    budget: MemoryBudget
     processes: int
     threads: int
     scheduler: Any

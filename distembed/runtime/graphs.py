@@ -1,5 +1,7 @@
 """The shapes of graph that stages are made of, each with task names that say what is done."""
 
+from __future__ import annotations
+
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -7,12 +9,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
 from distembed.runtime.blas import one_blas_thread
-from distembed.runtime.received_arrays import realigned
 
 Function = Callable[..., Any]
 
@@ -125,3 +127,24 @@ def after(name: str, writes: list[Delayed], record: Any) -> Delayed:
 
 def _last(*values: Any) -> Any:
     return values[-1]
+
+
+_WALKED = (np.ndarray, list, tuple)
+
+
+def realigned(value: Any, copies: dict[int, np.ndarray]) -> Any:
+    """Return the value with its misaligned float arrays copied, in lists and tuples too.
+
+    An array that occurs twice stays one, in `copies`: NumPy has its own routine for `a.T @ a`.
+    """
+    if isinstance(value, np.ndarray):
+        if value.flags.aligned or value.dtype.kind != "f":
+            return value
+        if id(value) not in copies:
+            copies[id(value)] = value.copy("K")
+        return copies[id(value)]
+    if isinstance(value, list | tuple) and any(isinstance(each, _WALKED) for each in value):
+        items = [realigned(each, copies) for each in value]
+        if any(new is not old for new, old in zip(items, value, strict=True)):
+            return getattr(value, "_make", type(value))(items)
+    return value

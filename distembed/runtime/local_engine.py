@@ -19,9 +19,9 @@ from dask.sizeof import sizeof
 from dask.task_spec import DataNode
 
 from distembed.runtime import allocator, meter
-from distembed.runtime.budget import Budget
 from distembed.runtime.engine import Engine, Graph, Terms
 from distembed.runtime.graphs import Pieces
+from distembed.runtime.memory import MemoryBudget
 from distembed.runtime.progress import StageProgress
 from distembed.store.location import Location
 
@@ -42,7 +42,7 @@ class _Hooks(NamedTuple):
 class LocalEngine(Engine):
     """`get` is one of Dask's local schedulers."""
 
-    def __init__(self, get: Callable[..., Any], budget: Budget) -> None:
+    def __init__(self, get: Callable[..., Any], budget: MemoryBudget) -> None:
         self._get, self.budget, self.processes, self.threads = get, budget, 1, budget.threads
         allocator.keep_within(budget.limit)
         self.scheduler = (

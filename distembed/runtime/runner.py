@@ -10,18 +10,19 @@ from typing import Any
 
 from distembed.config import Resources
 from distembed.errors import InputError
-from distembed.runtime.budget import Need, require_disk
 from distembed.runtime.connection import open_engine
-from distembed.runtime.damage import find_damage
 from distembed.runtime.engine import Engine
+from distembed.runtime.memory import MemoryNeed, require_disk
 from distembed.runtime.progress import StageProgress, progress_bars
-from distembed.runtime.stages import Cost, Size, Stage, costs_of
-from distembed.runtime.work import Work, resumed
+from distembed.runtime.stage import JobSize, Stage, StageCost, costs_of
+from distembed.runtime.stage_context import StageContext, resumed
+from distembed.runtime.verify import find_damage
 from distembed.store.chunks import damage
 from distembed.store.inventory import discard, list_parts, sync_stage, write_inventory
 from distembed.store.lease import Lease, hold_lease
 from distembed.store.location import Location
 from distembed.store.manifest import (
+    FORMAT_VERSION,
     INVENTORY,
     SCRATCH,
     AnyStage,
@@ -48,14 +49,14 @@ class Runner:
     _sound: set[str] = field(default_factory=set)
 
     def run(
-        self, stages: Iterable[Stage[Any]], size: Size | None = None, /, **given: AnyStage
+        self, stages: Iterable[Stage[Any]], size: JobSize | None = None, /, **given: AnyStage
     ) -> dict[str, AnyStage]:
         """Return each stage by its name, on the disk, making it unless it is there, whole.
 
         `given` are further inputs, by the names under which the stages ask for them. A stage
         without inputs may be given too.
         """
-        left, made, size = list(stages), {}, size or Size(self.resources.partition_size)
+        left, made, size = list(stages), {}, size or JobSize(self.resources.partition_size)
         with ThreadPoolExecutor(_SYNCING_THREADS) as disk:  # It works while later stages compute.
             syncs = []
             while left:
@@ -76,7 +77,7 @@ class Runner:
         self.lease.confirm()
         publish(self.root, manifest)
 
-    def require_sound(self, stage: AnyStage) -> None:
+    def require_valid(self, stage: AnyStage) -> None:
         if damaged := find_damage(self.engine, self.root, stage.folder):
             raise damage(self.root / damaged[0], "is missing or fails its checksum")
         self._sound.add(stage.folder)
@@ -85,7 +86,7 @@ class Runner:
         for bar in self.bars.task_ids if self.bars else ():
             self.bars.remove_task(bar)
 
-    def _stage(self, stage: Stage[Any], inputs: list[AnyStage], size: Size) -> AnyStage:
+    def _stage(self, stage: Stage[Any], inputs: list[AnyStage], size: JobSize) -> AnyStage:
         folder, progress = stage.folder(inputs), StageProgress(stage.name, self.bars)
         finished = self._reusable(stage, folder)
         stored = finished or self._make(stage, inputs, stage.cost(size), folder, progress)
@@ -106,7 +107,7 @@ class Runner:
         discard(stored.location, own)
         return None
 
-    def _require_feasible(self, name: str, cost: Cost, place: Location) -> None:
+    def _require_feasible(self, name: str, cost: StageCost, place: Location) -> None:
         if cost.problem:
             raise InputError(cost.problem)
         self.engine.budget.allow(name, cost.need)
@@ -117,7 +118,7 @@ class Runner:
         self,
         stage: Stage[Any],
         inputs: list[AnyStage],
-        cost: Cost,
+        cost: StageCost,
         folder: str,
         progress: StageProgress,
     ) -> AnyStage:
@@ -126,15 +127,19 @@ class Runner:
         with self.engine.measured() as used:
             self._require_feasible(stage.name, cost, place)
             temporary, partition_size = self.root / SCRATCH / folder, self.resources.partition_size
-            work = Work(self.engine, progress, cost.need, place, temporary, partition_size)
-            with resumed(work):
-                [record] = work.compute(stage.graph(work, *inputs))
+            ctx = StageContext(self.engine, progress, cost.need, place, temporary, partition_size)
+            with resumed(ctx):
+                [record] = ctx.compute(stage.graph(ctx, *inputs))
                 self.lease.confirm()
                 parts = record.get("parts", ())
                 listings = self.engine.in_shares("list", partial(list_parts, self.root), parts)
                 cached = {name: size for each in listings for name, size in each.items()}
                 disk = write_inventory(self.root, folder, cached)
-                record |= {"seconds": round(progress.seconds, 3), "tasks": progress.done}
+                record |= {
+                    "format": FORMAT_VERSION,
+                    "seconds": round(progress.seconds, 3),
+                    "tasks": progress.done,
+                }
                 write_group(place, record | {"usage": used() | {"disk": disk}})
         return StoredStage.open(self.root, folder)
 
@@ -150,7 +155,7 @@ def open_runner(
     """Check that the `first` stage fits in memory, and then take the model's folder."""
     with open_engine(resources) as engine, progress_bars(progress) as bars:
         if first:
-            engine.budget.allow(first.name, first.cost(Size(resources.partition_size)).need)
+            engine.budget.allow(first.name, first.cost(JobSize(resources.partition_size)).need)
         claim(root, collection)
         with hold_lease(root) as lease:
             engine.require_shared(lease.place)
@@ -159,23 +164,25 @@ def open_runner(
 
 @contextmanager
 def open_job(
-    name: str, folder: Location, facts: Any, need: Need, resources: Resources, progress: bool
-) -> Iterator[Work]:
+    name: str, folder: Location, facts: Any, need: MemoryNeed, resources: Resources, progress: bool
+) -> Iterator[StageContext]:
     """Run graphs outside a model, in a folder that goes at the end.
 
     An interrupted job leaves the folder, and the next with the same `facts` resumes from it.
     """
     own = folder / SCRATCH / fingerprint(facts)
     with open_engine(resources) as engine, progress_bars(progress) as bars:
-        work = Work(engine, StageProgress(name, bars), need, own, own, resources.partition_size)
+        ctx = StageContext(
+            engine, StageProgress(name, bars), need, own, own, resources.partition_size
+        )
         with hold_lease(folder) as lease:
             for stale in set(own.parent.children()) - {own.name}:
                 (own.parent / stale).remove()
             try:
                 write_group(folder)
                 engine.require_shared(lease.place)
-                with resumed(work):
-                    yield work
+                with resumed(ctx):
+                    yield ctx
             finally:
                 with suppress(OSError):
                     if not own.children():

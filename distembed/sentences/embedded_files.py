@@ -13,11 +13,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from distembed.corpus.files.archives import PARQUET_MAGIC
+from distembed.corpus.files.own_outputs import first_bytes
+from distembed.corpus.formats.columnar import parquet_errors
 from distembed.errors import InputError
-from distembed.readers.archives import PARQUET_MAGIC
-from distembed.readers.formats.parquet_table import parquet_errors
-from distembed.readers.signatures import first_bytes
-from distembed.readers.vector_tables import WORDS_ENDING, side_file
+from distembed.model.imports.vector_tables import WORDS_ENDING, side_file
 from distembed.sentences import output_files
 from distembed.sentences.output_files import RECORD_KEY, kind_of, labels_of
 from distembed.store.arrays import ChunkedArray

@@ -12,20 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distembed.corpus.formats.layout import Reading
 from distembed.corpus.given_texts import Sources
+from distembed.corpus.reading import statistics
+from distembed.corpus.reading.blocks import Block
+from distembed.corpus.reading.partitions import Partition
 from distembed.corpus.tokenisation import cut_files, left_out_of, over_items
+from distembed.corpus.tokens.items import Batch
 from distembed.errors import InputError
-from distembed.readers import account
-from distembed.readers.blocks import Block
-from distembed.readers.layout import Reading
-from distembed.readers.partitions import Partition
-from distembed.runtime.dask_collections import bag_of, parts_of
-from distembed.runtime.work import Work
+from distembed.runtime.collections import bag_of, delayed_chunks
+from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import read_array, write_array
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import Strips
-from distembed.tokens.items import Batch
 
 # The `rows` of each batch, whether they are `split`, and its `id_fields`;
 # whether the ids are all `integers`; and the `tally` of reading.
@@ -60,22 +60,22 @@ class InputRows:
     text_bytes: int
 
     @classmethod
-    def collect(cls, work: Work, sources: Sources, reading: Reading) -> InputRows:
-        folder = work.temporary / f"batches-{reading.size}"
+    def collect(cls, ctx: StageContext, sources: Sources, reading: Reading) -> InputRows:
+        folder = ctx.temporary / f"batches-{reading.size}"
         if not isinstance(sources, Sequence):
             if reading.id_field or reading.unit:
                 raise InputError("Each text in memory is one row. Drop id_field and unit.")
-            results = over_items(work, "read-rows", partial(_from_items, folder), sources)
+            results = over_items(ctx, "read-rows", partial(_from_items, folder), sources)
         else:
-            work.engine.require_visible(file.location for file in sources)
-            partitions = enumerate(cut_files(work, sources, reading))
+            ctx.engine.require_visible(file.location for file in sources)
+            partitions = enumerate(cut_files(ctx, sources, reading))
             rows = bag_of("read-rows", _from_files, [(folder / at, own) for at, own in partitions])
-            results = work.compute(*parts_of(rows))
+            results = ctx.compute(*delayed_chunks(rows))
         kept, tally = [own for [own] in results], Counter(left_out_of(sources))
         for own in kept:
             tally.update(own["tally"])
-        account.warn_of_losses(read := account.summarise(tally))
-        account.require_fields(read, reading.text_field)
+        statistics.warn_of_losses(read := statistics.summarise(tally))
+        statistics.require_fields(read, reading.text_field)
         if not (counts := [count for own in kept for count in own["rows"]]):
             raise InputError("The input holds no sentences. Check its paths and --text-field.")
         places = [
@@ -87,7 +87,7 @@ class InputRows:
             Strips((0, *itertools.accumulate(counts))),
             all(own["integers"] for own in kept),
         )
-        return cls(places, strips, integers, read, tally[account.TEXT_BYTES])
+        return cls(places, strips, integers, read, tally[statistics.TEXT_BYTES])
 
     @property
     def id_field(self) -> str | None:
@@ -143,8 +143,8 @@ def _keep(place: Location, batches: Iterable[Rows], tally: Counter[str]) -> Kept
     for text, split, ids, id_field in batches:
         if not text:
             continue
-        tally[account.TEXT_BYTES] += len(text)
-        tally[account.UNSEGMENTED_BYTES] += len(text) * account.lacks_spaces(text)
+        tally[statistics.TEXT_BYTES] += len(text)
+        tally[statistics.UNSEGMENTED_BYTES] += len(text) * statistics.lacks_spaces(text)
         batch = place / len(kept["rows"])
         write_array(batch / "text", np.frombuffer(text, np.uint8))
         if ids is not None:

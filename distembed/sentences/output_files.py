@@ -19,7 +19,7 @@ from distembed.store.location import Location
 from distembed.store.metadata import METADATA, read_attributes
 
 if TYPE_CHECKING:
-    from distembed.runtime.work import Work
+    from distembed.runtime.stage_context import StageContext
 
 Append = Callable[[Mapping[str, Any]], object]
 CHUNK_ROWS = 16_384
@@ -58,7 +58,7 @@ def plan_array(place: Location, rows: int, width: int) -> ChunkedArray:
 
 
 def publish_output(
-    work: Work,
+    ctx: StageContext,
     place: Location,
     vectors: ChunkedArray,
     labels: Mapping[str, str],
@@ -88,7 +88,7 @@ def publish_output(
             _append_record(files[-1], facts)
         for file in files:
             flush(file)
-        target = _copy_beside(work, vectors, place) if kind == ".zarr" else None
+        target = _copy_beside(ctx, vectors, place) if kind == ".zarr" else None
         # All that is new is whole. A kill from here on may leave no labels, but never wrong ones.
         if kind != ".parquet":
             labels_of(place).remove()
@@ -98,14 +98,14 @@ def publish_output(
         _tidy(place, target)
 
 
-def _copy_beside(work: Work, source: ChunkedArray, place: Location) -> ChunkedArray:
+def _copy_beside(ctx: StageContext, source: ChunkedArray, place: Location) -> ChunkedArray:
     """Write chunks under the other of Zarr's two kinds of key, so the old array stays whole."""
-    from distembed.runtime.dask_collections import stored, stored_array
+    from distembed.runtime.collections import stored, stored_array
 
     old = ChunkedArray.open(place) if read_attributes(place) else None
     target = replace(source, location=place, bare_keys=bool(old and not old.bare_keys))
     try:
-        work.compute(*stored("write-output", stored_array("read-vectors", source), target, work))
+        ctx.compute(*stored("write-output", stored_array("read-vectors", source), target, ctx))
     except OSError:
         if place.is_local:
             _tidy(place, old)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from distembed.config import PoolingOptions, flag
+from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.errors import InputError
 from distembed.model.model import Model
-from distembed.readers.word_lists import with_word_lists
 from distembed.sentences.embedded_files import EmbeddedFile
 
 _PROBED_NUMBERS = 8
@@ -18,7 +18,7 @@ _PROBE_TOLERANCE = 1e-5
 
 def record_of(model: Model, pooling: PoolingOptions) -> dict[str, Any]:
     """Return what an output of `embed` says about how it was made."""
-    identity = {"model": model._stages["pooling"].folder, "probe": _probe(model)}
+    identity = {"model": model.internal.stages["pooling"].folder, "probe": _probe(model)}
     return identity | pooling.subset(*pooling.names())
 
 
@@ -30,7 +30,7 @@ def checked_pooling(
     Without a record, the `given` options and the model's defaults are all there is to go by.
     """
     if not embedded.record:
-        return model._pooling(given)
+        return model.internal.pooling_options(given)
     if not _is_comparable(embedded.record, model):
         raise InputError(
             f"{embedded.place} was made by another model or line of releases, or before a refit. "
@@ -54,12 +54,12 @@ def _agrees(name: str, value: Any, recorded: PoolingOptions, width: int) -> bool
 
 def _is_comparable(record: Mapping[str, Any], model: Model) -> bool:
     folder = record.get("model")
-    if folder == model._stages["pooling"].folder and "probe" in record:
+    if folder == model.internal.stages["pooling"].folder and "probe" in record:
         probe = _probe(model)
         if len(probe) != len(record["probe"]):
             return False
         return np.allclose(record["probe"], probe, rtol=0, atol=_PROBE_TOLERANCE)
-    return folder is None or folder in model._comparable()
+    return folder is None or folder in model.internal.comparable()
 
 
 def _probe(model: Model) -> list[float]:
@@ -68,6 +68,6 @@ def _probe(model: Model) -> list[float]:
     A stage's fingerprint digests its inputs' names and its settings. Those are the same for two
     trainings on racing threads, and for a file that was changed but kept its size and date.
     """
-    first_vector = model._stored_vectors.read(0, 1)[0]
-    component = model._stages["pooling"].read("component")
+    first_vector = model.internal.stored_vectors.read(0, 1)[0]
+    component = model.internal.stages["pooling"].read("component")
     return [*first_vector[:_PROBED_NUMBERS].tolist(), *component[:_PROBED_NUMBERS].tolist()]

@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from distembed.model.carried import Carried
-from distembed.model.model import Model, as_model
+from distembed.model.load import as_model
+from distembed.model.model import Model
 from distembed.store.location import Location, PathLike
 
 

@@ -24,11 +24,11 @@ from distembed.store.metadata import (
     read_attributes,
     write_group,
 )
-from distembed.store.upgrade import upgraded_manifest
+from distembed.store.upgrade import upgraded_manifest, upgraded_record
 from distembed.version import __version__
 
 logger = logging.getLogger(__name__)
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPARE = "spare"
 TOKEN_CACHE = "tokens"
 SCRATCH = "scratch"
@@ -56,7 +56,7 @@ class StoredStage(Generic[Record]):
     @classmethod
     def find(cls, root: Location, folder: str) -> StoredStage[Any] | None:
         record = read_attributes(root / folder)
-        return None if record is None else StoredStage(root, folder, record)
+        return None if record is None else StoredStage(root, folder, upgraded_record(record))
 
     @classmethod
     def open(cls, root: Location, folder: str) -> StoredStage[Any]:
@@ -105,14 +105,14 @@ def open_stages(root: Location, manifest: Mapping[str, Any]) -> dict[str, AnySta
 
 def read_manifest(root: Location) -> dict[str, Any] | None:
     """Return the manifest, or else its spare copy; or None where the folder has neither."""
-    if manifest := sound_manifest(root):
+    if manifest := valid_manifest(root):
         return manifest
-    if manifest := sound_manifest(root / SPARE):
+    if manifest := valid_manifest(root / SPARE):
         logger.warning("%s is missing or damaged, so its spare copy is used.", root / METADATA)
     return manifest
 
 
-def sound_manifest(place: Location) -> dict[str, Any] | None:
+def valid_manifest(place: Location) -> dict[str, Any] | None:
     manifest = (read_attributes(place) or {}).get(MANIFEST)
     if (found := _format_of(place, manifest)) > FORMAT_VERSION:
         raise InputError(
@@ -140,10 +140,10 @@ def write_manifest(root: Location, manifest: Mapping[str, Any]) -> None:
 
 def damaged_manifests(place: Location) -> list[str]:
     """Version 0.1.0 wrote no spare."""
-    if not (manifest := sound_manifest(place)):
+    if not (manifest := valid_manifest(place)):
         return [METADATA]
     return [f"{SPARE}/{METADATA}"] * (
-        manifest.get("version", "0.1.0") != "0.1.0" and not sound_manifest(place / SPARE)
+        manifest.get("version", "0.1.0") != "0.1.0" and not valid_manifest(place / SPARE)
     )
 
 

@@ -12,6 +12,8 @@ import numpy as np
 
 from distembed.store.arrays import read_array, write_arrays
 from distembed.store.location import Location
+from distembed.store.manifest import FORMAT_VERSION, AnyStage
+from distembed.store.upgrade import read_format_1_tile
 
 WIDEST_STRIP = 1 << 14
 
@@ -91,7 +93,7 @@ class Tile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Band:
+class SparseBlock:
     """Whole strips of rows: one chunk of a sparse Dask array. `rows` count from its first."""
 
     rows: Strips
@@ -107,32 +109,57 @@ class Band:
 
 @dataclass(frozen=True)
 class TiledMatrix:
-    """Where a tiled matrix is stored and how it is cut."""
+    """Where a tiled matrix is stored and how it is cut.
+
+    Its columns fall into `windows`, each of which has whole strips of `columns`. The tiles of one
+    strip of rows and one window are stored together, one below the other, as one CSR matrix.
+    """
 
     location: Location
     rows: Strips
     columns: Strips
+    windows: Strips
+    format: int = FORMAT_VERSION
 
-    def place(self, row: int, column: int) -> Location:
-        return self.location / f"{row}.{column}"
+    def group(self, strip: int, window: int) -> Location:
+        return self.location / f"{strip}.{window}"
 
-    def write(self, row: int, column: int, tile: Tile) -> None:
+    def column_strips(self, window: int) -> list[int]:
+        return [column for column, _ in self.columns.covering(self.windows[window])]
+
+    def write(self, strip: int, window: int, stacked: Tile) -> None:
+        """Store a strip's tiles of one window, which are stacked already."""
+        widths = [self.columns.width(column) for column in self.column_strips(window)]
         attributes = {
             "encoding-type": "csr_matrix",
             "encoding-version": "0.1.0",
-            "shape": [self.rows.width(row), self.columns.width(column)],
+            "shape": [len(widths) * self.rows.width(strip), max(widths)],
         }
-        write_arrays(self.place(row, column), attributes, **tile._asdict())
+        write_arrays(self.group(strip, window), attributes, **stacked._asdict())
 
-    def read(self, row: int, column: int) -> Tile:
-        group = self.place(row, column)
-        return Tile(*(read_array(group / name) for name in Tile._fields))
+    def read(self, strip: int, window: int) -> list[Tile]:
+        """Return a strip's tiles of one window, from left to right."""
+        if self.format == 1:
+            columns = self.column_strips(window)
+            return [Tile(*read_format_1_tile(self.location, strip, column)) for column in columns]
+        group = self.group(strip, window)
+        data, indices, indptr = (read_array(group / name) for name in Tile._fields)
+        height = self.rows.width(strip)
+        tiles = []
+        for first_row in range(0, len(indptr) - 1, height):
+            offsets = indptr[first_row : first_row + height + 1]
+            entries = slice(offsets[0], offsets[-1])
+            tiles.append(Tile(data[entries], indices[entries], offsets - offsets[0]))
+        return tiles
 
-    def read_band(self, span: slice) -> Band:
+    def read_strip(self, strip: int) -> list[Tile]:
+        return [tile for window in range(len(self.windows)) for tile in self.read(strip, window)]
+
+    def read_rows(self, span: slice) -> SparseBlock:
         strips = [strip for strip, _ in self.rows.covering(span)]
         edges = self.rows.edges[strips[0] : strips[-1] + 2]
-        tiles = [[self.read(row, column) for column in range(len(self.columns))] for row in strips]
-        return Band(Strips(tuple(edge - span.start for edge in edges)), self.columns, tiles)
+        tiles = [self.read_strip(strip) for strip in strips]
+        return SparseBlock(Strips(tuple(edge - span.start for edge in edges)), self.columns, tiles)
 
     def as_scipy(self, tile: Tile, column: int, inside: np.ndarray) -> Any:
         """Return some rows of a tile, in rising order, as a SciPy CSR array."""
@@ -143,3 +170,17 @@ class TiledMatrix:
         arrays = tile.data[entries], tile.indices[entries].astype(np.int32), indptr - indptr[0]
         rows = scipy.sparse.csr_array(arrays, shape=(len(indptr) - 1, self.columns.width(column)))
         return rows if rows.shape[0] == len(inside) else rows[inside - inside[0]]
+
+
+def count_matrix(cooccurrence: AnyStage) -> TiledMatrix:
+    """Return where a finished stage has its counts."""
+    record = cooccurrence.record
+    columns = Strips(tuple(record["column_edges"]))
+    first_columns = [window["first_column"] for window in record["windows"]]
+    return TiledMatrix(
+        cooccurrence.location / "tiles",
+        Strips(tuple(record["row_edges"])),
+        columns,
+        Strips((*first_columns, columns.size)),
+        record["format"],
+    )

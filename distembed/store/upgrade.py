@@ -3,6 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from distembed.store.arrays import read_array
+from distembed.store.location import Location
+
 # The order of the stages in version 0.1.0, whose manifests do not list it.
 _FIRST_ORDER = (
     "corpus",
@@ -31,6 +36,20 @@ def upgraded_manifest(manifest: Mapping[str, Any]) -> dict[str, Any]:
     if manifest.get("version") == "0.1.0":
         return _from_first_release(manifest)
     return dict(manifest)
+
+
+def upgraded_record(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a stage's record with its `format`, which stages state from format 2 on.
+
+    One model can hold stages of several formats, as when an old one is guided.
+    """
+    return {"format": 1, **record}
+
+
+def read_format_1_tile(tiles: Location, strip: int, column: int) -> list[np.ndarray]:
+    """Return a tile's CSR arrays. Format 1 has a group for each tile."""
+    group = tiles / f"{strip}.{column}"
+    return [read_array(group / name) for name in ("data", "indices", "indptr")]
 
 
 def _from_first_release(manifest: Mapping[str, Any]) -> dict[str, Any]:

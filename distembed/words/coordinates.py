@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from distembed.runtime.stages import Record
+from distembed.runtime.stage import StageRecord
 from distembed.store.arrays import read_array
 from distembed.store.manifest import StoredStage
 from distembed.store.tiles import Strips
 
 
-class EigenpairsRecord(Record):
+class EigenpairsRecord(StageRecord):
     dim: int
     tolerance: float
     residual: float

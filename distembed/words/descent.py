@@ -13,12 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distembed.kernels.logistic import gradient_kernel
-from distembed.kernels.packing import pack
+from distembed.kernels.logistic import gradient_kernel, pack
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.simd import LINE
 from distembed.model.neighbours import unit
-from distembed.store.tiles import Band
+from distembed.store.tiles import SparseBlock
 
 START_LENGTH, START_BIAS = 2.5, -0.3
 CHANCE_POWER, SPREAD_POWER = 0.6, 0.65
@@ -87,7 +86,7 @@ def pair_weights(totals: np.ndarray) -> np.ndarray:
 
 
 def loss_and_gradient(
-    counts: Band, vectors: np.ndarray, weights: np.ndarray, contexts: Contexts
+    counts: SparseBlock, vectors: np.ndarray, weights: np.ndarray, contexts: Contexts
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """Return the loss of the band's rows, its gradient, and each row's summed curvature."""
     dim, spread = vectors.shape[1] - 1, weights[:, 1]
@@ -107,7 +106,7 @@ def loss_and_gradient(
     return loss, gradient[:, : dim + 1], curvature
 
 
-def step(counts: Band, state: Descent, weights: np.ndarray, contexts: Contexts) -> Descent:
+def step(counts: SparseBlock, state: Descent, weights: np.ndarray, contexts: Contexts) -> Descent:
     """Take a Newton-like step with Nesterov's momentum. A word that turns back slows down."""
     loss, gradient, curvature = loss_and_gradient(counts, state.vectors, weights, contexts)
     steps = gradient @ contexts.preconditioner

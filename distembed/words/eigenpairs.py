@@ -12,29 +12,42 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
+from distembed.corpus.counting.cooccurrence import Counts
 from distembed.errors import ConvergenceWarning, InputError
 from distembed.kernels.panels import whole_panels
+from distembed.linalg.dense import DenseOperator
+from distembed.linalg.gram import Centring, GramOperator
 from distembed.linalg.lanczos import block_width, lanczos
 from distembed.linalg.orthonormal import ROUNDING
 from distembed.linalg.problem import Goal, Operator, Solution
 from distembed.linalg.subspace import randomized, subspace_width
 from distembed.linalg.tall import Tall, combination
 from distembed.linalg.workbench import Workbench
+from distembed.model.matrices import (
+    WIDEST_BAND,
+    Weighting,
+    band_bytes,
+    bands_of,
+    coarsened,
+    counts_array,
+    weighted_array,
+)
 from distembed.model.neighbours import unit
-from distembed.model.vector_array import CHUNK_ROWS
-from distembed.runtime.budget import MB, Need
+from distembed.model.similarity import similarity_array
+from distembed.runtime.collections import delayed_chunks
 from distembed.runtime.graphs import task, tasks
-from distembed.runtime.stages import Cost, Size, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.memory import MB, MemoryNeed
+from distembed.runtime.stage import JobSize, Stage, StageCost
+from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.metadata import write_group
-from distembed.store.tiles import WIDEST_STRIP, Strips
+from distembed.store.tiles import WIDEST_STRIP, Strips, count_matrix
+from distembed.store.vectors import CHUNK_ROWS
 from distembed.words.coordinates import Eigenpairs, EigenpairsRecord
-from distembed.words.matrix import WIDEST_BAND
-from distembed.words.operators import implicit_operator, stored_operator
 from distembed.words.warm_start import spare_count, warm_start
+from distembed.words.weights import Weights
 
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}
 _SMALL_VOCABULARY = 20_000
@@ -67,27 +80,30 @@ def eigenpairs_stage(
 
 
 def decompose(
-    options: BuildOptions, previous: Mapping[str, AnyStage] | None, work: Work, *inputs: AnyStage
+    options: BuildOptions,
+    previous: Mapping[str, AnyStage] | None,
+    ctx: StageContext,
+    *inputs: AnyStage,
 ) -> Delayed:
     """Solve `M^½ A M^½ = Q Λ Qᵀ`, and store `Λ` and the coordinates `A M^½ Q / Λ`."""
     stages = {stage.name: stage for stage in inputs}
-    with work.reserved(4 * _side(options, stages) * _usual_basis(options)):  # It is read most.
+    with ctx.reserved(4 * _side(options, stages) * _usual_basis(options)):  # It is read most.
         operator: Operator = (
-            stored_operator(work, stages, options.centre)
+            stored_operator(ctx, stages, options.centre)
             if options.similarity == "stored"
-            else implicit_operator(work, stages["cooccurrence"], stages["weights"], options.centre)
+            else implicit_operator(ctx, stages["cooccurrence"], stages["weights"], options.centre)
         )
     small = operator.bands.size <= _SMALL_VOCABULARY
     tolerance = options.tolerance or (_SMALL_TOLERANCE if small else _LARGE_TOLERANCE)
     guess = warm_start(previous or {}, stages, operator.bands, options.seed)
     spare = 0 if previous is None else spare_count(options.dim)
     goal = Goal(options.dim, tolerance, options.max_steps, options.seed, guess, spare)
-    solution = _SOLVERS[options.solver](Workbench(work, operator.rows), operator, goal)
-    return project(work, operator, goal, solution, stages["weights"])
+    solution = _SOLVERS[options.solver](Workbench(ctx, operator.rows), operator, goal)
+    return project(ctx, operator, goal, solution, stages["weights"])
 
 
 def project(
-    work: Work, operator: Operator, goal: Goal, solution: Solution, weights: AnyStage
+    ctx: StageContext, operator: Operator, goal: Goal, solution: Solution, weights: AnyStage
 ) -> Delayed:
     """Write the coordinates, then the spares'."""
     values = solution.values[solution.values > ROUNDING * max(solution.values[0], 0)]
@@ -98,10 +114,10 @@ def project(
     coefficients = np.zeros((len(solution.coefficients), whole_panels(len(scales))), np.float32)
     coefficients[:, : len(scales)] = solution.coefficients[:, : len(scales)] * scales
     vectors = combination("ritz-vectors", solution.basis, coefficients, coefficients.shape[1])
-    vectors = Tall(work.persist(*vectors.chunks), vectors.width)
+    vectors = Tall(ctx.persist(*vectors.chunks), vectors.width)
     origin = operator.project_origin(vectors)
     row_scales = task("read-weights", weights.read, "row_scales")
-    strips, place = operator.bands.refined(CHUNK_ROWS), work.location / "coordinates"
+    strips, place = operator.bands.refined(CHUNK_ROWS), ctx.location / "coordinates"
     write = partial(_write_band, place, strips, len(scales), values)
     bands = zip(operator.bands, operator.project(vectors), strict=True)
     written = tasks("write-coordinates", write, [(*band, origin, row_scales) for band in bands])
@@ -118,7 +134,7 @@ def project(
         "signs": [],
     }
     return task(
-        "eigenpairs-record", _signed, work.location, record, values, solution.residuals, written
+        "eigenpairs-record", _signed, ctx.location, record, values, solution.residuals, written
     )
 
 
@@ -190,7 +206,7 @@ def _usual_basis(options: BuildOptions) -> int:
     return 100 + 4 * options.dim if options.solver == "lanczos" else 0
 
 
-def _cost(options: BuildOptions, size: Size) -> Cost:
+def _cost(options: BuildOptions, size: JobSize) -> StageCost:
     """A task holds a band and its share of a product; a process, the blocks of one step."""
     words, dim = size.words, options.dim
     side = words if options.similarity == "stored" else size.columns
@@ -202,8 +218,8 @@ def _cost(options: BuildOptions, size: Size) -> Cost:
         f"Only {words:,} words get vectors, fewer than --dim {dim}. "
         "Lower --dim or --min-count, widen --target-band, or add text."
     )
-    return Cost(
-        Need(
+    return StageCost(
+        MemoryNeed(
             own,
             resident=40 * words + 40 * basis**2 + 7 * block,
             remedy="lower --dim or --max-contexts",
@@ -215,7 +231,7 @@ def _cost(options: BuildOptions, size: Size) -> Cost:
     )
 
 
-def _warn_of_shortfalls(options: BuildOptions, eigenpairs: Eigenpairs, size: Size) -> Size:
+def _warn_of_shortfalls(options: BuildOptions, eigenpairs: Eigenpairs, size: JobSize) -> JobSize:
     record = eigenpairs.record
     if not record["converged"]:
         warnings.warn(
@@ -232,3 +248,38 @@ def _warn_of_shortfalls(options: BuildOptions, eigenpairs: Eigenpairs, size: Siz
             stacklevel=2,
         )
     return size
+
+
+def implicit_operator(
+    ctx: StageContext, counts: Counts, weights: Weights, centred: bool
+) -> GramOperator:
+    weighting, centring = ctx.persist(
+        task("read-weights", Weighting.read, weights),
+        task("read-weights", _centring, weights, centred),
+    )
+    weighted = delayed_chunks(weighted_array(counts_array(counts), weighting))
+    columns = count_matrix(counts).columns
+    rows = ctx.hold(
+        tasks("join-tiles", coarsened, [(own, columns.coarse()) for own in weighted]),
+        band_bytes(counts, bands_of(counts)),
+    )
+    return GramOperator(rows, bands_of(counts), columns, centring)
+
+
+def stored_operator(
+    ctx: StageContext, stages: Mapping[str, AnyStage], centred: bool
+) -> DenseOperator:
+    matrix = similarity_array(stages, centred)
+    [roots] = ctx.persist(task("read-weights", stages["weights"].read, "root_masses"))
+    parts = ctx.hold(delayed_chunks(matrix), [4 * math.prod(matrix.chunksize)] * matrix.npartitions)
+    origin = task("read-means", _centred_zeros, stages["centring"], centred)
+    return DenseOperator(parts, Strips.regular(matrix.shape[0], matrix.chunksize[0]), roots, origin)
+
+
+def _centring(weights: Weights, centred: bool) -> Centring:
+    return Centring(weights.read("root_masses"), weights.read("mean_row") * centred)
+
+
+def _centred_zeros(centring: AnyStage, centred: bool) -> np.ndarray:
+    means = centring.read("row_means")
+    return centring.record["grand_mean"] - means if centred else np.zeros_like(means)

@@ -19,22 +19,27 @@ import scipy.sparse
 from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
-from distembed.contexts.all_neighbours import count_all_neighbours
-from distembed.contexts.cooccurrence import Counts
-from distembed.corpus.lexicon import keep_chances, lookup_bytes
+from distembed.corpus.counting.all_neighbours import count_all_neighbours
+from distembed.corpus.counting.cooccurrence import Counts
 from distembed.corpus.texts import Text
-from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, warn_of_lone_words
-from distembed.kernels.placing import random_rows
+from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.vocabulary import (
+    FEWER_WORDS,
+    Vocabulary,
+    keep_chances,
+    lookup_bytes,
+    warn_of_lone_words,
+)
+from distembed.kernels.sparse import random_rows
 from distembed.model.neighbours import unit
-from distembed.model.vector_array import CHUNK_ROWS
-from distembed.runtime.budget import BYTES_PER_WORD, MB, Need
-from distembed.runtime.dask_collections import array_of, parts_of
+from distembed.runtime.collections import array_of, delayed_chunks
 from distembed.runtime.graphs import task, tasks
-from distembed.runtime.stages import Cost, Record, Size, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
+from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
+from distembed.runtime.stage_context import StageContext
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
-from distembed.tokens.spellings import Spellings
+from distembed.store.vectors import CHUNK_ROWS
 from distembed.words.propagation import (
     BLOCKS_PER_TASK,
     Links,
@@ -70,7 +75,7 @@ _BYTES_PER_PAIR = 60
 _BYTES_PER_TOKEN = 28
 
 
-class PlacementRecord(Record):
+class PlacementRecord(StageRecord):
     empty_rows: int
 
 
@@ -130,7 +135,7 @@ def placement_stage(options: BuildOptions) -> Stage[PlacementRecord] | None:
 
 def place_words(
     options: BuildOptions,
-    work: Work,
+    ctx: StageContext,
     text: Text,
     vocabulary: Vocabulary,
     counts: Counts,
@@ -142,18 +147,20 @@ def place_words(
     doubts = find_doubts(vocabulary, counts, eigenpairs)
     rows = doubts.rows
     if not len(rows):
-        return task("placement-record", _record, vectors.shape, [], write_vectors(work, vectors))
+        return task("placement-record", _record, vectors.shape, [], write_vectors(ctx, vectors))
 
     moving = vocabulary.read("targets")[rows]
     words = task("read-words", _read_words, vocabulary, moving, doubts)
     distance_weights = tuple(counts.record["windows"][0]["weights"])
     strips = _strips(text, vocabulary.read("counts")[moving], len(distance_weights))
-    pairs = count_all_neighbours(work, text, vocabulary, moving, strips, distance_weights)
+    pairs = count_all_neighbours(ctx, text, vocabulary, moving, strips, distance_weights)
     weights = tasks("weigh-neighbours", _weigh, [(words, strip) for strip in pairs])
 
     draw = partial(_signatures, options.seed, vectors.shape[1])
     fixed = _fixed_vectors(vectors_of(source, options), vocabulary, words, draw)
-    starts = parts_of(vectors_of(source, options)[rows].rechunk({0: strips.widths}, method="tasks"))
+    starts = delayed_chunks(
+        vectors_of(source, options)[rows].rechunk({0: strips.widths}, method="tasks")
+    )
     links = tasks("link-words", _links, [(words, strip) for strip in weights])
     zeros = tasks("start-sums", np.zeros_like, zip(starts))
     neighbour_sums = add_neighbours(zeros, links, *fixed)
@@ -173,7 +180,7 @@ def place_words(
 
     outcomes = [(rows[span], *strip) for span, *strip in zip(strips, shares, places, strict=True)]
     moves = tasks("list-moves", _moves, outcomes)
-    writes = write_vectors(work, _with_moves(vectors, rows, strips, moves))
+    writes = write_vectors(ctx, _with_moves(vectors, rows, strips, moves))
     tallies = tasks("count-moves", _tally, zip(shares, places, strict=True))
     return task("placement-record", _record, vectors.shape, tallies, writes)
 
@@ -259,7 +266,7 @@ def _fixed_vectors(
     """Contexts that are no targets, as with `--word-list`, have only their random vectors."""
     others = _untargeted(vocabulary)
     spans = Strips.regular(len(others), CHUNK_ROWS)
-    blocks = tasks("unit-vectors", unit, zip(parts_of(vectors)))
+    blocks = tasks("unit-vectors", unit, zip(delayed_chunks(vectors)))
     blocks += tasks("draw-vectors", draw, [(words, others[span]) for span in spans])
     return blocks, Strips((0, *accumulate(vectors.chunks[0] + spans.widths)))
 
@@ -299,7 +306,7 @@ def _moves(rows: np.ndarray, shares: np.ndarray, places: np.ndarray) -> _Moves:
 def _with_moves(
     vectors: dask.array.Array, rows: np.ndarray, strips: Strips, moves: list[Delayed]
 ) -> dask.array.Array:
-    parts = parts_of(vectors)
+    parts = delayed_chunks(vectors)
     chunks = Strips((0, *accumulate(vectors.chunks[0])))
 
     def arguments(chunk: int, _: int) -> list[Any]:
@@ -336,7 +343,7 @@ def _record(
     return {"summary": summary, "empty_rows": empty}
 
 
-def _cost(options: BuildOptions, size: Size) -> Cost:
+def _cost(options: BuildOptions, size: JobSize) -> StageCost:
     """A task counts a segment, weighs a strip's pairs, or adds up some blocks of vectors."""
     block = 4 * options.dim * min(size.words, 2 * CHUNK_ROWS)
     pairs = min(_PAIRS_PER_STRIP, size.tokens * 2 * options.window)
@@ -344,6 +351,8 @@ def _cost(options: BuildOptions, size: Size) -> Cost:
     weighing = 16 * MB + _BYTES_PER_PAIR * pairs
     summing = 16 * MB + (BLOCKS_PER_TASK + 2) * block
     least = max(counting, weighing, summing)
-    need = Need(least, 2 * least, size.known * BYTES_PER_WORD, f"lower --dim or {FEWER_WORDS}")
+    need = MemoryNeed(
+        least, 2 * least, size.known * BYTES_PER_WORD, f"lower --dim or {FEWER_WORDS}"
+    )
     chunks = math.ceil(size.words / CHUNK_ROWS)
-    return Cost(need, 4 * size.words * options.dim, 30 + 7 * chunks + size.chunks / 4)
+    return StageCost(need, 4 * size.words * options.dim, 30 + 7 * chunks + size.chunks / 4)

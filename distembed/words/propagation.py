@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.kernels.placing import add_weighted_vectors
+from distembed.kernels.sparse import add_weighted_vectors
 from distembed.model.neighbours import unit
 from distembed.runtime.graphs import tasks
 from distembed.store.tiles import Strips

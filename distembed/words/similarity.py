@@ -8,14 +8,14 @@ import dask.array
 import numpy as np
 from dask.delayed import Delayed
 
-from distembed.contexts.cooccurrence import Counts
-from distembed.model.similarity_blocks import BLOCK_WORDS, compare_rows
-from distembed.model.weighted_rows import WeightedRows
-from distembed.runtime.budget import MB, Need
-from distembed.runtime.dask_collections import array_of, parts_of, stored, stored_array
+from distembed.corpus.counting.cooccurrence import Counts
+from distembed.model.matrices import WeightedRows
+from distembed.model.similarity import BLOCK_WORDS, compare_rows
+from distembed.runtime.collections import array_of, delayed_chunks, stored, stored_array
 from distembed.runtime.graphs import Call, after, task, tasks
-from distembed.runtime.stages import Cost, Record, Size, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.memory import MB, MemoryNeed
+from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
+from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
@@ -25,13 +25,13 @@ from distembed.words.weights import Weights
 _REMEDY = "use --similarity implicit"
 
 
-class CentringRecord(Record):
+class CentringRecord(StageRecord):
     grand_mean: float
 
 
-def similarity_stage() -> Stage[Record]:
+def similarity_stage() -> Stage[StageRecord]:
     return Stage(
-        "similarity", Record, ("cooccurrence", "weights"), None, compare_words, _comparing_cost
+        "similarity", StageRecord, ("cooccurrence", "weights"), None, compare_words, _comparing_cost
     )
 
 
@@ -41,11 +41,11 @@ def centring_stage() -> Stage[CentringRecord]:
     )
 
 
-def compare_words(work: Work, counts: Counts, weights: Weights) -> Delayed:
+def compare_words(ctx: StageContext, counts: Counts, weights: Weights) -> Delayed:
     rows = WeightedRows.open(counts, weights)
     words = rows.counts.rows.size
     target = ChunkedArray.create(
-        work.location / "matrix", (words, words), (BLOCK_WORDS,) * 2, dimensions=("word", "other")
+        ctx.location / "matrix", (words, words), (BLOCK_WORDS,) * 2, dimensions=("word", "other")
     )
     blocks = tasks("read-rows", rows.take, zip(Strips.regular(words, target.chunks[0])))
     lower = [(i, j) for i, j in target.indices() if i >= j]
@@ -59,11 +59,11 @@ def compare_words(work: Work, counts: Counts, weights: Weights) -> Delayed:
     )
     summary = f"{words:,} x {words:,}, {4 * words * words / 1e9:.2f} GB"
     return after(
-        "similarity-record", stored("write-similarity", matrix, target, work), {"summary": summary}
+        "similarity-record", stored("write-similarity", matrix, target, ctx), {"summary": summary}
     )
 
 
-def find_means(work: Work, weights: Weights, similarity: AnyStage) -> Delayed:
+def find_means(ctx: StageContext, weights: Weights, similarity: AnyStage) -> Delayed:
     """Reduce the matrix to its mass-weighted row means, which are its column means too."""
     matrix = stored_array("read-similarity", similarity.array("matrix"))
     masses = weights.read("root_masses").astype(np.float64) ** 2
@@ -78,8 +78,8 @@ def find_means(work: Work, weights: Weights, similarity: AnyStage) -> Delayed:
         adjust_chunks={"j": 1},
         meta=np.empty((0, 0)),
     )
-    means = parts_of(parts.sum(axis=1, split_every=16))
-    return task("centring-record", _record, work.location, means, masses / masses.sum())
+    means = delayed_chunks(parts.sum(axis=1, split_every=16))
+    return task("centring-record", _record, ctx.location, means, masses / masses.sum())
 
 
 def _weighted_sums(block: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -91,21 +91,21 @@ def _record(place: Location, parts: list[np.ndarray], shares: np.ndarray) -> Cen
     return {"summary": f"mean similarity {means @ shares:.3g}", "grand_mean": float(means @ shares)}
 
 
-def _comparing_cost(size: Size) -> Cost:
+def _comparing_cost(size: JobSize) -> StageCost:
     side, blocks = min(size.words, BLOCK_WORDS), math.ceil(size.words / BLOCK_WORDS)
     # The first block has the most frequent words, and so the most non-zeros.
     loads = np.sqrt(size.targets)
     fullest = min(2 * loads[:side].sum() / loads.sum(), 1) * size.nonzeros
     own = 16 * MB + 16 * side**2 + int(28 * fullest) + 256 * size.columns
-    return Cost(
-        Need(own, resident=40 * size.words, remedy=_REMEDY),
+    return StageCost(
+        MemoryNeed(own, resident=40 * size.words, remedy=_REMEDY),
         disk=4 * (blocks * side) ** 2,
         tasks=blocks * (5 * blocks + 3) / 2,
         too_large=(f"the matrix of {size.words:,} words", f"{_REMEDY} or --max-vocab"),
     )
 
 
-def _centring_cost(size: Size) -> Cost:
+def _centring_cost(size: JobSize) -> StageCost:
     side, blocks = min(size.words, BLOCK_WORDS), math.ceil(size.words / BLOCK_WORDS)
-    need = Need(16 * MB + 16 * side**2, resident=40 * size.words, remedy=_REMEDY)
-    return Cost(need, 8 * size.words, 3 * blocks**2)
+    need = MemoryNeed(16 * MB + 16 * side**2, resident=40 * size.words, remedy=_REMEDY)
+    return StageCost(need, 8 * size.words, 3 * blocks**2)

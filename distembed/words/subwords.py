@@ -12,23 +12,22 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
+from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.vocabulary import Vocabulary
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
-from distembed.model.ngrams import ngram_hashes, table_rows
-from distembed.model.vector_array import CHUNK_ROWS
-from distembed.runtime.budget import BYTES_PER_WORD, MB, Need
-from distembed.runtime.dask_collections import array_of, parts_of
+from distembed.model.subwords import ngram_hashes, table_rows
+from distembed.runtime.collections import array_of, delayed_chunks
 from distembed.runtime.graphs import task, tasks
-from distembed.runtime.stages import Cost, Record, Size, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
+from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
+from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
-from distembed.tokens.spellings import Spellings
-from distembed.words.spelling_gate import explained_share, gated_shares, spelling_weight
+from distembed.store.vectors import CHUNK_ROWS
 from distembed.words.vectors import vectors_of, write_vectors
 
 NGRAM_SIZES = (4, 5, 6)
@@ -41,7 +40,7 @@ _TABLE_CHUNK_ROWS = 1 << 14
 _NGRAMS_PER_WORD = 1.8
 
 
-class SubwordsRecord(Record):
+class SubwordsRecord(StageRecord):
     ngram_sizes: Sequence[int]
     spelling_weight: float
 
@@ -65,7 +64,7 @@ def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
 
 
 def blend_subwords(
-    options: BuildOptions, work: Work, vocabulary: Vocabulary, source: AnyStage
+    options: BuildOptions, ctx: StageContext, vocabulary: Vocabulary, source: AnyStage
 ) -> Delayed:
     """Write unit vectors that blend each word's own with its prediction, and the n-gram table.
 
@@ -76,7 +75,7 @@ def blend_subwords(
     fitted = len(list(strips.covering(slice(0, min(_FITTED_WORDS, strips.size)))))
     words = task("read-words", _targets, vocabulary)
     table = task("choose-ngrams", _table, words, options.max_ngrams, _FITTED_WORDS)
-    units = tasks("unit-vectors", unit, zip(parts_of(vectors)))
+    units = tasks("unit-vectors", unit, zip(delayed_chunks(vectors)))
     chunks = zip(strips, units, strict=True)
     features = tasks("match-ngrams", _features, [(words, table, *chunk) for chunk in chunks])
     panels = range(math.ceil(dim / COLUMNS))
@@ -95,13 +94,13 @@ def blend_subwords(
         lambda at, _: [units[at], features[at], predictions[at * len(fits) :][: len(fits)], gate],
         vectors.chunks,
     )
-    write = partial(_write_panel, work.location, dim, _TABLE_CHUNK_ROWS)
+    write = partial(_write_panel, ctx.location, dim, _TABLE_CHUNK_ROWS)
     panel_writes = tasks("write-ngrams", write, enumerate(fits))
-    vector_writes = write_vectors(work, blended)
+    vector_writes = write_vectors(ctx, blended)
     return task(
         "vectors-record",
         _record,
-        work.location,
+        ctx.location,
         vectors.shape,
         table,
         gate,
@@ -110,14 +109,14 @@ def blend_subwords(
     )
 
 
-def _cost(options: BuildOptions, size: Size) -> Cost:
+def _cost(options: BuildOptions, size: JobSize) -> StageCost:
     """A task either sorts the fitted words' n-grams, or fits sixteen dimensions."""
     words, dim, fitted = size.words, options.dim, min(size.words, _FITTED_WORDS)
     fitting = max(560 * fitted, 400 * fitted + 280 * min(options.max_ngrams, 4 * fitted))
     remedy = "lower --max-ngrams, or pass --no-subwords"
-    need = Need(16 * MB + max(fitting, 160_000 * dim), 0, words * BYTES_PER_WORD, remedy)
+    need = MemoryNeed(16 * MB + max(fitting, 160_000 * dim), 0, words * BYTES_PER_WORD, remedy)
     ngrams, panels = min(options.max_ngrams, _NGRAMS_PER_WORD * words), math.ceil(dim / COLUMNS)
-    return Cost(need, 4 * dim * (words + ngrams), (2 * panels + 5) * (words // CHUNK_ROWS + 2))
+    return StageCost(need, 4 * dim * (words + ngrams), (2 * panels + 5) * (words // CHUNK_ROWS + 2))
 
 
 def _targets(vocabulary: Vocabulary) -> tuple[Spellings, np.ndarray]:
@@ -251,3 +250,43 @@ def _record(
         "ngram_sizes": NGRAM_SIZES if weight else (),
         "spelling_weight": weight,
     }
+
+
+# A word of this count takes half the weight. The least share lines up frequent words' inflections.
+HALF_WEIGHT_COUNT, LEAST_SHARE = 80, 0.15
+# Spelling counts from nothing to fully as it explains these shares of held-out words' variance.
+USELESS_FIT, USEFUL_FIT = 0.02, 0.05
+# A word whose own vector has no cosine with what the other words predict gets only this share.
+DOUBTED_SHARE, AGREEING_COSINE = 0.6, 0.35
+_FAINT_LENGTH = 0.12
+
+
+def explained_share(targets: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+    """Return the share of the targets' weighted squares that the best multiple explains."""
+    shared, own, other = (
+        weights.astype(np.float64) @ np.einsum("ij,ij->i", first, second)
+        for first, second in ((targets, predicted), (targets, targets), (predicted, predicted))
+    )
+    return float(shared**2 / (own * other)) if shared > 0 else 0.0
+
+
+def spelling_weight(explained: float | None) -> float:
+    """A vocabulary that is too small to tell gives spelling the benefit of the doubt."""
+    if explained is None:
+        return 1.0
+    return float(np.interp(explained, [USELESS_FIT, USEFUL_FIT], [0, 1]))
+
+
+def gated_shares(
+    own: np.ndarray, predicted: np.ndarray, counts: np.ndarray, leverages: np.ndarray
+) -> np.ndarray:
+    """Return each prediction's factor. `leverages` are the words' own parts in their predictions.
+
+    Predictions are brought to about one length, or a long word would be nothing but its stem.
+    """
+    agreement = np.einsum("ij,ij->i", unit(predicted - leverages[:, None] * own), own)
+    belief = np.interp(agreement, [0, AGREEING_COSINE], [DOUBTED_SHARE, 1])
+    rarity = HALF_WEIGHT_COUNT / (counts + HALF_WEIGHT_COUNT) + LEAST_SHARE
+    return (belief * rarity / (np.linalg.norm(predicted, axis=1) + _FAINT_LENGTH)).astype(
+        np.float32
+    )

@@ -13,13 +13,13 @@ from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
 from distembed.config.extensions import VECTOR_STEPS
-from distembed.model.vector_array import CHUNK_ROWS, create_vectors, plan_vectors
-from distembed.runtime.budget import MB, Need
-from distembed.runtime.dask_collections import array_of, stored, stored_array
+from distembed.runtime.collections import array_of, stored, stored_array
 from distembed.runtime.graphs import after
-from distembed.runtime.stages import Cost, Record, Size, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.memory import MB, MemoryNeed
+from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
+from distembed.runtime.stage_context import StageContext
 from distembed.store.manifest import AnyStage
+from distembed.store.vectors import CHUNK_ROWS, create_vectors, plan_vectors
 from distembed.words.coordinates import Eigenpairs, read_coordinates
 
 
@@ -41,21 +41,25 @@ def vectors_of(stage: AnyStage, options: BuildOptions) -> dask.array.Array:
     )
 
 
-def write_vectors(work: Work, vectors: dask.array.Array) -> list[Delayed]:
-    return stored("write-vectors", vectors, create_vectors(work.location, *vectors.shape), work)
+def write_vectors(ctx: StageContext, vectors: dask.array.Array) -> list[Delayed]:
+    return stored("write-vectors", vectors, create_vectors(ctx.location, *vectors.shape), ctx)
 
 
-def _plain_stage(options: BuildOptions) -> Stage[Record]:
-    def graph(work: Work, source: AnyStage) -> Delayed:
+def _plain_stage(options: BuildOptions) -> Stage[StageRecord]:
+    def graph(ctx: StageContext, source: AnyStage) -> Delayed:
         vectors = vectors_of(source, options)
         summary = "{:,} x {}".format(*vectors.shape)
-        return after("vectors-record", write_vectors(work, vectors), {"summary": summary})
+        return after("vectors-record", write_vectors(ctx, vectors), {"summary": summary})
 
-    def cost(size: Size) -> Cost:
-        need = Need(16 * MB + 24 * min(size.words, CHUNK_ROWS) * options.dim, remedy="lower --dim")
-        return Cost(need, 4 * size.words * options.dim, 2 * math.ceil(size.words / CHUNK_ROWS) + 1)
+    def cost(size: JobSize) -> StageCost:
+        need = MemoryNeed(
+            16 * MB + 24 * min(size.words, CHUNK_ROWS) * options.dim, remedy="lower --dim"
+        )
+        return StageCost(
+            need, 4 * size.words * options.dim, 2 * math.ceil(size.words / CHUNK_ROWS) + 1
+        )
 
-    return Stage("vectors", Record, ("vectors",), options.exponent, graph, cost)
+    return Stage("vectors", StageRecord, ("vectors",), options.exponent, graph, cost)
 
 
 def _spectral_vectors(eigenpairs: Eigenpairs, exponent: float, span: slice) -> np.ndarray:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distembed.corpus.tokens.spellings import Spellings
 from distembed.linalg.tall import Tall
 from distembed.runtime.graphs import Pieces, shuffle, task, tasks
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
-from distembed.tokens.spellings import Spellings
 from distembed.words.coordinates import Eigenpairs, read_coordinates
 
 _NOISE, _NEW_WORDS_NOISE = 0.02, 10

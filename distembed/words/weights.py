@@ -11,21 +11,20 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
-from distembed.contexts.cooccurrence import Counts
+from distembed.corpus.counting.cooccurrence import Counts
 from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, warn_of_lone_words
 from distembed.errors import InputError
-from distembed.kernels.tile_sums import add_column_sums, add_row_squares
-from distembed.model.weighted_rows import Weighting
-from distembed.runtime.budget import MB, Need
-from distembed.runtime.dask_collections import parts_of
+from distembed.kernels.sparse import add_column_sums, add_row_squares
+from distembed.model.matrices import Weighting, counts_array, weighted_array
+from distembed.runtime.collections import delayed_chunks
 from distembed.runtime.graphs import task, tasks, tree
-from distembed.runtime.stages import Cost, Record, Size, Stage
-from distembed.runtime.work import Work
+from distembed.runtime.memory import MB, MemoryNeed
+from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
+from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage
-from distembed.store.tiles import Band
-from distembed.words.matrix import counts_array, weighted_array
+from distembed.store.tiles import SparseBlock
 
 # soft-pmi adds this many adjacent pairs to each row's total, which tempers rare words' ratios.
 PRIOR_PAIRS = 100
@@ -40,7 +39,7 @@ _STEPS = {
 _UNIT_LENGTH = ("cosine", "hellinger", "hellinger-distance")
 
 
-class WeightsRecord(Record):
+class WeightsRecord(StageRecord):
     formula: Mapping[str, Any]
     empty_rows: int
 
@@ -65,18 +64,20 @@ def weights_stage(options: BuildOptions) -> Stage[WeightsRecord]:
 
 
 def weigh_rows(
-    options: BuildOptions, work: Work, vocabulary: Vocabulary, counts: Counts
+    options: BuildOptions, ctx: StageContext, vocabulary: Vocabulary, counts: Counts
 ) -> Delayed:
-    [weighting] = work.persist(task("weight-factors", _weighting, vocabulary, counts, options))
-    rows = parts_of(weighted_array(counts_array(counts), weighting))
+    [weighting] = ctx.persist(task("weight-factors", _weighting, vocabulary, counts, options))
+    rows = delayed_chunks(weighted_array(counts_array(counts), weighting))
     measures = tasks("measure-rows", partial(_measure, options), zip(rows))
     total = tree("mean-row", _joined, measures, fan_in=16)
-    return task("weights-record", _record, work.location, options, weighting, total)
+    return task("weights-record", _record, ctx.location, options, weighting, total)
 
 
-def _cost(size: Size) -> Cost:
-    need = Need(16 * MB + 8 * size.strip_nonzeros, resident=100 * size.words, remedy=FEWER_WORDS)
-    return Cost(need, 20 * size.words, 3 * size.strips)
+def _cost(size: JobSize) -> StageCost:
+    need = MemoryNeed(
+        16 * MB + 8 * size.strip_nonzeros, resident=100 * size.words, remedy=FEWER_WORDS
+    )
+    return StageCost(need, 20 * size.words, 3 * size.strips)
 
 
 def _weighting(vocabulary: Vocabulary, counts: Counts, options: BuildOptions) -> Weighting:
@@ -121,7 +122,7 @@ def _factors(
     return np.column_stack(by_row), np.concatenate(by_column)
 
 
-def _measure(options: BuildOptions, band: Band) -> _Measures:
+def _measure(options: BuildOptions, band: SparseBlock) -> _Measures:
     squares, sums = np.zeros(band.rows.size), np.zeros(band.columns.size)
     for rows, tiles in band:
         for tile in tiles:

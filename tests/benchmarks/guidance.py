@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse
 
 import distembed
-from distembed.evaluation.benchmark_files import read_benchmark
-from distembed.evaluation.scores import score_pairs
+from distembed.analysis.benchmarks.files import read_benchmark
+from distembed.analysis.evaluate import score_pairs
 from distembed.model.neighbours import unit
 from distembed.store.location import Location
 from tests.benchmarks import workloads

@@ -15,12 +15,12 @@ import numpy as np
 from model2vec import StaticModel
 
 import distembed
-from distembed.evaluation.benchmark_files import read_benchmark
-from distembed.evaluation.correlation import pearson
+from distembed.analysis.benchmarks.files import read_benchmark
+from distembed.analysis.benchmarks.statistics import pearson
 from distembed.model.neighbours import unit
 from distembed.store.location import Location
 from tests.benchmarks import workloads
-from tests.readers.test_records_and_markup import web_record
+from tests.corpus.formats.test_records_and_markup import web_record
 
 BUILD = """
 import sys, distembed
@@ -92,7 +92,9 @@ def exports(folder):
         for word in pair
     }
     unseen = [
-        word for word in sorted(rare) if word not in model and model._subwords.guess([word]).any()
+        word
+        for word in sorted(rare)
+        if word not in model and model.internal.subwords.guess([word]).any()
     ]
     for label, words, summary in (
         ("known, least", model.words, np.min),

@@ -15,8 +15,8 @@ from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 
 import distembed
-from distembed.evaluation.benchmark_files import read_benchmark
-from distembed.evaluation.scores import score_pairs
+from distembed.analysis.benchmarks.files import read_benchmark
+from distembed.analysis.evaluate import score_pairs
 from distembed.store.location import Location
 from tests.benchmarks import rivals, workloads
 

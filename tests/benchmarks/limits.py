@@ -12,12 +12,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import distembed
-from distembed.corpus.lexicon import keep_chances
+from distembed.corpus.vocabulary import keep_chances
 from distembed.kernels.panels import PANEL, aligned_zeros
-from distembed.kernels.products import add_product
-from distembed.model.ngrams import ngram_hashes
-from distembed.model.weighted_rows import count_matrix
+from distembed.kernels.sparse import add_product
+from distembed.model.subwords import ngram_hashes
 from distembed.runtime.allocator import reuse_freed_memory
+from distembed.store.tiles import count_matrix
 from distembed.words import subwords
 from tests.benchmarks import workloads
 
@@ -48,7 +48,7 @@ def machine():
 
 
 def floors(model, text_bytes, byte, update, row, operation):
-    stages = model._stages
+    stages = model.internal.stages
     tokens, nonzeros = model.info()["tokens"], stages["cooccurrence"].record["nonzeros"]
     kept = (model.counts * keep_chances(model.counts, tokens, 1e-4)).sum()
     steps = len(model.info()["solver"]["history"])

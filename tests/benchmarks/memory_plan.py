@@ -13,9 +13,9 @@ import distembed
 from distembed.config import BuildOptions, Resources
 from distembed.corpus.given_texts import find_sources
 from distembed.runtime.runner import open_runner
-from distembed.runtime.stages import Size
+from distembed.runtime.stage import JobSize
 from distembed.store.location import Location
-from distembed.words.method import word_vector_stages
+from distembed.words.build import word_vector_stages
 from tests.benchmarks import workloads
 
 
@@ -29,7 +29,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             workloads.warm_up()
             known = len(make(corpus, Path(folder, "words"), 2)["vocabulary"].read("counts"))
-            size, output = Size(Resources().partition_size, known=known), Path(folder, "model")
+            size, output = JobSize(Resources().partition_size, known=known), Path(folder, "model")
             for count, stage in enumerate(stages_of(corpus), 1):
                 limit = max(stage.cost(size).need.least(), planned[stage.name]["least_memory"])
                 _, peak = workloads.measure("-m", __spec__.name, corpus, output, count, limit)

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import distembed
-from distembed.evaluation.benchmark_files import read_benchmark
+from distembed.analysis.benchmarks.files import read_benchmark
 from distembed.model.neighbours import unit
 from distembed.store.location import Location
 from tests.benchmarks import workloads

@@ -13,7 +13,7 @@ import dask.bag
 import pyarrow.parquet
 
 import distembed
-from distembed.evaluation.benchmark_files import read_benchmark
+from distembed.analysis.benchmarks.files import read_benchmark
 from distembed.store.location import Location
 from tests.benchmarks import workloads
 

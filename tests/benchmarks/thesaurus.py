@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import distembed
-from distembed.guidance.knowledge import Knowledge
+from distembed.words.guidance.knowledge import Knowledge
 
 
 def main(model, *lists):

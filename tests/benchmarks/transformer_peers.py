@@ -9,8 +9,8 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 from sklearn.metrics import roc_auc_score
 
-from distembed.evaluation.benchmark_files import read_benchmark
-from distembed.evaluation.correlation import correlations
+from distembed.analysis.benchmarks.files import read_benchmark
+from distembed.analysis.benchmarks.statistics import correlations
 from distembed.store.location import Location
 from tests.benchmarks import sentences, workloads
 

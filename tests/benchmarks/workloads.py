@@ -15,17 +15,16 @@ from pathlib import Path
 import numpy as np
 
 import distembed
-from distembed.cli.demo import gensim_data
-from distembed.evaluation.analogies import CANDIDATES, score_analogies
-from distembed.evaluation.benchmark_files import read_benchmark
-from distembed.evaluation.lookalikes import score_lookalikes
-from distembed.evaluation.scores import score_pairs
-from distembed.evaluation.word_groups import score_categories, score_outliers
+from distembed.analysis.benchmarks.files import read_benchmark
+from distembed.analysis.benchmarks.word_groups import score_categories, score_outliers
+from distembed.analysis.benchmarks.word_vectors import CANDIDATES, score_analogies, score_lookalikes
+from distembed.analysis.evaluate import score_pairs
+from distembed.cli.making import gensim_data
+from distembed.corpus.tokens.scanner import scan
+from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.kernels.spans import PADDING
 from distembed.store.location import Location
-from distembed.tokens.scanner import scan
-from distembed.tokens.spellings import Spellings
-from distembed.tokens.tokeniser import Tokeniser
 
 SHARDS = {"wiki-17m": 100, "wiki-67m": 400}
 PAIR_FILES = {

@@ -5,11 +5,11 @@ import pytest
 
 import distembed
 from distembed.config import extensions
-from distembed.contexts.counter import ContextKind, Run
-from distembed.exchange.export_files import Export
-from distembed.readers.layout import Format
+from distembed.corpus.counting.counter import ContextKind, Run
+from distembed.corpus.formats.layout import Format
+from distembed.model.exports.export import Export
 from distembed.runtime.graphs import after
-from distembed.runtime.stages import Cost, Record, Stage
+from distembed.runtime.stage import Stage, StageCost, StageRecord
 from distembed.words.vectors import vectors_of, write_vectors
 from tests import oracle
 from tests.corpora import read
@@ -39,11 +39,11 @@ def test_a_kind_of_context(extend, corpus, text, tmp_path):
 
 
 def doubling_stage(options):
-    def graph(work, source):
-        writes = write_vectors(work, 2 * vectors_of(source, options))
+    def graph(ctx, source):
+        writes = write_vectors(ctx, 2 * vectors_of(source, options))
         return after("doubling-record", writes, {"summary": "doubled"})
 
-    return Stage("doubling", Record, ("vectors",), None, graph, lambda _: Cost(disk=7))
+    return Stage("doubling", StageRecord, ("vectors",), None, graph, lambda _: StageCost(disk=7))
 
 
 def test_a_step_from_vectors_to_vectors(extend, corpus, model, tmp_path):

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 
 import distembed
 from distembed.config import ModelOptions, Resources
-from distembed.contexts.pipeline import text_stages
 from distembed.corpus.given_texts import find_sources
+from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
-from distembed.tokens.tokeniser import Tokeniser
+from distembed.words.pipeline import text_stages
 from tests import oracle
 from tests.corpora import lines_of
 

@@ -66,7 +66,7 @@ class Ground:
         self.meddler, self.environment = meddler, environment
         self.workers, self.text, self._seconds = [], folder / "text.txt", {}
         self._write("new")
-        self.model = distembed.build(self.text, folder / "model", dim=4)._root.url
+        self.model = distembed.build(self.text, folder / "model", dim=4).internal.root.url
 
     def run(self, trial):
         """Return "right" or "clear error", for the run that met the fault; or raise."""

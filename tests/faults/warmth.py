@@ -2,7 +2,7 @@
 
 import s3fs  # noqa: F401
 
-import distembed.releases.scheduled_run  # noqa: F401
+import distembed.releases.rebuild  # noqa: F401
 from tests.faults.processes import warm_up
 
 warm_up()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from distembed.kernels.packing import pack
+from distembed.kernels.logistic import pack
 
 
 @pytest.mark.parametrize("width", [16, 32, 48, 112])

@@ -15,7 +15,7 @@ from distembed.linalg.subspace import randomized
 from distembed.linalg.tall import Tall, combination
 from distembed.linalg.workbench import Workbench
 from distembed.runtime.graphs import tasks
-from distembed.store.tiles import Band, Strips, Tile
+from distembed.store.tiles import SparseBlock, Strips, Tile
 from tests.engines import open_work
 
 SPECTRA = {
@@ -44,10 +44,10 @@ def solve(solver, matrix, goal, folder, room=True):
     operator = DenseOperator(
         parts, strips, *constants([np.ones(len(matrix), np.float32), np.zeros(len(matrix))])
     )
-    with open_work(folder) as work, work.reserved(0 if room else np.inf):
-        solution = solver(Workbench(work, strips), operator, goal)
+    with open_work(folder) as ctx, ctx.reserved(0 if room else np.inf):
+        solution = solver(Workbench(ctx, strips), operator, goal)
         vectors = combination("result", solution.basis, solution.coefficients, goal.count)
-        return solution, np.concatenate(work.compute(*vectors.chunks))
+        return solution, np.concatenate(ctx.compute(*vectors.chunks))
 
 
 def with_spectrum(values):
@@ -98,7 +98,7 @@ def band_of(matrix, columns):
         return Tile(sparse.data, sparse.indices.astype(np.uint16), sparse.indptr.astype(np.int32))
 
     rows = Strips.regular(len(matrix), 7)
-    return Band(rows, columns, [[tile(matrix[r, c]) for c in columns] for r in rows])
+    return SparseBlock(rows, columns, [[tile(matrix[r, c]) for c in columns] for r in rows])
 
 
 @given(cuts(23), cuts(17), st.sampled_from([1, 64, 70]), st.integers(1, 17), st.integers(0, 99))

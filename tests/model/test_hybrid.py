@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import distembed
-from distembed.model import rarity
-from distembed.model.poolings import hybrid
+from distembed.model.pooling import hybrid, rarity
 
 pytestmark = pytest.mark.filterwarnings("ignore::distembed.EmptySentenceWarning")
 WORDS = ["the", "of", "barak", "barako", "baral", "celak", "hépak", "hépel", "zq", "x17", "x18"]
@@ -49,7 +48,7 @@ def oracle(model):
     moments = sum(f * np.outer(meaning(w), meaning(w)) for w, f in frequencies.items())
     values, axes = np.linalg.eigh(moments)
     whitening = axes / np.sqrt(np.maximum(values, values.mean() / 100)) @ axes.T
-    component = model._stages["pooling"].read("component")
+    component = model.internal.stages["pooling"].read("component")
 
     def parts(words):
         total, lexical, pairs = sum(map(meaning, words)), Counter(), Counter()

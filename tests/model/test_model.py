@@ -102,7 +102,7 @@ def test_a_query_imports_no_scheduler_compiler_or_trainer(model_path):
 @pytest.mark.filterwarnings("error")
 def test_a_matrix_of_many_chunks_gives_no_warning(model, monkeypatch):
     corner = model.similarity()[:20, :20].compute()
-    monkeypatch.setattr("distembed.model.matrices.BLOCK_WORDS", 8)
+    monkeypatch.setattr("distembed.model.similarity.BLOCK_WORDS", 8)
     matrix = model.similarity()
     assert matrix.numblocks[0] > 10
     np.testing.assert_allclose(matrix[:20, :20].compute(), corner, atol=1e-6)

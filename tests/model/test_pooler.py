@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 import distembed
-from distembed.model.levels import level_steps
+from distembed.rce.pooling import level_steps
 from tests.oracle import recursive_vector, sif_rows
 
 POOLINGS = ["mean", "rce", "sif", "rce-sif"]
@@ -49,7 +49,7 @@ def test_weighted_poolings(model, pooling):
     )
     expected = recursive_vector(rows, 3 if pooling == "rce-sif" else 1)
     if pooling != "mean":
-        expected -= expected @ model._pooler.component * model._pooler.component
+        expected -= expected @ model.internal.pooler.component * model.internal.pooler.component
     np.testing.assert_allclose(
         model.embed([words], pooling)[0], normalize([expected])[0], atol=1e-5
     )
@@ -75,18 +75,18 @@ def test_the_sampled_component_is_the_corpuss_and_ignores_partitions(model, corp
         sif_rows(model, line.split()).mean(axis=0) for line in text.splitlines() if len(line) > 60
     ]
     values = np.linalg.svd(means, compute_uv=False)
-    assert np.linalg.norm(np.array(means) @ model._pooler.component) > 0.9 * values[0]
+    assert np.linalg.norm(np.array(means) @ model.internal.pooler.component) > 0.9 * values[0]
     other = distembed.build(corpus, tmp_path, dim=12, partition_size=5000)
-    assert np.array_equal(other._pooler.component, model._pooler.component)
+    assert np.array_equal(other.internal.pooler.component, model.internal.pooler.component)
 
 
 def test_refitting_finds_the_first_singular_direction(model_copy, text, monkeypatch):
-    monkeypatch.setattr("distembed.sentences.sif_fit.CHUNK_ROWS", 37)
+    monkeypatch.setattr("distembed.sentences.fit_sif.CHUNK_ROWS", 37)
     lines = [line for line in text.splitlines() if "bar" in line][:115]
     distembed.fit_sif(model_copy, dask.bag.from_sequence(lines, npartitions=3))
     model = distembed.load(model_copy)
     direction = np.linalg.svd([sif_rows(model, line.split()).mean(axis=0) for line in lines])[2][0]
-    assert abs(direction @ model._pooler.component) == pytest.approx(1, abs=1e-5)
+    assert abs(direction @ model.internal.pooler.component) == pytest.approx(1, abs=1e-5)
 
 
 def test_phrases_are_joined_before_pooling(text, tmp_path):

@@ -12,9 +12,9 @@ STEPS = [
     "cooccurrence 1",
     "distembed.releases.next_release:align after",
     "distembed.releases.next_release:write_release before",
-    "distembed.releases.catalogue:Catalogue.commit before",
-    "distembed.releases.catalogue:Catalogue.commit after",
-    "distembed.releases.catalogue:prune before",
+    "distembed.model.catalogue:Catalogue.commit before",
+    "distembed.model.catalogue:Catalogue.commit after",
+    "distembed.model.catalogue:prune before",
 ]
 
 

@@ -20,7 +20,8 @@ def twice(nightly):
 
 def stage_of(nightly, release, name):
     return (
-        nightly.output / distembed.load(nightly.output / f"releases/{release}")._stages[name].folder
+        nightly.output
+        / distembed.load(nightly.output / f"releases/{release}").internal.stages[name].folder
     )
 
 

@@ -8,11 +8,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from distembed.linalg.gram import Centring
 from distembed.runtime.blas import one_blas_thread
-from distembed.runtime.budget import Allowance
 from distembed.runtime.engine import Terms, graph_of
 from distembed.runtime.graphs import Call, Pieces, shuffle, task, tasks, tree
+from distembed.runtime.memory import Allowance
 from distembed.store.location import Location
-from tests.benchmarks import projection
 from tests.engines import open_work
 
 
@@ -33,8 +32,8 @@ def test_a_shuffle_delivers_every_piece_in_order(tmp_path_factory, count, target
     targets = sorted(targets)
     found = shuffle("test", sources(count, targets), targets, joined, fan_in)
     assert max(map(len, found)) <= fan_in
-    with open_work(tmp_path_factory.getbasetemp(), workers=1) as work:
-        texts = work.compute(*tasks("take", lambda own: "".join(filter(None, own)), zip(found)))
+    with open_work(tmp_path_factory.getbasetemp(), workers=1) as ctx:
+        texts = ctx.compute(*tasks("take", lambda own: "".join(filter(None, own)), zip(found)))
     assert texts == ["".join(f"{n}>{t} " for n in range(count) if (n + t) % 3) for t in targets]
 
 
@@ -55,9 +54,9 @@ def test_results_beyond_the_allowance_wait_on_disk(tmp_path):
 
     parts = tasks("make", np.full, [(1000, n) for n in range(9)])
     spilled = task("look", lambda _: len(list(tmp_path.glob("*/*"))), task("total", total, parts))
-    with open_work(tmp_path, workers=1) as work:
+    with open_work(tmp_path, workers=1) as ctx:
         terms = Terms(None, Allowance(1, 0, 20_000), Location.of(tmp_path))
-        files, *values = work.engine.compute([spilled, *parts], terms)
+        files, *values = ctx.engine.compute([spilled, *parts], terms)
     assert files >= 6
     assert total(values) == 36_000
     assert not list(tmp_path.iterdir())
@@ -66,21 +65,11 @@ def test_results_beyond_the_allowance_wait_on_disk(tmp_path):
 def test_what_is_held_is_made_once(tmp_path):
     made = []
     values = tasks("make", lambda n: made.append(n) or n, zip(range(3)))
-    with open_work(tmp_path) as work:
-        held = work.hold(values, [1, 1e15, 1])
+    with open_work(tmp_path) as ctx:
+        held = ctx.hold(values, [1, 1e15, 1])
         for _ in range(2):
-            assert work.compute(*tasks("use", operator.neg, zip(held))) == [0, -1, -2]
+            assert ctx.compute(*tasks("use", operator.neg, zip(held))) == [0, -1, -2]
     assert sorted(made) == [0, 1, 1, 2]
-
-
-def test_a_large_builds_graphs_grow_less_than_its_workers():
-    few, many = (
-        sum(projection.project_build(3 * 10**8, 10**5, workers).values(), projection.Figures())
-        for workers in (10, 100)
-    )
-    assert few.tasks <= many.tasks < 10 * few.tasks
-    assert few.moved < many.moved < 10 * few.moved
-    assert many.critical_path < 1.2 * few.critical_path
 
 
 def test_blas_has_one_thread_whichever_thread_limited_it_before():

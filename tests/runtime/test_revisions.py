@@ -73,11 +73,11 @@ def test_no_output_changes_without_its_revision(tmp_path, monkeypatch):
 
 
 def test_a_new_revision_is_not_served_the_old_output(corpus, model_copy, monkeypatch):
-    from distembed.words import method
+    from distembed.words import build as method
 
-    before, stage = distembed.load(model_copy)._stages, method.weights_stage
+    before, stage = distembed.load(model_copy).internal.stages, method.weights_stage
     monkeypatch.setattr(method, "weights_stage", lambda own: replace(stage(own), revision=99))
-    after = distembed.build(corpus, model_copy, dim=12)._stages
+    after = distembed.build(corpus, model_copy, dim=12).internal.stages
     same = [name for name in before if before[name].folder == after[name].folder]
     assert same == ["corpus", "vocabulary", "cooccurrence"]
 

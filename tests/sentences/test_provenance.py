@@ -101,7 +101,7 @@ def test_a_npy_from_before_it_held_a_record_opens(model, lines, tmp_path):
     assert len(distembed.cluster(model, path, groups=2)) == 2
     assert not embedded_files.is_embedded(Location.of(path))
 
-    record = {"model": model._stages["pooling"].folder, "pooling": "hybrid"}
+    record = {"model": model.internal.stages["pooling"].folder, "pooling": "hybrid"}
     labels = pyarrow.table({"text": lines}, metadata={"sentences": json.dumps(record)})
     pyarrow.parquet.write_table(labels, f"{path}.rows.parquet")
     assert distembed.search(model, path, lines[4])[0]["labels"] == {"text": lines[4]}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import distembed
-from distembed.readers.named_texts import read_named_texts
+from distembed.corpus.lists.named_texts import read_named_texts
 from distembed.sentences import output_files
 from distembed.store.location import Location
 

@@ -67,7 +67,7 @@ def test_a_damaged_chunk_is_never_read_as_data(model_copy, damage):
 
 def test_a_newer_format_is_refused(model_copy):
     manifest = model_copy / "zarr.json"
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
+    manifest.write_text(manifest.read_text().replace('"format": 2', '"format": 99'))
     with pytest.raises(distembed.InputError, match="Upgrade"):
         distembed.load(model_copy)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import distembed
-from distembed.words.matrix import bands_of
+from distembed.model.matrices import bands_of
 from tests.corpora import STEMS
 
 
@@ -85,6 +85,6 @@ def test_a_large_matrix_cut_into_bands_gives_the_same_vectors(corpus, tmp_path, 
     whole = distembed.build(corpus, tmp_path / "whole", dim=5)
     request.getfixturevalue("small_tiles")
     banded = [distembed.build(corpus, tmp_path / str(n), dim=5, workers=n) for n in (1, 3)]
-    assert len(bands_of(banded[0]._stages["cooccurrence"])) > 2
+    assert len(bands_of(banded[0].internal.stages["cooccurrence"])) > 2
     assert np.array_equal(banded[0].vectors, banded[1].vectors)
     np.testing.assert_allclose(banded[0].vectors, whole.vectors, atol=2e-3)

@@ -131,7 +131,7 @@ def test_the_rounds_are_the_dense_oracles(small_tiles, monkeypatch):
     signatures = placement.unit(
         placement.random_rows(placement.Spellings.of(model.words).hashes(), np.uint64(0), 6)
     )
-    stages = [model._stages[name] for name in ("vocabulary", "cooccurrence", "eigenpairs")]
+    stages = [model.internal.stages[name] for name in ("vocabulary", "cooccurrence", "eigenpairs")]
     doubts = placement.find_doubts(*stages)
 
     def unit(rows):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import distembed
 from distembed.kernels.logistic import NEGATIVES
-from distembed.store.tiles import Band, Strips, Tile
+from distembed.store.tiles import SparseBlock, Strips, Tile
 from distembed.words.descent import Contexts, loss_and_gradient, pair_weights
 from tests.corpora import STEMS
 from tests.interrupting import stopped
@@ -26,7 +26,7 @@ def dense_loss(counts, words, contexts, word_weights, context_weights):
 def band_of(counts, rows, columns):
     pieces = [[scipy.sparse.csr_array(counts[r, c], dtype="f4") for c in columns] for r in rows]
     tiles = [[Tile(p.data, p.indices.astype("u2"), p.indptr) for p in strip] for strip in pieces]
-    return Band(rows, columns, tiles)
+    return SparseBlock(rows, columns, tiles)
 
 
 @given(

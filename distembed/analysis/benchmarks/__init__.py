@@ -1,0 +1,1 @@
+"""Benchmark files, and scoring a model on each kind."""

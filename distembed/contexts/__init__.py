@@ -1,1 +1,0 @@
-"""Windows, RCE's contexts, and counting them."""

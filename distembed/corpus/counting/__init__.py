@@ -1,0 +1,1 @@
+"""Counting the pairs of words that stand near each other."""

@@ -1,0 +1,71 @@
+"""Counting every neighbour of some words, with no cap on the contexts and no subsampling."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from dask.delayed import Delayed
+
+from distembed.corpus.counting.cooccurrence import cut_segments
+from distembed.corpus.counting.counter import NEARBY, Numbering, SegmentCounter
+from distembed.corpus.counting.strip_sums import BYTES_PER_MERGED_ENTRY, Partials, StripSums
+from distembed.corpus.counting.windows import Window
+from distembed.corpus.texts import Text
+from distembed.corpus.vocabulary import Lexicon, Vocabulary
+from distembed.kernels.pairs import BREAK
+from distembed.runtime.graphs import shuffle, task, tasks
+from distembed.runtime.stage_context import StageContext
+from distembed.store.tiles import Strips, TiledMatrix
+
+
+def count_all_neighbours(
+    ctx: StageContext,
+    text: Text,
+    vocabulary: Vocabulary,
+    words: np.ndarray,
+    strips: Strips,
+    distance_weights: tuple[int, ...],
+) -> list[Delayed]:
+    """Return a CSR matrix for each strip of `words`, in units of one adjacent pair.
+
+    `words` and the matrices' columns are numbered as the vocabulary's `words` are.
+    """
+    known = vocabulary.array("counts").shape[0]
+    window = Window(distance_weights, subsample=0, contexts=known, sided=False, first_column=0)
+    shape = TiledMatrix(ctx.temporary, strips, Strips((0, known)), Strips((0, known)))
+    sums = StripSums(shape, [window], ctx.allowance.task // (2 * BYTES_PER_MERGED_ENTRY))
+    numbers = range(len(strips))
+    counter = SegmentCounter(sums, [NEARBY], numbers, seed=0)
+
+    numbering = task("number-words", _numbering, vocabulary, words)
+    segments = cut_segments(ctx, known, 1, text, [slice(0, len(text.record["chunks"]))])
+    counted = tasks("count-neighbours", counter, [(segment, numbering) for segment in segments])
+    pieces = shuffle("neighbours", counted, numbers, sums.add)
+    return tasks("add-neighbours", _added, [(sums, strip, pieces[strip]) for strip in numbers])
+
+
+def _numbering(vocabulary: Vocabulary, words: np.ndarray) -> Numbering:
+    lexicon = Lexicon.load(vocabulary)
+    known = len(lexicon.counts)
+    rows = np.full(known + 2, len(words), np.uint32)
+    rows[words] = np.arange(len(words))
+    contexts = vocabulary.read("uncapped_contexts")
+    columns = np.full(known + 2, known, np.uint32)
+    columns[contexts] = contexts
+    columns[-1] = BREAK
+    return Numbering(lexicon, rows, {0: columns})
+
+
+def _added(sums: StripSums, strip: int, pieces: list[Partials]) -> Any:
+    [[packed]] = sums.add(strip, pieces).values()
+    height = sums.matrix.rows.width(strip)
+    offsets, entries = np.split(packed, [height + 1])
+    counts = (entries >> sums.column_bits).astype(np.int64)
+    columns = (entries & ((1 << sums.column_bits) - 1)).astype(np.int32)
+    indptr = (offsets - offsets[0]).astype(np.int32)
+    matrix = scipy.sparse.csr_array((counts, columns, indptr), (height, sums.matrix.columns.size))
+    matrix.sum_duplicates()  # This also sorts the columns, whose order depended on the segments.
+    matrix.data = (matrix.data / sums.windows[0].weights[0]).astype(np.float32)
+    return matrix

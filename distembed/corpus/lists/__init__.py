@@ -1,0 +1,1 @@
+"""Small files that are read whole: lists of words, synonyms and queries."""

@@ -1,0 +1,16 @@
+"""Keeping a word as text in a spreadsheet."""
+
+import re
+
+# A word that starts with the escape itself is escaped as well, so that reading is exact.
+_FORMULA = re.compile(r"'*\s*[-=+@].", re.DOTALL)
+
+
+def as_cell(word: str) -> str:
+    """Put an apostrophe before a word that a spreadsheet would run as a formula."""
+    return f"'{word}" if _FORMULA.match(word) else word
+
+
+def from_cell(cell: str) -> str:
+    """Undo `as_cell`."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -1,0 +1,1 @@
+"""Cutting a corpus into partitions, and reading each in bounded memory."""

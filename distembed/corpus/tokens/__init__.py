@@ -1,0 +1,1 @@
+"""The tokeniser, and text as arrays of token ids."""

@@ -1,1 +1,0 @@
-"""Benchmark files, and a model's scores on them."""

@@ -1,0 +1,41 @@
+"""Opening a model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from distembed.corpus.tokens.items import TokeniserFunction
+from distembed.errors import InputError
+from distembed.model.model import Model
+from distembed.store.location import Location, PathLike
+from distembed.store.manifest import finished_manifest
+
+
+def load(
+    model: PathLike,
+    *,
+    tokeniser: TokeniserFunction | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Model:
+    """Open a model. Its arrays are read when they are first used.
+
+    Parameters
+    ----------
+    model
+        The folder or URL that a build wrote; a collection, for its current release; or
+        `COLLECTION/releases/N`.
+    tokeniser
+        The function that the model was built with, if it was. Its folder does not hold it.
+    storage_options
+        Settings for fsspec, such as credentials.
+    """
+    root, manifest = finished_manifest(Location.of(model, storage_options))
+    opened = Model(root, manifest, tokeniser)
+    if tokeniser is not None and not opened.internal.splits_by_function:
+        raise InputError(f"{root} stores the tokeniser that it was built with. Drop tokeniser=.")
+    if tokeniser is not None and not callable(tokeniser):
+        raise InputError(f"tokeniser= cannot be {tokeniser!r}. Give the function of the build.")
+    return opened
+
+
+def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None = None) -> Model:
+    return model if isinstance(model, Model) else load(model, storage_options=storage_options)

@@ -1,0 +1,1 @@
+"""How a sentence's word vectors become one."""

@@ -1,1 +1,0 @@
-"""One file for each way in which a sentence's words become a vector."""

@@ -1,1 +1,0 @@
-"""Reading users' files: corpora, word lists, vectors and configurations."""

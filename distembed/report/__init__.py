@@ -1,1 +1,0 @@
-"""Looking at a model: groups of its vectors, and the HTML report."""

@@ -1,1 +1,0 @@
-"""The tokeniser, and tokens as arrays."""
