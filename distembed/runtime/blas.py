@@ -1,39 +1,66 @@
-"""One BLAS thread for each task: tasks fill the cores, and sums do not depend on their number."""
+"""Limiting BLAS to one thread.
 
+Tasks fill the cores already. And BLAS splits a sum among its threads, so the last bits of a
+result would depend on how many a worker has.
+"""
+
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_limits: list[Any] = []
-
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The setting is the whole process's, so only the last task to end restores it."""
-    with _lock:
-        _limits.append(None if _limits else _taken_over().limit(limits=1))
+    """Limit every loaded BLAS library to one thread. This may be nested, and used in threads."""
+    _LIMIT.acquire()
     try:
         yield
     finally:
-        with _lock:
-            if limit := _limits.pop():
-                _taken_over()
-                limit.restore_original_limits()
+        _LIMIT.release()
 
 
-def _taken_over() -> Any:
-    """threadpoolctl silently ignores every thread but the one that last set OpenBLAS's limit."""
-    for library in _libraries().lib_controllers:
-        if release := getattr(library, "clear_controlling_thread", None):
-            release(force=True)
-    return _libraries()
+class _SharedLimit:
+    """The limit holds for the whole process, so the first user sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        # Each limited library and its former number of threads, by the library's path.
+        self._originals: dict[str, tuple[Any, int]] = {}
+
+    def acquire(self) -> None:
+        with self._lock:
+            for library in _blas_libraries(len(sys.modules)):
+                if library.filepath not in self._originals:
+                    self._originals[library.filepath] = (library, library.num_threads)
+                    _set_threads(library, 1)
+            self._users += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                for library, threads in self._originals.values():
+                    _set_threads(library, threads)
+                self._originals.clear()
 
 
-@cache
-def _libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+_LIMIT = _SharedLimit()
+
+
+@lru_cache(maxsize=1)
+def _blas_libraries(_module_count: int) -> list[Any]:
+    """Find the libraries anew only after an import, such as SciPy's, which brings its own."""
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_threads(library: Any, threads: int) -> None:
+    # threadpoolctl silently ignores every thread but the one that last set OpenBLAS's limit.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread(force=True)
+    library.set_num_threads(threads)

@@ -15,10 +15,15 @@ from distributed.comm import CommClosedError
 
 from distembed.errors import DistembedError, InputError, WorkerError
 from distembed.runtime import meter
-from distembed.runtime.engine import Engine, Graph, Terms
-from distembed.runtime.graphs import Call
+from distembed.runtime.engine import Engine, Graph, RunSettings
 from distembed.runtime.memory import MemoryBudget, default_memory
-from distembed.runtime.worker_checks import SHARED_STORAGE, Admission, Roll, first_unseen
+from distembed.runtime.worker_checks import (
+    SHARED_STORAGE,
+    Admission,
+    Roll,
+    first_unseen,
+    guard_tasks,
+)
 from distembed.store.location import Location
 
 _QUIET_SECONDS, _CANCEL_SECONDS = 1, 10
@@ -29,6 +34,7 @@ _AGAIN = "Finished work is kept, so run the command again"
 
 class ClusterEngine(Engine):
     def __init__(self, client: Any, limit: int | None) -> None:
+        super().__init__()
         self._client, self._limit, self.scheduler = client, limit, client
         self._roll, self._admission = Roll(client), Admission()
         while not self._survey():
@@ -61,28 +67,26 @@ class ClusterEngine(Engine):
     def require_shared(self, place: Location) -> None:
         self._admission = Admission(place)
 
-    def _run(self, graph: Graph, keys: list[Any], terms: Terms) -> list[Any]:
-        """Every task has a future, for the progress. Dropping it lets its result go."""
-        held = {key: node for key, node in graph.items() if isinstance(node, distributed.Future)}
-        if new := [key for key in graph if key not in held]:
-            wanted = set(keys)
-            for node in graph.values():
-                if isinstance(call := getattr(node, "func", None), Call):
-                    call.admit = self._admission
-            if terms.progress:
-                terms.progress.plan(len(new))
-            with _explained():
-                for future in self._completed(self._client.get(graph, new, sync=False)):
-                    if future.key in wanted:
-                        held[future.key] = future
-                    if terms.progress:
-                        terms.progress.tick()
-        return [held[key] for key in keys]
-
-    def _fetch(self, held: list[Any]) -> list[Any]:
+    def _compute(self, graph: Graph, keys: list[Any], settings: RunSettings) -> list[Any]:
+        held = self._persist(graph, keys, settings)
         with _explained():
             results = {f.key: value for f, value in self._completed(list(held), with_results=True)}
         return [results[future.key] for future in held]
+
+    def _persist(self, graph: Graph, keys: list[Any], settings: RunSettings) -> list[Any]:
+        """Every task has a future, for the progress. Dropping it lets its result go."""
+        held = {key: node for key, node in graph.items() if isinstance(node, distributed.Future)}
+        if new := guard_tasks(graph, self._admission):
+            wanted = set(keys)
+            if settings.progress:
+                settings.progress.plan(len(new))
+            with _explained():
+                for future in self._completed(self._client.get(held | new, list(new), sync=False)):
+                    if future.key in wanted:
+                        held[future.key] = future
+                    if settings.progress:
+                        settings.progress.tick()
+        return [held[key] for key in keys]
 
     def _completed(self, futures: list[Any], with_results: bool = False) -> Iterator[Any]:
         """Take the futures, and yield them as they end."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -20,22 +20,34 @@ Function = Callable[..., Any]
 
 
 class Call:
-    """A function as Dask runs it: under a name, in one version, with sums that repeat exactly.
+    """A function as Dask runs it: under a name, and with sums that repeat exactly.
 
-    On a cluster, `admit` checks the worker, which may have joined after the others were checked.
+    Give it to `map_blocks`, `blockwise`, `reduction` or a bag's methods in place of the function.
+    Its token is random, so Dask never hashes the function or the arguments bound to it.
     """
 
     def __init__(self, name: str, function: Function) -> None:
-        self.__name__, self.function = name, function
+        self.__name__ = name
+        self.function = function
         self.label = f"{name}-{uuid.uuid4().hex}"
-        self.admit: Callable[[], AbstractContextManager[None]] = nullcontext
+
+    @property
+    def __signature__(self) -> inspect.Signature | None:
+        """Dask reads this to learn whether to pass such keywords as `block_id` or `dtype`."""
+        try:
+            return inspect.signature(self.function)
+        except ValueError:  # A compiled function may have none.
+            return None
 
     def __dask_tokenize__(self) -> str:
         return self.label
 
-    def __call__(self, *arguments: Any) -> Any:
-        with self.admit(), one_blas_thread():
-            return self.function(*realigned(arguments, {}))
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        copies: dict[int, np.ndarray] = {}
+        arguments = realigned(arguments, copies)
+        keywords = {name: realigned(value, copies) for name, value in keywords.items()}
+        with one_blas_thread():
+            return self.function(*arguments, **keywords)
 
 
 class Pieces(dict[int, Any]):

@@ -16,10 +16,9 @@ import dask.threaded
 import zict
 from dask.callbacks import Callback
 from dask.sizeof import sizeof
-from dask.task_spec import DataNode
 
 from distembed.runtime import allocator, meter
-from distembed.runtime.engine import Engine, Graph, Terms
+from distembed.runtime.engine import Engine, Graph, RunSettings
 from distembed.runtime.graphs import Pieces
 from distembed.runtime.memory import MemoryBudget
 from distembed.runtime.progress import StageProgress
@@ -43,6 +42,7 @@ class LocalEngine(Engine):
     """`get` is one of Dask's local schedulers."""
 
     def __init__(self, get: Callable[..., Any], budget: MemoryBudget) -> None:
+        super().__init__()
         self._get, self.budget, self.processes, self.threads = get, budget, 1, budget.threads
         allocator.keep_within(budget.limit)
         self.scheduler = (
@@ -56,26 +56,23 @@ class LocalEngine(Engine):
     def require_visible(self, places: Iterable[Location]) -> None:
         """Tasks see what the client sees."""
 
-    def _run(self, graph: Graph, keys: list[Any], terms: Terms) -> list[Any]:
-        settings: dict[str, Any] = {"callbacks": list(Callback.active)}
-        if terms.progress:
-            settings["callbacks"].append(_reporting(terms.progress))
+    def _compute(self, graph: Graph, keys: list[Any], settings: RunSettings) -> list[Any]:
+        options: dict[str, Any] = {"callbacks": list(Callback.active)}
+        if settings.progress:
+            options["callbacks"].append(_reporting(settings.progress))
         if self.budget.binding:
-            settings["callbacks"].append(_trimming(int(_TRIMMED_SHARE * self.budget.limit)))
+            options["callbacks"].append(_trimming(int(_TRIMMED_SHARE * self.budget.limit)))
         with ExitStack() as stack:
-            if terms.allowance and terms.spill:
-                settings["cache"] = stack.enter_context(
-                    _results(terms.allowance.held // _SPILL_HEADROOM, terms.spill)
+            if settings.allowance and settings.spill:
+                options["cache"] = stack.enter_context(
+                    _results(settings.allowance.held // _SPILL_HEADROOM, settings.spill)
                 )
             if self._get is dask.threaded.get and not dask.config.get("pool", None):
                 # Dask's own pool would leave tasks writing after a failure has released the lock.
-                threads = (terms.allowance or self.budget).threads
-                settings["pool"] = stack.enter_context(ThreadPoolExecutor(threads, "distembed"))
-            results = self._get(graph, keys, **settings)
-        return [DataNode(key, result) for key, result in zip(keys, results, strict=True)]
-
-    def _fetch(self, held: list[Any]) -> list[Any]:
-        return [node.value for node in held]
+                threads = (settings.allowance or self.budget).threads
+                options["pool"] = stack.enter_context(ThreadPoolExecutor(threads, "distembed"))
+            results = self._get(graph, keys, **options)
+        return list(results)
 
 
 def _reporting(progress: StageProgress) -> _Hooks:

@@ -10,7 +10,7 @@ from typing import Any
 from dask.delayed import Delayed
 
 from distembed.errors import DamagedModelError, InputError, WorkerError
-from distembed.runtime.engine import Engine, Terms
+from distembed.runtime.engine import Engine, RunSettings
 from distembed.runtime.memory import MemoryNeed
 from distembed.runtime.progress import StageProgress
 from distembed.store.inventory import damaged_among, discard
@@ -36,20 +36,22 @@ class StageContext:
         self.temporary, self.partition_size = temporary or location, partition_size
         self.need, self.allowance = need, engine.budget.allow(progress.name, need)
         self.threads = self.allowance.threads if engine.budget.local else engine.threads
-        self._terms = Terms(progress, self.allowance, temporary and temporary / "spill")
+        self._settings = RunSettings(progress, self.allowance, temporary and temporary / "spill")
         self._room = self.allowance.held * engine.processes * _HELD_SHARE
         self._written: set[Location] = set()
 
-    def compute(self, *values: Delayed) -> list[Any]:
-        return self.engine.compute(values, self._terms)
+    def compute(self, *collections: Any) -> list[Any]:
+        return self.engine.compute(collections, self._settings)
 
-    def persist(self, *values: Delayed) -> list[Delayed]:
+    def persist(self, *collections: Any) -> list[Any]:
         """Compute values for later graphs. The stage's need must count them."""
-        return self.engine.persist(values, self._terms)
+        return self.engine.persist(collections, self._settings)
 
     def reserve(self, size: float) -> bool:
         """Take room for holding values across graphs, if there is enough."""
-        self._terms = Terms(self.progress, self.allowance)  # Spilling what is held frees nothing.
+        self._settings = RunSettings(
+            self.progress, self.allowance
+        )  # Spilling what is held frees nothing.
         fits = size <= self._room
         self._room -= size * fits
         return fits

@@ -10,8 +10,13 @@ from functools import lru_cache
 from typing import Any
 
 import distributed
+from dask._task_spec import convert_legacy_graph
+from dask.task_spec import Task, TaskRef
 
 from distembed.errors import DistembedError, WorkerError
+from distembed.runtime.blas import one_blas_thread
+from distembed.runtime.engine import Graph
+from distembed.runtime.graphs import realigned
 from distembed.store.location import Location
 from distembed.version import __version__
 
@@ -39,6 +44,37 @@ class Admission:
             yield
         except WorkerError as error:
             raise WorkerError(f"On worker {distributed.get_worker().address}: {error}") from None
+
+
+def guard_tasks(graph: Graph, admission: Admission) -> Graph:
+    """Return the graph's tasks, each in a `_GuardedTask`. Futures are left out."""
+    guarded = {}
+    # Bags and reductions still write their tasks as tuples.
+    for key, node in convert_legacy_graph(graph).items():
+        if isinstance(node, Task):
+            function = _GuardedTask(node, admission)
+            guarded[key] = Task(key, function, *map(TaskRef, function.input_keys))
+        else:
+            guarded[key] = node
+    return guarded
+
+
+class _GuardedTask:
+    """A whole task, run only on an admitted worker, and with sums that repeat exactly."""
+
+    def __init__(self, task: Task, admission: Admission) -> None:
+        self.task = task
+        self.admission = admission
+        self.input_keys = tuple(task.dependencies)
+
+    def __dask_tokenize__(self) -> Any:
+        """Spare the scheduler from hashing the arguments when a later graph has this task too."""
+        return self.task.key
+
+    def __call__(self, *inputs: Any) -> Any:
+        with self.admission(), one_blas_thread():
+            values = dict(zip(self.input_keys, realigned(inputs, {}), strict=True))
+            return self.task(values)
 
 
 @lru_cache(maxsize=16)

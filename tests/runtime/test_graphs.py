@@ -8,11 +8,15 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from distembed.linalg.gram import Centring
 from distembed.runtime.blas import one_blas_thread
-from distembed.runtime.engine import Terms, graph_of
+from distembed.runtime.engine import RunSettings
 from distembed.runtime.graphs import Call, Pieces, shuffle, task, tasks, tree
 from distembed.runtime.memory import Allowance
 from distembed.store.location import Location
 from tests.engines import open_work
+
+
+def blas_threads():
+    return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
 
 
 def joined(_target, pieces):
@@ -39,7 +43,7 @@ def test_a_shuffle_delivers_every_piece_in_order(tmp_path_factory, count, target
 
 def test_a_shuffle_is_not_quadratic():
     found = shuffle("test", sources(256, range(256)), range(256), joined)
-    assert len(graph_of([piece for own in found for piece in own])) < 256 * 256 / 7
+    assert len(found[0][0].dask) < 256 * 256 / 7
 
 
 @given(st.integers(1, 70), st.integers(2, 9))
@@ -55,8 +59,8 @@ def test_results_beyond_the_allowance_wait_on_disk(tmp_path):
     parts = tasks("make", np.full, [(1000, n) for n in range(9)])
     spilled = task("look", lambda _: len(list(tmp_path.glob("*/*"))), task("total", total, parts))
     with open_work(tmp_path, workers=1) as ctx:
-        terms = Terms(None, Allowance(1, 0, 20_000), Location.of(tmp_path))
-        files, *values = ctx.engine.compute([spilled, *parts], terms)
+        settings = RunSettings(None, Allowance(1, 0, 20_000), Location.of(tmp_path))
+        files, *values = ctx.engine.compute([spilled, *parts], settings)
     assert files >= 6
     assert total(values) == 36_000
     assert not list(tmp_path.iterdir())
@@ -75,7 +79,7 @@ def test_what_is_held_is_made_once(tmp_path):
 def test_blas_has_one_thread_whichever_thread_limited_it_before():
     def threads():
         with one_blas_thread():
-            return min(own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas")
+            return blas_threads()
 
     with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
         assert pool.submit(threads).result() == 1
