@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from graphlib import TopologicalSorter
 
 import numpy as np
+from dask._task_spec import convert_legacy_graph
 from dask.task_spec import DataNode
 from dask.utils import key_split
 
@@ -47,21 +48,16 @@ class Recorder(Engine):
     """Keeps each graph that it is given, and runs none."""
 
     def __init__(self, workers):
+        super().__init__()
         self.budget, self.graphs = MemoryBudget(WORKER_MEMORY, 1, local=False), []
         self.processes = self.threads = workers
 
     def measured(self):
         return nullcontext()
 
-    def require_visible(self, places):
-        pass
-
-    def _run(self, graph, keys, terms):
-        self.graphs.append(graph)
-        return [DataNode(key, None) for key in keys]
-
-    def _fetch(self, held):
-        return [np.ones(1)] * len(held)
+    def _compute(self, graph, keys, settings):
+        self.graphs.append(convert_legacy_graph(graph))
+        return [np.ones(1)] * len(keys)
 
 
 def imagined_stages(root, tokens, words):
