@@ -50,11 +50,10 @@ def small_tiles(monkeypatch):
     monkeypatch.setattr("distembed.corpus.counting.windows._NONZEROS_PER_TILE", 5000)
     monkeypatch.setattr("distembed.corpus.counting.windows.WIDEST_STRIP", 131)
     monkeypatch.setattr("distembed.store.vectors.CHUNK_ROWS", 97)
-    monkeypatch.setattr("distembed.model.matrices.WIDEST_BAND", 190)
+    monkeypatch.setattr("distembed.model.matrices.MOST_CHUNK_ROWS", 190)
     monkeypatch.setattr("distembed.store.tiles.WIDEST_STRIP", 300)
-    monkeypatch.setattr("distembed.words.eigenpairs.CHUNK_ROWS", 53)
-    for module in ("words.similarity", "model.similarity"):
-        monkeypatch.setattr(f"distembed.{module}.BLOCK_WORDS", 113)
+    monkeypatch.setattr("distembed.words.coordinates.CHUNK_ROWS", 53)
+    monkeypatch.setattr("distembed.model.similarity.BLOCK_WORDS", 113)
 
 
 @pytest.fixture

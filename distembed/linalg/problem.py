@@ -4,69 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
+import dask.array
 import numpy as np
-from dask.delayed import Delayed
 
-from distembed.linalg.orthonormal import ROUNDING
-from distembed.linalg.tall import Tall, random_block
-from distembed.linalg.workbench import Workbench
-from distembed.store.tiles import Strips
-
-
-class Operator(Protocol):
-    """A symmetric matrix with the eigenvalues of `M^½ A M^½`, for `A` and diagonal masses `M`.
-
-    Attributes
-    ----------
-    rows
-        The chunks of the blocks that it multiplies.
-    bands
-        The chunks of `A`'s rows.
-    power
-        The coordinates of `A`'s rows are `project` of the eigenvectors, over this power of their
-        eigenvalues.
-    """
-
-    rows: Strips
-    bands: Strips
-    power: float
-
-    def times(self, block: Tall, name: str) -> Tall:
-        """Return the product, from tasks whose names start with `name`."""
-
-    def enter(self, block: Tall) -> Tall:
-        """Take guesses at the eigenvectors of `M^½ A M^½`, in `bands`, to guesses at its own."""
-
-    def project(self, block: Tall) -> list[Delayed]: ...
-
-    def project_origin(self, block: Tall) -> Delayed:
-        """Return what `project` gives for a row that had only zeros before centring."""
+from distembed.linalg.blocks import ROUNDING, Block, orthonormalise, random_block
+from distembed.linalg.operators import Operator
+from distembed.runtime.stage_context import StageContext
 
 
 @dataclass(frozen=True)
 class Goal:
     """Find `count` eigenpairs with `|A q - λ q| <= tolerance * λ`, in `max_steps` products.
 
-    `guess` makes a block of a given width, in the operator's bands, that is near the eigenvectors.
-    The next `spare` vectors are returned too, as far as the basis has them, but need not converge.
+    Attributes
+    ----------
+    guess
+        Makes a block of a given width, with a row for each of the matrix's, that lies near the
+        eigenvectors. Without one, the solver starts from a random block.
+    spare
+        So many further vectors are returned if the basis has them. They need not converge.
     """
 
     count: int
     tolerance: float
     max_steps: int
     seed: int
-    guess: Callable[[int], Tall] | None = None
+    guess: Callable[[int], dask.array.Array] | None = None
     spare: int = 0
 
-    def first_block(self, bench: Workbench, operator: Operator, width: int) -> Tall:
-        if (
-            self.guess
-            and (block := bench.orthonormalise(operator.enter(self.guess(width)))[0]).width
-        ):
-            return block
-        return bench.orthonormalise(random_block(bench.rows, width, self.seed))[0]
+    def first_block(self, ctx: StageContext, operator: Operator, width: int) -> dask.array.Array:
+        if self.guess:
+            block = orthonormalise(ctx, operator.enter(self.guess(width))).block
+            if block.shape[1]:
+                return block
+        return orthonormalise(ctx, random_block(operator.block_rows, width, self.seed)).block
 
     def relative(self, residuals: np.ndarray, values: np.ndarray, norm: float) -> np.ndarray:
         """Divide residuals by their eigenvalues, allowing for what float32 cannot resolve."""
@@ -76,10 +48,14 @@ class Goal:
 
 @dataclass(frozen=True)
 class Solution:
-    """The largest eigenvalues, falling. The eigenvectors and spares are `basis @ coefficients`."""
+    """The largest eigenvalues, falling, and their relative residuals.
+
+    The eigenvectors, followed by the spares, are `basis @ coefficients`. `history` has the largest
+    residual after each step, or None where it was not worked out.
+    """
 
     values: np.ndarray
     residuals: np.ndarray
-    basis: Sequence[Tall]
+    basis: Sequence[Block]
     coefficients: np.ndarray
     history: list[float | None]

@@ -1,21 +1,29 @@
-"""The weighted rows `X`, derived tile by tile from the stored counts."""
+"""The counts `C` and the weighted rows `X` of a model, as sparse Dask arrays.
+
+Both have a row for each word and a column for each context, in `SparseBlock` chunks of whole rows.
+Only `C` is stored. Weighting a chunk again costs less than reading a second copy.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask.array
 import numpy as np
+import scipy.sparse
 from dask.delayed import Delayed
 
-from distembed.corpus.counting.cooccurrence import Counts
-from distembed.kernels.sparse import append_rows, scale_into, scale_rows
-from distembed.runtime.collections import array_of, delayed_chunks
+from distembed.kernels.sparse import scale_into, scale_rows
+from distembed.linalg.sparse_block import SparseBlock
+from distembed.runtime.collections import array_of, blockwise, row_numbers
 from distembed.store.manifest import AnyStage
-from distembed.store.tiles import SparseBlock, Strips, Tile, TiledMatrix, count_matrix
+from distembed.store.tiles import Strips, Tile, TiledMatrix, count_matrix
 
+MOST_CHUNK_ROWS = 1 << 15
+# The functions that a weighting's formula may name. Each works in place.
 _STEPS = {
     "log": lambda data: np.log(data, out=data),
     "log1p": lambda data: np.log1p(data, out=data),
@@ -24,11 +32,69 @@ _STEPS = {
 }
 
 
+def counts_array(counts: AnyStage) -> dask.array.Array:
+    """Return the counts that a stage has stored; int64."""
+    return read_counts(count_matrix(counts), row_chunks(counts))
+
+
+def read_counts(matrix: TiledMatrix, chunks: Strips) -> dask.array.Array:
+    """Return stored counts in these chunks of rows, each of which is some whole strips."""
+    return array_of(
+        "read-counts",
+        partial(SparseBlock.read, matrix),
+        lambda chunk, _: [chunks[chunk]],
+        (chunks.widths, (matrix.columns.size,)),
+        meta=SparseBlock.empty(np.int64),
+    )
+
+
+def weighted_array(counts: dask.array.Array, weighting: Weighting | Delayed) -> dask.array.Array:
+    """Return `X`, from counts in the chunks in which they are read; float32."""
+    return blockwise(
+        "weigh",
+        _weighted_chunk,
+        "ij",
+        (counts, "ij"),
+        (row_numbers(counts.chunks[0]), "i"),
+        (weighting, None),
+        meta=SparseBlock.empty(np.float32),
+    )
+
+
+def _weighted_chunk(counts: SparseBlock, rows: np.ndarray, weighting: Weighting) -> SparseBlock:
+    return weighting.apply(counts, int(rows[0]))
+
+
+def row_chunks(counts: AnyStage) -> Strips:
+    """Join the light strips of rare words, since each chunk returns a whole block to the solver."""
+    nonzeros = counts.record["strip_nonzeros"]
+    return count_matrix(counts).rows.merged(nonzeros, max(nonzeros), MOST_CHUNK_ROWS)
+
+
+def chunk_bytes(counts: AnyStage, chunks: Strips) -> list[int]:
+    """Return the size of each chunk of rows, once its values are float32."""
+    matrix = count_matrix(counts)
+    sizes = []
+    for span in chunks:
+        strips = matrix.rows.numbers_in(span)
+        nonzeros = sum(counts.record["strip_nonzeros"][strip] for strip in strips)
+        row_offsets = (span.stop - span.start) * len(matrix.columns)
+        sizes.append(6 * nonzeros + 4 * row_offsets)
+    return sizes
+
+
 @dataclass(frozen=True)
 class Weighting:
-    """Entry `(t, c)` is `row_scales[t] * f(count * row_factors[t] * column_factors[c])`.
+    """`X[t, c] = row_scales[t] * f(C[t, c] * row_factors[t] * column_factors[c])` where `C > 0`.
 
-    Only those vectors are stored. Weighting a tile again costs less than reading a second copy.
+    Attributes
+    ----------
+    formula
+        The `steps` that make up `f`, the `measure`, and each strip of columns' `window_of_strip`.
+    row_factors
+        A factor for each word in each window; shape (words, windows).
+    column_factors, row_scales
+        Shapes (columns,) and (words,). Without scales, the rows keep their lengths.
     """
 
     formula: Mapping[str, Any]
@@ -38,39 +104,47 @@ class Weighting:
 
     @classmethod
     def read(cls, weights: AnyStage) -> Weighting:
-        arrays = map(weights.read, ("row_factors", "column_factors", "row_scales"))
-        return cls(weights.record["formula"], *arrays)
+        return cls(
+            weights.record["formula"],
+            weights.read("row_factors"),
+            weights.read("column_factors"),
+            weights.read("row_scales"),
+        )
 
-    def of_band(self, counts: SparseBlock, first_row: int) -> SparseBlock:
+    def apply(self, counts: SparseBlock, first_row: int) -> SparseBlock:
+        """Weight some rows of the counts, which have the tiles of the stored matrix."""
         # One array for all the tiles is large enough to get huge pages, which fill much faster.
-        sizes = [len(tile.data) for strip in counts.tiles for tile in strip]
-        rooms = iter(np.split(np.empty(sum(sizes), np.float32), np.cumsum(sizes)[:-1]))
-        tiles = []
-        for rows, own in counts:
+        values = np.empty(counts.nnz, np.float32)
+        filled = 0
+        weighted = []
+        for rows, tiles in counts.strips():
             words = slice(first_row + rows.start, first_row + rows.stop)
-            tiles.append(
-                [
-                    self._of_tile(tile, words, counts.columns, at, next(rooms))
-                    for at, tile in enumerate(own)
-                ]
-            )
-        return SparseBlock(counts.rows, counts.columns, tiles)
+            strip = []
+            for column, tile in enumerate(tiles):
+                data = values[filled : filled + len(tile.data)]
+                filled += len(data)
+                window = self.formula["window_of_strip"][column]
+                self._fill(data, tile, words, window, counts.columns[column])
+                strip.append(tile._replace(data=data))
+            weighted.append(strip)
+        return SparseBlock(counts.rows, counts.columns, weighted, np.float32)
 
-    def _of_tile(
-        self, counts: Tile, rows: slice, columns: Strips, column: int, data: np.ndarray
-    ) -> Tile:
-        by_row = self.row_factors[rows, self.formula["window_of_strip"][column]].copy()
-        scale_into(*counts, by_row, self.column_factors[columns[column]].copy(), data)
+    def _fill(
+        self, data: np.ndarray, counts: Tile, words: slice, window: int, contexts: slice
+    ) -> None:
+        # The copies are contiguous and writable, so each kernel is compiled for one type of array.
+        row_factors = self.row_factors[words, window].copy()
+        column_factors = self.column_factors[contexts].copy()
+        scale_into(*counts, row_factors, column_factors, data)
         for step in self.formula["steps"]:
             _STEPS[step](data)
         if self.row_scales is not None:
-            scale_rows(data, counts.indptr, self.row_scales[rows].copy())
-        return counts._replace(data=data)
+            scale_rows(data, counts.indptr, self.row_scales[words].copy())
 
 
 @dataclass(frozen=True)
 class WeightedRows:
-    """A model's rows, for taking some of them."""
+    """Reads a few rows of `X` at once, without a graph."""
 
     counts: TiledMatrix
     weights: AnyStage
@@ -89,80 +163,19 @@ class WeightedRows:
     def dense_row(self, word: int) -> np.ndarray:
         """Return a word's counts and its row of `X`; shape (2, columns)."""
         [(strip, inside)] = self.counts.rows.covering(slice(word, word + 1))
-        tiles, columns = [], self.counts.columns
-        for data, indices, indptr in self.counts.read_strip(strip):
-            first, last = bounds = indptr[inside.start : inside.stop + 1]
-            tiles.append(Tile(data[first:last], indices[first:last], bounds - first))
-        weighted = Weighting.read(self.weights).of_band(
-            SparseBlock(Strips((0, 1)), columns, [tiles]), word
-        )
-        dense = np.zeros((2, columns.size))
-        for span, counted, weighed in zip(columns, tiles, weighted.tiles[0], strict=True):
-            dense[:, span][:, counted.indices] = counted.data, weighed.data
-        return dense
+        tiles = [tile.rows(inside) for tile in self.counts.read_strip(strip)]
+        counts = SparseBlock(Strips((0, 1)), self.counts.columns, [tiles], np.int64)
+        weighted = Weighting.read(self.weights).apply(counts, word)
+        return np.concatenate([counts.toarray(), weighted.toarray()], dtype=np.float64)
 
-    def take(self, words: slice | np.ndarray) -> Any:
-        """Return a range of the rows of `X`, or some in rising order, as a SciPy CSR array."""
-        import scipy.sparse
-
-        numbers, weighting = np.arange(self.counts.rows.size)[words], Weighting.read(self.weights)
+    def take(self, words: slice | np.ndarray) -> scipy.sparse.csr_array:
+        """Return a range of the rows of `X`, or some in rising order."""
+        numbers = np.arange(self.counts.rows.size)[words]
+        weighting = Weighting.read(self.weights)
         strips = []
         for span in self.counts.rows:
             inside = numbers[(span.start <= numbers) & (numbers < span.stop)] - span.start
             if len(inside):
-                [tiles] = weighting.of_band(self.counts.read_rows(span), span.start).tiles
-                parts = [self.counts.as_scipy(tile, at, inside) for at, tile in enumerate(tiles)]
-                strips.append(scipy.sparse.hstack(parts, format="csr"))
+                weighted = weighting.apply(SparseBlock.read(self.counts, span), span.start)
+                strips.append(weighted[inside[0] : inside[-1] + 1].tocsr()[inside - inside[0]])
         return scipy.sparse.vstack(strips, format="csr")
-
-
-WIDEST_BAND = 1 << 15
-_SHORT_ROW = 24
-
-
-def bands_of(counts: Counts) -> Strips:
-    """Join the light strips of rare words, since each band returns a whole block to the solver."""
-    loads = counts.record["strip_nonzeros"]
-    return count_matrix(counts).rows.merged(loads, max(loads), WIDEST_BAND)
-
-
-def band_bytes(counts: Counts, bands: Strips) -> list[int]:
-    """Return the size of each band, once it is weighted."""
-    matrix, loads = count_matrix(counts), counts.record["strip_nonzeros"]
-    return [
-        6 * sum(loads[strip] for strip, _ in matrix.rows.covering(band))
-        + 4 * (band.stop - band.start) * len(matrix.columns)
-        for band in bands
-    ]
-
-
-def counts_array(counts: Counts) -> dask.array.Array:
-    matrix, bands = count_matrix(counts), bands_of(counts)
-    chunks = bands.widths, [matrix.columns.size]
-    return array_of("read-counts", matrix.read_rows, lambda at, _: [bands[at]], chunks, np.uint64)
-
-
-def weighted_array(counts: dask.array.Array, weighting: Delayed) -> dask.array.Array:
-    parts, firsts = delayed_chunks(counts), np.cumsum([0, *counts.chunks[0]]).tolist()
-    return array_of(
-        "weigh", Weighting.of_band, lambda at, _: [weighting, parts[at], firsts[at]], counts.chunks
-    )
-
-
-def coarsened(band: SparseBlock, columns: Strips) -> SparseBlock:
-    """Join the tiles of rare words, whose rows are so short that starting one costs the most."""
-    nonzeros = sum(len(tile.data) for strip in band.tiles for tile in strip)
-    if nonzeros > _SHORT_ROW * band.rows.size * len(band.columns):
-        return band
-    tiles = [[_joined(own, band.columns, span) for span in columns] for own in band.tiles]
-    return SparseBlock(band.rows, columns, tiles)
-
-
-def _joined(tiles: Sequence[Tile], columns: Strips, span: slice) -> Tile:
-    inside = [at for at, _ in columns.covering(span)]
-    indptr = np.add.reduce([tiles[at].indptr for at in inside], dtype=np.int32)
-    wide = Tile(np.empty(indptr[-1], np.float32), np.empty(indptr[-1], np.uint16), indptr)
-    ends = indptr.copy()
-    for at in inside:
-        append_rows(*tiles[at], columns.edges[at] - span.start, ends, wide.data, wide.indices)
-    return wide

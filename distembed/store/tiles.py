@@ -1,12 +1,12 @@
-"""A sparse matrix cut both ways into tiles, each a CSR group in anndata's layout."""
+"""Storing a sparse matrix that is cut both ways into tiles."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, NamedTuple
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,16 @@ from distembed.store.location import Location
 from distembed.store.manifest import FORMAT_VERSION, AnyStage
 from distembed.store.upgrade import read_format_1_tile
 
+# Column numbers within a tile then fit 16 bits, and its share of a dense block fits the cache.
 WIDEST_STRIP = 1 << 14
 
 
 @dataclass(frozen=True)
 class Strips:
-    """A range of rows or columns cut into consecutive strips."""
+    """A range of rows or columns, cut into consecutive strips at the `edges`.
+
+    It is a sequence of slices. The first edge is 0, and the last is the size of the range.
+    """
 
     edges: tuple[int, ...]
 
@@ -29,20 +33,18 @@ class Strips:
         return cls((*range(0, size, step), size))
 
     @classmethod
+    def of_widths(cls, widths: Sequence[int]) -> Strips:
+        """The inverse of `widths`, which is how Dask lists the chunks of an axis."""
+        return cls((0, *accumulate(widths)))
+
+    @classmethod
     def balanced(cls, loads: np.ndarray, count: int, widest: int) -> Strips:
         """Cut into about `count` strips of equal load, then split any wider than `widest`."""
-        total = np.cumsum(loads, dtype=np.float64)
-        cuts = np.searchsorted(total, total[-1] * np.arange(1, count) / count) + 1
-        return cls(tuple(sorted({0, *cuts.tolist(), len(loads)}))).refined(widest)
-
-    def refined(self, widest: int) -> Strips:
-        """Split each strip that is wider than `widest` into equal ones."""
-        edges = [0]
-        for strip in self:
-            width = strip.stop - strip.start
-            pieces = -(-width // widest)
-            edges += [strip.start + width * (piece + 1) // pieces for piece in range(pieces)]
-        return Strips(tuple(edges))
+        running_loads = np.cumsum(loads, dtype=np.float64)
+        goals = running_loads[-1] * np.arange(1, count) / count
+        cuts = np.searchsorted(running_loads, goals) + 1
+        edges = sorted({0, *cuts.tolist(), len(loads)})
+        return cls(tuple(edges)).refined(widest)
 
     def __len__(self) -> int:
         return len(self.edges) - 1
@@ -57,31 +59,50 @@ class Strips:
     def size(self) -> int:
         return self.edges[-1]
 
-    def width(self, strip: int) -> int:
-        return self.edges[strip + 1] - self.edges[strip]
-
     @property
     def widths(self) -> tuple[int, ...]:
         return tuple(stop - start for start, stop in pairwise(self.edges))
 
+    def width(self, strip: int) -> int:
+        return self.edges[strip + 1] - self.edges[strip]
+
+    def refined(self, widest: int) -> Strips:
+        """Split each strip that is wider than `widest` into equal ones."""
+        edges = [0]
+        for span in self:
+            width = span.stop - span.start
+            count = -(-width // widest)
+            edges += [span.start + width * (number + 1) // count for number in range(count)]
+        return Strips(tuple(edges))
+
     def merged(self, loads: Sequence[float], heaviest: float, widest: int) -> Strips:
-        """Join consecutive strips, as far as their load and their width allow."""
-        edges, load = [0], 0.0
-        for strip, own in zip(self, loads, strict=True):
-            if strip.start and (load + own > heaviest or strip.stop - edges[-1] > widest):
-                edges, load = [*edges, strip.start], 0
-            load += own
+        """Join consecutive strips, as far as their summed load and their width allow."""
+        edges = [0]
+        total = 0.0
+        for span, load in zip(self, loads, strict=True):
+            is_full = total + load > heaviest or span.stop - edges[-1] > widest
+            if span.start and is_full:
+                edges.append(span.start)
+                total = 0
+            total += load
         return Strips((*edges, self.size))
 
     def coarse(self) -> Strips:
+        """Join consecutive strips, as far as a tile's width allows."""
         return self.merged([0] * len(self), 0, WIDEST_STRIP)
 
     def covering(self, span: slice) -> Iterator[tuple[int, slice]]:
-        """Yield each strip that meets a range, and the part of it inside, in its own offsets."""
+        """Yield each strip that meets a range, and what of the strip is inside, from its start."""
         first = bisect_right(self.edges, span.start) - 1
-        for strip in range(first, bisect_right(self.edges, span.stop - 1)):
-            start, stop = self.edges[strip], self.edges[strip + 1]
+        end = bisect_right(self.edges, span.stop - 1)
+        for strip in range(first, end):
+            start = self.edges[strip]
+            stop = self.edges[strip + 1]
             yield strip, slice(max(span.start, start) - start, min(span.stop, stop) - start)
+
+    def numbers_in(self, span: slice) -> list[int]:
+        """Return the strips that meet a range."""
+        return [strip for strip, _ in self.covering(span)]
 
 
 class Tile(NamedTuple):
@@ -91,20 +112,21 @@ class Tile(NamedTuple):
     indices: np.ndarray
     indptr: np.ndarray
 
+    def rows(self, span: slice) -> Tile:
+        """Return a range of rows, without copying their entries."""
+        offsets = self.indptr[span.start : span.stop + 1]
+        entries = slice(offsets[0], offsets[-1])
+        return Tile(self.data[entries], self.indices[entries], offsets - offsets[0])
 
-@dataclass(frozen=True)
-class SparseBlock:
-    """Whole strips of rows: one chunk of a sparse Dask array. `rows` count from its first."""
-
-    rows: Strips
-    columns: Strips
-    tiles: Sequence[Sequence[Tile]]
-
-    def __iter__(self) -> Iterator[tuple[slice, Sequence[Tile]]]:
-        return zip(self.rows, self.tiles, strict=True)
-
-    def __sizeof__(self) -> int:
-        return sum(array.nbytes for strip in self.tiles for tile in strip for array in tile)
+    @classmethod
+    def stacked(cls, tiles: Sequence[Tile]) -> Tile:
+        """Return the tiles one below the other."""
+        row_lengths = np.concatenate([np.diff(tile.indptr) for tile in tiles])
+        return cls(
+            np.concatenate([tile.data for tile in tiles]),
+            np.concatenate([tile.indices for tile in tiles]),
+            np.concatenate([[0], np.cumsum(row_lengths)], dtype=np.int32),
+        )
 
 
 @dataclass(frozen=True)
@@ -112,7 +134,8 @@ class TiledMatrix:
     """Where a tiled matrix is stored and how it is cut.
 
     Its columns fall into `windows`, each of which has whole strips of `columns`. The tiles of one
-    strip of rows and one window are stored together, one below the other, as one CSR matrix.
+    strip of rows and one window are stored together, one below the other, as a CSR matrix in
+    anndata's layout.
     """
 
     location: Location
@@ -125,51 +148,42 @@ class TiledMatrix:
         return self.location / f"{strip}.{window}"
 
     def column_strips(self, window: int) -> list[int]:
-        return [column for column, _ in self.columns.covering(self.windows[window])]
+        return self.columns.numbers_in(self.windows[window])
 
-    def write(self, strip: int, window: int, stacked: Tile) -> None:
-        """Store a strip's tiles of one window, which are stacked already."""
-        widths = [self.columns.width(column) for column in self.column_strips(window)]
-        attributes = {
-            "encoding-type": "csr_matrix",
-            "encoding-version": "0.1.0",
-            "shape": [len(widths) * self.rows.width(strip), max(widths)],
-        }
-        write_arrays(self.group(strip, window), attributes, **stacked._asdict())
+    def write_strip(self, strip: int, tiles: Sequence[Tile]) -> None:
+        for window in range(len(self.windows)):
+            columns = self.column_strips(window)
+            height = len(columns) * self.rows.width(strip)
+            width = max(self.columns.width(column) for column in columns)
+            attributes = {
+                "encoding-type": "csr_matrix",
+                "encoding-version": "0.1.0",
+                "shape": [height, width],
+            }
+            stacked = Tile.stacked([tiles[column] for column in columns])
+            write_arrays(self.group(strip, window), attributes, **stacked._asdict())
 
-    def read(self, strip: int, window: int) -> list[Tile]:
-        """Return a strip's tiles of one window, from left to right."""
+    def read_strip(self, strip: int) -> list[Tile]:
+        """Return the tiles of a strip of rows, from left to right."""
+        tiles = []
+        for window in range(len(self.windows)):
+            tiles += self._read_window(strip, window)
+        return tiles
+
+    def first_window(self) -> TiledMatrix:
+        """Return the same matrix without the columns of its other windows."""
+        column_edges = self.columns.edges[: len(self.column_strips(0)) + 1]
+        window = Strips(self.windows.edges[:2])
+        return TiledMatrix(self.location, self.rows, Strips(column_edges), window, self.format)
+
+    def _read_window(self, strip: int, window: int) -> list[Tile]:
         if self.format == 1:
             columns = self.column_strips(window)
             return [Tile(*read_format_1_tile(self.location, strip, column)) for column in columns]
         group = self.group(strip, window)
-        data, indices, indptr = (read_array(group / name) for name in Tile._fields)
-        height = self.rows.width(strip)
-        tiles = []
-        for first_row in range(0, len(indptr) - 1, height):
-            offsets = indptr[first_row : first_row + height + 1]
-            entries = slice(offsets[0], offsets[-1])
-            tiles.append(Tile(data[entries], indices[entries], offsets - offsets[0]))
-        return tiles
-
-    def read_strip(self, strip: int) -> list[Tile]:
-        return [tile for window in range(len(self.windows)) for tile in self.read(strip, window)]
-
-    def read_rows(self, span: slice) -> SparseBlock:
-        strips = [strip for strip, _ in self.rows.covering(span)]
-        edges = self.rows.edges[strips[0] : strips[-1] + 2]
-        tiles = [self.read_strip(strip) for strip in strips]
-        return SparseBlock(Strips(tuple(edge - span.start for edge in edges)), self.columns, tiles)
-
-    def as_scipy(self, tile: Tile, column: int, inside: np.ndarray) -> Any:
-        """Return some rows of a tile, in rising order, as a SciPy CSR array."""
-        import scipy.sparse
-
-        indptr = tile.indptr[inside[0] : inside[-1] + 2]
-        entries = slice(indptr[0], indptr[-1])
-        arrays = tile.data[entries], tile.indices[entries].astype(np.int32), indptr - indptr[0]
-        rows = scipy.sparse.csr_array(arrays, shape=(len(indptr) - 1, self.columns.width(column)))
-        return rows if rows.shape[0] == len(inside) else rows[inside - inside[0]]
+        stacked = Tile(*(read_array(group / name) for name in Tile._fields))
+        spans = Strips.regular(len(stacked.indptr) - 1, self.rows.width(strip))
+        return [stacked.rows(span) for span in spans]
 
 
 def count_matrix(cooccurrence: AnyStage) -> TiledMatrix:

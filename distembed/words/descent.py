@@ -1,13 +1,14 @@
-"""One pass of refinement over a band of words, against a fixed table of contexts.
+"""One pass of refinement over a chunk of words, against a fixed table of contexts.
 
-A pair's score is `u · v + a + b`. A word is its own context, so the counts' symmetry makes the
-gradient of a row's own pairs the whole gradient, and no band sends anything to another. A seen
-pair has a logistic loss. An unseen one has a quadratic loss, whose sum over all contexts follows
-from their Gram matrix, so that nothing is sampled.
+A pair's score is `u · v + a + b`, from the vector and the bias of the word and of the context. A
+word is its own context, so the counts' symmetry makes the gradient of a row's own pairs the whole
+gradient, and no chunk sends anything to another. A seen pair has a logistic loss. An unseen one has
+a quadratic loss, whose sum over all contexts follows from their Gram matrix, so nothing is sampled.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,20 +17,41 @@ import numpy as np
 from distembed.kernels.logistic import gradient_kernel, pack
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.simd import LINE
+from distembed.linalg.sparse_block import SparseBlock
 from distembed.model.neighbours import unit
-from distembed.store.tiles import SparseBlock
 
-START_LENGTH, START_BIAS = 2.5, -0.3
-CHANCE_POWER, SPREAD_POWER = 0.6, 0.65
-# A word is held to its start as if by this many counts, which is what keeps rare words sane.
+# Each word starts from its eigenvector coordinates at this length, and with this bias.
+START_LENGTH = 2.5
+START_BIAS = -0.3
+# A word's total, to these powers, is its factor of a pair's chance count and of an unseen pair's
+# weight.
+CHANCE_POWER = 0.6
+SPREAD_POWER = 0.65
+# A penalty pulls each word back to its start. It weighs as much as this many observed pairs, so
+# rare words barely move.
 ANCHOR = 20.0
-RATE, MOMENTUM, LONGEST_STEP = 0.2, 0.6, 2.0
+RATE = 0.2
+MOMENTUM = 0.6
+LONGEST_STEP = 2.0
+# A word's rate grows by this factor while it keeps its direction, and shrinks when it turns back.
+_FASTER = 1.15
+_SLOWER = 0.5
+# In the end, each direction is divided by this power of its variance.
 WHITENING = 0.15
-_FASTER, _SLOWER = 1.15, 0.5
 
 
 class Descent(NamedTuple):
-    """A band's vectors, each with its bias last, and what their next step depends on."""
+    """The state of a chunk of words.
+
+    Attributes
+    ----------
+    vectors, origins, velocities, last_steps
+        Shape (words, dim + 1), with the bias last. `origins` are where the vectors started.
+    rates
+        Each word's own rate of descent; shape (words, 1).
+    loss
+        The chunk's loss before the last step; shape (1,).
+    """
 
     vectors: np.ndarray
     origins: np.ndarray
@@ -42,12 +64,24 @@ class Descent(NamedTuple):
     def start(cls, spectral: np.ndarray) -> Descent:
         biases = np.full((len(spectral), 1), START_BIAS, np.float32)
         vectors = np.hstack([np.float32(START_LENGTH) * unit(spectral), biases])
-        still = np.zeros_like(vectors)
-        return cls(vectors, vectors, still, still, np.full_like(biases, RATE), np.zeros(1))
+        zeros = np.zeros_like(vectors)
+        return cls(vectors, vectors, zeros, zeros, np.full_like(biases, RATE), np.zeros(1))
 
 
 class Contexts(NamedTuple):
-    """Packed rows of `v, 1, b`; weights; and sums weighted for the unseen pairs."""
+    """What every chunk needs of the contexts in one pass.
+
+    A context's row is `v, 1, b`, so that its product with a word's `u, a, 1` is their score.
+
+    Attributes
+    ----------
+    table, weights
+        The rows, packed for the kernel, and their `pair_weights`.
+    gram, total
+        The rows' Gram matrix and their sum, each weighted as for unseen pairs.
+    preconditioner
+        The inverse of their second moments, which turns a gradient into a Newton-like step.
+    """
 
     table: np.ndarray
     weights: np.ndarray
@@ -56,12 +90,17 @@ class Contexts(NamedTuple):
     preconditioner: np.ndarray
 
     @classmethod
-    def of(cls, parts: Sequence[np.ndarray], rows: np.ndarray, weights: np.ndarray) -> Contexts:
-        vectors, weights = np.concatenate(parts)[rows], weights[rows]
+    def of(cls, chunks: Sequence[np.ndarray], rows: np.ndarray, weights: np.ndarray) -> Contexts:
+        """Gather the contexts, which have these `rows` among the words of the first chunks."""
+        vectors = np.concatenate(chunks)[rows]
+        weights = weights[rows]
         dim = vectors.shape[1] - 1
-        table = _padded(len(rows), dim)
-        table[:, :dim], table[:, dim], table[:, dim + 1] = vectors[:, :dim], 1, vectors[:, dim]
+        table = _padded_zeros(len(rows), dim)
+        table[:, :dim] = vectors[:, :dim]
+        table[:, dim] = 1
+        table[:, dim + 1] = vectors[:, dim]
         packed = pack(table)
+
         total = weights[:, 1] @ table
         table *= np.sqrt(weights[:, 1:])
         gram = table.T @ table
@@ -72,37 +111,57 @@ class Contexts(NamedTuple):
     def standardised(self, vectors: np.ndarray) -> np.ndarray:
         """Centre vectors on the contexts, and even out their directions' variances a little."""
         dim = vectors.shape[1]
-        mean = self.total[:dim] / self.total[dim]
-        variances, axes = np.linalg.eigh(
-            self.gram[:dim, :dim] / self.total[dim] - np.outer(mean, mean)
-        )
-        return (vectors - mean) @ (axes * np.maximum(variances, 1e-4) ** -WHITENING @ axes.T)
+        total_weight = self.total[dim]
+        mean = self.total[:dim] / total_weight
+        covariance = self.gram[:dim, :dim] / total_weight - np.outer(mean, mean)
+        variances, axes = np.linalg.eigh(covariance)
+        whitening = axes * np.maximum(variances, 1e-4) ** -WHITENING @ axes.T
+        return (vectors - mean) @ whitening
 
 
 def pair_weights(totals: np.ndarray) -> np.ndarray:
-    """Return for each word its factor of a pair's chance count, and of an unseen pair's weight."""
+    """Return each word's factor of a pair's chance count, and of an unseen pair's weight.
+
+    `totals` are the words' pairs. The result has shape (words, 2).
+    """
     powers = (totals[:, None] + 1e-3) ** np.array([CHANCE_POWER, SPREAD_POWER])
+    # The products of all words' factors then add up to the number of pairs.
     return (powers * np.sqrt(max(totals.sum(), 1)) / powers.sum(axis=0)).astype(np.float32)
 
 
 def loss_and_gradient(
     counts: SparseBlock, vectors: np.ndarray, weights: np.ndarray, contexts: Contexts
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """Return the loss of the band's rows, its gradient, and each row's summed curvature."""
-    dim, spread = vectors.shape[1] - 1, weights[:, 1]
-    words, gradient = _padded(len(vectors), dim), _padded(len(vectors), dim)
-    words[:, : dim + 1], words[:, dim + 1] = vectors, 1
+    """Return the loss of the chunk's rows, its gradient, and each row's summed curvature."""
+    dim = vectors.shape[1] - 1
+    words = _padded_zeros(len(vectors), dim)
+    words[:, : dim + 1] = vectors
+    words[:, dim + 1] = 1
+
+    # First take every pair as unseen, with the loss `weight * (score + 1)² / 2`.
+    unseen_weights = weights[:, 1]
+    total_weight = contexts.total[dim]
+    gradient = _padded_zeros(len(vectors), dim)
     np.matmul(words, contexts.gram, out=gradient)
     squares = np.einsum("ij,ij->i", words, gradient) + 2 * (words @ contexts.total)
-    loss = float(spread.astype(np.float64) @ (squares + contexts.total[dim])) / 2
+    loss = float(unseen_weights.astype(np.float64) @ (squares + total_weight)) / 2
     gradient += contexts.total
-    gradient *= spread[:, None]
-    curvature = spread * contexts.total[dim]
-    add_gradient = gradient_kernel(words.shape[1])
-    for rows, tiles in counts:
+    gradient *= unseen_weights[:, None]
+    curvature = unseen_weights * total_weight
+
+    # Then the kernel replaces that by the logistic loss for the pairs that were seen.
+    add_seen_pairs = gradient_kernel(words.shape[1])
+    for rows, tiles in counts.strips():
         for tile, columns in zip(tiles, counts.columns, strict=True):
-            sides = words[rows], weights[rows], contexts.table[columns], contexts.weights[columns]
-            loss += add_gradient(*tile, *sides, gradient[rows], curvature[rows])
+            loss += add_seen_pairs(
+                *tile,
+                words[rows],
+                weights[rows],
+                contexts.table[columns],
+                contexts.weights[columns],
+                gradient[rows],
+                curvature[rows],
+            )
     return loss, gradient[:, : dim + 1], curvature
 
 
@@ -112,14 +171,15 @@ def step(counts: SparseBlock, state: Descent, weights: np.ndarray, contexts: Con
     steps = gradient @ contexts.preconditioner
     del gradient
     steps += np.float32(ANCHOR) * (state.vectors - state.origins)
+
     scales = 1 / (np.maximum(curvature, 0) + np.float32(ANCHOR))
     lengths = np.sqrt(np.einsum("ij,ij->i", steps, steps))
     scales = np.minimum(scales, np.float32(LONGEST_STEP) / np.maximum(lengths, np.float32(1e-9)))
-    turns = np.einsum("ij,ij->i", steps, state.last_steps)[:, None]
-    rates = state.rates * np.select([turns < 0, turns > 0], [_SLOWER, _FASTER], 1).astype(
-        np.float32
-    )
+    agreement = np.einsum("ij,ij->i", steps, state.last_steps)[:, None]
+    changes = np.select([agreement < 0, agreement > 0], [_SLOWER, _FASTER], 1)
+    rates = state.rates * changes.astype(np.float32)
     steps *= rates * scales[:, None]
+
     velocities = np.float32(MOMENTUM) * state.velocities
     velocities -= steps
     vectors = np.float32(MOMENTUM) * velocities
@@ -128,5 +188,6 @@ def step(counts: SparseBlock, state: Descent, weights: np.ndarray, contexts: Con
     return Descent(vectors, state.origins, velocities, steps, rates, np.array([loss]))
 
 
-def _padded(rows: int, dim: int) -> np.ndarray:
-    return aligned_zeros(rows, -(-(dim + 2) // LINE) * LINE)
+def _padded_zeros(rows: int, dim: int) -> np.ndarray:
+    """Return room for vectors, a bias and a 1, in whole cache lines."""
+    return aligned_zeros(rows, math.ceil((dim + 2) / LINE) * LINE)

@@ -1,4 +1,7 @@
-"""Decomposing the similarity matrix, and projecting every word onto its eigenvectors."""
+"""Step 5: decomposing the centred matrix, and projecting every word onto its eigenvectors.
+
+`A` is the centred similarity matrix, and `M` is diagonal, with each word's mass.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +9,8 @@ import math
 import warnings
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
+import dask.array
 import numpy as np
 from dask.delayed import Delayed
 
@@ -15,219 +18,237 @@ from distembed.config import BuildOptions
 from distembed.corpus.counting.cooccurrence import Counts
 from distembed.errors import ConvergenceWarning, InputError
 from distembed.kernels.panels import whole_panels
-from distembed.linalg.dense import DenseOperator
-from distembed.linalg.gram import Centring, GramOperator
+from distembed.linalg.blocks import ROUNDING, combination
 from distembed.linalg.lanczos import block_width, lanczos
-from distembed.linalg.orthonormal import ROUNDING
-from distembed.linalg.problem import Goal, Operator, Solution
+from distembed.linalg.operators import DenseOperator, GramOperator, Operator
+from distembed.linalg.problem import Goal, Solution
+from distembed.linalg.sparse_block import SparseBlock
 from distembed.linalg.subspace import randomized, subspace_width
-from distembed.linalg.tall import Tall, combination
-from distembed.linalg.workbench import Workbench
 from distembed.model.matrices import (
-    WIDEST_BAND,
+    MOST_CHUNK_ROWS,
     Weighting,
-    band_bytes,
-    bands_of,
-    coarsened,
+    chunk_bytes,
     counts_array,
+    row_chunks,
     weighted_array,
 )
-from distembed.model.neighbours import unit
 from distembed.model.similarity import similarity_array
-from distembed.runtime.collections import delayed_chunks
-from distembed.runtime.graphs import task, tasks
+from distembed.runtime.collections import blockwise, hold_rows, row_numbers, split_rows
+from distembed.runtime.graphs import task
 from distembed.runtime.memory import MB, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
-from distembed.store.metadata import write_group
-from distembed.store.tiles import WIDEST_STRIP, Strips, count_matrix
-from distembed.store.vectors import CHUNK_ROWS
-from distembed.words.coordinates import Eigenpairs, EigenpairsRecord
+from distembed.store.tiles import WIDEST_STRIP, count_matrix
+from distembed.words.coordinates import (
+    Eigenpairs,
+    EigenpairsRecord,
+    stored_strips,
+    write_coordinates,
+)
 from distembed.words.warm_start import spare_count, warm_start
 from distembed.words.weights import Weights
 
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}
+# Up to this many words, a tight tolerance costs next to nothing.
 _SMALL_VOCABULARY = 20_000
-_SMALL_TOLERANCE, _LARGE_TOLERANCE = 1e-4, 2e-2
+_TIGHT_TOLERANCE = 1e-4
+_USUAL_TOLERANCE = 2e-2
 _USUAL_STEPS = 13
+
+Stages = Mapping[str, AnyStage]
+
+
+def decompose(
+    options: BuildOptions, previous: Stages | None, ctx: StageContext, *inputs: AnyStage
+) -> Delayed:
+    """Solve `M^½ A M^½ = Q Λ Qᵀ`, and store `Λ` and the coordinates `A M^½ Q / Λ`."""
+    stages = {stage.name: stage for stage in inputs}
+    counts = count_matrix(stages["cooccurrence"])
+    is_stored = options.similarity == "stored"
+
+    # The basis is read more often than the matrix, so it has the first claim on memory.
+    basis_rows = counts.rows.size if is_stored else counts.columns.size
+    operator: Operator
+    with ctx.reserved(4 * basis_rows * _usual_basis_width(options)):
+        if is_stored:
+            operator = stored_operator(ctx, stages, options.centre)
+        else:
+            operator = implicit_operator(
+                ctx, stages["cooccurrence"], stages["weights"], options.centre
+            )
+
+    is_small = counts.rows.size <= _SMALL_VOCABULARY
+    goal = Goal(
+        count=options.dim,
+        tolerance=options.tolerance or (_TIGHT_TOLERANCE if is_small else _USUAL_TOLERANCE),
+        max_steps=options.max_steps,
+        seed=options.seed,
+        guess=warm_start(previous or {}, stages, operator.matrix_rows, options.seed),
+        spare=0 if previous is None else spare_count(options.dim),
+    )
+    solution = _SOLVERS[options.solver](ctx, operator, goal)
+    return project(ctx, operator, goal, solution, stages["weights"])
+
+
+def implicit_operator(
+    ctx: StageContext, counts: Counts, weights: Weights, centred: bool
+) -> GramOperator:
+    """Return `A = (X - mean) (X - mean)ᵀ` as its factors, which stay sparse."""
+    rows = row_chunks(counts)
+    columns = count_matrix(counts).columns.coarse()
+    mean_row = task("read-weights", _mean_row, weights, centred)
+    weighting, root_masses, mean, column_numbers = ctx.persist(
+        task("read-weights", Weighting.read, weights),
+        _root_masses(weights, rows.widths),
+        split_rows("split-mean", mean_row, columns.widths),
+        row_numbers(columns.widths),
+    )
+    matrix = weighted_array(counts_array(counts), weighting)
+    matrix = blockwise("join-tiles", SparseBlock.coarsened, "ij", (matrix, "ij"), meta=matrix._meta)
+    matrix = hold_rows(ctx, matrix, chunk_bytes(counts, rows))
+    return GramOperator(matrix, root_masses, mean, column_numbers)
+
+
+def stored_operator(ctx: StageContext, stages: Stages, centred: bool) -> DenseOperator:
+    """Return `A` from the stored similarities, which each chunk's task centres."""
+    matrix = similarity_array(stages, centred)
+    heights = matrix.chunks[0]
+    [root_masses] = ctx.persist(_root_masses(stages["weights"], heights))
+    centred_zeros = task("read-means", _centred_zeros, stages["centring"], centred)
+    origin = split_rows("split-means", centred_zeros, heights, np.float64)
+    matrix = hold_rows(ctx, matrix, [4 * height * matrix.shape[1] for height in heights])
+    return DenseOperator(matrix, root_masses, origin)
+
+
+def _root_masses(weights: Weights, chunk_sizes: tuple[int, ...]) -> dask.array.Array:
+    root_masses = task("read-weights", weights.read, "root_masses")
+    return split_rows("split-masses", root_masses, chunk_sizes)
+
+
+def _mean_row(weights: Weights, centred: bool) -> np.ndarray:
+    mean = weights.read("mean_row")
+    return mean if centred else np.zeros_like(mean)
+
+
+def _centred_zeros(centring: AnyStage, centred: bool) -> np.ndarray:
+    """Return the row of `A` for a word whose similarities are all 0."""
+    means = centring.read("row_means")
+    return centring.record["grand_mean"] - means if centred else np.zeros_like(means)
+
+
+def project(
+    ctx: StageContext, operator: Operator, goal: Goal, solution: Solution, weights: Weights
+) -> Delayed:
+    """Store the words' coordinates along the positive eigenpairs, and then along the spares."""
+    is_positive = solution.values > ROUNDING * max(solution.values[0], 0)
+    eigenvalues = solution.values[is_positive]
+    if not len(eigenvalues):
+        raise InputError("All words have the same contexts. Add more varied text.")
+
+    # A spare takes the last eigenvalue, since its own may be zero.
+    spare = solution.coefficients.shape[1] - len(solution.values)
+    scales = np.pad(eigenvalues, (0, spare), "edge") ** -operator.power
+    width = len(scales)
+    coefficients = np.zeros((len(solution.coefficients), whole_panels(width)), np.float32)
+    coefficients[:, :width] = solution.coefficients[:, :width] * scales
+    eigenvectors = combination("ritz-vectors", solution.basis, coefficients, whole_panels(width))
+    [eigenvectors] = ctx.persist(eigenvectors)
+
+    coordinates = operator.project(eigenvectors)
+    origin = operator.project_origin(eigenvectors)
+    signs = write_coordinates(ctx.location, coordinates, origin, eigenvalues, width, weights)
+
+    residual = float(solution.residuals.max())
+    steps = len(solution.history)
+    record: EigenpairsRecord = {
+        "summary": f"{len(eigenvalues)} in {steps} steps, residual {residual:.1e}",
+        "dim": len(eigenvalues),
+        "tolerance": goal.tolerance,
+        "residual": residual,
+        "converged": residual <= goal.tolerance,
+        "history": solution.history,
+        "warm_start": goal.guess is not None,
+        "row_edges": stored_strips(coordinates).edges,
+        "signs": [],
+    }
+    residuals = solution.residuals[is_positive]
+    return task("eigenpairs-record", _finish, ctx.location, record, eigenvalues, residuals, signs)
+
+
+def _finish(
+    folder: Location,
+    record: EigenpairsRecord,
+    eigenvalues: np.ndarray,
+    residuals: np.ndarray,
+    signs: list[int],
+) -> EigenpairsRecord:
+    write_array(folder / "eigenvalues", eigenvalues, "dimension")
+    write_array(folder / "residuals", residuals, "dimension")
+    return {**record, "signs": signs}
 
 
 def eigenpairs_stage(
-    options: BuildOptions, previous: Mapping[str, AnyStage] | None = None
+    options: BuildOptions, previous: Stages | None = None
 ) -> Stage[EigenpairsRecord]:
     """For a release, `previous` has the stages of the one before, or is empty.
 
     The solver starts from them, and leaves spare eigenvectors for the next.
     """
-    inputs = ("vocabulary", "cooccurrence", "weights")
-    routed = ("similarity", "centring") if options.similarity == "stored" else ()
-    start = previous.get("eigenpairs") if previous else None
+    inputs = ["vocabulary", "cooccurrence", "weights"]
+    if options.similarity == "stored":
+        inputs += ["similarity", "centring"]
+    start = previous["eigenpairs"].folder if previous and "eigenpairs" in previous else None
     settings = options.subset("centre", "solver", "dim", "max_steps", "seed", "tolerance")
     return Stage(
         "eigenpairs",
         EigenpairsRecord,
-        inputs + routed,
-        [settings, start and start.folder],
-        partial(decompose, options, previous),
-        partial(_cost, options),
+        inputs=tuple(inputs),
+        settings=[settings, start],
+        graph=partial(decompose, options, previous),
+        cost=partial(_cost, options),
         role="vectors",
         revision=3,
         finished=partial(_warn_of_shortfalls, options),
     )
 
 
-def decompose(
-    options: BuildOptions,
-    previous: Mapping[str, AnyStage] | None,
-    ctx: StageContext,
-    *inputs: AnyStage,
-) -> Delayed:
-    """Solve `M^½ A M^½ = Q Λ Qᵀ`, and store `Λ` and the coordinates `A M^½ Q / Λ`."""
-    stages = {stage.name: stage for stage in inputs}
-    with ctx.reserved(4 * _side(options, stages) * _usual_basis(options)):  # It is read most.
-        operator: Operator = (
-            stored_operator(ctx, stages, options.centre)
-            if options.similarity == "stored"
-            else implicit_operator(ctx, stages["cooccurrence"], stages["weights"], options.centre)
-        )
-    small = operator.bands.size <= _SMALL_VOCABULARY
-    tolerance = options.tolerance or (_SMALL_TOLERANCE if small else _LARGE_TOLERANCE)
-    guess = warm_start(previous or {}, stages, operator.bands, options.seed)
-    spare = 0 if previous is None else spare_count(options.dim)
-    goal = Goal(options.dim, tolerance, options.max_steps, options.seed, guess, spare)
-    solution = _SOLVERS[options.solver](Workbench(ctx, operator.rows), operator, goal)
-    return project(ctx, operator, goal, solution, stages["weights"])
-
-
-def project(
-    ctx: StageContext, operator: Operator, goal: Goal, solution: Solution, weights: AnyStage
-) -> Delayed:
-    """Write the coordinates, then the spares'."""
-    values = solution.values[solution.values > ROUNDING * max(solution.values[0], 0)]
-    if not len(values):
-        raise InputError("All words have the same contexts. Add more varied text.")
-    spare = solution.coefficients.shape[1] - len(solution.values)
-    scales = np.pad(values, (0, spare), "edge") ** -operator.power  # A spare's own may be zero.
-    coefficients = np.zeros((len(solution.coefficients), whole_panels(len(scales))), np.float32)
-    coefficients[:, : len(scales)] = solution.coefficients[:, : len(scales)] * scales
-    vectors = combination("ritz-vectors", solution.basis, coefficients, coefficients.shape[1])
-    vectors = Tall(ctx.persist(*vectors.chunks), vectors.width)
-    origin = operator.project_origin(vectors)
-    row_scales = task("read-weights", weights.read, "row_scales")
-    strips, place = operator.bands.refined(CHUNK_ROWS), ctx.location / "coordinates"
-    write = partial(_write_band, place, strips, len(scales), values)
-    bands = zip(operator.bands, operator.project(vectors), strict=True)
-    written = tasks("write-coordinates", write, [(*band, origin, row_scales) for band in bands])
-    residual = float(solution.residuals.max())
-    record: EigenpairsRecord = {
-        "summary": f"{len(values)} in {len(solution.history)} steps, residual {residual:.1e}",
-        "dim": len(values),
-        "tolerance": goal.tolerance,
-        "residual": residual,
-        "converged": residual <= goal.tolerance,
-        "history": solution.history,
-        "warm_start": goal.guess is not None,
-        "row_edges": strips.edges,
-        "signs": [],
-    }
-    return task(
-        "eigenpairs-record", _signed, ctx.location, record, values, solution.residuals, written
-    )
-
-
-class _WrittenBand(NamedTuple):
-    """Each column's largest entry, and how well the eigenvectors describe each row.
-
-    `captured` is the share of the row's squared length that lies along them. `spread` is the
-    number of them that it effectively uses: its coordinates' participation ratio.
-    """
-
-    peaks: np.ndarray
-    captured: np.ndarray
-    spread: np.ndarray
-
-
-def _write_band(
-    place: Location,
-    strips: Strips,
-    width: int,
-    eigenvalues: np.ndarray,
-    band: slice,
-    projected: np.ndarray,
-    origin: np.ndarray,
-    row_scales: np.ndarray,
-) -> _WrittenBand:
-    dim = len(eigenvalues)
-    squares = np.square(projected[:, :dim] - origin[:dim].astype(np.float32))
-    captured = squares @ eigenvalues.astype(np.float32)
-    spread = np.square(unit(squares).sum(axis=1))
-    # Centring would put all words without any context at one point.
-    has_contexts = row_scales[band, None] > 0
-    coordinates = np.where(has_contexts, projected[:, :width], np.float32(0))
-    for strip, _ in strips.covering(band):
-        rows = coordinates[strips[strip].start - band.start :][: strips.width(strip)]
-        write_array(place / strip, rows, f"word_{strip}", "dimension")
-    return _WrittenBand(_peaks(coordinates), captured, spread)
-
-
-def _signed(
-    place: Location,
-    record: EigenpairsRecord,
-    values: np.ndarray,
-    residuals: np.ndarray,
-    bands: list[_WrittenBand],
-) -> EigenpairsRecord:
-    """Note the sign of each column's largest entry."""
-    write_group(place / "coordinates")
-    write_array(place / "eigenvalues", values, "dimension")
-    write_array(place / "residuals", residuals[: len(values)], "dimension")
-    write_array(place / "captured", np.concatenate([band.captured for band in bands]), "word")
-    write_array(place / "spread", np.concatenate([band.spread for band in bands]), "word")
-    peaks = _peaks(np.array([band.peaks for band in bands]))
-    return {**record, "signs": [-1 if peak < 0 else 1 for peak in peaks]}
-
-
-def _peaks(values: np.ndarray) -> np.ndarray:
-    highest, lowest = values.max(axis=0), values.min(axis=0)
-    return np.where(highest >= -lowest, highest, lowest)
-
-
-def _side(options: BuildOptions, stages: Mapping[str, AnyStage]) -> int:
-    return stages["cooccurrence"].record[
-        "row_edges" if options.similarity == "stored" else "column_edges"
-    ][-1]
-
-
-def _usual_basis(options: BuildOptions) -> int:
+def _usual_basis_width(options: BuildOptions) -> int:
     """Return about how many columns the solver keeps at the default tolerance."""
     return 100 + 4 * options.dim if options.solver == "lanczos" else 0
 
 
 def _cost(options: BuildOptions, size: JobSize) -> StageCost:
-    """A task holds a band and its share of a product; a process, the blocks of one step."""
-    words, dim = size.words, options.dim
-    side = words if options.similarity == "stored" else size.columns
-    width = (block_width if options.solver == "lanczos" else subspace_width)(dim)
-    block, basis = 4 * side * width, min(side, _usual_basis(options))
-    band = 8 * size.strip_nonzeros + block + 6 * min(words, WIDEST_BAND) * whole_panels(dim)
-    own = 16 * MB + max(band, 4 * min(side, WIDEST_STRIP) * basis, 48 * MB)
-    problem = (
-        f"Only {words:,} words get vectors, fewer than --dim {dim}. "
-        "Lower --dim or --min-count, widen --target-band, or add text."
+    """A task holds a chunk of the matrix or of the basis. A process holds one step's blocks."""
+    basis_rows = size.words if options.similarity == "stored" else size.columns
+    basis_width = min(basis_rows, _usual_basis_width(options))
+    width = block_width(options.dim) if options.solver == "lanczos" else subspace_width(options.dim)
+    block = 4 * basis_rows * width
+
+    projected = 6 * min(size.words, MOST_CHUNK_ROWS) * whole_panels(options.dim)
+    multiplying = 8 * size.strip_nonzeros + block + projected
+    orthogonalising = 4 * min(basis_rows, WIDEST_STRIP) * basis_width
+    need = MemoryNeed(
+        16 * MB + max(multiplying, orthogonalising, 48 * MB),
+        resident=40 * size.words + 40 * basis_width**2 + 7 * block,
+        remedy="lower --dim or --max-contexts",
     )
+
+    problem = None
+    if size.words < options.dim:
+        problem = (
+            f"Only {size.words:,} words get vectors, fewer than --dim {options.dim}. "
+            "Lower --dim or --min-count, widen --target-band, or add text."
+        )
+    tasks_per_step = 1.3 * size.strips + 5 * math.ceil(basis_rows / WIDEST_STRIP) + 6
     return StageCost(
-        MemoryNeed(
-            own,
-            resident=40 * words + 40 * basis**2 + 7 * block,
-            remedy="lower --dim or --max-contexts",
-        ),
-        disk=4 * words * dim,
-        tasks=(_USUAL_STEPS + 3) * (1.3 * size.strips + 5 * math.ceil(side / WIDEST_STRIP) + 6),
-        scratch=4 * side * basis,
-        problem=problem if words < dim else None,
+        need,
+        disk=4 * size.words * options.dim,
+        tasks=(_USUAL_STEPS + 3) * tasks_per_step,
+        scratch=4 * basis_rows * basis_width,
+        problem=problem,
     )
 
 
@@ -248,38 +269,3 @@ def _warn_of_shortfalls(options: BuildOptions, eigenpairs: Eigenpairs, size: Job
             stacklevel=2,
         )
     return size
-
-
-def implicit_operator(
-    ctx: StageContext, counts: Counts, weights: Weights, centred: bool
-) -> GramOperator:
-    weighting, centring = ctx.persist(
-        task("read-weights", Weighting.read, weights),
-        task("read-weights", _centring, weights, centred),
-    )
-    weighted = delayed_chunks(weighted_array(counts_array(counts), weighting))
-    columns = count_matrix(counts).columns
-    rows = ctx.hold(
-        tasks("join-tiles", coarsened, [(own, columns.coarse()) for own in weighted]),
-        band_bytes(counts, bands_of(counts)),
-    )
-    return GramOperator(rows, bands_of(counts), columns, centring)
-
-
-def stored_operator(
-    ctx: StageContext, stages: Mapping[str, AnyStage], centred: bool
-) -> DenseOperator:
-    matrix = similarity_array(stages, centred)
-    [roots] = ctx.persist(task("read-weights", stages["weights"].read, "root_masses"))
-    parts = ctx.hold(delayed_chunks(matrix), [4 * math.prod(matrix.chunksize)] * matrix.npartitions)
-    origin = task("read-means", _centred_zeros, stages["centring"], centred)
-    return DenseOperator(parts, Strips.regular(matrix.shape[0], matrix.chunksize[0]), roots, origin)
-
-
-def _centring(weights: Weights, centred: bool) -> Centring:
-    return Centring(weights.read("root_masses"), weights.read("mean_row") * centred)
-
-
-def _centred_zeros(centring: AnyStage, centred: bool) -> np.ndarray:
-    means = centring.read("row_means")
-    return centring.record["grand_mean"] - means if centred else np.zeros_like(means)

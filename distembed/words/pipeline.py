@@ -22,29 +22,34 @@ from distembed.runtime.stage import Stage
 from distembed.store.location import PathLike
 from distembed.store.manifest import AnyStage, finished_manifest, new_manifest
 
-Chosen = TypeVar("Chosen", bound=ModelOptions)
+Options = TypeVar("Options", bound=ModelOptions)
 
 
 def make_model(
-    method: Callable[[Sources, Chosen], Iterable[Stage[Any]]],
-    kind: type[Chosen],
+    method: Callable[[Sources, Options], Iterable[Stage[Any]]],
+    options_class: type[Options],
     corpus: Corpus | None,
     texts: Any,
     output: PathLike | None,
     storage_options: Mapping[str, Any] | None,
     progress: bool,
-    options: Mapping[str, Any],
+    keywords: Mapping[str, Any],
 ) -> Model:
     """Check the options and the files, then run the method's stages and publish them."""
-    refuse_unknown(options, kind.names() + Resources.names())
-    sources, first = sources_and_first(corpus, storage_options, texts)
-    if not isinstance(first, str | None) and not options.get("language"):
-        options = {"keep_case": True, **options}  # Tokens that the user made stand as they are.
-    chosen, resources = with_word_lists(kind.pick(options)), Resources.pick(options)
-    stages, root = list(method(sources, chosen)), output_root(output, storage_options)
+    refuse_unknown(keywords, options_class.names() + Resources.names())
+    sources, first_text = sources_and_first(corpus, storage_options, texts)
+    is_tokenised = not isinstance(first_text, str | None)
+    if is_tokenised and not keywords.get("language"):
+        keywords = {"keep_case": True, **keywords}  # Tokens that the user made stand as they are.
+    options = with_word_lists(options_class.pick(keywords))
+    resources = Resources.pick(keywords)
+
+    stages = list(method(sources, options))
+    root = output_root(output, storage_options)
     with open_runner(root, resources, progress, stages[0]) as runner:
-        runner.publish(describe_model(runner.run(stages), chosen))
-    return model_at(*finished_manifest(root), tokeniser_function(chosen))
+        finished = runner.run(stages)
+        runner.publish(describe_model(finished, options))
+    return model_at(*finished_manifest(root), tokeniser_function(options))
 
 
 def tokeniser_function(options: ModelOptions) -> TokeniserFunction | None:
@@ -71,7 +76,9 @@ def describe_model(stages: Mapping[str, AnyStage], options: ModelOptions) -> dic
     for name in ("stop_words", "word_list", "phrase_list"):
         if shown[name] is not None:
             shown[name] = f"{len(shown[name]):,} words"
-    tokeniser, corpus = asdict(tokeniser_of(options)), stages.get("corpus")
+    tokeniser = asdict(tokeniser_of(options))
+    corpus = stages.get("corpus")
     if corpus and options.tokeniser == "words" and "token_lists" in corpus.record["account"]:
+        # Nothing says how the user made those tokens, so queries are split by the vocabulary.
         tokeniser["split"] = "vocabulary"
     return new_manifest(stages.values(), shown, tokeniser)

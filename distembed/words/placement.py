@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import dask.array
@@ -23,13 +22,7 @@ from distembed.corpus.counting.all_neighbours import count_all_neighbours
 from distembed.corpus.counting.cooccurrence import Counts
 from distembed.corpus.texts import Text
 from distembed.corpus.tokens.spellings import Spellings
-from distembed.corpus.vocabulary import (
-    FEWER_WORDS,
-    Vocabulary,
-    keep_chances,
-    lookup_bytes,
-    warn_of_lone_words,
-)
+from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, lookup_bytes, warn_of_lone_words
 from distembed.kernels.sparse import random_rows
 from distembed.model.neighbours import unit
 from distembed.runtime.collections import array_of, delayed_chunks
@@ -40,10 +33,12 @@ from distembed.runtime.stage_context import StageContext
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.store.vectors import CHUNK_ROWS
+from distembed.words.doubts import Doubts, find_doubts, ramp
 from distembed.words.propagation import (
-    BLOCKS_PER_TASK,
+    CHUNKS_PER_TASK,
     Links,
-    MovingStrip,
+    MovingWords,
+    VectorChunks,
     add_neighbours,
     propagate,
 )
@@ -52,23 +47,11 @@ from distembed.words.vectors import vectors_of, write_vectors
 # A word's share of placement rises from 0 to 1 between the two ends of each of these ranges.
 # The part of its neighbours' weight that lies past the cap:
 CAPPED_WEIGHT = (0.4, 0.7)
-# The adjacent pairs that were counted for it, in all and for each occurrence that was kept:
-COUNTED_PAIRS = (3.0, 1.0)
-PAIRS_PER_OCCURRENCE = (0.3, 0.15)
-# The part of its row's squared length that lies along the eigenvectors, for every 100 of them:
-CAPTURED_SHARE = (0.01, 0.003)
 # For a word that may share its few eigenvectors, the length of its neighbours' mean unit vector.
 # Near 1, it belongs to a closed group, and another such group may well have the same vector.
 COHERENCE = (0.75, 0.9)
 # That holds only of a small group, which has this part of the corpus's tokens.
 GROUP_TOKENS = (0.045, 0.035)
-
-# A group with eigenvectors of its own has more of its rows captured than this.
-OWN_EIGENVECTOR = 0.5
-# Over the number of eigenvectors that a word uses, to the power 1.5, this is a lower limit too.
-FEW_EIGENVECTORS = 2.0
-# A word whose windows were this full of counted contexts cannot have much past the cap.
-FULL_WINDOWS = 0.7
 
 _PAIRS_PER_STRIP = 1_000_000
 _BYTES_PER_PAIR = 60
@@ -77,18 +60,6 @@ _BYTES_PER_TOKEN = 28
 
 class PlacementRecord(StageRecord):
     empty_rows: int
-
-
-class Doubts(NamedTuple):
-    """The `rows` of the vectors that the matrix may have missed, before the text is read.
-
-    `shares` are their least shares of placement. `may_share` marks those that a few eigenvectors
-    describe, and poorly.
-    """
-
-    rows: np.ndarray
-    shares: np.ndarray
-    may_share: np.ndarray
 
 
 class _Words(NamedTuple):
@@ -119,20 +90,6 @@ class _Moves(NamedTuple):
     vectors: np.ndarray
 
 
-def placement_stage(options: BuildOptions) -> Stage[PlacementRecord] | None:
-    if not options.placement:
-        return None
-    return Stage(
-        "placement",
-        PlacementRecord,
-        ("text", "vocabulary", "cooccurrence", "eigenpairs", "vectors"),
-        options.subset("exponent", "seed"),
-        partial(place_words, options),
-        partial(_cost, options),
-        finished=warn_of_lone_words,
-    )
-
-
 def place_words(
     options: BuildOptions,
     ctx: StageContext,
@@ -142,80 +99,49 @@ def place_words(
     eigenpairs: AnyStage,
     source: AnyStage,
 ) -> Delayed:
-    """Write the source's vectors, with those of the missed words replaced."""
+    """Store the source's vectors, with those of the missed words replaced."""
     vectors = vectors_of(source, options)
     doubts = find_doubts(vocabulary, counts, eigenpairs)
-    rows = doubts.rows
-    if not len(rows):
+    if not len(doubts.rows):
         return task("placement-record", _record, vectors.shape, [], write_vectors(ctx, vectors))
 
-    moving = vocabulary.read("targets")[rows]
+    # Count and weigh all neighbours of the doubtful words, a strip of words at a time.
+    moving = vocabulary.read("targets")[doubts.rows]
     words = task("read-words", _read_words, vocabulary, moving, doubts)
     distance_weights = tuple(counts.record["windows"][0]["weights"])
     strips = _strips(text, vocabulary.read("counts")[moving], len(distance_weights))
     pairs = count_all_neighbours(ctx, text, vocabulary, moving, strips, distance_weights)
     weights = tasks("weigh-neighbours", _weigh, [(words, strip) for strip in pairs])
+    weighted_strips = [(words, span, strip) for span, strip in zip(strips, weights, strict=True)]
+    links = tasks("link-words", _links, [(words, strip) for strip in weights])
 
+    # Each use reads the vectors again, so that none of them waits in memory for a later use.
     draw = partial(_signatures, options.seed, vectors.shape[1])
     fixed = _fixed_vectors(vectors_of(source, options), vocabulary, words, draw)
-    starts = delayed_chunks(
-        vectors_of(source, options)[rows].rechunk({0: strips.widths}, method="tasks")
-    )
-    links = tasks("link-words", _links, [(words, strip) for strip in weights])
+    doubtful_vectors = vectors_of(source, options)[doubts.rows]
+    starts = delayed_chunks(doubtful_vectors.rechunk({0: strips.widths}, method="tasks"))
+
+    # The neighbours decide how far each word moves.
     zeros = tasks("start-sums", np.zeros_like, zip(starts))
-    neighbour_sums = add_neighbours(zeros, links, *fixed)
-
-    weighed = [(words, *strip) for strip in zip(strips, weights, strict=True)]
-    summed = [(*strip, sums) for strip, sums in zip(weighed, neighbour_sums, strict=True)]
+    neighbour_sums = add_neighbours(zeros, links, fixed)
+    summed = [(*strip, sums) for strip, sums in zip(weighted_strips, neighbour_sums, strict=True)]
     shares = tasks("share-places", _shares, summed)
-    members = zip(
-        starts,
-        tasks("draw-vectors", draw, [(words, moving[span]) for span in strips]),
-        shares,
-        tasks("link-words", _fixed_links, [(words, strip) for strip in links]),
-        tasks("link-words", _moving_links, weighed),
-        strict=True,
-    )
-    places = propagate([MovingStrip(*strip) for strip in members], strips, *fixed)
 
-    outcomes = [(rows[span], *strip) for span, *strip in zip(strips, shares, places, strict=True)]
-    moves = tasks("list-moves", _moves, outcomes)
-    writes = write_vectors(ctx, _with_moves(vectors, rows, strips, moves))
+    moving_words = MovingWords(
+        strips,
+        vectors=starts,
+        signatures=tasks("draw-vectors", draw, [(words, moving[span]) for span in strips]),
+        shares=shares,
+        fixed_links=tasks("link-words", _fixed_links, [(words, strip) for strip in links]),
+        moving_links=tasks("link-words", _moving_links, weighted_strips),
+    )
+    places = propagate(moving_words, fixed)
+
+    rows = [doubts.rows[span] for span in strips]
+    moves = tasks("list-moves", _moves, zip(rows, shares, places, strict=True))
+    writes = write_vectors(ctx, _with_moves(vectors, doubts.rows, strips, moves))
     tallies = tasks("count-moves", _tally, zip(shares, places, strict=True))
     return task("placement-record", _record, vectors.shape, tallies, writes)
-
-
-def find_doubts(vocabulary: Vocabulary, counts: Counts, eigenpairs: AnyStage) -> Doubts:
-    window = counts.record["windows"][0]
-    targets = vocabulary.read("targets")
-    occurrences = vocabulary.read("counts")[targets]
-    chances = keep_chances(occurrences, vocabulary.record["tokens"], window["subsample"])
-    totals = counts.read("row_totals")[:, 0].astype(float)
-    pairs = totals / window["weights"][0]
-    captured = eigenpairs.read("captured")
-
-    few_pairs = _ramp(pairs, COUNTED_PAIRS)
-    thinned_out = _ramp(pairs / (occurrences * chances), PAIRS_PER_OCCURRENCE) * (chances < 1)
-    uncaptured = _ramp(captured / min(eigenpairs.record["dim"] / 100, 1), CAPTURED_SHARE)
-    shares = np.max([few_pairs, thinned_out, uncaptured], axis=0)
-    # The fewer eigenvectors a word uses, the likelier it is that another group uses them alike.
-    poorly_described = captured < FEW_EIGENVECTORS / np.maximum(eigenpairs.read("spread"), 1) ** 1.5
-    may_share = poorly_described & (captured < OWN_EIGENVECTOR)
-    doubtful = (shares > 0) | may_share
-
-    uncapped = vocabulary.read("uncapped_contexts")
-    if len(uncapped) > window["contexts"]:
-        possible = occurrences * chances * 2 * sum(window["weights"])
-        if np.array_equal(targets, uncapped):
-            # A context's column has its pairs with all words, which is a closer bound.
-            possible[: window["contexts"]] = counts.read("column_totals")[: window["contexts"]]
-        doubtful |= totals < FULL_WINDOWS * possible
-    return Doubts(np.flatnonzero(doubtful), shares[doubtful], may_share[doubtful])
-
-
-def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
-    """Return 0 at the first end and beyond it, and 1 at the second."""
-    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1).astype(np.float32)
 
 
 def _weigh(words: _Words, pairs: Any) -> Any:
@@ -230,10 +156,10 @@ def _shares(words: _Words, span: slice, weights: Any, neighbour_sums: np.ndarray
     totals = weights.sum(axis=1)
     has_neighbours = totals > 0
     totals[~has_neighbours] = 1
-    capped = _ramp(weights @ words.is_capped / totals, CAPPED_WEIGHT)
-    closed = _ramp(np.linalg.norm(neighbour_sums, axis=1) / totals, COHERENCE)
+    capped = ramp(weights @ words.is_capped / totals, CAPPED_WEIGHT)
+    closed = ramp(np.linalg.norm(neighbour_sums, axis=1) / totals, COHERENCE)
     # A neighbour that is not even twice as frequent here as elsewhere is no member of the group.
-    small = _ramp((weights > math.log1p(2)) @ words.frequencies, GROUP_TOKENS)
+    small = ramp((weights > math.log1p(2)) @ words.frequencies, GROUP_TOKENS)
     reasons = [words.doubts.shares[span], capped, closed * small * words.doubts.may_share[span]]
     return np.where(has_neighbours, np.max(reasons, axis=0), np.float32(0))
 
@@ -262,13 +188,13 @@ def _signatures(seed: int, dim: int, words: _Words, chosen: np.ndarray) -> np.nd
 
 def _fixed_vectors(
     vectors: dask.array.Array, vocabulary: Vocabulary, words: Delayed, draw: Any
-) -> tuple[list[Delayed], Strips]:
+) -> VectorChunks:
     """Contexts that are no targets, as with `--word-list`, have only their random vectors."""
     others = _untargeted(vocabulary)
     spans = Strips.regular(len(others), CHUNK_ROWS)
-    blocks = tasks("unit-vectors", unit, zip(delayed_chunks(vectors)))
-    blocks += tasks("draw-vectors", draw, [(words, others[span]) for span in spans])
-    return blocks, Strips((0, *accumulate(vectors.chunks[0] + spans.widths)))
+    chunks = tasks("unit-vectors", unit, zip(delayed_chunks(vectors)))
+    chunks += tasks("draw-vectors", draw, [(words, others[span]) for span in spans])
+    return VectorChunks(chunks, Strips.of_widths(vectors.chunks[0] + spans.widths))
 
 
 def _untargeted(vocabulary: Vocabulary) -> np.ndarray:
@@ -306,12 +232,14 @@ def _moves(rows: np.ndarray, shares: np.ndarray, places: np.ndarray) -> _Moves:
 def _with_moves(
     vectors: dask.array.Array, rows: np.ndarray, strips: Strips, moves: list[Delayed]
 ) -> dask.array.Array:
-    parts = delayed_chunks(vectors)
-    chunks = Strips((0, *accumulate(vectors.chunks[0])))
+    """Return the vectors with the moves applied. `strips` cuts the moving `rows`."""
+    chunks = delayed_chunks(vectors)
+    spans = Strips.of_widths(vectors.chunks[0])
 
     def arguments(chunk: int, _: int) -> list[Any]:
-        inside = slice(*np.searchsorted(rows, chunks.edges[chunk : chunk + 2]).tolist())
-        return [parts[chunk], chunks[chunk], [moves[at] for at, _ in strips.covering(inside)]]
+        first, end = np.searchsorted(rows, spans.edges[chunk : chunk + 2]).tolist()
+        inside = [moves[strip] for strip in strips.numbers_in(slice(first, end))]
+        return [chunks[chunk], spans[chunk], inside]
 
     return array_of("move-words", _moved, arguments, vectors.chunks)
 
@@ -343,13 +271,27 @@ def _record(
     return {"summary": summary, "empty_rows": empty}
 
 
+def placement_stage(options: BuildOptions) -> Stage[PlacementRecord] | None:
+    if not options.placement:
+        return None
+    return Stage(
+        "placement",
+        PlacementRecord,
+        ("text", "vocabulary", "cooccurrence", "eigenpairs", "vectors"),
+        options.subset("exponent", "seed"),
+        partial(place_words, options),
+        partial(_cost, options),
+        finished=warn_of_lone_words,
+    )
+
+
 def _cost(options: BuildOptions, size: JobSize) -> StageCost:
-    """A task counts a segment, weighs a strip's pairs, or adds up some blocks of vectors."""
-    block = 4 * options.dim * min(size.words, 2 * CHUNK_ROWS)
+    """A task counts a segment, weighs a strip's pairs, or adds up some chunks of vectors."""
+    chunk_bytes = 4 * options.dim * min(size.words, 2 * CHUNK_ROWS)
     pairs = min(_PAIRS_PER_STRIP, size.tokens * 2 * options.window)
     counting = lookup_bytes(size.known) + _BYTES_PER_TOKEN * size.chunk_tokens
     weighing = 16 * MB + _BYTES_PER_PAIR * pairs
-    summing = 16 * MB + (BLOCKS_PER_TASK + 2) * block
+    summing = 16 * MB + (CHUNKS_PER_TASK + 2) * chunk_bytes
     least = max(counting, weighing, summing)
     need = MemoryNeed(
         least, 2 * least, size.known * BYTES_PER_WORD, f"lower --dim or {FEWER_WORDS}"

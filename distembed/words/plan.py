@@ -6,11 +6,12 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from distembed.config import BuildOptions, Resources, refuse_unknown
+from distembed.config.keywords import BuildKeywords
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.formats.layout import Reading
 from distembed.corpus.given_texts import Corpus, find_sources
@@ -23,14 +24,57 @@ from distembed.runtime.memory import MemoryBudget
 from distembed.runtime.stage import JobSize, StageCost, costs_of
 from distembed.store.location import Location
 from distembed.words.build import word_vector_stages
+from distembed.words.pipeline import tokeniser_function
 
 # Heaps' exponent falls as a corpus grows, so that of a sample is too high for the whole.
 _HEAPS_DAMPING = 0.85
+# This is taken where the sample is too small to show the exponent.
+_USUAL_HEAPS_EXPONENT = 0.6
+
+
+class StagePlan(TypedDict):
+    """One stage's least memory in one process and its output, in bytes, and its tasks."""
+
+    least_memory: int
+    disk: int
+    tasks: int
+
+
+class Plan(TypedDict):
+    """What a build is expected to take. Sizes are in bytes.
+
+    Attributes
+    ----------
+    tokens, words, nonzeros
+        The sizes of the corpus, of the vocabulary and of the counts.
+    least_memory, memory
+        What one process needs at least, and its budget.
+    disk, scratch
+        The size of the model, and the most that passes through the disk besides.
+    tasks, stages
+        The tasks in all, and the figures of each stage.
+    problem
+        Why the build would be refused, or None.
+    """
+
+    tokens: int
+    words: int
+    nonzeros: int
+    least_memory: int
+    memory: float
+    disk: int
+    scratch: int
+    tasks: int
+    stages: dict[str, StagePlan]
+    problem: str | None
 
 
 def plan(
-    corpus: Corpus, *, storage_options: Mapping[str, Any] | None = None, **options: Any
-) -> dict[str, Any]:
+    corpus: Corpus,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    **options: Unpack[BuildKeywords],
+) -> Plan:
     """Estimate what `build` will take, from about 25 MB of the text. Nothing is written.
 
     Parameters
@@ -41,35 +85,46 @@ def plan(
 
     Returns
     -------
-    dict
-        The estimated `tokens`, `words` and `nonzeros`; the `least_memory` of one process and its
-        `memory` budget; the model's `disk` and the most `scratch` besides; the `tasks`; the same
-        for each of the `stages`; and the `problem` for which the build would be refused, or None.
-        Sizes are in bytes.
+    Plan
+        A dictionary.
+
+    Examples
+    --------
+    >>> estimate = distembed.plan("texts", dim=50, memory="2GB")
+    >>> estimate["least_memory"] < estimate["memory"]
+    True
+    >>> print(distembed.plan("texts", dim=5000)["problem"])
+    Only ... words get vectors, fewer than --dim 5000. Lower --dim or --min-count, ...
     """
     refuse_unknown(options, BuildOptions.names() + Resources.names())
-    chosen, resources = BuildOptions.pick(options), Resources.pick(options)
-    if not isinstance(files := find_sources(corpus, storage_options), list):
+    build_options = BuildOptions.pick(options)
+    resources = Resources.pick(options)
+    files = find_sources(corpus, storage_options)
+    if not isinstance(files, list):
         raise InputError("Text in memory cannot be sampled. Give files, folders, globs or URLs.")
-    size = _size(_extrapolate(files, chosen), chosen, resources.partition_size)
+
+    size = _job_size(_extrapolate(files, build_options), build_options, resources.partition_size)
+    costs = dict(costs_of(word_vector_stages(files, build_options), size))
     with open_engine(resources) as engine:
         budget = engine.budget
-    costs = dict(costs_of(word_vector_stages(files, chosen), size))
+    # A local run gives up threads to fit its budget, but a worker cannot.
     threads = 1 if budget.local else budget.threads
-    shown = {
-        name: {"least_memory": c.need.least(threads), "disk": int(c.disk), "tasks": int(c.tasks)}
-        for name, c in costs.items()
+    stages = {
+        name: StagePlan(
+            least_memory=cost.need.least(threads), disk=int(cost.disk), tasks=int(cost.tasks)
+        )
+        for name, cost in costs.items()
     }
     return {
         "tokens": size.tokens,
         "words": size.words,
         "nonzeros": (costs["cooccurrence"].size or size).nonzeros,
-        "least_memory": max(stage["least_memory"] for stage in shown.values()),
+        "least_memory": max(stage["least_memory"] for stage in stages.values()),
         "memory": budget.limit,
-        "disk": sum(stage["disk"] for stage in shown.values()),
+        "disk": sum(stage["disk"] for stage in stages.values()),
         "scratch": int(max(cost.scratch for cost in costs.values())),
-        "tasks": sum(stage["tasks"] for stage in shown.values()),
-        "stages": shown,
+        "tasks": sum(stage["tasks"] for stage in stages.values()),
+        "stages": stages,
         "problem": _problem(budget, costs),
     }
 
@@ -84,37 +139,51 @@ class _CorpusSize:
 
 
 def _extrapolate(files: list[SourceFile], options: BuildOptions) -> _CorpusSize:
-    own = options.tokeniser if callable(options.tokeniser) else None
-    writer = PartWriter(Location(""), "", tokeniser_of(options), own, Reading.of(options, 1))
+    """Count a sample's words, and extend them to the corpus by Heaps' and Zipf's laws."""
+    reading = Reading.of(options, 1)
+    function = tokeniser_function(options)
+    scanner = PartWriter(Location(""), "", tokeniser_of(options), function, reading)
     halves: list[Counter[str]] = [Counter(), Counter()]
-    text_bytes = tokens = 0.0
-    for number, (text, weight) in enumerate(sample_text(files, writer.reading)):
-        found = writer.scan(text)
+    text_bytes = 0.0
+    tokens = 0.0
+    for number, (text, weight) in enumerate(sample_text(files, reading)):
+        found = scanner.scan(text)
         for word, count in zip(found.spellings.to_list(), found.counts().tolist(), strict=True):
-            if word.strip():
+            if word.strip():  # The others are line ends.
                 halves[number % 2][word] += count
                 tokens += weight * count
         text_bytes += weight * len(text)
-    half, whole = (np.array([*tally.values()]) for tally in (halves[0], halves[0] + halves[1]))
-    seen = np.sort(whole[whole >= options.min_count])[::-1]
-    if not len(seen):
+
+    half = np.array(list(halves[0].values()))
+    whole = np.array(list((halves[0] + halves[1]).values()))
+    kept = np.sort(whole[whole >= options.min_count])[::-1]
+    if not len(kept):
         raise InputError(f"No word occurs {options.min_count} times. Lower --min-count.")
-    growth, exponent = max(1, tokens / whole.sum()), 0.6
-    if halves[1] and (fewer := np.count_nonzero(half >= options.min_count)):
-        exponent = math.log(len(seen) / fewer) / math.log(whole.sum() / half.sum())
-    words = round(len(seen) * growth ** (_HEAPS_DAMPING * min(exponent, 1)))
-    # The sample's words grow with the corpus, and the rest follow a power law to the minimum.
-    head = seen[: max(1, len(seen) // 2) if words > len(seen) else None] * growth
-    ends = np.log([len(head), words + 1]), np.log([head[-1], options.min_count])
-    tail = np.exp(np.interp(np.log(np.arange(len(head), words) + 1), *ends))
-    return _CorpusSize(round(text_bytes), round(tokens), np.concatenate([head, tail]))
+
+    # The vocabulary grows as a power of the tokens, which half the sample and all of it show.
+    exponent = _USUAL_HEAPS_EXPONENT
+    kept_of_half = np.count_nonzero(half >= options.min_count)
+    if halves[1] and kept_of_half:
+        exponent = math.log(len(kept) / kept_of_half) / math.log(whole.sum() / half.sum())
+    growth = max(1, tokens / whole.sum())
+    words = round(len(kept) * growth ** (_HEAPS_DAMPING * min(exponent, 1)))
+    counts = _extended_counts(kept * growth, words, options.min_count)
+    return _CorpusSize(round(text_bytes), round(tokens), counts)
 
 
-def _size(corpus: _CorpusSize, options: BuildOptions, partition_size: int) -> JobSize:
-    chunks, contexts = (
-        math.ceil(corpus.text_bytes / partition_size),
-        _band(corpus, options.context_band, options.max_vocab),
-    )
+def _extended_counts(counts: np.ndarray, words: int, min_count: int) -> np.ndarray:
+    """Keep the more frequent half of some falling counts, and follow a power law from there."""
+    if words <= len(counts):
+        return counts
+    head = counts[: max(1, len(counts) // 2)]
+    log_ranks = np.log(np.arange(len(head), words) + 1)
+    log_tail = np.interp(log_ranks, np.log([len(head), words + 1]), np.log([head[-1], min_count]))
+    return np.concatenate([head, np.exp(log_tail)])
+
+
+def _job_size(corpus: _CorpusSize, options: BuildOptions, partition_size: int) -> JobSize:
+    chunks = math.ceil(corpus.text_bytes / partition_size)
+    contexts = _counts_in_band(corpus, options.context_band, options.max_vocab)
     return JobSize(
         partition_size,
         corpus.tokens,
@@ -122,16 +191,18 @@ def _size(corpus: _CorpusSize, options: BuildOptions, partition_size: int) -> Jo
         chunk_tokens=corpus.tokens // chunks,
         chunk_spellings=corpus.tokens // chunks // 10,
         known=len(corpus.counts),
-        targets=_band(corpus, options.target_band, options.max_vocab),
+        targets=_counts_in_band(corpus, options.target_band, options.max_vocab),
         contexts=contexts[: options.max_contexts or None],
     )
 
 
-def _band(corpus: _CorpusSize, band: tuple[float, float], most: int) -> np.ndarray:
-    shares = corpus.counts / corpus.tokens
-    if not len(inside := corpus.counts[(band[0] <= shares) & (shares <= band[1])]):
+def _counts_in_band(corpus: _CorpusSize, band: tuple[float, float], most: int) -> np.ndarray:
+    lowest, highest = band
+    frequencies = corpus.counts / corpus.tokens
+    inside = corpus.counts[(lowest <= frequencies) & (frequencies <= highest)]
+    if not len(inside):
         raise InputError(
-            f"No word's frequency is likely to be from {band[0]:g} to {band[1]:g}. Widen "
+            f"No word's frequency is likely to be from {lowest:g} to {highest:g}. Widen "
             "--target-band or --context-band."
         )
     return inside[: most or None]
@@ -144,4 +215,7 @@ def _problem(budget: MemoryBudget, costs: Mapping[str, StageCost]) -> str | None
             budget.allow(name, costs[name].need)
     except InputError as error:
         return str(error)
-    return next((cost.problem for cost in costs.values() if cost.problem), None)
+    for cost in costs.values():
+        if cost.problem:
+            return cost.problem
+    return None

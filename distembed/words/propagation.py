@@ -23,8 +23,8 @@ ROUNDS = 3
 LATEST_WEIGHT = 2.0
 # A little of a word's own random vector stays, so that no two words get the very same place.
 SIGNATURE_WEIGHT = 0.4
-# A task holds this many blocks of the neighbours' vectors.
-BLOCKS_PER_TASK = 8
+# A task holds this many chunks of the neighbours' vectors.
+CHUNKS_PER_TASK = 8
 
 
 class Links(NamedTuple):
@@ -41,8 +41,15 @@ class Links(NamedTuple):
         return cls(rows, columns, entries.data.astype(np.float32))
 
 
-class MovingStrip(NamedTuple):
-    """Some words that move. Each member is delayed.
+class VectorChunks(NamedTuple):
+    """Delayed chunks of unit vectors, and the rows that each has."""
+
+    chunks: Sequence[Delayed]
+    spans: Strips
+
+
+class MovingWords(NamedTuple):
+    """The words that move, cut into `strips`. Each other member has a delayed value for each.
 
     Attributes
     ----------
@@ -51,29 +58,31 @@ class MovingStrip(NamedTuple):
     shares
         How far each goes from its vector to its neighbours, from 0 to 1; shape (words,).
     fixed_links, moving_links
-        `Links` to the words that stay, and to those of all the strips that move.
+        `Links` to the words that stay, and to all those that move.
     """
 
-    vectors: Delayed
-    signatures: Delayed
-    shares: Delayed
-    fixed_links: Delayed
-    moving_links: Delayed
+    strips: Strips
+    vectors: Sequence[Delayed]
+    signatures: Sequence[Delayed]
+    shares: Sequence[Delayed]
+    fixed_links: Sequence[Delayed]
+    moving_links: Sequence[Delayed]
 
 
-def propagate(
-    moving: Sequence[MovingStrip], strips: Strips, fixed: Sequence[Delayed], fixed_blocks: Strips
-) -> list[Delayed]:
-    """Return each strip's new unit vectors. `fixed` has the other words' unit vectors."""
-    vectors, signatures, shares, fixed_links, moving_links = zip(*moving, strict=True)
-    zeros = tasks("start-sums", np.zeros_like, zip(vectors))
-    fixed_sums = add_neighbours(zeros, fixed_links, fixed, fixed_blocks)
+def propagate(moving: MovingWords, fixed: VectorChunks) -> list[Delayed]:
+    """Return each strip's new unit vectors. `fixed` has those of the words that stay."""
+    zeros = tasks("start-sums", np.zeros_like, zip(moving.vectors))
+    fixed_sums = add_neighbours(zeros, moving.fixed_links, fixed)
 
-    places = tasks("start-places", _between, zip(vectors, signatures, shares, strict=True))
-    sums = []
+    starts = zip(moving.vectors, moving.signatures, moving.shares, strict=True)
+    places = tasks("start-places", _between, starts)
+    sums_by_round = []
     for _ in range(ROUNDS):
-        sums.append(add_neighbours(fixed_sums, moving_links, places, strips))
-        arguments = zip(vectors, signatures, sums[0], sums[-1], shares, strict=True)
+        sums = add_neighbours(fixed_sums, moving.moving_links, VectorChunks(places, moving.strips))
+        sums_by_round.append(sums)
+        arguments = zip(
+            moving.vectors, moving.signatures, sums_by_round[0], sums, moving.shares, strict=True
+        )
         places = tasks("place-words", _place, arguments)
     return places
 
@@ -97,25 +106,24 @@ def _between(starts: np.ndarray, goals: np.ndarray, shares: np.ndarray) -> np.nd
 
 
 def add_neighbours(
-    sums: Sequence[Delayed], links: Sequence[Delayed], blocks: Sequence[Delayed], edges: Strips
+    sums: Sequence[Delayed], links: Sequence[Delayed], vectors: VectorChunks
 ) -> list[Delayed]:
-    """Return each strip's `sums + links @ blocks`, from a chain of tasks that take a few blocks."""
-    for group in Strips.regular(len(blocks), BLOCKS_PER_TASK):
-        spans = [edges[block] for block in range(group.start, group.stop)]
-        arguments = [
-            (*strip, list(blocks[group]), spans) for strip in zip(sums, links, strict=True)
-        ]
-        sums = tasks("sum-neighbours", _add_blocks, arguments)
+    """Return each strip's `sums + links @ vectors`, from a chain of tasks of a few chunks."""
+    for group in Strips.regular(len(vectors.chunks), CHUNKS_PER_TASK):
+        chunks = list(vectors.chunks[group])
+        spans = [vectors.spans[chunk] for chunk in range(group.start, group.stop)]
+        arguments = [(*strip, chunks, spans) for strip in zip(sums, links, strict=True)]
+        sums = tasks("sum-neighbours", _add_chunks, arguments)
     return list(sums)
 
 
-def _add_blocks(
-    sums: np.ndarray, links: Links, blocks: list[np.ndarray], spans: list[slice]
+def _add_chunks(
+    sums: np.ndarray, links: Links, chunks: list[np.ndarray], spans: list[slice]
 ) -> np.ndarray:
     sums = sums.copy()
-    for block, span in zip(blocks, spans, strict=True):
+    for chunk, span in zip(chunks, spans, strict=True):
         edges = np.array([span.start, span.stop], np.int32)
         inside = slice(*np.searchsorted(links.columns, edges))
         columns = links.columns[inside] - np.int32(span.start)
-        add_weighted_vectors(links.rows[inside], columns, links.weights[inside], block, sums)
+        add_weighted_vectors(links.rows[inside], columns, links.weights[inside], chunk, sums)
     return sums

@@ -1,15 +1,19 @@
-"""The refinement step: passes of a logistic objective over the counts, from the eigenvectors."""
+"""The refinement step: passes of a logistic objective over the counts, from the eigenvectors.
+
+The most frequent words are the contexts, and fill the leading strips of rows. They move together,
+one graph to a pass. Each strip of rarer words then follows on its own, against the final contexts.
+"""
 
 from __future__ import annotations
 
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
+import dask.array
 import numpy as np
 from dask.delayed import Delayed
 
@@ -17,9 +21,10 @@ from distembed.config import BuildOptions
 from distembed.corpus.counting.cooccurrence import Counts
 from distembed.corpus.vocabulary import Vocabulary
 from distembed.linalg import workbench
-from distembed.model.matrices import band_bytes, coarsened
+from distembed.linalg.sparse_block import SparseBlock
+from distembed.model.matrices import chunk_bytes, read_counts
 from distembed.model.neighbours import unit
-from distembed.runtime.collections import array_of, delayed_chunks
+from distembed.runtime.collections import array_of, blockwise, delayed_chunks, hold_rows
 from distembed.runtime.graphs import after, task, tasks, tree
 from distembed.runtime.memory import MB, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
@@ -28,28 +33,22 @@ from distembed.store.arrays import read_array, write_arrays
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.metadata import METADATA, read_attributes, write_group
-from distembed.store.tiles import SparseBlock, Strips, count_matrix
-from distembed.store.vectors import CHUNK_ROWS, plan_vectors
+from distembed.store.tiles import count_matrix
+from distembed.store.vectors import CHUNK_ROWS
 from distembed.words.descent import Contexts, Descent, pair_weights, step
 from distembed.words.vectors import vectors_of, write_vectors
 
-# The eigenvectors also saw left and right neighbours, so they know more of grammar.
-# Of a small corpus they learn less by heart, and so count for more, up to equally at this size.
-SPECTRAL_SHARE, SMALL_CORPUS = 0.15, 2.5e6
-_MOST_LONE_PASSES = 4
+# The result keeps this share of the eigenvectors, which also saw left and right neighbours and so
+# know more of grammar.
+SPECTRAL_SHARE = 0.15
+# They learn less of a small corpus by heart, so their share rises to 1 at this many tokens.
+SMALL_CORPUS = 2.5e6
+# Against fixed contexts, a rare word settles in this many passes.
+_MOST_RARE_PASSES = 4
 
 
 class RefinementRecord(StageRecord):
     losses: list[float]
-
-
-def refinement_stage(options: BuildOptions) -> Stage[RefinementRecord] | None:
-    if not options.refine:
-        return None
-    inputs = "vocabulary", "cooccurrence", "vectors"
-    settings = options.subset("exponent", "refine")
-    graph, cost = partial(refine, options), partial(_cost, options)
-    return Stage("refinement", RefinementRecord, inputs, settings, graph, cost, revision=3)
 
 
 def refine(
@@ -59,137 +58,179 @@ def refine(
     counts: Counts,
     source: AnyStage,
 ) -> Delayed:
-    """Move the contexts together, a graph to a pass. Then each strip of rarer words follows."""
-    strips, window = count_matrix(counts).rows, counts.record["windows"][0]
-    spectral = vectors_of(source, options)
-    starts = delayed_chunks(spectral.rechunk({0: strips.widths}, method="tasks"))
-    rows = np.searchsorted(vocabulary.read("targets"), vocabulary.read("contexts"))
-    leading = len(list(strips.covering(slice(0, int(rows[-1]) + 1))))
-    totals = counts.read("row_totals")[:, 0] / window["weights"][0]
+    """Store the source's vectors, refined."""
+    strips = count_matrix(counts).rows
+    pairs = pairs_array(counts)
+    spectral = vectors_of(source, options).rechunk({0: strips.widths}, method="tasks")
+    starts = delayed_chunks(spectral)
+    totals = counts.read("row_totals")[:, 0] / counts.record["windows"][0]["weights"][0]
     weights = pair_weights(totals)
-    own_weights = ctx.persist(*tasks("pair-weights", np.array, [(weights[own],) for own in strips]))
-    shared = ctx.persist(*tasks("pair-weights", np.array, [(rows,), (weights[: rows[-1] + 1],)]))
-    bands = tasks("read-window", partial(_window_counts, counts), zip(strips))
-    held = ctx.hold(bands[:leading], band_bytes(counts, strips)[:leading])
-    checkpoints = Checkpoints(ctx, leading)
-    states, passes = tasks("start-descent", Descent.start, zip(starts[:leading])), options.refine
-    states, losses = checkpoints.restore() or (states, [])
-    contexts, *states = ctx.persist(_contexts(states, shared), *states)
-    for number in range(len(losses), passes):
-        states = tasks(
-            "refine",
-            step,
-            [(*own, contexts) for own in zip(held, states, own_weights, strict=False)],
+    strip_weights = _on_workers(ctx, [weights[span] for span in strips])
+
+    context_rows = np.searchsorted(vocabulary.read("targets"), vocabulary.read("contexts"))
+    context_span = slice(0, int(context_rows[-1]) + 1)
+    leading = len(strips.numbers_in(context_span))
+    context_layout = _on_workers(ctx, [context_rows, weights[context_span]])
+    held = hold_rows(ctx, pairs.blocks[:leading], chunk_bytes(counts, strips)[:leading])
+    leading_pairs = delayed_chunks(held)
+    leading_total = max(totals[: strips.edges[leading]].sum(), 1)
+
+    checkpoints = _Checkpoints(ctx, leading)
+    fresh_states = tasks("start-descent", Descent.start, zip(starts[:leading]))
+    states, losses = checkpoints.restore() or (fresh_states, [])
+    contexts, *states = ctx.persist(_gather_contexts(states, context_layout), *states)
+    while len(losses) < options.refine:
+        arguments = [
+            (leading_pairs[strip], states[strip], strip_weights[strip], contexts)
+            for strip in range(leading)
+        ]
+        states = tasks("refine", step, arguments)
+        contexts, loss, *states = ctx.persist(
+            _gather_contexts(states, context_layout), _total_loss(states), *states
         )
-        loss = tree("refine-loss", sum, tasks("refine-loss", attrgetter("loss"), zip(states)), 16)
-        contexts, loss, *states = ctx.persist(_contexts(states, shared), loss, *states)
-        losses.append(
-            float(ctx.compute(loss)[0][0] / max(totals[: strips.edges[leading]].sum(), 1))
-        )
-        ctx.progress.note(f"pass {number + 1}, loss {losses[-1]:.4f}")
+        [[total_loss]] = ctx.compute(loss)
+        losses.append(float(total_loss / leading_total))
+        ctx.progress.note(f"pass {len(losses)}, loss {losses[-1]:.4f}")
         checkpoints.save(states, losses)
+
     share = float(np.clip(SMALL_CORPUS / vocabulary.record["tokens"], SPECTRAL_SHARE, 1))
-    follow, rare = (
-        partial(_follow, options.refine, share),
-        zip(bands, starts, own_weights, strict=True),
-    )
-    parts = tasks("centre-vectors", partial(_result, share), [(own, contexts) for own in states])
-    parts += tasks("refine-rare", follow, [(*own, contexts) for own in rare][leading:])
-    chunks = strips.widths, spectral.chunks[1]
-    refined = array_of("refined-vectors", np.asarray, lambda at, _: [parts[at]], chunks)
-    layout = plan_vectors(ctx.location, *spectral.shape).chunk_sizes
-    summary = "{:,} x {}, after {} passes".format(*spectral.shape, passes)
-    writes = write_vectors(ctx, refined.rechunk(layout, method="tasks"))
-    record: dict[str, Any] = {"summary": summary, "losses": losses}
-    return after("refinement-record", writes, record)
-
-
-def _contexts(states: Sequence[Delayed], shared: Sequence[Delayed]) -> Delayed:
-    parts = tasks("share-vectors", attrgetter("vectors"), zip(states))
-    return task("gather-contexts", Contexts.of, parts, *shared)
-
-
-def _window_counts(counts: Counts, span: slice) -> SparseBlock:
-    """Return a strip's counts of the first window, in units of one adjacent pair."""
-    matrix, window = count_matrix(counts), counts.record["windows"][0]
-    edges = tuple(edge for edge in matrix.columns.edges if edge <= window["contexts"])
-    band, scale = (
-        replace(matrix, columns=Strips(edges), windows=Strips((0, edges[-1]))).read_rows(span),
-        1 / window["weights"][0],
-    )
-    tiles = [
-        [tile._replace(data=np.multiply(tile.data, scale, dtype=np.float32)) for tile in own]
-        for own in band.tiles
+    chunks = tasks("centre-vectors", _result, [(share, state, contexts) for state in states])
+    all_pairs = delayed_chunks(pairs)
+    arguments = [
+        (all_pairs[strip], starts[strip], strip_weights[strip], contexts)
+        for strip in range(leading, len(strips))
     ]
-    return coarsened(replace(band, tiles=tiles), band.columns.coarse())
+    chunks += tasks("refine-rare", partial(_refine_rare, options.refine, share), arguments)
+    refined = array_of("refined-vectors", np.asarray, lambda row, _: [chunks[row]], spectral.chunks)
+
+    words, dim = refined.shape
+    record: dict[str, Any] = {
+        "summary": f"{words:,} x {dim}, after {options.refine} passes",
+        "losses": losses,
+    }
+    return after("refinement-record", write_vectors(ctx, refined), record)
 
 
-def _follow(
+def pairs_array(counts: Counts) -> dask.array.Array:
+    """Return the first window's counts in units of one adjacent pair, a strip to a chunk."""
+    matrix = count_matrix(counts).first_window()
+    in_pairs = partial(_in_pairs, 1 / counts.record["windows"][0]["weights"][0])
+    window = read_counts(matrix, matrix.rows)
+    meta = SparseBlock.empty(np.float32)
+    return blockwise("scale-counts", in_pairs, "ij", (window, "ij"), meta=meta)
+
+
+def _in_pairs(scale: float, counts: SparseBlock) -> SparseBlock:
+    scaled = counts.with_data(lambda data: np.multiply(data, scale, dtype=np.float32), np.float32)
+    return scaled.coarsened()
+
+
+def _on_workers(ctx: StageContext, arrays: Sequence[np.ndarray]) -> list[Delayed]:
+    """Send arrays once, rather than with the graph of every pass."""
+    return ctx.persist(*tasks("pair-weights", np.array, zip(arrays)))
+
+
+def _gather_contexts(states: Sequence[Delayed], layout: Sequence[Delayed]) -> Delayed:
+    # Only the vectors leave their workers, not the rest of the state.
+    vectors = tasks("share-vectors", attrgetter("vectors"), zip(states))
+    return task("gather-contexts", Contexts.of, vectors, *layout)
+
+
+def _total_loss(states: Sequence[Delayed]) -> Delayed:
+    losses = tasks("refine-loss", attrgetter("loss"), zip(states))
+    return tree("refine-loss", sum, losses, fan_in=16)
+
+
+def _refine_rare(
     passes: int,
     share: float,
-    counts: SparseBlock,
+    pairs: SparseBlock,
     spectral: np.ndarray,
     weights: np.ndarray,
     contexts: Contexts,
 ) -> np.ndarray:
     state = Descent.start(spectral)
-    for _ in range(min(passes, _MOST_LONE_PASSES)):
-        state = step(counts, state, weights, contexts)
+    for _ in range(min(passes, _MOST_RARE_PASSES)):
+        state = step(pairs, state, weights, contexts)
     return _result(share, state, contexts)
 
 
 def _result(share: float, state: Descent, contexts: Contexts) -> np.ndarray:
-    """A word without any context has a zero vector, and keeps it."""
+    """Return unit vectors without their biases. A word without any context keeps its zeros."""
     spectral = unit(state.origins[:, :-1])
-    refined = unit(contexts.standardised(state.vectors[:, :-1])) * spectral.any(
-        axis=1, keepdims=True
-    )
+    has_contexts = spectral.any(axis=1, keepdims=True)
+    refined = unit(contexts.standardised(state.vectors[:, :-1])) * has_contexts
     return unit(refined + np.float32(share) * spectral)
 
 
-def _cost(options: BuildOptions, size: JobSize) -> StageCost:
-    """A process holds the contexts and their state, twice within a pass; a task, one strip's."""
-    row, contexts = 4 * (options.dim + 2), len(size.contexts)
-    own = 16 * MB + 6 * size.strip_nonzeros + 4 * row * min(size.words, 2 * CHUNK_ROWS)
-    need = MemoryNeed(
-        own,
-        resident=30 * size.words + int(7.5 * row * contexts),
-        remedy="lower --max-contexts, or pass --refine 0",
-    )
-    count = (3 * options.refine + 6) * size.strips + 4 * math.ceil(size.words / CHUNK_ROWS)
-    return StageCost(need, 4 * size.words * options.dim, count, scratch=4 * row * contexts)
+class _Checkpoints:
+    """The states of the leading strips, saved as often as the solver's."""
 
-
-class Checkpoints:
-    """The state of the contexts' strips, saved as often as the solver's."""
-
-    def __init__(self, ctx: StageContext, strips: int) -> None:
-        self._work, self._strips, self._saved = ctx, range(strips), time.monotonic()
+    def __init__(self, ctx: StageContext, strip_count: int) -> None:
+        self._ctx = ctx
+        self._strip_count = strip_count
         self._folder = ctx.temporary / "passes"
+        self._last_saved = time.monotonic()
 
     def save(self, states: list[Delayed], losses: list[float]) -> None:
-        if time.monotonic() - self._saved >= workbench.CHECKPOINT_SECONDS:
-            place = self._folder / len(losses)
-            self._work.compute(
-                *tasks("write-state", _write, [(place / n, states[n]) for n in self._strips])
-            )
-            write_group(place, {"losses": losses})
-            for name in set(self._folder.children()) - {place.name}:
-                (self._folder / name).remove()
-            self._saved = time.monotonic()
+        if time.monotonic() - self._last_saved < workbench.CHECKPOINT_SECONDS:
+            return
+        passes = len(losses)
+        writes = zip(self._locations(passes), states, strict=True)
+        self._ctx.compute(*tasks("write-state", _write_state, writes))
+        write_group(self._folder / passes, {"losses": losses})
+        for name in set(self._folder.children()) - {str(passes)}:
+            (self._folder / name).remove()
+        self._last_saved = time.monotonic()
 
     def restore(self) -> tuple[list[Delayed], list[float]] | None:
-        for number in sorted(map(int, self._folder.children()), reverse=True):
-            places = [self._folder / number / strip for strip in self._strips]
-            saved = read_attributes(self._folder / number)
-            if saved and all(self._work.has(place / METADATA) for place in places):
-                return tasks("read-state", _read, zip(places)), saved["losses"]
+        """Return the states and the losses of the last pass that was saved whole."""
+        for passes in sorted(map(int, self._folder.children()), reverse=True):
+            locations = self._locations(passes)
+            saved = read_attributes(self._folder / passes)
+            if saved and all(self._ctx.has(location / METADATA) for location in locations):
+                return tasks("read-state", _read_state, zip(locations)), saved["losses"]
         return None
 
+    def _locations(self, passes: int) -> list[Location]:
+        return [self._folder / passes / strip for strip in range(self._strip_count)]
 
-def _write(place: Location, state: Descent) -> None:
-    write_arrays(place, **state._asdict())
+
+def _write_state(location: Location, state: Descent) -> None:
+    write_arrays(location, **state._asdict())
 
 
-def _read(place: Location) -> Descent:
-    return Descent(*(read_array(place / name) for name in Descent._fields))
+def _read_state(location: Location) -> Descent:
+    return Descent(*(read_array(location / name) for name in Descent._fields))
+
+
+def refinement_stage(options: BuildOptions) -> Stage[RefinementRecord] | None:
+    if not options.refine:
+        return None
+    return Stage(
+        "refinement",
+        RefinementRecord,
+        inputs=("vocabulary", "cooccurrence", "vectors"),
+        settings=options.subset("exponent", "refine"),
+        graph=partial(refine, options),
+        cost=partial(_cost, options),
+        revision=3,
+    )
+
+
+def _cost(options: BuildOptions, size: JobSize) -> StageCost:
+    """A process holds the contexts and their state, twice within a pass. A task holds a strip's."""
+    row_bytes = 4 * (options.dim + 2)
+    context_bytes = row_bytes * len(size.contexts)
+    state_bytes = 4 * row_bytes * min(size.words, 2 * CHUNK_ROWS)
+    need = MemoryNeed(
+        16 * MB + 6 * size.strip_nonzeros + state_bytes,
+        resident=30 * size.words + int(7.5 * context_bytes),
+        remedy="lower --max-contexts, or pass --refine 0",
+    )
+    return StageCost(
+        need,
+        disk=4 * size.words * options.dim,
+        tasks=(3 * options.refine + 7) * size.strips + 4 * math.ceil(size.words / CHUNK_ROWS),
+        scratch=4 * context_bytes,
+    )

@@ -1,8 +1,13 @@
-"""The subword step: regress the vectors on character n-grams, and blend in the prediction."""
+"""The subword step: regress the vectors on character n-grams, and blend in the prediction.
+
+`G` says which n-grams each word has, and `W` is diagonal, with the trust in each word's own vector.
+The coefficients `B` minimise `|W^½ (G B - vectors)|² + PENALTY |B|²`. They are stored, so that an
+unseen word gets a vector too. Each dimension is a regression of its own, so the fit is cut into
+panels of columns.
+"""
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -18,7 +23,7 @@ from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
 from distembed.model.subwords import ngram_hashes, table_rows
-from distembed.runtime.collections import array_of, delayed_chunks
+from distembed.runtime.collections import array_of, blockwise, delayed_chunks
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
@@ -28,14 +33,22 @@ from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.store.vectors import CHUNK_ROWS
+from distembed.words.spelling_weights import explained_share, prediction_factors, spelling_weight
 from distembed.words.vectors import vectors_of, write_vectors
 
 NGRAM_SIZES = (4, 5, 6)
 PENALTY = 10.0
+# The steps of conjugate gradients.
 STEPS = 8
+# The vector of a word with this count is trusted by half.
 HALF_TRUSTED_COUNT = 30
-_HELD_OUT_EVERY, _FEWEST_HELD_OUT, _ATTESTED_POWER = 5, 100, 4
+# Only this many of the most frequent words are fitted, which bounds a task's memory.
 _FITTED_WORDS = 1 << 18
+# To test the fit, every fifth word is held out, if that makes enough of them.
+_HELD_OUT_EVERY = 5
+_FEWEST_HELD_OUT = 100
+# The test weighs each word by this power of its trust.
+_ATTESTED_POWER = 4
 _TABLE_CHUNK_ROWS = 1 << 14
 _NGRAMS_PER_WORD = 1.8
 
@@ -45,203 +58,211 @@ class SubwordsRecord(StageRecord):
     spelling_weight: float
 
 
-class _Features(NamedTuple):
-    """Some words' rows in the table of n-grams, and how far each word's own vector is believed."""
+class _Words(NamedTuple):
+    spellings: Spellings
+    counts: np.ndarray
 
-    rows: np.ndarray
+
+class _Features(NamedTuple):
+    """Some words' rows of `G`, as CSR indices into the table of n-grams, and their trust."""
+
+    ngrams: np.ndarray
     offsets: np.ndarray
     trust: np.ndarray
 
 
-def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
-    if not options.subwords:
-        return None
-    settings = options.subset("exponent", "subword_mix", "subword_gate", "max_ngrams")
-    graph, cost = partial(blend_subwords, options), partial(_cost, options)
-    return Stage(
-        "subwords", SubwordsRecord, ("vocabulary", "vectors"), settings, graph, cost, revision=2
-    )
+class _Design(NamedTuple):
+    """The features of all fitted words, and the diagonal of `Gᵀ W G`."""
+
+    features: _Features
+    diagonal: np.ndarray
+
+
+class _Gate(NamedTuple):
+    """The share of held-out words' variance that spelling explains, and the design's diagonal."""
+
+    explained: float | None
+    diagonal: np.ndarray
 
 
 def blend_subwords(
     options: BuildOptions, ctx: StageContext, vocabulary: Vocabulary, source: AnyStage
 ) -> Delayed:
-    """Write unit vectors that blend each word's own with its prediction, and the n-gram table.
+    """Store unit vectors that blend each word's own with its prediction, and the coefficients."""
+    vectors = blockwise("unit-vectors", unit, "ij", (vectors_of(source, options), "ij"))
+    chunks = delayed_chunks(vectors)
+    spans = Strips.of_widths(vectors.chunks[0])
+    dim = vectors.shape[1]
 
-    Each dimension is a regression of its own, so the fit is cut into panels of columns.
-    """
-    vectors = vectors_of(source, options)
-    strips, dim = Strips((0, *itertools.accumulate(vectors.chunks[0]))), vectors.shape[1]
-    fitted = len(list(strips.covering(slice(0, min(_FITTED_WORDS, strips.size)))))
-    words = task("read-words", _targets, vocabulary)
-    table = task("choose-ngrams", _table, words, options.max_ngrams, _FITTED_WORDS)
-    units = tasks("unit-vectors", unit, zip(delayed_chunks(vectors)))
-    chunks = zip(strips, units, strict=True)
-    features = tasks("match-ngrams", _features, [(words, table, *chunk) for chunk in chunks])
-    panels = range(math.ceil(dim / COLUMNS))
-    targets = tasks("split-columns", _panel, [(own, at) for at in panels for own in units[:fitted]])
+    words = task("read-words", _read_words, vocabulary)
+    table = task("choose-ngrams", _choose_ngrams, words, options.max_ngrams, _FITTED_WORDS)
+    arguments = [(words, table, span, chunk) for span, chunk in zip(spans, chunks, strict=True)]
+    features = tasks("match-ngrams", _features, arguments)
+
+    fitted = len(spans.numbers_in(slice(0, min(_FITTED_WORDS, spans.size))))
     design = task("join-ngrams", _design, features[:fitted], table)
-    problems = [(design, targets[at * fitted :][:fitted]) for at in panels]
-    fits = tasks("fit-ngrams", _fit, problems)
+    panels = range(math.ceil(dim / COLUMNS))
+    splits = [(chunk, panel) for panel in panels for chunk in chunks[:fitted]]
+    targets = _in_rows_of(fitted, tasks("split-columns", _panel, splits))
+    coefficients = tasks("fit-ngrams", _fit, [(design, panel) for panel in targets])
+
     gate = None
     if options.subword_gate:
-        sketches = tasks("sketch-vectors", _sketch, zip(units[:fitted]))
+        sketches = tasks("sketch-vectors", _sketch, zip(chunks[:fitted]))
         gate = task("hold-out-words", _gate, design, sketches)
-    predictions = tasks("predict", _predict, [(own, fit) for own in features for fit in fits])
+
+    pairings = [(chunk, panel) for chunk in features for panel in coefficients]
+    predictions = _in_rows_of(len(panels), tasks("predict", _predict, pairings))
     blended = array_of(
         "blend",
         partial(_blend, options.subword_mix),
-        lambda at, _: [units[at], features[at], predictions[at * len(fits) :][: len(fits)], gate],
+        lambda row, _: [chunks[row], features[row], predictions[row], gate],
         vectors.chunks,
     )
-    write = partial(_write_panel, ctx.location, dim, _TABLE_CHUNK_ROWS)
-    panel_writes = tasks("write-ngrams", write, enumerate(fits))
-    vector_writes = write_vectors(ctx, blended)
-    return task(
-        "vectors-record",
-        _record,
-        ctx.location,
-        vectors.shape,
-        table,
-        gate,
-        panel_writes,
-        vector_writes,
-    )
+
+    write_panel = partial(_write_panel, ctx.location, dim, _TABLE_CHUNK_ROWS)
+    panel_writes = tasks("write-ngrams", write_panel, enumerate(coefficients))
+    results = table, gate, panel_writes, write_vectors(ctx, blended)
+    return task("vectors-record", _record, ctx.location, vectors.shape, *results)
 
 
-def _cost(options: BuildOptions, size: JobSize) -> StageCost:
-    """A task either sorts the fitted words' n-grams, or fits sixteen dimensions."""
-    words, dim, fitted = size.words, options.dim, min(size.words, _FITTED_WORDS)
-    fitting = max(560 * fitted, 400 * fitted + 280 * min(options.max_ngrams, 4 * fitted))
-    remedy = "lower --max-ngrams, or pass --no-subwords"
-    need = MemoryNeed(16 * MB + max(fitting, 160_000 * dim), 0, words * BYTES_PER_WORD, remedy)
-    ngrams, panels = min(options.max_ngrams, _NGRAMS_PER_WORD * words), math.ceil(dim / COLUMNS)
-    return StageCost(need, 4 * dim * (words + ngrams), (2 * panels + 5) * (words // CHUNK_ROWS + 2))
+def _in_rows_of(width: int, items: list[Delayed]) -> list[list[Delayed]]:
+    return [items[span] for span in Strips.regular(len(items), width)]
 
 
-def _targets(vocabulary: Vocabulary) -> tuple[Spellings, np.ndarray]:
+def _read_words(vocabulary: Vocabulary) -> _Words:
     targets = vocabulary.read("targets")
-    return Spellings.of(vocabulary.read("words")[targets]), vocabulary.read("counts")[targets]
+    spellings = Spellings.of(vocabulary.read("words")[targets])
+    return _Words(spellings, vocabulary.read("counts")[targets])
 
 
-def _table(words: tuple[Spellings, np.ndarray], limit: int, fitted: int) -> np.ndarray:
-    """Keep the n-grams that most words share. One that a single word has predicts nothing."""
-    first = words[0].take(np.arange(min(fitted, len(words[0]))))
-    distinct, uses = np.unique(ngram_hashes(first.to_list(), NGRAM_SIZES)[0], return_counts=True)
-    shared, uses = distinct[uses > 1], uses[uses > 1]
+def _choose_ngrams(words: _Words, limit: int, fitted: int) -> np.ndarray:
+    """Return the sorted hashes of the n-grams that most words share."""
+    frequent = words.spellings.take(np.arange(min(fitted, len(words.counts))))
+    hashes, _ = ngram_hashes(frequent.to_list(), NGRAM_SIZES)
+    distinct, uses = np.unique(hashes, return_counts=True)
+    is_shared = uses > 1  # An n-gram that a single word has predicts nothing.
+    shared = distinct[is_shared]
     if len(shared) <= limit:
         return shared
-    return np.sort(shared[np.argsort(-uses, kind="stable")[:limit]])
+    most_used = np.argsort(-uses[is_shared], kind="stable")[:limit]
+    return np.sort(shared[most_used])
 
 
-def _features(
-    words: tuple[Spellings, np.ndarray], table: np.ndarray, span: slice, units: np.ndarray
-) -> _Features:
-    spellings, counts = words[0].take(np.r_[span]), words[1][span]
+def _features(words: _Words, table: np.ndarray, span: slice, vectors: np.ndarray) -> _Features:
+    spellings = words.spellings.take(np.arange(span.start, span.stop))
+    ngrams, offsets = table_rows(table, *ngram_hashes(spellings.to_list(), NGRAM_SIZES))
+    counts = words.counts[span]
     trust = (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
-    trust[~units.any(axis=1)] = 0
-    return _Features(*table_rows(table, *ngram_hashes(spellings.to_list(), NGRAM_SIZES)), trust)
+    trust[~vectors.any(axis=1)] = 0
+    return _Features(ngrams, offsets, trust)
 
 
-def _panel(units: np.ndarray, panel: int) -> np.ndarray:
-    return units[:, panel * COLUMNS :][:, :COLUMNS].copy()
-
-
-def _design(features: Sequence[_Features], table: np.ndarray) -> tuple[_Features, np.ndarray]:
-    """Return the fitted words' features as one, and how much weight each n-gram has."""
-    rows, offsets, trust = zip(*features, strict=True)
-    sizes = np.concatenate([*map(np.diff, offsets)])
-    joined = _Features(
-        np.concatenate(rows), np.append(0, np.cumsum(sizes)).astype(np.int32), np.concatenate(trust)
+def _design(chunks: Sequence[_Features], table: np.ndarray) -> _Design:
+    sizes = np.concatenate([np.diff(chunk.offsets) for chunk in chunks])
+    features = _Features(
+        ngrams=np.concatenate([chunk.ngrams for chunk in chunks]),
+        offsets=np.append(0, np.cumsum(sizes)).astype(np.int32),
+        trust=np.concatenate([chunk.trust for chunk in chunks]),
     )
-    diagonal = np.bincount(joined.rows, np.repeat(joined.trust, sizes), len(table))
-    return joined, diagonal.astype(np.float32)
+    diagonal = np.bincount(features.ngrams, np.repeat(features.trust, sizes), len(table))
+    return _Design(features, diagonal.astype(np.float32))
 
 
-def _fit(design: tuple[_Features, np.ndarray], units: Sequence[np.ndarray]) -> np.ndarray:
-    features, diagonal = design
-    targets = aligned_zeros(len(features.trust), COLUMNS)
-    np.concatenate(units, out=targets[:, : units[0].shape[1]])
-    return ridge(*features, targets, diagonal, PENALTY, STEPS)
+def _panel(vectors: np.ndarray, panel: int) -> np.ndarray:
+    return vectors[:, panel * COLUMNS : (panel + 1) * COLUMNS].copy()
+
+
+def _fit(design: _Design, chunks: Sequence[np.ndarray]) -> np.ndarray:
+    """Return one panel of `B`, given the chunks of that panel of the vectors."""
+    targets = aligned_zeros(len(design.features.trust), COLUMNS)
+    np.concatenate(chunks, out=targets[:, : chunks[0].shape[1]])
+    return ridge(*design.features, targets, design.diagonal, PENALTY, STEPS)
 
 
 def _predict(features: _Features, coefficients: np.ndarray) -> np.ndarray:
     predicted = aligned_zeros(len(features.trust), COLUMNS)
-    predict(features.rows, features.offsets, coefficients, predicted)
+    predict(features.ngrams, features.offsets, coefficients, predicted)
     return predicted
 
 
-def _sketch(units: np.ndarray) -> np.ndarray:
+def _sketch(vectors: np.ndarray) -> np.ndarray:
     """Mix all dimensions into one panel, which is enough to measure a fit."""
-    return units @ np.random.default_rng(0).standard_normal((units.shape[1], COLUMNS), np.float32)
+    mixing = np.random.default_rng(0).standard_normal((vectors.shape[1], COLUMNS), np.float32)
+    return vectors @ mixing
 
 
-def _gate(
-    design: tuple[_Features, np.ndarray], sketches: list[np.ndarray]
-) -> tuple[float | None, np.ndarray]:
-    return _explained(design, sketches), design[1]
-
-
-def _explained(design: tuple[_Features, np.ndarray], sketches: list[np.ndarray]) -> float | None:
-    """Return the share of variance that spelling explains in words that the fit has not seen."""
-    (features, diagonal), targets = design, np.concatenate(sketches)
+def _gate(design: _Design, sketches: list[np.ndarray]) -> _Gate:
+    """Fit most words, and measure how well that predicts the others."""
+    features = design.features
+    targets = np.concatenate(sketches)
     held_out = np.arange(len(targets)) % _HELD_OUT_EVERY == 0
     if held_out.sum() < _FEWEST_HELD_OUT:
-        return None
+        return _Gate(None, design.diagonal)
     targets -= features.trust @ targets / features.trust.sum()
     others = features._replace(trust=features.trust * ~held_out)
-    predicted = _predict(features, _fit((others, diagonal), [targets]))[held_out]
+    coefficients = _fit(_Design(others, design.diagonal), [targets])
+    predicted = _predict(features, coefficients)[held_out]
     # Rare words' vectors are noisy, and serial numbers tell where they first appeared.
-    return explained_share(
-        targets[held_out], predicted, features.trust[held_out] ** _ATTESTED_POWER
-    )
+    weights = features.trust[held_out] ** _ATTESTED_POWER
+    return _Gate(explained_share(targets[held_out], predicted, weights), design.diagonal)
 
 
 def _blend(
     mix: float,
-    units: np.ndarray,
+    vectors: np.ndarray,
     features: _Features,
     panels: list[np.ndarray],
-    gate: tuple[float | None, np.ndarray] | None,
+    gate: _Gate | None,
 ) -> np.ndarray:
-    predicted, trust = np.hstack(panels)[:, : units.shape[1]], features.trust
+    trust = features.trust
+    predicted = np.hstack(panels)[:, : vectors.shape[1]]
     # Words without a vector stay so, or those of like spelling would all get the same one.
     predicted[trust == 0] = 0
     if gate is None:
-        return unit(trust[:, None] * units + np.float32(mix) * predicted)
-    explained, diagonal = gate
-    running = np.append(0, np.cumsum(1 / (diagonal[features.rows] + PENALTY), dtype=np.float64))
-    pull = (trust * np.diff(running[features.offsets])).astype(np.float32)
+        return unit(trust[:, None] * vectors + np.float32(mix) * predicted)
     counts = HALF_TRUSTED_COUNT * trust / np.maximum(1 - trust, 1e-6)
-    shares = gated_shares(units, predicted, counts, pull / (1 + pull))
-    return unit(units + np.float32(mix * spelling_weight(explained)) * shares[:, None] * predicted)
+    factors = prediction_factors(vectors, predicted, counts, _leverages(features, gate.diagonal))
+    weight = np.float32(mix * spelling_weight(gate.explained))
+    return unit(vectors + weight * factors[:, None] * predicted)
+
+
+def _leverages(features: _Features, diagonal: np.ndarray) -> np.ndarray:
+    """Estimate each word's own part in its prediction, as if its n-grams were independent."""
+    inverses = 1 / (diagonal[features.ngrams] + PENALTY)
+    running_sums = np.append(0, np.cumsum(inverses, dtype=np.float64))
+    pull = (features.trust * np.diff(running_sums[features.offsets])).astype(np.float32)
+    return pull / (1 + pull)
 
 
 def _write_panel(
-    place: Location, dim: int, rows: int, panel: int, values: np.ndarray
+    folder: Location, dim: int, most_rows: int, panel: int, coefficients: np.ndarray
 ) -> ChunkedArray:
-    chunks = -(-len(values) // max(1, -(-len(values) // rows))), COLUMNS
+    ngrams = len(coefficients)
+    chunk_count = max(1, math.ceil(ngrams / most_rows))
+    chunks = math.ceil(ngrams / chunk_count), COLUMNS
     array = ChunkedArray.plan(
-        place / "coefficients", (len(values), dim), chunks, dimensions=("ngram", "dimension")
+        folder / "coefficients", (ngrams, dim), chunks, dimensions=("ngram", "dimension")
     )
-    for piece in range(array.grid[0]):
-        span, columns = array.extent(piece, panel)
-        array.write_chunk(values[span, : columns.stop - columns.start], piece, panel)
+    for chunk in range(array.grid[0]):
+        rows, columns = array.extent(chunk, panel)
+        array.write_chunk(coefficients[rows, : columns.stop - columns.start], chunk, panel)
     return array
 
 
 def _record(
-    place: Location,
+    folder: Location,
     shape: tuple[int, int],
     table: np.ndarray,
-    gate: tuple[float | None, np.ndarray] | None,
-    panels: list[ChunkedArray],
-    _written: Any,
+    gate: _Gate | None,
+    written_panels: list[ChunkedArray],
+    _written_vectors: Any,
 ) -> SubwordsRecord:
-    panels[0].write_metadata()
-    write_array(place / "ngrams", table, "ngram")
-    summary = "{:,} x {}, with {:,} n-grams".format(*shape, len(table))
-    weight = spelling_weight(explained := gate[0] if gate else None)
+    written_panels[0].write_metadata()
+    write_array(folder / "ngrams", table, "ngram")
+    explained = gate.explained if gate else None
+    weight = spelling_weight(explained)
+    summary = f"{shape[0]:,} x {shape[1]}, with {len(table):,} n-grams"
     if explained is not None:
         choice = f"has weight {weight:.2g}" if weight else "is not used"
         summary += f"; spelling explains {explained:.0%} of held-out words, and {choice}"
@@ -252,41 +273,35 @@ def _record(
     }
 
 
-# A word of this count takes half the weight. The least share lines up frequent words' inflections.
-HALF_WEIGHT_COUNT, LEAST_SHARE = 80, 0.15
-# Spelling counts from nothing to fully as it explains these shares of held-out words' variance.
-USELESS_FIT, USEFUL_FIT = 0.02, 0.05
-# A word whose own vector has no cosine with what the other words predict gets only this share.
-DOUBTED_SHARE, AGREEING_COSINE = 0.6, 0.35
-_FAINT_LENGTH = 0.12
-
-
-def explained_share(targets: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
-    """Return the share of the targets' weighted squares that the best multiple explains."""
-    shared, own, other = (
-        weights.astype(np.float64) @ np.einsum("ij,ij->i", first, second)
-        for first, second in ((targets, predicted), (targets, targets), (predicted, predicted))
+def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
+    if not options.subwords:
+        return None
+    return Stage(
+        "subwords",
+        SubwordsRecord,
+        inputs=("vocabulary", "vectors"),
+        settings=options.subset("exponent", "subword_mix", "subword_gate", "max_ngrams"),
+        graph=partial(blend_subwords, options),
+        cost=partial(_cost, options),
+        revision=2,
     )
-    return float(shared**2 / (own * other)) if shared > 0 else 0.0
 
 
-def spelling_weight(explained: float | None) -> float:
-    """A vocabulary that is too small to tell gives spelling the benefit of the doubt."""
-    if explained is None:
-        return 1.0
-    return float(np.interp(explained, [USELESS_FIT, USEFUL_FIT], [0, 1]))
-
-
-def gated_shares(
-    own: np.ndarray, predicted: np.ndarray, counts: np.ndarray, leverages: np.ndarray
-) -> np.ndarray:
-    """Return each prediction's factor. `leverages` are the words' own parts in their predictions.
-
-    Predictions are brought to about one length, or a long word would be nothing but its stem.
-    """
-    agreement = np.einsum("ij,ij->i", unit(predicted - leverages[:, None] * own), own)
-    belief = np.interp(agreement, [0, AGREEING_COSINE], [DOUBTED_SHARE, 1])
-    rarity = HALF_WEIGHT_COUNT / (counts + HALF_WEIGHT_COUNT) + LEAST_SHARE
-    return (belief * rarity / (np.linalg.norm(predicted, axis=1) + _FAINT_LENGTH)).astype(
-        np.float32
+def _cost(options: BuildOptions, size: JobSize) -> StageCost:
+    """A task sorts the fitted words' n-grams, fits one panel, or blends one chunk."""
+    fitted = min(size.words, _FITTED_WORDS)
+    sorting = 560 * fitted
+    fitting = 400 * fitted + 280 * min(options.max_ngrams, 4 * fitted)
+    blending = 160_000 * options.dim
+    need = MemoryNeed(
+        16 * MB + max(sorting, fitting, blending),
+        resident=size.words * BYTES_PER_WORD,
+        remedy="lower --max-ngrams, or pass --no-subwords",
+    )
+    ngrams = min(options.max_ngrams, _NGRAMS_PER_WORD * size.words)
+    panels = math.ceil(options.dim / COLUMNS)
+    return StageCost(
+        need,
+        disk=4 * options.dim * (size.words + ngrams),
+        tasks=(2 * panels + 5) * (size.words // CHUNK_ROWS + 2),
     )

@@ -6,16 +6,35 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+import dask.array
 import numpy as np
 
 from distembed.corpus.tokens.spellings import Spellings
-from distembed.linalg.tall import Tall
+from distembed.runtime.collections import array_of
 from distembed.runtime.graphs import Pieces, shuffle, task, tasks
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.words.coordinates import Eigenpairs, read_coordinates
 
-_NOISE, _NEW_WORDS_NOISE = 0.02, 10
+# The length of the noise in each column, for the words that the earlier model had and for new ones.
+_NOISE = 0.02
+_NEW_WORDS_NOISE = 10
+
+Stages = Mapping[str, AnyStage]
+
+
+class _Words(NamedTuple):
+    """Each earlier word's row now, or one past the last; and the roots of the masses now."""
+
+    rows: np.ndarray
+    root_masses: np.ndarray
+
+
+class _MovedRows(NamedTuple):
+    """Some earlier words' rows now, and their folded coordinates."""
+
+    rows: np.ndarray
+    values: np.ndarray
 
 
 def spare_count(dim: int) -> int:
@@ -23,68 +42,78 @@ def spare_count(dim: int) -> int:
     return max(8, dim // 4)
 
 
-class _Words(NamedTuple):
-    """Each earlier word's row now, or one past the last; and the roots of the masses now."""
-
-    rows: np.ndarray
-    roots: np.ndarray
-
-
 def warm_start(
-    old: Mapping[str, AnyStage], new: Mapping[str, AnyStage], bands: Strips, seed: int
-) -> Callable[[int], Tall] | None:
-    return partial(_guess, old, new, bands, seed) if "eigenpairs" in old else None
+    old: Stages, new: Stages, chunks: Strips, seed: int
+) -> Callable[[int], dask.array.Array] | None:
+    """Return a solver's `guess` in these chunks of rows, if the old model has eigenvectors."""
+    if "eigenpairs" not in old:
+        return None
+    return partial(_guess, old, new, chunks, seed)
 
 
-def _guess(
-    old: Mapping[str, AnyStage], new: Mapping[str, AnyStage], bands: Strips, seed: int, width: int
-) -> Tall:
+def _guess(old: Stages, new: Stages, chunks: Strips, seed: int, width: int) -> dask.array.Array:
     """Return `width` sums of the earlier eigenvectors, not orthonormal.
 
     Column `j` adds up vectors `j`, `j + width` and so on, whose eigenvalues are far enough apart
     for a few products to separate them. Noise lets the solver find new directions.
     """
     words = task("match-words", _matched, old["vocabulary"], new["vocabulary"], new["weights"])
-    spans = Strips(tuple(old["eigenpairs"].record["row_edges"]))
-    fold = partial(_folded, old["eigenpairs"], bands, width)
-    folded = tasks("fold-eigenvectors", fold, [(span, words) for span in spans])
-    pieces = enumerate(shuffle("guess", folded, range(len(bands)), _joined))
-    arguments = [(bands[at], width, [seed, at], words, own) for at, own in pieces]
-    return Tall(tasks("guess-block", _with_noise, arguments), width)
+    old_strips = Strips(tuple(old["eigenpairs"].record["row_edges"]))
+    fold = partial(_folded, old["eigenpairs"], chunks, width)
+    folded = tasks("fold-eigenvectors", fold, [(span, words) for span in old_strips])
+    sources = shuffle("guess", folded, range(len(chunks)), _joined)
+
+    def arguments(chunk: int, _: int) -> list[Any]:
+        return [chunks[chunk], width, [seed, chunk], words, sources[chunk]]
+
+    return array_of("guess-block", _with_noise, arguments, (chunks.widths, (width,)))
 
 
 def _matched(old: AnyStage, new: AnyStage, weights: AnyStage) -> _Words:
-    before, now = (Spellings.of(v.read("words")[v.read("targets")]) for v in (old, new))
-    return _Words(now.find(before), weights.read("root_masses"))
+    return _Words(_targets(new).find(_targets(old)), weights.read("root_masses"))
 
 
-def _folded(old: Eigenpairs, bands: Strips, width: int, span: slice, words: _Words) -> Pieces:
-    folding = np.eye(width, dtype=np.float32)[np.arange(len(old.record["signs"])) % width]
-    values, rows = read_coordinates(old, span) @ folding, words.rows[span]
-    band_of = np.searchsorted(bands.edges, rows, "right") - 1
-    return Pieces(
-        {at: (rows[band_of == at], values[band_of == at]) for at in np.unique(band_of).tolist()}
-    )
+def _targets(vocabulary: AnyStage) -> Spellings:
+    return Spellings.of(vocabulary.read("words")[vocabulary.read("targets")])
 
 
-def _joined(_band: int, pieces: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, ...]:
-    return tuple(map(np.concatenate, zip(*pieces, strict=True)))
+def _folded(old: Eigenpairs, chunks: Strips, width: int, span: slice, words: _Words) -> Pieces:
+    """Return a range of the earlier words' sums, by the chunk in which each word is now."""
+    columns = np.arange(len(old.record["signs"]))
+    folding = np.eye(width, dtype=np.float32)[columns % width]
+    values = read_coordinates(old, span) @ folding
+    rows = words.rows[span]
+    chunk_of_row = np.searchsorted(chunks.edges, rows, "right") - 1
+    by_chunk = Pieces()
+    for chunk in np.unique(chunk_of_row).tolist():
+        inside = chunk_of_row == chunk
+        by_chunk[chunk] = _MovedRows(rows[inside], values[inside])
+    return by_chunk
+
+
+def _joined(_chunk: int, sources: list[_MovedRows]) -> _MovedRows:
+    rows, values = zip(*sources, strict=True)
+    return _MovedRows(np.concatenate(rows), np.concatenate(values))
 
 
 def _with_noise(
-    band: slice, width: int, seed: list[int], words: _Words, pieces: list[Any]
+    span: slice, width: int, seed: list[int], words: _Words, sources: list[_MovedRows | None]
 ) -> np.ndarray:
     """Add a little noise to known words, and give new ones much.
 
     New words that keep to themselves, as another language does, leave no residual in the old
     vectors, so the solver would stop before it saw them. Their leading direction has one sign.
     """
-    generator, roots = np.random.default_rng(seed), words.roots[band]
-    block, is_new = generator.random((len(roots), width), np.float32), np.ones(len(roots), bool)
-    block = (block - np.float32(0.5)) * np.float32(_NOISE / np.sqrt(len(words.roots) / 12))
-    for rows, values in filter(None, pieces):
-        block[rows - band.start] += words.roots[rows, None] * values
-        is_new[rows - band.start] = False
-    shares = roots[is_new, None] / np.linalg.norm(words.roots)
+    generator = np.random.default_rng(seed)
+    root_masses = words.root_masses[span]
+    uniform = generator.random((len(root_masses), width), np.float32) - np.float32(0.5)
+    column_length = np.sqrt(len(words.root_masses) / 12)  # Uniform noise has the variance 1/12.
+    block = uniform * np.float32(_NOISE / column_length)
+
+    is_new = np.ones(len(root_masses), bool)
+    for rows, values in filter(None, sources):
+        block[rows - span.start] += words.root_masses[rows, None] * values
+        is_new[rows - span.start] = False
+    shares = root_masses[is_new, None] / np.linalg.norm(words.root_masses)
     block[is_new] = _NEW_WORDS_NOISE * shares * generator.normal(1, 1, block[is_new].shape)
     return block

@@ -1,33 +1,41 @@
-"""Weighting the counts: the factors of each row and column, then the rows' lengths and mean."""
+"""Step 2, weighting: from the counts `C` to the rows `X`, whose comparison is the similarity.
+
+Every weighting has the form `f(C[t, c] * row_factors[t] * column_factors[c])`. For pointwise mutual
+information, the product is how much more often a pair occurs than chance has it, and `f` is the
+logarithm. So the stage stores only those factors, what scales each row, and the mean row.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
 from distembed.corpus.counting.cooccurrence import Counts
+from distembed.corpus.counting.windows import Window
 from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, warn_of_lone_words
 from distembed.errors import InputError
-from distembed.kernels.sparse import add_column_sums, add_row_squares
+from distembed.kernels.sparse import add_row_squares
+from distembed.linalg.sparse_block import SparseBlock
 from distembed.model.matrices import Weighting, counts_array, weighted_array
-from distembed.runtime.collections import delayed_chunks
-from distembed.runtime.graphs import task, tasks, tree
+from distembed.runtime.collections import blockwise, delayed_chunks, delayed_whole
+from distembed.runtime.graphs import task
 from distembed.runtime.memory import MB, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage
-from distembed.store.tiles import SparseBlock
+from distembed.words.centring import sum_of_rows
 
 # soft-pmi adds this many adjacent pairs to each row's total, which tempers rare words' ratios.
 PRIOR_PAIRS = 100
+# The steps of `f` for each `--weight`.
 _STEPS = {
     "tf": [],
     "cp": [],
@@ -36,7 +44,7 @@ _STEPS = {
     "sppmi": ["log", "positive"],
     "soft-pmi": ["log1p"],
 }
-_UNIT_LENGTH = ("cosine", "hellinger", "hellinger-distance")
+_MEASURES_OF_UNIT_ROWS = ("cosine", "hellinger", "hellinger-distance")
 
 
 class WeightsRecord(StageRecord):
@@ -47,119 +55,143 @@ class WeightsRecord(StageRecord):
 Weights = StoredStage[WeightsRecord]
 
 
-class _Measures(NamedTuple):
-    """Some rows' scales and masses, and the mass-weighted sum of the scaled rows."""
-
-    scales: np.ndarray
-    masses: np.ndarray
-    sums: np.ndarray
-
-
-def weights_stage(options: BuildOptions) -> Stage[WeightsRecord]:
-    settings = options.subset("weight", "totals", "smoothing", "shift", "measure", "mass")
-    inputs = "vocabulary", "cooccurrence"
-    stage = Stage("weights", WeightsRecord, inputs, settings, partial(weigh_rows, options), _cost)
-    # Placement may still find contexts for an empty row, and reports what is left.
-    return stage if options.placement else replace(stage, finished=warn_of_lone_words)
-
-
 def weigh_rows(
     options: BuildOptions, ctx: StageContext, vocabulary: Vocabulary, counts: Counts
 ) -> Delayed:
+    """Find the factors, then each weighted row's length, then the mean of the scaled rows."""
     [weighting] = ctx.persist(task("weight-factors", _weighting, vocabulary, counts, options))
-    rows = delayed_chunks(weighted_array(counts_array(counts), weighting))
-    measures = tasks("measure-rows", partial(_measure, options), zip(rows))
-    total = tree("mean-row", _joined, measures, fan_in=16)
-    return task("weights-record", _record, ctx.location, options, weighting, total)
-
-
-def _cost(size: JobSize) -> StageCost:
-    need = MemoryNeed(
-        16 * MB + 8 * size.strip_nonzeros, resident=100 * size.words, remedy=FEWER_WORDS
+    rows = weighted_array(counts_array(counts), weighting)
+    squares = blockwise("measure-rows", _squared_lengths, "i", (rows, "ij"), dtype=np.float64)
+    scaled_masses = blockwise(
+        "measure-masses", partial(_scaled_masses, options), "i", (squares, "i"), dtype=np.float64
     )
-    return StageCost(need, 20 * size.words, 3 * size.strips)
+    total = sum_of_rows(rows, scaled_masses)
+    results = weighting, delayed_chunks(squares), delayed_whole(total)
+    return task("weights-record", _record, ctx.location, options, *results)
 
 
 def _weighting(vocabulary: Vocabulary, counts: Counts, options: BuildOptions) -> Weighting:
-    firsts = [window["first_column"] for window in counts.record["windows"]]
-    windows = np.searchsorted(firsts, counts.record["column_edges"][:-1], "right") - 1
-    formula = {
-        "steps": _STEPS[options.weight] + ["sqrt"] * options.measure.startswith("hellinger"),
-        "measure": options.measure,
-        "window_of_strip": windows.tolist(),
-    }
-    by_row, by_column = _factors(vocabulary, counts, options)
-    return Weighting(formula, by_row.astype(np.float32), by_column.astype(np.float32))
+    windows = [Window(**window) for window in counts.record["windows"]]
+    factors = [
+        _factors(vocabulary, counts, options, number, window)
+        for number, window in enumerate(windows)
+    ]
+    row_factors, column_factors = zip(*factors, strict=True)
+
+    steps = list(_STEPS[options.weight])
+    if options.measure.startswith("hellinger"):
+        steps.append("sqrt")
+    first_columns = [window.first_column for window in windows]
+    strip_starts = counts.record["column_edges"][:-1]
+    window_of_strip = np.searchsorted(first_columns, strip_starts, "right") - 1
+    return Weighting(
+        {"steps": steps, "measure": options.measure, "window_of_strip": window_of_strip.tolist()},
+        np.column_stack(row_factors).astype(np.float32),
+        np.concatenate(column_factors).astype(np.float32),
+    )
 
 
 def _factors(
-    vocabulary: Vocabulary, cooccurrence: Counts, options: BuildOptions
+    vocabulary: Vocabulary, counts: Counts, options: BuildOptions, number: int, window: Window
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return what multiplies a count: (words, windows) for its row, (columns,) for its column."""
-    counts, tokens = vocabulary.read("counts").astype(float), vocabulary.record["tokens"]
-    targets, contexts = counts[vocabulary.read("targets")], counts[vocabulary.read("contexts")]
-    row_totals, column_totals = cooccurrence.read("row_totals"), cooccurrence.read("column_totals")
-    by_row, by_column = [], []
-    for number, window in enumerate(cooccurrence.record["windows"]):
-        adjacent = window["weights"][0]  # What one pair of neighbours counts for.
-        frequencies = np.tile(contexts[: window["contexts"]], 1 + window["sided"])
-        if options.weight in ("tf", "cp"):
-            by_row.append(np.full(len(targets), 1 / adjacent))
-            by_column.append(
-                1 / frequencies if options.weight == "cp" else np.ones(len(frequencies))
-            )
-            continue
-        if options.totals == "corpus":
-            rows, columns, share = targets, frequencies, frequencies.sum() / tokens
-        else:
-            rows, share = row_totals[:, number] / adjacent, 1.0
-            columns = column_totals[window["first_column"] :][: len(frequencies)].astype(float)
-        smoothed = np.where(columns > 0, columns**options.smoothing, 0)
-        prior = PRIOR_PAIRS if options.weight == "soft-pmi" else 0
-        shift = options.shift if options.weight == "sppmi" else 1
-        by_row.append(_reciprocal((rows + prior) * adjacent * shift))
-        by_column.append(_reciprocal(smoothed * share) * smoothed.sum())
-    return np.column_stack(by_row), np.concatenate(by_column)
+    """Return one window's factor for each word, and for each of its columns."""
+    occurrences = vocabulary.read("counts").astype(float)
+    target_counts = occurrences[vocabulary.read("targets")]
+    context_counts = occurrences[vocabulary.read("contexts")[: window.contexts]]
+    context_counts = np.tile(context_counts, window.sides)
+    adjacent_pair = window.weights[0]  # What one pair of neighbours counts for.
+
+    in_pairs = np.full(len(target_counts), 1 / adjacent_pair)
+    if options.weight == "tf":
+        return in_pairs, np.ones(window.columns)
+    if options.weight == "cp":
+        return in_pairs, 1 / context_counts
+
+    # The ratio to chance is P(c | t) / P(c), with P(c) smoothed by a power.
+    if options.totals == "corpus":
+        row_totals = target_counts
+        column_totals = context_counts
+        share_of_corpus = context_counts.sum() / vocabulary.record["tokens"]
+    else:
+        row_totals = counts.read("row_totals")[:, number] / adjacent_pair
+        column_totals = counts.read("column_totals")[window.span].astype(float)
+        share_of_corpus = 1.0
+    smoothed = np.where(column_totals > 0, column_totals**options.smoothing, 0)
+    prior = PRIOR_PAIRS if options.weight == "soft-pmi" else 0
+    shift = options.shift if options.weight == "sppmi" else 1
+    row_factors = _reciprocal((row_totals + prior) * adjacent_pair * shift)
+    column_factors = _reciprocal(smoothed * share_of_corpus) * smoothed.sum()
+    return row_factors, column_factors
 
 
-def _measure(options: BuildOptions, band: SparseBlock) -> _Measures:
-    squares, sums = np.zeros(band.rows.size), np.zeros(band.columns.size)
-    for rows, tiles in band:
+def _squared_lengths(chunks: Sequence[SparseBlock]) -> np.ndarray:
+    [chunk] = chunks
+    squares = np.zeros(chunk.rows.size)
+    for rows, tiles in chunk.strips():
         for tile in tiles:
             add_row_squares(tile.data, tile.indptr, squares[rows])
-    unit = options.measure in _UNIT_LENGTH
-    scales = _reciprocal(np.sqrt(squares)) if unit else (squares > 0).astype(float)
-    masses = squares if options.mass == "length" else np.ones(len(squares))
-    for rows, tiles in band:
-        for tile, columns in zip(tiles, band.columns, strict=True):
-            add_column_sums(*tile, scales[rows] * masses[rows], sums[columns])
-    return _Measures(scales, masses, sums)
+    return squares
 
 
-def _joined(parts: Sequence[_Measures]) -> _Measures:
-    scales, masses, sums = zip(*parts, strict=True)
-    return _Measures(np.concatenate(scales), np.concatenate(masses), np.sum(sums, axis=0))
+def _scales(options: BuildOptions, squares: np.ndarray) -> np.ndarray:
+    """Return what multiplies each row. An empty row has 0."""
+    if options.measure in _MEASURES_OF_UNIT_ROWS:
+        return _reciprocal(np.sqrt(squares))
+    return (squares > 0).astype(float)
 
 
-def _record(
-    place: Location, options: BuildOptions, weighting: Weighting, rows: _Measures
-) -> WeightsRecord:
-    if not rows.scales.any():
-        raise InputError(f"Every {options.weight} weight is 0. Lower --shift or change --weight.")
-    for name, values, *dimensions in (
-        ("row_factors", weighting.row_factors, "word", "window"),
-        ("column_factors", weighting.column_factors, "context"),
-        ("row_scales", rows.scales, "word"),
-        ("root_masses", np.sqrt(rows.masses), "word"),
-        ("mean_row", rows.sums / rows.masses.sum(), "context"),
-    ):
-        write_array(place / name, values.astype(np.float32), *dimensions)
-    return {
-        "summary": f"{options.weight}, {options.measure}",
-        "formula": weighting.formula,
-        "empty_rows": int(np.count_nonzero(rows.scales == 0)),
-    }
+def _masses(options: BuildOptions, squares: np.ndarray) -> np.ndarray:
+    """Return how much each word counts in the mean and in the eigenvectors."""
+    return squares if options.mass == "length" else np.ones(len(squares))
+
+
+def _scaled_masses(options: BuildOptions, squares: np.ndarray) -> np.ndarray:
+    return _scales(options, squares) * _masses(options, squares)
 
 
 def _reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
+
+
+def _record(
+    folder: Location,
+    options: BuildOptions,
+    weighting: Weighting,
+    square_chunks: Sequence[np.ndarray],
+    total: np.ndarray,
+) -> WeightsRecord:
+    squares = np.concatenate(square_chunks)
+    scales = _scales(options, squares)
+    masses = _masses(options, squares)
+    if not scales.any():
+        raise InputError(f"Every {options.weight} weight is 0. Lower --shift or change --weight.")
+    write_array(folder / "row_factors", weighting.row_factors, "word", "window")
+    write_array(folder / "column_factors", weighting.column_factors, "context")
+    write_array(folder / "row_scales", scales.astype(np.float32), "word")
+    write_array(folder / "root_masses", np.sqrt(masses).astype(np.float32), "word")
+    write_array(folder / "mean_row", (total / masses.sum()).astype(np.float32), "context")
+    return {
+        "summary": f"{options.weight}, {options.measure}",
+        "formula": weighting.formula,
+        "empty_rows": int(np.count_nonzero(scales == 0)),
+    }
+
+
+def weights_stage(options: BuildOptions) -> Stage[WeightsRecord]:
+    stage = Stage(
+        "weights",
+        WeightsRecord,
+        inputs=("vocabulary", "cooccurrence"),
+        settings=options.subset("weight", "totals", "smoothing", "shift", "measure", "mass"),
+        graph=partial(weigh_rows, options),
+        cost=_cost,
+    )
+    if options.placement:  # It may still find contexts for an empty row, and reports what is left.
+        return stage
+    return replace(stage, finished=warn_of_lone_words)
+
+
+def _cost(size: JobSize) -> StageCost:
+    per_task = 16 * MB + 8 * size.strip_nonzeros
+    need = MemoryNeed(per_task, resident=100 * size.words, remedy=FEWER_WORDS)
+    return StageCost(need, disk=20 * size.words, tasks=7 * size.strips)

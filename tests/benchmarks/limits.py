@@ -59,9 +59,9 @@ def floors(model, text_bytes, byte, update, row, operation):
     table_bytes = stages["vectors"].array("coefficients").shape[0] * model.dim * 4
     matrix, contexts = count_matrix(stages["cooccurrence"]), stages["vocabulary"].record["contexts"]
     visits = sum(
-        (8 if rows.start < contexts else 4) * len(matrix.read(strip, column).data)
+        (8 if rows.start < contexts else 4) * len(tile.data)
         for strip, rows in enumerate(matrix.rows)
-        for column, _ in matrix.columns.covering(slice(0, contexts))
+        for tile in matrix.first_window().read_strip(strip)
     )
     return {
         "corpus": text_bytes * byte + 2 * tokens * update,

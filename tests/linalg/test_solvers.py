@@ -1,22 +1,19 @@
-import itertools
-
-import dask
+import dask.array
 import numpy as np
 import pytest
-import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from distembed.linalg import gram
-from distembed.linalg.dense import DenseOperator
+from distembed.linalg.blocks import combination
 from distembed.linalg.lanczos import lanczos
+from distembed.linalg.operators import DenseOperator, GramOperator
 from distembed.linalg.problem import Goal
+from distembed.linalg.sparse_block import SparseBlock
 from distembed.linalg.subspace import randomized
-from distembed.linalg.tall import Tall, combination
-from distembed.linalg.workbench import Workbench
-from distembed.runtime.graphs import tasks
-from distembed.store.tiles import SparseBlock, Strips, Tile
+from distembed.runtime.collections import array_of, row_numbers
+from distembed.store.tiles import Strips
 from tests.engines import open_work
+from tests.linalg.tiling import cuts, tiled
 
 SPECTRA = {
     "slow": 1 / np.arange(1, 401) ** 0.5,
@@ -30,24 +27,21 @@ SPECTRA = {
 }
 
 
-def constants(values):
-    return tasks("constant", lambda value: value, zip(values))
-
-
-def whole(chunks):
-    return np.concatenate(dask.compute(*chunks, scheduler="sync"))
+def in_chunks(values, strips):
+    return dask.array.from_array(values, (strips.widths, *values.shape[1:]))
 
 
 def solve(solver, matrix, goal, folder, room=True):
-    strips, matrix = Strips((0, 1, 7, len(matrix) - 2, len(matrix))), matrix.astype(np.float32)
-    parts = constants(matrix[index] for index in itertools.product(strips, strips))
+    strips = Strips((0, 1, 7, len(matrix) - 2, len(matrix)))
     operator = DenseOperator(
-        parts, strips, *constants([np.ones(len(matrix), np.float32), np.zeros(len(matrix))])
+        dask.array.from_array(matrix.astype(np.float32), (strips.widths, strips.widths)),
+        in_chunks(np.ones(len(matrix), np.float32), strips),
+        in_chunks(np.zeros(len(matrix)), strips),
     )
     with open_work(folder) as ctx, ctx.reserved(0 if room else np.inf):
-        solution = solver(Workbench(ctx, strips), operator, goal)
+        solution = solver(ctx, operator, goal)
         vectors = combination("result", solution.basis, solution.coefficients, goal.count)
-        return solution, np.concatenate(ctx.compute(*vectors.chunks))
+        return solution, ctx.compute(vectors)[0]
 
 
 def with_spectrum(values):
@@ -86,46 +80,53 @@ def test_a_basis_that_goes_to_the_store_gives_the_same_result(tmp_path):
     assert not list(tmp_path.glob("True/blocks/*"))
 
 
-def cuts(size):
-    return st.sets(st.integers(1, size - 1), max_size=4).map(
-        lambda s: Strips((0, *sorted(s), size))
-    )
-
-
-def band_of(matrix, columns):
-    def tile(values):
-        sparse = scipy.sparse.csr_array(values)
-        return Tile(sparse.data, sparse.indices.astype(np.uint16), sparse.indptr.astype(np.int32))
-
-    rows = Strips.regular(len(matrix), 7)
-    return SparseBlock(rows, columns, [[tile(matrix[r, c]) for c in columns] for r in rows])
+def assert_behaves_as(array, expected):
+    """The array says what it is, computes whole, and computes in part."""
+    assert array.shape == expected.shape
+    computed = array.compute(scheduler="sync")
+    assert (computed.shape, computed.dtype) == (array.shape, array.dtype)
+    np.testing.assert_allclose(computed, expected, atol=2e-4)
+    np.testing.assert_allclose(array[3:11].compute(scheduler="sync"), expected[3:11], atol=2e-4)
 
 
 @given(cuts(23), cuts(17), st.sampled_from([1, 64, 70]), st.integers(1, 17), st.integers(0, 99))
-def test_the_gram_operator_matches_dense_products(bands, columns, width, chunk, seed):
+def test_the_gram_operator_matches_dense_products(rows, columns, width, widest, seed):
     generator = np.random.default_rng(seed)
-    matrix, roots, mean, block, guess = (
-        generator.random(shape, np.float32)
-        for shape in ((23, 17), 23, 17, (17, width), (23, width))
-    )
+    shapes = (23, 17), 23, 17, (17, width), (23, width)
+    matrix, roots, mean, block, guess = (generator.random(shape, np.float32) for shape in shapes)
     matrix[matrix < 0.7] = 0
-    parts = constants(band_of(matrix[band], columns) for band in bands)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("distembed.store.tiles.WIDEST_STRIP", chunk)
-        operator = gram.GramOperator(
-            parts, bands, columns, *constants([gram.Centring(roots, mean)])
-        )
-    tall, centred = (
-        Tall(constants(block[rows] for rows in operator.rows), width),
-        matrix - mean.astype(float),
+    block_rows = columns.merged([0] * len(columns), 0, widest)
+    sparse = array_of(
+        "rows",
+        tiled,
+        lambda chunk, _: [matrix[rows[chunk]], columns],
+        (rows.widths, (17,)),
+        meta=SparseBlock.empty(np.float32),
     )
+    operator = GramOperator(
+        sparse, in_chunks(roots, rows), in_chunks(mean, block_rows), row_numbers(block_rows.widths)
+    )
+    centred = matrix - mean.astype(float)
     weighted = roots[:, None] * centred
-    for found, expected in (
-        (operator.times(tall, "test").chunks, weighted.T @ weighted @ block),
-        (
-            operator.enter(Tall(constants(guess[b] for b in bands), width)).chunks,
-            weighted.T @ guess,
-        ),
-        (operator.project(tall), centred @ block),
-    ):
-        np.testing.assert_allclose(whole(found)[:, :width], expected, atol=2e-4)
+    chunked = in_chunks(block, block_rows)
+    assert_behaves_as(operator.times(chunked, "test"), weighted.T @ weighted @ block)
+    assert_behaves_as(operator.enter(in_chunks(guess, rows)), weighted.T @ guess)
+    assert_behaves_as(operator.project(chunked), centred @ block)
+    assert_behaves_as(operator.project_origin(chunked), -mean @ block)
+
+
+@given(cuts(23), st.sampled_from([1, 70]), st.integers(0, 99))
+def test_the_dense_operator_matches_dense_products(rows, width, seed):
+    generator = np.random.default_rng(seed)
+    shapes = (23, 23), 23, 23, (23, width)
+    matrix, roots, origin, block = (generator.random(shape, np.float32) for shape in shapes)
+    operator = DenseOperator(
+        dask.array.from_array(matrix, (rows.widths, rows.widths)),
+        in_chunks(roots, rows),
+        in_chunks(origin, rows),
+    )
+    scaled = roots[:, None] * block.astype(float)
+    chunked = in_chunks(block, rows)
+    assert_behaves_as(operator.times(chunked, "test"), roots[:, None] * (matrix @ scaled))
+    assert_behaves_as(operator.project(chunked), matrix @ scaled)
+    assert_behaves_as(operator.project_origin(chunked), origin @ scaled)

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from distembed.linalg.gram import Centring
 from distembed.runtime.blas import one_blas_thread
 from distembed.runtime.engine import RunSettings
 from distembed.runtime.graphs import Call, Pieces, shuffle, task, tasks, tree
 from distembed.runtime.memory import Allowance
 from distembed.store.location import Location
+from distembed.store.tiles import Tile
 from tests.engines import open_work
 
 
@@ -86,10 +86,10 @@ def test_blas_has_one_thread_whichever_thread_limited_it_before():
 
 
 def test_a_task_gets_the_same_bits_from_arrays_that_arrive_misaligned():
-    def sums(blocks, centring, same):
+    def sums(blocks, tile, same):
         assert blocks[0] is same
         assert same.flags.aligned
-        return (blocks[0].T @ same).tobytes(), centring.mean.sum()
+        return (blocks[0].T @ same).tobytes(), tile.data.sum()
 
     def misaligned(array):
         return np.frombuffer(b" " + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
@@ -97,7 +97,7 @@ def test_a_task_gets_the_same_bits_from_arrays_that_arrive_misaligned():
     generator = np.random.default_rng(0)
     arrays = generator.standard_normal((8192, 32), np.float32), generator.standard_normal(99_999)
     results = [
-        Call("sum", sums)([block], Centring(None, mean), block)
+        Call("sum", sums)([block], Tile(mean, None, None), block)
         for block, mean in (arrays, map(misaligned, arrays))
     ]
     assert results[0] == results[1]

@@ -21,11 +21,10 @@ from distembed.corpus.reading.partitions import Stretch
 from distembed.corpus.token_cache import TokenCache
 from distembed.corpus.tokenisation import tokenise, tokeniser_of
 from distembed.corpus.vocabulary import keep_chances, measure_vocabulary, write_vocabulary
+from distembed.linalg.blocks import orthonormal_pass, random_block
 from distembed.linalg.lanczos import block_width, recurrence
-from distembed.linalg.orthonormal import orthonormal_pass
 from distembed.linalg.problem import Goal, Solution
-from distembed.linalg.tall import Tall, random_block
-from distembed.model.matrices import band_bytes, bands_of
+from distembed.model.matrices import chunk_bytes, row_chunks
 from distembed.runtime.engine import Engine
 from distembed.runtime.memory import MemoryBudget
 from distembed.runtime.progress import StageProgress
@@ -109,13 +108,14 @@ def reading_graph(ctx, text):
 
 def solving_graph(ctx, _vocabulary, counts, weights):
     """The solver decides from its numbers when to stop, so its usual steps are given."""
-    operator, width = implicit_operator(ctx, counts, weights, True), block_width(OPTIONS.dim)
-    basis, block = [], Tall(ctx.persist(*random_block(operator.rows, width).chunks), width)
+    operator = implicit_operator(ctx, counts, weights, True)
+    width = block_width(OPTIONS.dim)
+    basis = []
+    [block] = ctx.persist(random_block(operator.block_rows, width))
     for _ in range(SOLVER_STEPS):
         rest, noise, _ = recurrence(operator, basis, block, np.zeros((width, width)), 1)
         basis.append(block)
-        block = orthonormal_pass(rest, basis, operator.rows.size, noise)[0]
-        block = Tall(ctx.persist(*block.chunks), width)
+        [block] = ctx.persist(orthonormal_pass(rest, basis, noise)[0])
     ones, mixing = np.ones(OPTIONS.dim), np.ones((SOLVER_STEPS * width, OPTIONS.dim))
     return project(
         ctx, operator, Goal(OPTIONS.dim, 1, 1, 0), Solution(ones, ones, basis, mixing, []), weights
@@ -135,7 +135,7 @@ def result_sizes(stages, tasks):
         "read-words": 20 * size.words,
     }
     each |= dict.fromkeys(["weight-factors", "read-weights"], 12 * size.words)
-    each |= dict.fromkeys(["write-counts", "measure-rows"], 8 * columns)
+    each |= dict.fromkeys(["write-counts", "mean-row"], 8 * columns)
     each |= {"choose-ngrams": 8 * OPTIONS.max_ngrams, "fit-ngrams": 64 * OPTIONS.max_ngrams}
     each["count"] = 4 * min(pairs / (tasks["count"] or 1), nonzeros)  # As if no pair repeated.
     each["count-neighbours"] = each["count"] / 100
@@ -148,7 +148,10 @@ def result_sizes(stages, tasks):
         "match-ngrams": 80 * size.words,
     }
     shared |= {"keep-frequent": 20 * size.words, "split-columns": vectors / 4}
-    shared |= dict.fromkeys(["read-counts", "weigh"], sum(band_bytes(counts, bands_of(counts))))
+    shared |= dict.fromkeys(
+        ["merge-counts", "read-counts", "weigh", "join-tiles"],
+        sum(chunk_bytes(counts, row_chunks(counts))),
+    )
     shared |= dict.fromkeys(["project", "scale-coordinates", "unit-vectors", "predict"], vectors)
     contexts = 4 * OPTIONS.max_contexts * OPTIONS.dim
     each |= {"gather-contexts": contexts, "join-ngrams": 80 * min(size.words, 1 << 18)}
@@ -157,7 +160,7 @@ def result_sizes(stages, tasks):
         "refine": 4 * OPTIONS.refine * contexts,
     }
     shared |= {
-        "read-window": shared["weigh"],
+        "scale-counts": shared["weigh"],
         "refine-rare": 4 * vectors,
         "centre-vectors": vectors,
     }

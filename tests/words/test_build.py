@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import distembed
-from distembed.model.matrices import bands_of
+from distembed.model.matrices import row_chunks
 from tests.corpora import STEMS
 
 
@@ -81,10 +81,10 @@ def test_wikiextractor_shards_build_as_they_are(data, tmp_path):
     assert {"four", "five"} & {word for word, _ in model.most_similar("three")}
 
 
-def test_a_large_matrix_cut_into_bands_gives_the_same_vectors(corpus, tmp_path, request):
+def test_a_large_matrix_cut_into_chunks_gives_the_same_vectors(corpus, tmp_path, request):
     whole = distembed.build(corpus, tmp_path / "whole", dim=5)
     request.getfixturevalue("small_tiles")
-    banded = [distembed.build(corpus, tmp_path / str(n), dim=5, workers=n) for n in (1, 3)]
-    assert len(bands_of(banded[0].internal.stages["cooccurrence"])) > 2
-    assert np.array_equal(banded[0].vectors, banded[1].vectors)
-    np.testing.assert_allclose(banded[0].vectors, whole.vectors, atol=2e-3)
+    chunked = [distembed.build(corpus, tmp_path / str(n), dim=5, workers=n) for n in (1, 3)]
+    assert len(row_chunks(chunked[0].internal.stages["cooccurrence"])) > 2
+    assert np.array_equal(chunked[0].vectors, chunked[1].vectors)
+    np.testing.assert_allclose(chunked[0].vectors, whole.vectors, atol=2e-3)

@@ -122,7 +122,7 @@ def test_listed_words_are_placed_by_neighbours_that_are_not_listed():
 @pytest.mark.filterwarnings("ignore::distembed.CorpusWarning")
 def test_the_rounds_are_the_dense_oracles(small_tiles, monkeypatch):
     monkeypatch.setattr(placement, "_PAIRS_PER_STRIP", 1500)
-    monkeypatch.setattr(propagation, "BLOCKS_PER_TASK", 2)
+    monkeypatch.setattr(propagation, "CHUNKS_PER_TASK", 2)
     lines = baskets(30, 10, 8, staple=True)
     options = {"texts": lines, "recipe": "items", "dim": 6, "max_contexts": 100, "window": 2}
     model = distembed.build(**options)

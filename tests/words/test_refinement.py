@@ -2,16 +2,16 @@ import signal
 
 import numpy as np
 import pytest
-import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
 import distembed
 from distembed.kernels.logistic import NEGATIVES
-from distembed.store.tiles import SparseBlock, Strips, Tile
+from distembed.store.tiles import Strips
 from distembed.words.descent import Contexts, loss_and_gradient, pair_weights
 from tests.corpora import STEMS
 from tests.interrupting import stopped
+from tests.linalg.tiling import tiled
 
 
 def dense_loss(counts, words, contexts, word_weights, context_weights):
@@ -21,12 +21,6 @@ def dense_loss(counts, words, contexts, word_weights, context_weights):
     logits = scores - np.log(NEGATIVES)
     seen = counts * np.logaddexp(0, -logits) + NEGATIVES * chance * np.logaddexp(0, logits)
     return np.where(counts > 0, seen, spread * (scores + 1) ** 2 / 2).sum(axis=1)
-
-
-def band_of(counts, rows, columns):
-    pieces = [[scipy.sparse.csr_array(counts[r, c], dtype="f4") for c in columns] for r in rows]
-    tiles = [[Tile(p.data, p.indices.astype("u2"), p.indptr) for p in strip] for strip in pieces]
-    return SparseBlock(rows, columns, tiles)
 
 
 @given(
@@ -41,11 +35,10 @@ def test_the_loss_and_its_gradient_are_the_dense_oracles(seed, dim, height, widt
     vectors = generator.normal(0, 1.5 / dim**0.5, (170, dim + 1)).clip(-2, 2).astype(np.float32)
     vectors = np.round(vectors * 32) / 32  # Packing keeps about eight bits of a context.
     weights, rows = pair_weights(counts.sum(axis=1)), np.sort(generator.permutation(170)[:150])
-    band = band_of(
-        counts, Strips.regular(170, max(height, 20)), Strips.regular(150, max(width, 20))
-    )
+    columns = Strips.regular(150, max(width, 20))
+    chunk = tiled(counts.astype(np.float32), columns, Strips.regular(170, max(height, 20)))
     loss, gradient, _ = loss_and_gradient(
-        band, vectors, weights, Contexts.of([vectors], rows, weights)
+        chunk, vectors, weights, Contexts.of([vectors], rows, weights)
     )
 
     def oracle(shift):

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse
 from dask.delayed import Delayed
 
-from distembed.corpus.counting.cooccurrence import cut_segments
+from distembed.corpus.counting.cooccurrence import count_merger, cut_segments
 from distembed.corpus.counting.counter import NEARBY, Numbering, SegmentCounter
-from distembed.corpus.counting.strip_sums import BYTES_PER_MERGED_ENTRY, Partials, StripSums
+from distembed.corpus.counting.partial_counts import CountMerger, PartialCounts
 from distembed.corpus.counting.windows import Window
 from distembed.corpus.texts import Text
 from distembed.corpus.vocabulary import Lexicon, Vocabulary
 from distembed.kernels.pairs import BREAK
 from distembed.runtime.graphs import shuffle, task, tasks
 from distembed.runtime.stage_context import StageContext
-from distembed.store.tiles import Strips, TiledMatrix
+from distembed.store.tiles import Strips
 
 
 def count_all_neighbours(
@@ -34,19 +32,19 @@ def count_all_neighbours(
     """
     known = vocabulary.array("counts").shape[0]
     window = Window(distance_weights, subsample=0, contexts=known, sided=False, first_column=0)
-    shape = TiledMatrix(ctx.temporary, strips, Strips((0, known)), Strips((0, known)))
-    sums = StripSums(shape, [window], ctx.allowance.task // (2 * BYTES_PER_MERGED_ENTRY))
+    merger = count_merger(ctx, strips, Strips((0, known)), [window])
     numbers = range(len(strips))
-    counter = SegmentCounter(sums, [NEARBY], numbers, seed=0)
+    counter = SegmentCounter(merger, [NEARBY], numbers, seed=0)
 
     numbering = task("number-words", _numbering, vocabulary, words)
-    segments = cut_segments(ctx, known, 1, text, [slice(0, len(text.record["chunks"]))])
+    segments = cut_segments(ctx, text, known)
     counted = tasks("count-neighbours", counter, [(segment, numbering) for segment in segments])
-    pieces = shuffle("neighbours", counted, numbers, sums.add)
-    return tasks("add-neighbours", _added, [(sums, strip, pieces[strip]) for strip in numbers])
+    sources = shuffle("neighbours", counted, numbers, merger.add)
+    return tasks("add-neighbours", _added, [(merger, strip, sources[strip]) for strip in numbers])
 
 
 def _numbering(vocabulary: Vocabulary, words: np.ndarray) -> Numbering:
+    """The lexicon ends with an entry for unknown words, and one for line ends."""
     lexicon = Lexicon.load(vocabulary)
     known = len(lexicon.counts)
     rows = np.full(known + 2, len(words), np.uint32)
@@ -58,14 +56,15 @@ def _numbering(vocabulary: Vocabulary, words: np.ndarray) -> Numbering:
     return Numbering(lexicon, rows, {0: columns})
 
 
-def _added(sums: StripSums, strip: int, pieces: list[Partials]) -> Any:
-    [[packed]] = sums.add(strip, pieces).values()
-    height = sums.matrix.rows.width(strip)
-    offsets, entries = np.split(packed, [height + 1])
-    counts = (entries >> sums.column_bits).astype(np.int64)
-    columns = (entries & ((1 << sums.column_bits) - 1)).astype(np.int32)
+def _added(merger: CountMerger, strip: int, sources: list[PartialCounts]) -> scipy.sparse.csr_array:
+    [[partial]] = merger.add(strip, sources).values()
+    height = merger.rows.width(strip)
+    offsets, entries = np.split(partial, [height + 1])
+    counts = (entries >> merger.column_bits).astype(np.int64)
+    columns = (entries & ((1 << merger.column_bits) - 1)).astype(np.int32)
     indptr = (offsets - offsets[0]).astype(np.int32)
-    matrix = scipy.sparse.csr_array((counts, columns, indptr), (height, sums.matrix.columns.size))
+    matrix = scipy.sparse.csr_array((counts, columns, indptr), (height, merger.columns.size))
     matrix.sum_duplicates()  # This also sorts the columns, whose order depended on the segments.
-    matrix.data = (matrix.data / sums.windows[0].weights[0]).astype(np.float32)
+    adjacent_pair = merger.windows[0].weights[0]
+    matrix.data = (matrix.data / adjacent_pair).astype(np.float32)
     return matrix

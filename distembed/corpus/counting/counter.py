@@ -1,14 +1,18 @@
-"""Counting one segment's pairs."""
+"""Counting the pairs of one segment of the text.
+
+A pair belongs to the segment that has its target word. Its context may lie in a margin, which is
+the rest of a line that the segment's edge cuts.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from distembed.corpus.counting.strip_sums import Partials, StripSums
+from distembed.corpus.counting.partial_counts import CountMerger, PartialCounts
 from distembed.corpus.counting.windows import Window
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
 from distembed.corpus.tokens.stream import Chunk, Segment
@@ -23,11 +27,34 @@ from distembed.kernels.pairs import (
 )
 from distembed.runtime.graphs import Pieces
 
+_LEFT = -1
+_RIGHT = 1
+
+
+class SegmentWords(NamedTuple):
+    """A segment's words, as entries of the lexicon.
+
+    Attributes
+    ----------
+    stream
+        The words and line ends, with the margins.
+    body
+        Where the segment's own `chunks` lie in the stream.
+    kept
+        For each rate of subsampling, which of the stream's words it keeps.
+    """
+
+    stream: np.ndarray
+    body: slice
+    kept: Mapping[float, np.ndarray]
+    chunks: Sequence[Chunk]
+
 
 class Run(NamedTuple):
-    """Words, as entries of the lexicon, whose neighbours count from `first` up to `last`.
+    """A sequence of words to count in, which starts and ends with a line end.
 
-    The stream starts and ends with a line end. If `targets` marks some words, only theirs count.
+    The words from `first` up to `last` are targets. If `targets` marks some, only those are.
+    `weights` are what a context adds at each distance.
     """
 
     stream: np.ndarray
@@ -53,106 +80,18 @@ class ContextKind:
     growth: int = 1
 
 
-class SegmentWords(NamedTuple):
-    """The words of a segment's `chunks` with their margins, and where the chunks lie among them.
-
-    `kept` says, for each rate of subsampling, which of the words are drawn.
-    """
-
-    stream: np.ndarray
-    body: slice
-    kept: Mapping[float, np.ndarray]
-    chunks: Sequence[Chunk]
-
-
-@dataclass(frozen=True)
-class SegmentCounter:
-    """Counts the pairs whose target is in a segment and in one of some `strips`."""
-
-    sums: StripSums
-    kinds: Sequence[ContextKind]
-    strips: Sequence[int]
-    seed: int
-
-    def __call__(self, segment: Segment, numbering: Numbering, sign: int = 1) -> Pieces:
-        words, pieces = self._words(segment, numbering.lexicon), self.no_pieces()
-        for window, kind in zip(self.sums.windows, self.kinds, strict=True):
-            for run in kind.runs(words, window):
-                self.add(pieces, run, window, numbering, sign)
-        return pieces
-
-    def no_pieces(self) -> Pieces:
-        return Pieces({strip: Partials() for strip in self.strips})
-
-    def add(
-        self, pieces: Pieces, run: Run, window: Window, numbering: Numbering, sign: int
-    ) -> None:
-        """Give each strip a partial count: its rows' offsets in it, then their entries."""
-        rows, bits = self.sums.matrix.rows, self.sums.column_bits
-        columns = look_up(numbering.rows, run.stream, np.empty_like(run.stream))
-        if run.targets is not None:
-            columns[~run.targets] = rows.size
-        starts, positions = group_positions(columns[run.first : run.last], run.first, rows.size)
-        columns = look_up(numbering.columns[window.first_column], run.stream, columns)
-        weights, window = np.array(run.weights, np.uint64), replace(window, weights=run.weights)
-        sides = window.contexts * window.sided, window.columns
-        occurrences = np.diff(starts).astype(np.int64)
-        room = max(_most_entries(occurrences[strip], window, bits) for strip in rows)
-        entries = np.empty(room + 1, np.uint32)
-        for strip in self.strips:
-            bounds = starts[rows[strip].start : rows[strip].stop + 1]
-            offsets = count_neighbours(columns, bounds, positions, weights, *sides, bits, entries)
-            part = np.empty(len(offsets) + offsets[-1], np.uint32)
-            np.add(offsets, len(offsets), out=part[: len(offsets)])
-            np.add(entries[: offsets[-1]], window.first_column, out=part[len(offsets) :])
-            pieces[strip].setdefault((window.first_column, sign), []).append(part)
-
-    def with_margins(self, segment: Segment, *lexicons: Lexicon) -> tuple[Tokens, slice]:
-        """Return a segment's tokens with all their contexts, and where its own lie among them."""
-        left, right = (self._margin(segment, side, lexicons) for side in (-1, 1))
-        body = (chunk.tokens() for chunk in segment.body)
-        tokens = Tokens.join([LINE_END, left, *body, right, LINE_END])
-        return tokens, slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
-
-    def drawn(self, tokens: Tokens, chances: np.ndarray, position: int) -> np.ndarray:
-        """Say which tokens subsampling keeps. `position` is that of the first word."""
-        return draw_kept(tokens.ids, chances, position, np.uint64(self.seed))
-
-    def _words(self, segment: Segment, lexicon: Lexicon) -> SegmentWords:
-        tokens, body = self.with_margins(segment, lexicon)
-        words = lexicon.words_of(tokens.spellings)
-        rates = {window.subsample for window in self.sums.windows} - {0}
-        position = margin_position(segment, body)
-        kept = {rate: self.drawn(tokens, lexicon.chances(rate)[words], position) for rate in rates}
-        return SegmentWords(look_up(words, tokens.ids, tokens.ids), body, kept, segment.body)
-
-    def _margin(self, segment: Segment, side: int, lexicons: Sequence[Lexicon]) -> Tokens:
-        """Read on until the line ends, or the margin surely holds a window of kept tokens."""
-        reach = max(len(window.weights) for window in self.sums.windows)
-        rate = max(window.subsample for window in self.sums.windows)
-        end = segment.position + sum(chunk.length - chunk.lines for chunk in segment.body)
-        length = 64 * reach
-        while True:
-            margin, ends_line = segment.margin(side, length)
-            if ends_line or not rate:
-                return margin
-            chances = [own.chances(rate)[own.words_of(margin.spellings)] for own in lexicons]
-            position = segment.position - length if side < 0 else end
-            kept = self.drawn(margin, np.min(chances, axis=0), position)
-            if np.count_nonzero(kept) >= reach:
-                return margin
-            length *= 8
+def nearby(text: SegmentWords, window: Window) -> Iterator[Run]:
+    """A word's contexts are the words around it, once subsampling has closed the gaps."""
+    if not window.subsample:
+        yield Run(text.stream, text.body.start, text.body.stop, window.weights)
+        return
+    kept = text.kept[window.subsample]
+    first = int(np.count_nonzero(kept[: text.body.start]))
+    last = int(np.count_nonzero(kept[: text.body.stop]))
+    yield Run(keep_only(text.stream, kept), first, last, window.weights)
 
 
-def margin_position(segment: Segment, body: slice) -> int:
-    """Return the position of the first word of `with_margins`, which starts with a line end."""
-    return segment.position - (body.start - 1)
-
-
-def _most_entries(occurrences: np.ndarray, window: Window, column_bits: int) -> int:
-    distinct = np.minimum(occurrences * 2 * len(window.weights), window.columns).sum()
-    overflow = int(occurrences.sum()) * 2 * sum(window.weights) // (0xFFFFFFFF >> column_bits)
-    return int(distinct) + overflow
+NEARBY = ContextKind(nearby)
 
 
 @dataclass(frozen=True)
@@ -168,34 +107,115 @@ class Numbering:
 
     @classmethod
     def load(cls, vocabulary: Vocabulary, windows: Sequence[Window]) -> Numbering:
-        lexicon, columns = Lexicon.load(vocabulary), {}
+        lexicon = Lexicon.load(vocabulary)
+        ranks = lexicon.context_of[:-1]  # The last entry is the line end.
+        columns = {}
         for window in windows:
-            ranks = lexicon.context_of[:-1]
             seen = np.where(ranks < window.contexts, ranks, np.uint32(window.columns))
             columns[window.first_column] = np.append(seen, BREAK)
         return cls(lexicon, lexicon.row_of, columns)
 
-    def within(self, later: Numbering) -> Numbering:
-        """Give the words that have a row or a column here the one that they have `later`."""
-        entries = later.lexicon.spellings.find(self.lexicon.spellings)
-        unknown = len(later.lexicon.spellings)
-        entries = np.append(entries, [unknown, unknown + 1])
 
-        def moved(own: np.ndarray, new: np.ndarray) -> np.ndarray:
-            return new[np.where(own == own[-2], unknown, entries)]
+@dataclass(frozen=True)
+class SegmentCounter:
+    """Counts the pairs whose target is in a segment and in one of some `strips` of rows.
 
-        pairs = zip(self.columns.values(), later.columns.items(), strict=True)
-        columns = {first: moved(own, new) for own, (first, new) in pairs}
-        return Numbering(self.lexicon, moved(self.rows, later.rows), columns)
+    `kinds` has the kind of each of the merger's windows.
+    """
+
+    merger: CountMerger
+    kinds: Sequence[ContextKind]
+    strips: Sequence[int]
+    seed: int
+
+    def __call__(self, segment: Segment, numbering: Numbering) -> Pieces:
+        """Return the `PartialCounts` of each strip."""
+        words = self._read_words(segment, numbering.lexicon)
+        counted = Pieces({strip: PartialCounts() for strip in self.strips})
+        for window, kind in zip(self.merger.windows, self.kinds, strict=True):
+            for run in kind.runs(words, window):
+                for strip, partial in self._count_run(run, window, numbering):
+                    counted[strip].setdefault(window.first_column, []).append(partial)
+        return counted
+
+    def _count_run(
+        self, run: Run, window: Window, numbering: Numbering
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each strip's partial count.
+
+        The kernel goes word by word rather than through the text, so that it adds to one row at a
+        time, which stays in the cache.
+        """
+        strips = self.merger.rows
+        column_bits = self.merger.column_bits
+        rows = look_up(numbering.rows, run.stream, np.empty_like(run.stream))
+        if run.targets is not None:
+            rows[~run.targets] = strips.size
+        starts, positions = group_positions(rows[run.first : run.last], run.first, strips.size)
+        # The rows are not needed again, so the columns take their memory.
+        columns = look_up(numbering.columns[window.first_column], run.stream, rows)
+
+        occurrences = np.diff(starts).astype(np.int64)
+        room = max(_most_entries(occurrences[span], run, window, column_bits) for span in strips)
+        entries = np.empty(room + 1, np.uint32)
+        weights = np.array(run.weights, np.uint64)
+        right_offset = window.contexts if window.sided else 0
+        for strip in self.strips:
+            bounds = starts[strips[strip].start : strips[strip].stop + 1]
+            offsets = count_neighbours(
+                columns,
+                bounds,
+                positions,
+                weights,
+                right_offset,
+                window.columns,
+                column_bits,
+                entries,
+            )
+            partial = np.empty(len(offsets) + offsets[-1], np.uint32)
+            np.add(offsets, len(offsets), out=partial[: len(offsets)])
+            np.add(entries[: offsets[-1]], window.first_column, out=partial[len(offsets) :])
+            yield strip, partial
+
+    def _read_words(self, segment: Segment, lexicon: Lexicon) -> SegmentWords:
+        left = self._margin(segment, _LEFT, lexicon)
+        right = self._margin(segment, _RIGHT, lexicon)
+        chunks = (chunk.tokens() for chunk in segment.body)
+        tokens = Tokens.join([LINE_END, left, *chunks, right, LINE_END])
+        body = slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
+
+        position = segment.position - len(left.ids)
+        words = lexicon.words_of(tokens.spellings)
+        kept = {}
+        for rate in {window.subsample for window in self.merger.windows} - {0}:
+            kept[rate] = self._draw(tokens, lexicon.chances(rate)[words], position)
+        stream = look_up(words, tokens.ids, tokens.ids)
+        return SegmentWords(stream, body, kept, segment.body)
+
+    def _margin(self, segment: Segment, side: int, lexicon: Lexicon) -> Tokens:
+        """Read on until the line ends, or the margin holds a whole window of kept tokens."""
+        reach = max(len(window.weights) for window in self.merger.windows)
+        rate = max(window.subsample for window in self.merger.windows)
+        end = segment.position + sum(chunk.length - chunk.lines for chunk in segment.body)
+        length = 64 * reach
+        while True:
+            margin, ends_line = segment.margin(side, length)
+            if ends_line or not rate:
+                return margin
+            chances = lexicon.chances(rate)[lexicon.words_of(margin.spellings)]
+            position = segment.position - length if side == _LEFT else end
+            if np.count_nonzero(self._draw(margin, chances, position)) >= reach:
+                return margin
+            length *= 8
+
+    def _draw(self, tokens: Tokens, chances: np.ndarray, position: int) -> np.ndarray:
+        """Say which tokens subsampling keeps. `position` is the first word's in the corpus."""
+        return draw_kept(tokens.ids, chances, position, np.uint64(self.seed))
 
 
-def nearby(text: SegmentWords, window: Window) -> Iterator[Run]:
-    stream, first, last = text.stream, text.body.start, text.body.stop
-    if window.subsample:
-        kept = text.kept[window.subsample]
-        first, last = (int(np.count_nonzero(kept[:end])) for end in (first, last))
-        stream = keep_only(stream, kept)
-    yield Run(stream, first, last, window.weights)
-
-
-NEARBY = ContextKind(nearby)
+def _most_entries(occurrences: np.ndarray, run: Run, window: Window, column_bits: int) -> int:
+    """Return how many entries some rows can need, given how often their words occur."""
+    distinct = np.minimum(occurrences * 2 * len(run.weights), window.columns).sum()
+    largest_count = 0xFFFFFFFF >> column_bits
+    overflow = int(occurrences.sum()) * 2 * sum(run.weights) // largest_count
+    return int(distinct) + overflow

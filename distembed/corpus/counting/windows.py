@@ -1,4 +1,4 @@
-"""The windows that are counted, each of which takes a range of the matrix's columns."""
+"""The windows that are counted, and how the matrix of their counts is cut into tiles."""
 
 from __future__ import annotations
 
@@ -11,22 +11,31 @@ from distembed.config import BuildOptions
 from distembed.corpus.vocabulary import keep_chances
 from distembed.store.tiles import WIDEST_STRIP, Strips
 
+# The window that tells left from right sees only this many of the most frequent contexts.
 DIRECTIONAL_CONTEXTS = 8192
+# Harmonic weights are whole numbers in exact proportion up to this distance, and rounded past it.
 _EXACT_DISTANCES = 10
+_NONZEROS_PER_TILE = 600_000
+# With this limit, a strip's task stays the same size as the corpus grows.
+_MOST_TILES_PER_STRIP = 14
 
 
 @dataclass(frozen=True)
 class Window:
-    """How far contexts reach, and what each counts for.
+    """How far contexts reach and what each counts for. It fills a range of the matrix's columns.
 
     Attributes
     ----------
     weights
-        What a context adds at distance 1, 2, ...; integers, so that counts are exact.
+        What a context adds at distance 1, 2 and so on. They are integers, so counts are exact.
+    subsample
+        The frequency above which words are dropped at random, or 0 to keep all.
     contexts
         How many of the most frequent context words it sees.
     sided
         Whether left-hand contexts get one column each and right-hand ones another.
+    first_column
+        Where its columns start.
     kind
         Its name in `CONTEXTS`.
     """
@@ -39,8 +48,12 @@ class Window:
     kind: str = "window"
 
     @property
+    def sides(self) -> int:
+        return 2 if self.sided else 1
+
+    @property
     def columns(self) -> int:
-        return self.contexts * (1 + self.sided)
+        return self.contexts * self.sides
 
     @property
     def span(self) -> slice:
@@ -48,12 +61,25 @@ class Window:
 
 
 def windows_of(options: BuildOptions, contexts: int) -> list[Window]:
-    weights = distance_weights(options.window, options.window_shape)
-    windows = [Window(weights, options.subsample, contexts, False, 0, options.contexts)]
-    if options.directional:
-        weights = distance_weights(options.directional, options.window_shape)
-        windows.append(Window(weights, 0, min(contexts, DIRECTIONAL_CONTEXTS), True, contexts))
-    return windows
+    """Return a wide window for topic and, if asked for, a narrow sided one for grammar."""
+    wide = Window(
+        weights=distance_weights(options.window, options.window_shape),
+        subsample=options.subsample,
+        contexts=contexts,
+        sided=False,
+        first_column=0,
+        kind=options.contexts,
+    )
+    if not options.directional:
+        return [wide]
+    narrow = Window(
+        weights=distance_weights(options.directional, options.window_shape),
+        subsample=0,
+        contexts=min(contexts, DIRECTIONAL_CONTEXTS),
+        sided=True,
+        first_column=contexts,
+    )
+    return [wide, narrow]
 
 
 def distance_weights(width: int, shape: str) -> tuple[int, ...]:
@@ -61,11 +87,9 @@ def distance_weights(width: int, shape: str) -> tuple[int, ...]:
     if shape == "harmonic":
         scale = math.lcm(*distances[:_EXACT_DISTANCES])
         return tuple(round(scale / distance) for distance in distances)
-    return tuple(reversed(distances)) if shape == "linear" else (1,) * width
-
-
-_NONZEROS_PER_TILE = 600_000
-_MOST_TILES_PER_STRIP = 14  # So a strip's task stays the same size as the corpus grows.
+    if shape == "linear":
+        return tuple(reversed(distances))
+    return (1,) * width
 
 
 @dataclass(frozen=True)
@@ -86,24 +110,34 @@ def plan_tiles(
     Nothing about the workers enters, so floating-point sums over tiles are the same on any number.
     """
 
-    def expected(counts: np.ndarray, window: Window, partners: int) -> np.ndarray:
-        pairs = counts * keep_chances(counts, tokens, window.subsample) * 2 * len(window.weights)
+    def expected_nonzeros(counts: np.ndarray, window: Window, partners: int) -> np.ndarray:
+        """For words with these counts, return how many of the possible partners each meets."""
+        kept = counts * keep_chances(counts, tokens, window.subsample)
+        pairs = kept * 2 * len(window.weights)
         pairs *= min(1, 2 * contexts.sum() / tokens)  # A band of rare contexts is seldom met.
+        # This curve was fitted to real text. It flattens as pairs repeat.
         return partners * (1 - (1 + 4 * pairs**0.9 / partners) ** -0.25)
 
-    row_loads = np.sum([expected(targets, window, window.columns) for window in windows], axis=0)
+    loads_by_window = [expected_nonzeros(targets, window, window.columns) for window in windows]
+    row_loads = np.sum(loads_by_window, axis=0)
     total = row_loads.sum()
     tiles = total / _NONZEROS_PER_TILE
-    across = min(2 * round(np.sqrt(tiles) / 2) or 1, _MOST_TILES_PER_STRIP)
-    edges = [0]
-    for window in windows:  # Windows are weighted apart, so no strip spans two.
-        loads = np.tile(
-            expected(contexts[: window.contexts], window, len(targets)), 1 + window.sided
-        )
-        share = max(1, round(across * expected(targets, window, window.columns).sum() / total))
-        strips = Strips.balanced(loads, share, WIDEST_STRIP)
-        edges += [window.first_column + edge for edge in strips.edges[1:]]
-    down = max(across, 2 * round(tiles / _MOST_TILES_PER_STRIP / 2))
-    rows = Strips.balanced(row_loads, down, WIDEST_STRIP)
+    column_count = min(max(_nearest_even(np.sqrt(tiles)), 1), _MOST_TILES_PER_STRIP)
+    row_count = max(column_count, _nearest_even(tiles / _MOST_TILES_PER_STRIP))
+
+    # Each window has weights of its own, so no strip spans two.
+    column_edges = [0]
+    for window, window_loads in zip(windows, loads_by_window, strict=True):
+        one_side = expected_nonzeros(contexts[: window.contexts], window, len(targets))
+        count = max(1, round(column_count * window_loads.sum() / total))
+        strips = Strips.balanced(np.tile(one_side, window.sides), count, WIDEST_STRIP)
+        column_edges += [window.first_column + edge for edge in strips.edges[1:]]
+
+    rows = Strips.balanced(row_loads, row_count, WIDEST_STRIP)
     fullest = np.add.reduceat(row_loads, rows.edges[:-1]).max()
-    return Tiling(rows, Strips(tuple(edges)), int(total), int(fullest))
+    return Tiling(rows, Strips(tuple(column_edges)), int(total), int(fullest))
+
+
+def _nearest_even(number: float) -> int:
+    """An even number of tasks keeps both cores of a small machine busy to the end."""
+    return 2 * round(number / 2)

@@ -1,0 +1,56 @@
+"""How far to trust what spelling predicts: in the corpus as a whole, and for each word."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from distembed.model.neighbours import unit
+
+# Spelling counts from nothing to fully as it explains these shares of held-out words' variance.
+USELESS_FIT = 0.02
+USEFUL_FIT = 0.05
+# A word of this count takes half of the prediction.
+HALF_WEIGHT_COUNT = 80
+# Even the most frequent word takes this share, which lines up its inflections.
+LEAST_SHARE = 0.15
+# A word whose own vector has no cosine with what the other words predict takes only this part of
+# its share. At the agreeing cosine it takes all.
+DOUBTED_SHARE = 0.6
+AGREEING_COSINE = 0.35
+# A prediction that is much shorter than this stays faint.
+_FAINT_LENGTH = 0.12
+
+
+def explained_share(targets: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+    """Return the share of the targets' weighted squares that the best multiple explains."""
+
+    def weighted_product(first: np.ndarray, second: np.ndarray) -> float:
+        return float(weights.astype(np.float64) @ np.einsum("ij,ij->i", first, second))
+
+    shared = weighted_product(targets, predicted)
+    if shared <= 0:
+        return 0.0
+    return shared**2 / (weighted_product(targets, targets) * weighted_product(predicted, predicted))
+
+
+def spelling_weight(explained: float | None) -> float:
+    """A vocabulary that is too small to tell gives spelling the benefit of the doubt."""
+    if explained is None:
+        return 1.0
+    return float(np.interp(explained, [USELESS_FIT, USEFUL_FIT], [0, 1]))
+
+
+def prediction_factors(
+    vectors: np.ndarray, predicted: np.ndarray, counts: np.ndarray, leverages: np.ndarray
+) -> np.ndarray:
+    """Return what multiplies each word's prediction before it is added to its unit vector.
+
+    `leverages` are the words' own parts in their predictions. Predictions are brought to about one
+    length, or a long word would be nothing but its stem.
+    """
+    from_other_words = unit(predicted - leverages[:, None] * vectors)
+    agreement = np.einsum("ij,ij->i", from_other_words, vectors)
+    belief = np.interp(agreement, [0, AGREEING_COSINE], [DOUBTED_SHARE, 1])
+    rarity = HALF_WEIGHT_COUNT / (counts + HALF_WEIGHT_COUNT) + LEAST_SHARE
+    lengths = np.linalg.norm(predicted, axis=1) + _FAINT_LENGTH
+    return (belief * rarity / lengths).astype(np.float32)
