@@ -58,3 +58,36 @@ def _from_first_release(manifest: Mapping[str, Any]) -> dict[str, Any]:
         options["recipe"] = "spectral"
     tokeniser = {**manifest["tokeniser"], "language": "", "keeps_dot": True}
     return {"order": list(_FIRST_ORDER), **manifest, "options": options, "tokeniser": tokeniser}
+
+
+def upgraded_vectorizer_state(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a pickled `SentenceVectorizer`'s attributes, with those that early ones lack."""
+    return {"width": None, "order": None, **state}
+
+
+def upgraded_sentence_record(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the record of an output of `embed`, with None for what early versions left out.
+
+    These records state no version. An output that has no record keeps an empty one.
+    """
+    if not record:
+        return {}
+    return {"model": None, "probe": None, **record}
+
+
+def predates_array_records(labels_record: Mapping[str, Any]) -> bool:
+    """Whether a labels file is from a version whose .npy held no record of its own.
+
+    The .npy got its record when records got their checksum.
+    """
+    return "checksum" not in labels_record
+
+
+def resembles_old_sentence_vectors(rows: np.ndarray) -> bool:
+    """Whether some rows of a .npy may be an output of `embed` in version 0.2.
+
+    Such a file has no record. All that marks it is that its rows are float32, and have length 1
+    unless they are zero.
+    """
+    lengths = np.linalg.norm(rows[rows.any(axis=1)], axis=1)
+    return rows.dtype == np.float32 and lengths.size > 0 and np.allclose(lengths, 1, atol=1e-5)
