@@ -1,10 +1,13 @@
-"""The entry point: the list of commands, and errors as one line and an exit status."""
+"""The entry point: the list of commands, and errors as one line and an exit status.
+
+Each panel of --help has a module, whose commands come in the order of the list here. To add a
+command, write its function in that module and name it in `_PANELS`. Its docstring is its help.
+"""
 
 import gc
 import io
 import signal
 import sys
-from itertools import takewhile
 from typing import Annotated, Any
 
 import typer
@@ -32,7 +35,7 @@ from distembed.errors import DistembedError, InputError
 from distembed.runtime.allocator import reuse_freed_memory
 from distembed.version import __version__
 
-_COMMANDS: dict[str, list[Any]] = {
+_PANELS: dict[str, list[Any]] = {
     "Make a model": [demo, build, rce, sweep, import_],
     "Before a build": [inspect, plan],
     "Use a model": [similar, analogy, evaluate, report, cluster, export, info, verify, slim],
@@ -40,23 +43,25 @@ _COMMANDS: dict[str, list[Any]] = {
     "Sentences": [embed, compare, search, fit_sif, hierarchy],
     "On a schedule": [rebuild],
 }
+# The commands to which users bring the flags of word2vec, fastText and GloVe, with their options.
+_TRAINING_COMMANDS: dict[str, type[Options]] = {
+    "build": BuildOptions,
+    "plan": BuildOptions,
+    "rce": RceOptions,
+}
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for _panel, _commands in _COMMANDS.items():
-    for _command in _commands:
-        app.command(flag(_command.__name__)[2:], rich_help_panel=_panel)(_command)
-app.add_typer(releases, name="releases", rich_help_panel="On a schedule")
 
-
-@app.callback(invoke_without_command=True)
-def _root(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
-) -> None:
-    """Word and sentence vectors from text corpora. Start with `distembed demo`."""
-    if version or context.invoked_subcommand is None:
-        print(f"distembed {__version__}" if version else context.get_help())
-        raise typer.Exit
+def main() -> None:
+    """Set up the process, run its command line, and exit."""
+    # Searching the libraries' long-lived objects for cycles would add a third to start and exit.
+    gc.set_threshold(200_000, 50, 100)
+    reuse_freed_memory()
+    _configure_stdout()
+    # A scheduler stops a job with SIGTERM. Like Ctrl-C, it should release the lock.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:
@@ -79,34 +84,67 @@ def run(arguments: list[str]) -> int:
         return 2
 
 
-def _refuse_foreign_flags(arguments: list[str]) -> None:
-    """The parser would take word2vec's -output for -o utput, and suggest nonsense for -size."""
-    kinds: dict[str, type[Options]] = {
-        "build": BuildOptions,
-        "plan": BuildOptions,
-        "rce": RceOptions,
-    }
-    if not arguments or arguments[0] not in kinds:
+def _configure_stdout() -> None:
+    """Escape a word that the locale cannot encode, rather than fail on it."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
         return
-    own = {"--output", *map(flag, kinds[arguments[0]].names() + Resources.names())}
-    for argument in takewhile("--".__ne__, arguments):
-        name = argument.partition("=")[0]
-        if name.startswith("-") and name not in own and (answer := counterpart(name)):
-            answer = counterpart("input") or "" if answer == "texts" else answer
-            advice = answer if " " in answer else f"Here it is called {flag(answer)}."
-            raise InputError(f"{name} is another tool's flag. {advice}")
+    sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.platform == "win32" and not sys.stdout.isatty():  # A pipe would get the code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def main() -> None:
-    # Searching the libraries' long-lived objects for cycles would add a third to start and exit.
-    gc.set_threshold(200_000, 50, 100)
-    reuse_freed_memory()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A word that the locale lacks is escaped.
-        sys.stdout.reconfigure(errors="backslashreplace")
-        if sys.platform == "win32" and not sys.stdout.isatty():  # It would take the code page.
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # A scheduler stops a job with SIGTERM. Like Ctrl-C, it should release the lock.
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    status = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+def _refuse_foreign_flags(arguments: list[str]) -> None:
+    """Explain another tool's flags.
+
+    The parser would take word2vec's -output for -o utput, and suggest nonsense for -size.
+    """
+    if not arguments or arguments[0] not in _TRAINING_COMMANDS:
+        return
+    names = ["output", *_TRAINING_COMMANDS[arguments[0]].names(), *Resources.names()]
+    known_flags = {flag(name) for name in names}
+    for argument in arguments:
+        if argument == "--":  # All that follows is a path.
+            return
+        spelling = argument.partition("=")[0]
+        if spelling.startswith("-") and spelling not in known_flags:
+            advice = _advice_on(spelling)
+            if advice:
+                raise InputError(f"{spelling} is another tool's flag. {advice}")
+
+
+def _advice_on(foreign_flag: str) -> str | None:
+    """Say what to do in place of another tool's flag, if it is one."""
+    answer = counterpart(foreign_flag)
+    if answer == "texts":  # Only Python has this argument.
+        answer = counterpart("input")
+    if not answer:
+        return None
+    is_sentence = " " in answer
+    return answer if is_sentence else f"Here it is called {flag(answer)}."
+
+
+def _without_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Word and sentence vectors from text corpora. Start with `distembed demo`."""
+    if version:
+        print(f"distembed {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+        raise typer.Exit
+
+
+def _make_app() -> typer.Typer:
+    application = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    application.callback(invoke_without_command=True)(_without_command)
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            name = flag(command.__name__).removeprefix("--")  # As in fit-sif and import.
+            application.command(name, rich_help_panel=panel)(command)
+    application.add_typer(releases, name="releases", rich_help_panel="On a schedule")
+    return application
+
+
+app = _make_app()

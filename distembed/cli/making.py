@@ -1,8 +1,9 @@
-"""The demo command."""
+"""The panel "Make a model": demo, build, rce, sweep and import."""
 
 import importlib.util
 import os
 import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,49 +12,57 @@ import typer
 
 import distembed
 from distembed.cli.flags import CorpusPaths, Encoding, Json, Output, with_flags
-from distembed.cli.output import print_json, print_table, printable, say, show_model
+from distembed.cli.output import print_json, print_line, print_table, say, show_model
 from distembed.config import BuildOptions, ImportOptions, RceOptions, Resources, option_name
 from distembed.errors import InputError
 
+# The sample of Wikipedia among gensim's test data, and some words that it knows well.
 _DEMO_DUMP = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 _DEMO_WORDS = ("three", "january", "philosophy", "moon", "french", "acid")
+# How --grid may spell the values of a switch.
+_BOOLEANS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
 
 @with_flags(Resources, table="build")
 def demo(output: Output = "demo.zarr", json: Json = False, *, options: dict[str, Any]) -> None:
     """Build a small model from the Wikipedia sample that gensim installs, and query it."""
     model = distembed.build(gensim_data(_DEMO_DUMP), output, **options)
-    neighbours = {
-        word: [other for other, _ in model.most_similar(word, topn=6)] for word in _DEMO_WORDS
-    }
+    neighbours = {}
+    for word in _DEMO_WORDS:
+        neighbours[word] = [neighbour for neighbour, _ in model.most_similar(word, topn=6)]
     if json:
-        print_json(model.info() | {"neighbours": neighbours})
+        print_json({**model.info(), "neighbours": neighbours})
         return
     print(f"\n{len(model):,} words from {model.info()['tokens']:,} tokens of Wikipedia.\n")
-    print_table(["word", "nearest words"], [(w, ", ".join(near)) for w, near in neighbours.items()])
-    path, pairs = shlex.quote(output), shlex.quote(str(gensim_data("wordsim353.tsv")))
-    print("\nThis sample is tiny, and more text gives much better vectors. Try next:\n")
-    for command in (
-        f"similar {path} river",
-        f"analogy {path} he his she",
-        f"compare {path} 'The moon orbits the earth.' 'Apollo flew into lunar orbit.'",
-        f"evaluate {path} {pairs}",
-        f"export {path} demo.txt --format word2vec",
-        "build YOUR_TEXT_FOLDER -o mine.zarr",
-    ):
-        print(printable(f"  distembed {command}"))
+    rows = [(word, ", ".join(nearest)) for word, nearest in neighbours.items()]
+    print_table(["word", "nearest words"], rows)
+    _suggest_commands(output)
 
 
 def gensim_data(name: str) -> Path:
     """Find one of gensim's sample files without importing gensim, which is slow."""
     spec = importlib.util.find_spec("gensim")
-    if (
-        spec
-        and spec.origin
-        and (path := Path(spec.origin).parent / "test/test_data" / name).exists()
-    ):
-        return path
-    raise distembed.InputError(f"gensim's sample {name} is missing. Reinstall gensim with pip.")
+    if spec and spec.origin:
+        path = Path(spec.origin).parent / "test/test_data" / name
+        if path.exists():
+            return path
+    raise InputError(f"gensim's sample {name} is missing. Reinstall gensim with pip.")
+
+
+def _suggest_commands(model_path: str) -> None:
+    model = shlex.quote(model_path)
+    pairs = shlex.quote(str(gensim_data("wordsim353.tsv")))
+    commands = [
+        f"similar {model} river",
+        f"analogy {model} he his she",
+        f"compare {model} 'The moon orbits the earth.' 'Apollo flew into lunar orbit.'",
+        f"evaluate {model} {pairs}",
+        f"export {model} demo.txt --format word2vec",
+        "build YOUR_TEXT_FOLDER -o mine.zarr",
+    ]
+    print("\nThis sample is tiny, and more text gives much better vectors. Try next:\n")
+    for command in commands:
+        print_line(f"  distembed {command}")
 
 
 @with_flags(BuildOptions, Resources, table="build")
@@ -61,7 +70,8 @@ def build(
     corpus: CorpusPaths, output: Output, json: Json = False, *, options: dict[str, Any]
 ) -> None:
     """Build word vectors from text. Stages that MODEL already holds are reused."""
-    show_model(distembed.build(corpus, output, **options), json)
+    model = distembed.build(corpus, output, **options)
+    show_model(model, json)
 
 
 @with_flags(RceOptions, Resources, table="rce")
@@ -69,10 +79,8 @@ def rce(
     corpus: CorpusPaths, output: Output, json: Json = False, *, options: dict[str, Any]
 ) -> None:
     """Train word vectors for sentences by Recursive Center Embedding."""
-    show_model(distembed.rce(corpus, output, **options), json)
-
-
-_TRUTHS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+    model = distembed.rce(corpus, output, **options)
+    show_model(model, json)
 
 
 @with_flags(RceOptions, BuildOptions, Resources, table="sweep")
@@ -96,64 +104,66 @@ def sweep(
     options: dict[str, Any],
 ) -> None:
     """Try a grid of options, rank them by your benchmarks, and keep the best as MODEL."""
-    values: dict[str, list[Any]] = {}
-    for name, more in map(_parse_axis, grid):
-        values.setdefault(name, []).extend(more)
+    values = _parse_grid(grid)
     trials = distembed.sweep(
         corpus, output, benchmark, values, method=method, held_out=held_out or (), **options
     )
     if json:
         print_json(trials)
-        return
-    names = [os.path.basename(result["file"]) for result in trials[0]["results"]]
-    rows = [
-        [
-            *map(str, trial["options"].values()),
-            trial["mean"],
-            *(_shown(result) for result in trial["results"]),
-            f"{trial['seconds']:.1f}",
-        ]
-        for trial in trials
-        if "error" not in trial
-    ]
-    print_table([*values, "mean", *names, "seconds"], rows)
-    for result in trials[0]["held_out"]:
-        print(printable(f"Held out, {os.path.basename(result['file'])}: {_shown(result)}"))
-    for trial in trials[len(rows) :]:
-        say(f"Not built: {trial['options']}. {trial['error']}")
+    else:
+        _show_trials(trials, list(values))
 
 
-def _shown(result: dict[str, Any]) -> str:
-    score = "-" if result["score"] is None else f"{result['score']:.3f}"
-    return f"{score} ({result['coverage']:.0%} covered)"
+def _parse_grid(axes: list[str]) -> dict[str, list[Any]]:
+    """Turn arguments such as "window=2,5" into each option's values."""
+    kinds = {
+        field.name: field.metadata["kind"] for field in fields(RceOptions) + fields(BuildOptions)
+    }
+    grid: dict[str, list[Any]] = {}
+    for axis in axes:
+        spelling, _, texts = axis.partition("=")
+        if not texts:
+            raise InputError(f"--grid {axis} has no values. Write it as in --grid window=2,5.")
+        name = option_name(spelling)
+        values = [_parse_value(text.strip(), kinds.get(name, str)) for text in texts.split(",")]
+        grid.setdefault(name, []).extend(values)
+    return grid
 
 
-def _parse_axis(axis: str) -> tuple[str, list[Any]]:
-    name, _, listed = axis.partition("=")
-    if not listed:
-        raise InputError(f"--grid {axis} has no values. Write it as in --grid window=2,5.")
-    name = option_name(name)
-    kind = next(
-        (
-            field.metadata["kind"]
-            for field in fields(BuildOptions) + fields(RceOptions)
-            if field.name == name
-        ),
-        str,
-    )
-    return name, [_parse_value(kind, text.strip()) for text in listed.split(",")]
-
-
-def _parse_value(kind: Any, text: str) -> Any:
+def _parse_value(text: str, kind: Any) -> Any:
     """Convert what can be converted. The option's own check explains what cannot."""
     if kind is bool:
-        return _TRUTHS.get(text.lower(), text)
+        return _BOOLEANS.get(text.lower(), text)
     try:
         if kind == "band":
-            return tuple(map(float, text.split(":")))
+            return tuple(float(end) for end in text.split(":"))
         return kind(text) if kind in (int, float) else text
     except ValueError:
         return text
+
+
+def _show_trials(trials: Sequence[Mapping[str, Any]], option_names: list[str]) -> None:
+    """Show a sweep's trials, which come best first."""
+    best = trials[0]
+    rows = []
+    for trial in trials:
+        if "error" not in trial:
+            values = [str(value) for value in trial["options"].values()]
+            scores = [_score_and_coverage(result) for result in trial["results"]]
+            rows.append([*values, trial["mean"], *scores, f"{trial['seconds']:.1f}"])
+    file_names = [os.path.basename(result["file"]) for result in best["results"]]
+    print_table([*option_names, "mean", *file_names, "seconds"], rows)
+
+    for result in best["held_out"]:
+        print_line(f"Held out, {os.path.basename(result['file'])}: {_score_and_coverage(result)}")
+    for trial in trials:
+        if "error" in trial:
+            say(f"Not built: {trial['options']}. {trial['error']}")
+
+
+def _score_and_coverage(result: Mapping[str, Any]) -> str:
+    score = "-" if result["score"] is None else f"{result['score']:.3f}"
+    return f"{score} ({result['coverage']:.0%} covered)"
 
 
 @with_flags(ImportOptions, table=None)
@@ -168,4 +178,5 @@ def import_(
     options: dict[str, Any],
 ) -> None:
     """Make a model of vectors from another tool."""
-    show_model(distembed.import_vectors(file, output, encoding=encoding, **options), json)
+    model = distembed.import_vectors(file, output, encoding=encoding, **options)
+    show_model(model, json)

@@ -1,11 +1,14 @@
-"""Results on stdout and messages on stderr. Users' text is never read as markup or escapes."""
+"""Printing results on stdout, and messages on stderr.
+
+Words and paths come from users' files, so they are never read as markup or as a terminal's escapes.
+"""
 
 import json
 import logging
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,14 +16,22 @@ import distembed
 from distembed.corpus.reading.statistics import describe
 
 logger = logging.getLogger("distembed")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SECRETS = re.compile(r"(\b\w+://)(?:[^/\s]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*=[^\s'\"]*)?")
+
+# Control characters, those that change the direction of text, and lone surrogates.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A URL. The groups are its scheme and its path, without a password or a query string.
+_URL = re.compile(r"(\b\w+://)(?:[^/\s]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*=[^\s'\"]*)?")
+# The width of a table that goes to a pipe or a file, where no row should wrap.
 _UNLIMITED_WIDTH = 10_000
+_LEVEL_PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
 
 
-def printable(text: object) -> str:
-    """Show control characters as escapes, so that they cannot act on a terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+# Results
+
+
+def print_line(text: str) -> None:
+    """Print a line that may hold users' text."""
+    print(_printable(text))
 
 
 def print_json(value: Any) -> None:
@@ -36,102 +47,108 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     rows = list(rows)
     table = Table(box=None, pad_edge=False, show_header=any(header))
     for column, title in enumerate(header):
-        numeric = all(isinstance(row[column], int | float | None) for row in rows)
+        is_numeric = all(isinstance(row[column], int | float | None) for row in rows)
         table.add_column(
-            Text(printable(title)), justify="right" if numeric else "left", overflow="fold"
+            Text(_printable(title)), justify="right" if is_numeric else "left", overflow="fold"
         )
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
     Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
 
 
+def shortened(words: Sequence[str], limit: int) -> list[str]:
+    """Return at most `limit` words, and then "..." if there are more."""
+    if len(words) > limit:
+        return [*words[:limit], "..."]
+    return list(words)
+
+
 def _cell(value: Any) -> str:
+    if value is None:
+        return "-"
     if isinstance(value, float):
         return f"{value:.3f}"
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
-    return "-" if value is None else printable(value)
+    return _printable(value)
+
+
+def _printable(text: object) -> str:
+    """Show control characters as escapes, so that they cannot act on a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0]).strip("'"), str(text))
+
+
+# Results that the commands of several panels show
+
+
+def show_model(model: "distembed.Model", json: bool, with_corpus: bool = True) -> None:
+    """Show the model that a command has made, and unless told otherwise, what it read."""
+    info = model.info()
+    if with_corpus and info["corpus"]:
+        say(describe(info["corpus"]))
+    if json:
+        print_json(info)
+    else:
+        print_line(f"{info['location']}: {info['words']:,} words, {info['dim']} dimensions")
+
+
+def show_differences(differences: Mapping[str, Any], top: int) -> None:
+    """Show a result of `diff`, with at most `top` of the new and of the lost words."""
+    flagged = f"{len(differences['flagged']):,} of {differences['shared']:,} shared words"
+    print(f"Drift {differences['drift']:.3f}. {flagged} changed beyond the noise.")
+    for title, words in (("New", differences["new_words"]), ("Lost", differences["lost_words"])):
+        listed = ", ".join(shortened(words, top)) if words else "none"
+        print_line(f"{title} words ({len(words):,}): {listed}")
+
+    rows = []
+    for change in differences["changed"]:
+        if change["flagged"]:
+            before = ", ".join(change["before"])
+            after = ", ".join(change["after"])
+            rows.append((change["word"], change["cosine"], change["usual"], before, after))
+    if rows:
+        print()
+        print_table(["changed", "cosine", "usual", "neighbours before", "neighbours after"], rows)
+
+
+# Messages
 
 
 def say(message: object) -> None:
-    print(printable(_without_secrets(message)), file=sys.stderr)
+    """Print a message on stderr."""
+    print(_printable(_without_secrets(message)), file=sys.stderr)
 
 
-def _without_secrets(message: object) -> str:
-    """A library's message may quote a URL with its password or signature."""
-    return _SECRETS.sub(r"\1\2", str(message))
+def show_logs() -> None:
+    """Log each stage as a line, unless a terminal shows it as a bar; always show warnings."""
+    logger.handlers = [_TextHandler()]
+    logger.setLevel(logging.WARNING if sys.stderr.isatty() else logging.INFO)
+    warnings.showwarning = lambda message, *_args, **_keywords: logger.warning("%s", message)
 
 
-class _Lines(logging.Handler):
+def log_as_json() -> None:
+    """Log a JSON object on each line instead, for a log collector."""
+    logger.handlers = [_JsonHandler()]
+    logger.setLevel(logging.INFO)
+
+
+class _TextHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
-        say(prefix + record.getMessage())
+        say(_LEVEL_PREFIXES.get(record.levelno, "") + record.getMessage())
 
 
-class _JsonLines(logging.Handler):
+class _JsonHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "message": _without_secrets(record.getMessage()),
         }
-        print(json.dumps(entry | getattr(record, "facts", {})), file=sys.stderr)
+        # The library adds a message's figures by `extra={"facts": ...}`.
+        entry.update(getattr(record, "facts", {}))
+        print(json.dumps(entry), file=sys.stderr)
 
 
-def show_logs() -> None:
-    """Log each stage as a line, unless a terminal shows it as a bar; always show warnings."""
-    logger.handlers = [_Lines()]
-    logger.setLevel(logging.WARNING if sys.stderr.isatty() else logging.INFO)
-    warnings.showwarning = lambda message, *_args, **_keywords: logger.warning("%s", message)
-
-
-def log_as_json() -> None:
-    logger.handlers = [_JsonLines()]
-    logger.setLevel(logging.INFO)
-
-
-def show_model(model: "distembed.Model", json: bool, read: bool = True) -> None:
-    info = model.info()
-    if read and info["corpus"]:
-        say(describe(info["corpus"]))
-    if json:
-        print_json(info)
-    else:
-        print(printable("{location}: {words:,} words, {dim} dimensions".format(**info)))
-
-
-def show_neighbours(
-    model: "distembed.Model", positive: list[str], negative: list[str], top: int, json: bool
-) -> None:
-    with warnings.catch_warnings(action="ignore", category=distembed.UnknownWordWarning):
-        found = model.most_similar(positive, negative, top)  # The lines below say more.
-    guessed = [word for word in negative + positive if word not in model]
-    for word in guessed:
-        say(f"{word!r} is not in the vocabulary; its vector comes from its subwords.")
-        if cause := model.internal.why_unknown(word):
-            say(cause)
-    for word in negative + positive:
-        if word in model and not model[word].any():
-            say(f"{word!r} never stands near a context word in the corpus, and has a zero vector.")
-    if json:
-        neighbours = [{"word": word, "cosine": cosine} for word, cosine in found]
-        print_json({"neighbours": neighbours, "from_subwords": guessed})
-    else:
-        print_table(["", ""], found)
-
-
-def show_changes(found: dict[str, Any], top: int) -> None:
-    flagged = f"{len(found['flagged']):,} of {found['shared']:,} shared words"
-    print(f"Drift {found['drift']:.3f}. {flagged} changed beyond the noise.")
-    for kind in ("new", "lost"):
-        words = found[f"{kind}_words"]
-        shown = ", ".join(words[:top] + ["..."] * (len(words) > top)) or "none"
-        print(printable(f"{kind.title()} words ({len(words):,}): {shown}"))
-    rows = [
-        (own["word"], own["cosine"], own["usual"], *map(", ".join, (own["before"], own["after"])))
-        for own in found["changed"]
-        if own["flagged"]
-    ]
-    if rows:
-        print()
-        print_table(["changed", "cosine", "usual", "neighbours before", "neighbours after"], rows)
+def _without_secrets(message: object) -> str:
+    """A library's message may quote a URL with its password or signature."""
+    return _URL.sub(r"\1\2", str(message))

@@ -1,15 +1,18 @@
-"""The inspect command."""
+"""The panel "Before a build": inspect and plan."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
 
 import distembed
 from distembed.cli.flags import CorpusPaths, Json, with_flags
-from distembed.cli.output import print_json, print_table, printable, say
+from distembed.cli.output import print_json, print_line, print_table, say, shortened
 from distembed.config import BuildOptions, Resources, TextOptions
+from distembed.errors import InputError
 from distembed.runtime.memory import shown_size
 
+# The most tokens that `inspect` shows of a line.
 _TOKENS_SHOWN = 40
 
 
@@ -22,26 +25,32 @@ def inspect(
     options: dict[str, Any],
 ) -> None:
     """Show each kind of file in CORPUS as it will be read, and its first lines as tokens."""
-    kinds = distembed.inspect(corpus, lines=lines, **options)
+    kinds: Sequence[Mapping[str, Any]] = distembed.inspect(corpus, lines=lines, **options)
     if json:
         print_json(kinds)
-    for kind in () if json else kinds:
-        if "error" not in kind:
-            _show_kind(kind)
-    if refused := [kind["error"] for kind in kinds if "error" in kind]:
-        for error in refused:
-            say(error)
-        raise distembed.InputError(f"Files that cannot be read as they are: {len(refused):,}.")
+    else:
+        for kind in kinds:
+            if "error" not in kind:
+                _show_kind_of_file(kind)
+
+    errors = [kind["error"] for kind in kinds if "error" in kind]
+    for error in errors:
+        say(error)
+    if errors:
+        raise InputError(f"Files that cannot be read as they are: {len(errors):,}.")
 
 
-def _show_kind(kind: dict[str, Any]) -> None:
-    field = kind["text_field"] and f"field '{kind['text_field']}'"
-    facts = ", ".join(filter(None, [kind["format"], kind["encoding"], kind["compression"], field]))
-    others = f" and {kind['files'] - 1:,} more" * (kind["files"] > 1)
-    print(printable(f"{kind['file']}{others}: {facts}; {shown_size(kind['bytes'])}"))
+def _show_kind_of_file(kind: Mapping[str, Any]) -> None:
+    files = kind["file"]
+    if kind["files"] > 1:
+        files += f" and {kind['files'] - 1:,} more"
+    details = [kind[key] for key in ("format", "encoding", "compression") if kind[key]]
+    if kind["text_field"]:
+        details.append(f"field '{kind['text_field']}'")
+    print_line(f"{files}: {', '.join(details)}; {shown_size(kind['bytes'])}")
+
     for tokens in kind["lines"]:
-        shown = tokens[:_TOKENS_SHOWN] + ["..."] * (len(tokens) > _TOKENS_SHOWN)
-        print(printable("  " + " ".join(shown)))
+        print_line("  " + " ".join(shortened(tokens, _TOKENS_SHOWN)))
     if kind["unsegmented"]:
         say("Warning: this text has no spaces between its words. Segment it first.")
 
@@ -49,22 +58,34 @@ def _show_kind(kind: dict[str, Any]) -> None:
 @with_flags(BuildOptions, Resources, table="build")
 def plan(corpus: CorpusPaths, json: Json = False, *, options: dict[str, Any]) -> None:
     """Estimate a build's memory, disk and tasks from a sample of CORPUS."""
-    found = distembed.plan(corpus, **options)
+    estimate = distembed.plan(corpus, **options)
     if json:
-        print_json(found)
+        print_json(estimate)
     else:
-        sizes = [f"{_rounded(found[name]):,}" for name in ("tokens", "words", "nonzeros")]
-        print("About {} tokens, {} words and {} non-zeros.\n".format(*sizes))
-        rows = [
-            (name, shown_size(stage["least_memory"]), shown_size(stage["disk"]), stage["tasks"])
-            for name, stage in [*found["stages"].items(), ("in all", found)]
-        ]
-        print_table(["stage", "least memory", "disk", "tasks"], rows)
-        print(f"\nThe memory budget is {shown_size(found['memory'])}.", end=" ")
-        print(f"What does not fit takes up to {shown_size(found['scratch'])} more of disk.")
-    if found["problem"]:
-        raise distembed.InputError(found["problem"])
+        _show_plan(estimate)
+    if estimate["problem"]:
+        raise InputError(estimate["problem"])
 
 
-def _rounded(number: int) -> int:
+def _show_plan(estimate: Mapping[str, Any]) -> None:
+    tokens = _two_digits(estimate["tokens"])
+    words = _two_digits(estimate["words"])
+    nonzeros = _two_digits(estimate["nonzeros"])
+    print(f"About {tokens:,} tokens, {words:,} words and {nonzeros:,} non-zeros.\n")
+
+    rows = [_cost_row(name, stage) for name, stage in estimate["stages"].items()]
+    rows.append(_cost_row("in all", estimate))
+    print_table(["stage", "least memory", "disk", "tasks"], rows)
+    print(
+        f"\nThe memory budget is {shown_size(estimate['memory'])}. "
+        f"What does not fit takes up to {shown_size(estimate['scratch'])} more of disk."
+    )
+
+
+def _cost_row(name: str, cost: Mapping[str, Any]) -> tuple[Any, ...]:
+    return name, shown_size(cost["least_memory"]), shown_size(cost["disk"]), cost["tasks"]
+
+
+def _two_digits(number: int) -> int:
+    """Round to two significant digits, since an estimate has no more."""
     return round(number, 2 - len(str(number)))

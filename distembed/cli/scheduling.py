@@ -1,13 +1,23 @@
-"""The rebuild command."""
+"""The panel "On a schedule": rebuild, and releases with its list, rollback and diff."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
 
 import distembed
 from distembed.cli.flags import Json, Top, with_flags
-from distembed.cli.output import log_as_json, print_json, print_table, printable, show_changes
+from distembed.cli.output import log_as_json, print_json, print_line, print_table, show_differences
 from distembed.config import Resources
+from distembed.errors import GateError
+
+Collection = Annotated[
+    str, typer.Argument(metavar="COLLECTION", help="The folder or URL that `rebuild` writes.")
+]
+# The keys of a release that `releases list` shows, before its scores.
+_LISTED_KEYS = ("number", "status", "created", "tokens", "words", "line", "median_cosine")
+
+releases = typer.Typer(help="List, compare and roll back a collection's releases.")
 
 
 @with_flags(Resources, table=None)
@@ -31,40 +41,49 @@ def rebuild(
         log_as_json()
     try:
         summary = distembed.rebuild(config, force=force, progress=not json_logs, **options)
-    except distembed.GateError as refusal:
+    except GateError as refusal:
         if json:
             print_json(refusal.summary)
         raise
     if json:
         print_json(summary)
-    elif release := summary["release"]:
-        size = "{words:,} words from {tokens:,} tokens".format(**release)
-        print(printable(f"{summary['collection']}: published release {release['number']}, {size}"))
     else:
-        number = summary["current"]["number"]
-        print(printable(f"{summary['collection']}: nothing changed; release {number} stays"))
+        _show_summary(summary)
 
 
-Collection = Annotated[
-    str, typer.Argument(metavar="COLLECTION", help="The folder or URL that `rebuild` writes.")
-]
-releases = typer.Typer(help="List, compare and roll back a collection's releases.")
+def _show_summary(summary: Mapping[str, Any]) -> None:
+    release = summary["release"]
+    if release:
+        size = f"{release['words']:,} words from {release['tokens']:,} tokens"
+        outcome = f"published release {release['number']}, {size}"
+    else:
+        outcome = f"nothing changed; release {summary['current']['number']} stays"
+    print_line(f"{summary['collection']}: {outcome}")
 
 
 @releases.command("list")
 def list_(collection: Collection, json: Json = False) -> None:
     """Show the releases that are kept."""
-    found = distembed.list_releases(collection)
+    kept = distembed.list_releases(collection)
     if json:
-        print_json(found)
-        return
-    keys = ["number", "status", "created", "tokens", "words", "line", "median_cosine"]
-    files = list(dict.fromkeys(file for release in found for file in release["scores"]))
-    rows = [[*map(release.get, keys), *map(release["scores"].get, files)] for release in found]
-    print_table([key.replace("_", " ") for key in keys] + files, rows)
-    for release in found:
+        print_json(kept)
+    else:
+        _show_releases(kept)
+
+
+def _show_releases(kept: Sequence[Mapping[str, Any]]) -> None:
+    # The gates may have changed, so a release need not have a score on every file.
+    gate_files = list(dict.fromkeys(file for release in kept for file in release["scores"]))
+    rows = []
+    for release in kept:
+        details = [release.get(key) for key in _LISTED_KEYS]
+        scores = [release["scores"].get(file) for file in gate_files]
+        rows.append(details + scores)
+    print_table([key.replace("_", " ") for key in _LISTED_KEYS] + gate_files, rows)
+
+    for release in kept:
         for reason in release["refusals"]:
-            print(printable(f"Release {release['number']} was refused: {reason}."))
+            print_line(f"Release {release['number']} was refused: {reason}.")
 
 
 @releases.command()
@@ -90,10 +109,10 @@ def diff(
     json: Json = False,
 ) -> None:
     """Show new and lost words, and those that changed their meaning."""
-    found = distembed.diff_releases(collection, old, new, top)
+    differences = distembed.diff_releases(collection, old, new, top)
     if json:
-        print_json(found)
+        print_json(differences)
         return
-    alignment = "aligned" if found["aligned"] else "not aligned"
-    print(f"Release {found['old']} to {found['new']}: {alignment}")
-    show_changes(found, top)
+    alignment = "aligned" if differences["aligned"] else "not aligned"
+    print(f"Release {differences['old']} to {differences['new']}: {alignment}")
+    show_differences(differences, top)

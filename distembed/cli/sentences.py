@@ -1,19 +1,17 @@
-"""The embed command."""
+"""The panel "Sentences": embed, compare, search, fit-sif and hierarchy."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
 
 import distembed
 from distembed.cli.flags import CorpusPaths, Encoding, Json, ModelPath, with_flags
-from distembed.cli.output import print_json, print_table, printable, say
+from distembed.cli.output import print_json, print_line, print_table, say
 from distembed.config import EmbedOptions, FileOptions, PoolingOptions, Resources
 from distembed.corpus.reading.statistics import describe
 from distembed.errors import InputError
-from distembed.sentences.run_files import RUN_FORMATS, json_lines, trec_lines
 from distembed.store.location import Location
-from distembed.store.outputs import require_safe_output
 
 
 @with_flags(PoolingOptions, EmbedOptions, Resources, table="embed")
@@ -33,7 +31,8 @@ def embed(
     if json:
         print_json(result)
     else:
-        print(printable("{output}: {rows:,} x {dim}, {pooling} pooling".format(**result)))
+        shape = f"{result['rows']:,} x {result['dim']}"
+        print_line(f"{result['output']}: {shape}, {result['pooling']} pooling")
 
 
 @with_flags(PoolingOptions, table="embed")
@@ -70,47 +69,42 @@ def search(
     options: dict[str, Any],
 ) -> None:
     """Show the embedded sentences nearest to QUERY, or to each of --queries."""
+    # These load the compiler, which other commands should not have to wait for.
+    from distembed.sentences.run_files import RunRequest, run_lines, write_run
+    from distembed.sentences.search import require_one_kind_of_query
+
     if not queries and (output or format or encoding):
         raise InputError("--output, --format and --encoding go with --queries FILE. Add that.")
-    place = Location.of(output) if output else None
-    if place:
-        from distembed.corpus.files.own_outputs import is_run
+    require_one_kind_of_query(query, queries)
 
-        require_safe_output(place, "a file of hits", is_run, [embedded, queries])
-    format = format or ("jsonl" if json or (place and ".json" in place.name.lower()) else "trec")
-    if format not in RUN_FORMATS:
-        raise InputError(f"--format cannot be {format!r}. Choose from {', '.join(RUN_FORMATS)}.")
-    if not queries or query is not None:
-        found = distembed.search(model, embedded, query, top, queries=queries, **options)
+    if query is not None:
+        hits = distembed.search(model, embedded, query, top, **options)
         if json:
-            print_json(found)
+            print_json(hits)
         else:
-            _show(found)
-        return
-    if format == "trec":
-        from distembed.sentences.search import search_documents
-
-        found = search_documents(model, embedded, queries, top, encoding, options)
-        lines = trec_lines(found)
-    else:
-        found = distembed.search(
-            model, embedded, topn=top, queries=queries, encoding=encoding, **options
-        )
-        lines = json_lines(found)
-    if place:
-        with place.writer() as file:
-            file.writelines(f"{line}\n".encode(errors="replace") for line in lines)
-        say(f"Wrote the hits of {len(found):,} queries to {place}.")
-    else:
-        for line in list(lines):  # A bad id is refused before anything is printed.
-            print(printable(line))
+            _show_hits(hits)
+    elif queries is not None:
+        request = RunRequest(model, embedded, queries, top, encoding, options)
+        if json and not format:
+            format = "jsonl"
+        if output:
+            location = Location.of(output)
+            query_count = write_run(request, location, format)
+            say(f"Wrote the hits of {query_count:,} queries to {location}.")
+        else:
+            for line in run_lines(request, format):
+                print_line(line)
 
 
-def _show(found: list[dict[str, Any]]) -> None:
-    labels = list(found[0]["labels"]) if found else []
-    rows = [(str(m["row"]), m["cosine"], *map(str, m["labels"].values())) for m in found]
-    print_table(["row", "cosine", *labels], rows)
-    if "text" not in labels:
+def _show_hits(hits: Sequence[Mapping[str, Any]]) -> None:
+    label_names = list(hits[0]["labels"]) if hits else []
+    rows = []
+    for hit in hits:
+        # Rows and ids are shown as text, since a number would get separators.
+        labels = [str(label) for label in hit["labels"].values()]
+        rows.append([str(hit["row"]), hit["cosine"], *labels])
+    print_table(["row", "cosine", *label_names], rows)
+    if "text" not in label_names:
         say("Rows count from 0. Embed with --keep-text to see the sentences here.")
 
 
@@ -129,18 +123,16 @@ def hierarchy(
     nodes = distembed.hierarchy(sentence, window)
     if json:
         print_json(nodes)
-        return
-    rows = [
-        (
-            "  " * node["level"] + node["centre"],
-            node["level"],
-            " ".join(node["local"]),
-            " ".join(node["addon"]) or None,
-        )
-        for node in _depth_first(nodes)
-    ]
+    else:
+        _show_tree(nodes)
+
+
+def _show_tree(nodes: Sequence[Mapping[str, Any]]) -> None:
+    depth_first = sorted(nodes, key=lambda node: (node["span"][0], node["level"]))
+    rows = []
+    for node in depth_first:
+        indent = "  " * node["level"]
+        local = " ".join(node["local"])
+        addon = " ".join(node["addon"]) if node["addon"] else None
+        rows.append((indent + node["centre"], node["level"], local, addon))
     print_table(["centre", "level", "local contexts", "add-on contexts"], rows)
-
-
-def _depth_first(nodes: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    yield from sorted(nodes, key=lambda node: (node["span"][0], node["level"]))

@@ -1,22 +1,27 @@
-"""The guide command."""
+"""The panel "Steer and inspect": guide, explain, diff and thesaurus."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
 
 import distembed
-from distembed.cli.flags import (
-    Antonyms,
-    Encoding,
-    Json,
-    ModelPath,
-    Output,
-    Top,
-    WordNet,
-    with_flags,
+from distembed.cli.flags import Encoding, Json, ModelPath, Output, Top, with_flags
+from distembed.cli.output import (
+    print_json,
+    print_line,
+    print_table,
+    say,
+    show_differences,
+    show_model,
 )
-from distembed.cli.output import print_json, print_table, printable, say, show_changes, show_model
 from distembed.config import ThesaurusOptions, Workers
+
+Antonyms = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="Opposites, in pairs or groups; repeatable."),
+]
+WordNet = Annotated[str | None, typer.Option(metavar="FOLDER", help="WordNet's database.")]
 
 
 @with_flags(Workers, table=None)
@@ -38,23 +43,36 @@ def guide(
     options: dict[str, Any],
 ) -> None:
     """Make a model whose vectors follow lists of words, or a teacher."""
-    options |= {"wordnet": wordnet, "teacher": teacher, "encoding": encoding}
     guided = distembed.guide(
-        model, output, synonyms=synonyms or (), antonyms=antonyms or (), **options
+        model,
+        output,
+        synonyms=synonyms or (),
+        antonyms=antonyms or (),
+        wordnet=wordnet,
+        teacher=teacher,
+        encoding=encoding,
+        **options,
     )
-    facts = guided.info()["guidance"]
-    for kind in ("synonyms", "antonyms"):
-        if (own := facts[kind])["entries"]:
-            unknown = (
-                own["unknown_words"]
-                and f" Among the unknown words: {', '.join(own['unknown_words'])}."
-            )
-            say(f"Used {own['used']:,} of {own['entries']:,} entries of {kind}.{unknown or ''}")
-    if facts["conflicts"]:
-        say(f"{facts['conflicts']:,} pairs are listed as both, and count as antonyms.")
-    if teacher:
-        say("The teacher knows {used:,} of the {entries:,} words.".format(**facts["teacher"]))
-    show_model(guided, json, read=False)
+    _say_what_was_used(guided.info(), has_teacher=bool(teacher))
+    show_model(guided, json, with_corpus=False)
+
+
+def _say_what_was_used(info: Mapping[str, Any], has_teacher: bool) -> None:
+    """Say how much of its lists and of its teacher a guided model could use."""
+    guidance = info["guidance"]
+    for relation in ("synonyms", "antonyms"):
+        usage = guidance[relation]
+        if not usage["entries"]:
+            continue
+        message = f"Used {usage['used']:,} of {usage['entries']:,} entries of {relation}."
+        if usage["unknown_words"]:
+            message += f" Among the unknown words: {', '.join(usage['unknown_words'])}."
+        say(message)
+    if guidance["conflicts"]:
+        say(f"{guidance['conflicts']:,} pairs are listed as both, and count as antonyms.")
+    if has_teacher:
+        usage = guidance["teacher"]
+        say(f"The teacher knows {usage['used']:,} of the {usage['entries']:,} words.")
 
 
 def explain(
@@ -66,29 +84,47 @@ def explain(
     json: Json = False,
 ) -> None:
     """Show why the words A and B are alike, and what parts them."""
-    found = distembed.explain(model, a, b, top, quotes=quotes)
+    explanation = distembed.explain(model, a, b, top, quotes=quotes)
     if json:
-        print_json(found)
+        print_json(explanation)
         return
-    owed = ", ".join(f"{own:+.3f} {name}" for name, own in found["owed"].items() if own)
-    print(
-        printable("{} and {}".format(*found["words"])) + f": cosine {found['cosine']:.3f}",
-        f"({owed})" * bool(owed),
-    )
-    if found["similarity"] is not None:
-        print(f"Their counts have the similarity {found['similarity']:.3f}, before reduction.")
-        for kind, last in (("alike", [("all others", found["rest"], None, None)]), ("apart", [])):
-            rows = [(own["context"], own["share"], *own["counts"]) for own in found[kind]]
-            print()
-            print_table(
-                [kind, "share", *found["words"]], [(n, f"{s:.4f}", *c) for n, s, *c in rows + last]
-            )
-    quoted = [(word, line) for word, lines in (found["quotes"] or {}).items() for line in lines]
-    if quoted:
+    _show_cosine(explanation)
+    if explanation["similarity"] is not None:
+        _show_contexts(explanation)
+    _show_quotes(explanation)
+    for note in explanation["notes"]:
+        print_line(note)
+
+
+def _show_cosine(explanation: Mapping[str, Any]) -> None:
+    """Show the cosine, and how much of it each step of the build contributed."""
+    first, second = explanation["words"]
+    shares = [f"{share:+.3f} {step}" for step, share in explanation["owed"].items() if share]
+    breakdown = f"({', '.join(shares)})" if shares else ""
+    print_line(f"{first} and {second}: cosine {explanation['cosine']:.3f} {breakdown}")
+
+
+def _show_contexts(explanation: Mapping[str, Any]) -> None:
+    """Show the contexts that make the words alike, and those that set them apart."""
+    print(f"Their counts have the similarity {explanation['similarity']:.3f}, before reduction.")
+    for side in ("alike", "apart"):
+        rows = [
+            (context["context"], f"{context['share']:.4f}", *context["counts"])
+            for context in explanation[side]
+        ]
+        if side == "alike":
+            rows.append(("all others", f"{explanation['rest']:.4f}", None, None))
         print()
-        print_table(["", ""], quoted)
-    for note in found["notes"]:
-        print(printable(note))
+        print_table([side, "share", *explanation["words"]], rows)
+
+
+def _show_quotes(explanation: Mapping[str, Any]) -> None:
+    rows: list[tuple[str, str]] = []
+    for word, passages in (explanation["quotes"] or {}).items():
+        rows.extend((word, passage) for passage in passages)
+    if rows:
+        print()
+        print_table(["", ""], rows)
 
 
 def diff(
@@ -98,11 +134,11 @@ def diff(
     json: Json = False,
 ) -> None:
     """Show the words that came, went and changed their meaning."""
-    found = distembed.diff(old, new, top)
+    differences = distembed.diff(old, new, top)
     if json:
-        print_json(found)
-        return
-    show_changes(found, top)
+        print_json(differences)
+    else:
+        show_differences(differences, top)
 
 
 @with_flags(ThesaurusOptions, table=None)
@@ -126,13 +162,21 @@ def thesaurus(
     options: dict[str, Any],
 ) -> None:
     """Write synonyms for Solr or Elasticsearch, or as CSV, with candidates to review."""
-    options |= {"allow": allow or (), "deny": deny or (), "antonyms": antonyms or ()}
-    result = distembed.thesaurus(model, output, wordnet=wordnet, encoding=encoding, **options)
+    result = distembed.thesaurus(
+        model,
+        output,
+        allow=allow or (),
+        deny=deny or (),
+        antonyms=antonyms or (),
+        wordnet=wordnet,
+        encoding=encoding,
+        **options,
+    )
     if json:
         print_json(result)
     else:
-        form = (
-            "{output}: {words:,} words in {pairs:,} active pairs; {candidates:,} candidates to "
-            "review; {left_out:,} antonyms left out"
+        print_line(
+            f"{result['output']}: {result['words']:,} words in {result['pairs']:,} active pairs; "
+            f"{result['candidates']:,} candidates to review; "
+            f"{result['left_out']:,} antonyms left out"
         )
-        print(printable(form.format(**result)))

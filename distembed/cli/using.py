@@ -1,38 +1,61 @@
-"""The similar command."""
+"""The panel "Use a model": similar, analogy, evaluate, report, cluster, export, info, verify, slim.
+
+`score_tables` renders the results of evaluate.
+"""
 
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
 
 import distembed
-from distembed.cli.flags import Benchmarks, Encoding, Json, ModelPath, Top, with_flags
-from distembed.cli.output import (
-    print_json,
-    print_table,
-    printable,
-    say,
-    show_model,
-    show_neighbours,
-)
+from distembed.cli.flags import Encoding, Json, ModelPath, Top, with_flags
+from distembed.cli.output import print_json, print_line, print_table, say, show_model
+from distembed.cli.score_tables import show_scores
 from distembed.config import ClusterOptions, PoolingOptions, Workers
 from distembed.config.extensions import EXPORTS, export_format
 from distembed.corpus.reading.statistics import describe
+from distembed.errors import DamagedModelError, UnknownWordWarning
+
+_BYTES_PER_MB = 1_000_000
+# The most characters that `cluster` shows of a group's most central sentence.
+_MEMBER_CHARACTERS = 100
 
 
 def similar(model: ModelPath, word: str, top: Top = 10, json: Json = False) -> None:
     """Show the words nearest to WORD, by cosine."""
-    show_neighbours(distembed.load(model), [word], [], top, json)
+    _show_neighbours(distembed.load(model), positive=[word], negative=[], top=top, json=json)
 
 
 def analogy(model: ModelPath, a: str, b: str, c: str, top: Top = 10, json: Json = False) -> None:
     """Complete "A is to B as C is to ?"."""
-    show_neighbours(distembed.load(model), [b, c], [a], top, json)
+    _show_neighbours(distembed.load(model), positive=[b, c], negative=[a], top=top, json=json)
 
 
-Result = dict[str, Any]
-Rows = Iterator[tuple[Any, ...]]
+def _show_neighbours(
+    model: "distembed.Model", positive: list[str], negative: list[str], top: int, json: bool
+) -> None:
+    with warnings.catch_warnings(action="ignore", category=UnknownWordWarning):
+        neighbours = model.most_similar(positive, negative, top)  # The lines below say more.
+
+    query_words = negative + positive
+    from_subwords = [word for word in query_words if word not in model]
+    for word in from_subwords:
+        say(f"{word!r} is not in the vocabulary; its vector comes from its subwords.")
+        cause = model.internal.why_unknown(word)
+        if cause:
+            say(cause)
+    for word in query_words:
+        if word in model and not model[word].any():
+            say(f"{word!r} never stands near a context word in the corpus, and has a zero vector.")
+
+    if json:
+        entries = [{"word": word, "cosine": cosine} for word, cosine in neighbours]
+        print_json({"neighbours": entries, "from_subwords": from_subwords})
+    else:
+        print_table(["", ""], neighbours)
 
 
 @with_flags(PoolingOptions, table="embed")
@@ -64,93 +87,26 @@ def evaluate(
     options: dict[str, Any],
 ) -> None:
     """Score a model on benchmark files; with none, show how far its neighbours follow spelling."""
-    opened = distembed.load(model)
-    named: list[str | None] = [*files] if files else [None]
-    options |= {"matrix": matrix, "candidates": candidates, "encoding": encoding}
-    options |= {"queries": queries, "documents": documents, "train": train}
-    results = [distembed.evaluate(opened, file, **options) for file in named]
+    loaded = distembed.load(model)
+    benchmarks: Sequence[str | None] = files or [None]
+    results = [
+        distembed.evaluate(
+            loaded,
+            benchmark,
+            matrix=matrix,
+            candidates=candidates,
+            queries=queries,
+            documents=documents,
+            train=train,
+            encoding=encoding,
+            **options,
+        )
+        for benchmark in benchmarks
+    ]
     if json:
         print_json(results)
-        return
-    for number, kind in enumerate(dict.fromkeys(result["kind"] for result in results)):
-        header, rows_of = _TABLES[kind]
-        print(end="\n" if number else "")
-        print_table(
-            [kind, "covered", *header],
-            [row for r in results if r["kind"] == kind for row in rows_of(r)],
-        )
-
-
-def _title(result: Result) -> tuple[str, str]:
-    return os.path.basename(
-        result["file"] or "frequent words"
-    ), f"{result['covered']:,} of {result['items']:,}"
-
-
-def _interval(ends: list[float] | None) -> str | None:
-    return "{:.3f} to {:.3f}".format(*ends) if ends else None
-
-
-def _word_rows(result: Result) -> Rows:
-    for by in ("cosine", "dot", "matrix"):
-        if result[by]:
-            ends = result["interval"]["spearman"] if by == "cosine" else None
-            yield *_title(result), by, *result[by].values(), _interval(ends)
-
-
-def _share_rows(result: Result) -> Rows:
-    yield *_title(result), result["score"], _interval(result["interval"])
-
-
-def _analogy_rows(result: Result) -> Rows:
-    yield from _share_rows(result)
-    halves = {f"all {name}": result[name] for name in ("semantic", "grammatical") if result[name]}
-    for name, part in (halves | result["sections"]).items():
-        yield f"  {name}", f"{part['covered']:,}", part["score"], _interval(part["interval"])
-
-
-def _sentence_rows(result: Result) -> Rows:
-    for name in ("pearson", "spearman"):
-        interval = result["interval"][name]
-        spread = interval and "95%: {:.3f} to {:.3f}".format(*interval)
-        yield (
-            *_title(result),
-            f"{name.title()}, {result['pooling']}",
-            result["cosine"][name],
-            spread,
-        )
-    baseline = result["baseline"]
-    yield from (
-        ("", "", f"{n.title()}, TF-IDF", baseline["cosine"][n], "") for n in ("pearson", "spearman")
-    )
-    for name, title in (("auc", "AUC"), ("average_precision", "average precision")):
-        if name in result:
-            yield "", "", f"{title}, {result['pooling']}", result[name], ""
-            yield "", "", f"{title}, TF-IDF", baseline[name], ""
-    for name, norms in result["norms"].items():
-        yield "", "", f"mean norm, {name}", norms["mean"], f"deviation {norms['std']:.3f}"
-
-
-def _compared_rows(result: Result) -> Rows:
-    baseline = result["baseline"]
-    for title, name, own in (
-        (_title(result), result["pooling"], result),
-        (("", ""), baseline["name"], baseline),
-    ):
-        others = list(own.get("measures", {}).values())[1:]
-        yield *title, name, own["score"], _interval(own["interval"]), *others
-
-
-_TABLES = {
-    "retrieval": (["by", "nDCG@10", "95%", "MRR@10", "MAP@100", "recall@100"], _compared_rows),
-    "labelled texts": (["by", "accuracy", "95%"], _compared_rows),
-    "word pairs": (["by", "Spearman", "Pearson", "Spearman's 95%"], _word_rows),
-    "analogies": (["accuracy", "95%"], _analogy_rows),
-    "categories": (["purity", "95%"], _share_rows),
-    "outliers": (["accuracy", "95%"], _share_rows),
-    "lookalikes": (["share of neighbours", "95%"], _share_rows),
-    "sentence pairs": (["figure", "value", "spread"], _sentence_rows),
-}
+    else:
+        show_scores(results)
 
 
 def report(
@@ -158,7 +114,10 @@ def report(
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
     ] = "report.html",
-    benchmark: Benchmarks = None,
+    benchmark: Annotated[
+        list[str] | None,
+        typer.Option("--benchmark", "-b", metavar="FILE", help="A file to score; repeatable."),
+    ] = None,
     word: Annotated[
         list[str] | None,
         typer.Option("--word", "-w", help="A word to draw before and after centring; repeatable."),
@@ -197,14 +156,19 @@ def cluster(
     if json:
         print_json(groups)
         return
-    rows = [[g["group"], g["size"], ", ".join(g["words"]), _member(g["member"])] for g in groups]
+    rows = [
+        (group["group"], group["size"], ", ".join(group["words"]), _member_text(group["member"]))
+        for group in groups
+    ]
     print_table(["group", "size", "nearest words", "most central"], rows)
 
 
-def _member(member: Any) -> str:
+def _member_text(member: Any) -> str:
+    """A member is a word, or a sentence's row with its labels."""
     if isinstance(member, str):
         return member
-    return " ".join([f"row {member['row']}", *map(str, member["labels"].values())])[:100]
+    labels = [str(label) for label in member["labels"].values()]
+    return " ".join([f"row {member['row']}", *labels])[:_MEMBER_CHARACTERS]
 
 
 def export(
@@ -220,13 +184,10 @@ def export(
     ] = None,
 ) -> None:
     """Write the vectors in another tool's format."""
-    opened = distembed.load(model)
-    opened.export(out, format, language=language)
-    format = export_format(os.path.basename(out.rstrip("/")), format)
-    say(f"Wrote {len(opened):,} vectors as {format}.")
-
-
-MB = 1_000_000
+    loaded = distembed.load(model)
+    loaded.export(out, format, language=language)
+    written_format = export_format(os.path.basename(out.rstrip("/")), format)
+    say(f"Wrote {len(loaded):,} vectors as {written_format}.")
 
 
 def info(model: ModelPath, json: Json = False) -> None:
@@ -234,25 +195,30 @@ def info(model: ModelPath, json: Json = False) -> None:
     facts = distembed.load(model).info()
     if json:
         print_json(facts)
-        return
-    print(printable(f"{facts['location']}: {facts['words']:,} words, {facts['dim']} dimensions"))
+    else:
+        _show_info(facts)
+
+
+def _show_info(facts: Mapping[str, Any]) -> None:
+    print_line(f"{facts['location']}: {facts['words']:,} words, {facts['dim']} dimensions")
     if facts["release"]:
         print(f"Release {facts['release']} of its collection.")
     if facts["corpus"]:
         print(describe(facts["corpus"]))
     if not facts["solver"].get("converged", True):
         print("The solver did not converge.")
-    stages = [
-        (name, s["summary"], s["tasks"], s["seconds"], s["peak_memory"] // MB, s["disk"] // MB)
-        for name, s in facts["stages"].items()
-    ]
+
+    stages = []
+    for name, stage in facts["stages"].items():
+        peak_mb = stage["peak_memory"] // _BYTES_PER_MB
+        disk_mb = stage["disk"] // _BYTES_PER_MB
+        stages.append((name, stage["summary"], stage["tasks"], stage["seconds"], peak_mb, disk_mb))
+    print()
+    print_table(["stage", "result", "tasks", "seconds", "peak MB", "disk MB"], stages)
+
     options = [(name, str(value)) for name, value in facts["options"].items() if value is not None]
-    for header, rows in (
-        (["stage", "result", "tasks", "seconds", "peak MB", "disk MB"], stages),
-        (["option", "value"], options),
-    ):
-        print()
-        print_table(header, rows)
+    print()
+    print_table(["option", "value"], options)
 
 
 @with_flags(Workers, table="build")
@@ -261,10 +227,13 @@ def verify(model: ModelPath, json: Json = False, *, options: dict[str, Any]) -> 
     damaged = distembed.verify(model, **options)
     if json:
         print_json({"damaged": damaged})
+    elif damaged:
+        for path in damaged:
+            print_line(path)
     else:
-        print("\n".join(map(printable, damaged)) or "The model is whole.")
+        print("The model is whole.")
     if damaged:
-        raise distembed.DamagedModelError(
+        raise DamagedModelError(
             f"Missing or damaged objects: {len(damaged):,}. To repair them, run the build or "
             "the rebuild again."
         )
@@ -281,4 +250,5 @@ def slim(
     json: Json = False,
 ) -> None:
     """Drop a model's tokens, counts and matrices, and keep what serving needs."""
-    show_model(distembed.slim(model, output), json, read=False)
+    slimmed = distembed.slim(model, output)
+    show_model(slimmed, json, with_corpus=False)

@@ -1,4 +1,7 @@
-"""Reading the output of `embed` a chunk at a time, after checking what made it."""
+"""Reading an output of `embed` a chunk at a time, and telling such outputs from other files.
+
+`output_files` describes the three formats.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +22,13 @@ from distembed.corpus.formats.columnar import parquet_errors
 from distembed.errors import InputError
 from distembed.model.imports.vector_tables import WORDS_ENDING, side_file
 from distembed.sentences import output_files
-from distembed.sentences.output_files import RECORD_KEY, kind_of, labels_of
+from distembed.sentences.output_files import RECORD_KEY, format_of, labels_of
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes
+from distembed.store.upgrade import predates_array_records, resembles_old_sentence_vectors
 
+# A picklable function that reads one chunk of vectors, of shape (rows of the chunk, width).
 Reader = Callable[[], np.ndarray]
 
 
@@ -34,7 +39,9 @@ class EmbeddedFile:
     Attributes
     ----------
     readers
-        A picklable function for each chunk of vectors.
+        A function for each chunk of vectors.
+    rows, width
+        The shape of all the vectors.
     chunk_rows
         The most rows that a chunk has.
     record
@@ -52,26 +59,33 @@ class EmbeddedFile:
     label_names: Sequence[str] = ()
 
     @classmethod
-    def open(cls, place: Location) -> EmbeddedFile:
+    def open(cls, location: Location) -> EmbeddedFile:
         """Refuse a file without vectors, or with the labels of another array beside it."""
-        vectors = _open_vectors(place)
-        with _parquet(labels_of(place)) as labels:
+        vectors = _open_vectors(location)
+        with _parquet_file(labels_of(location)) as labels:
             if labels is None:
                 return vectors
             record = _parquet_record(labels)
-            if labels.metadata.num_rows != vectors.rows or not _belong(record, vectors.record):
+            same_rows = labels.metadata.num_rows == vectors.rows
+            if not (same_rows and _written_together(record, vectors.record)):
                 raise InputError(
-                    f"{labels_of(place)} holds the ids or text of another array than {place}. "
-                    "Embed again, or delete it to go without them."
+                    f"{labels_of(location)} holds the ids or text of another array than "
+                    f"{location}. Embed again, or delete it to go without them."
                 )
-            names = [name for name in labels.schema_arrow.names if name != "vector"]
-        return replace(vectors, record=record, label_names=names)
+            label_names = [name for name in labels.schema_arrow.names if name != "vector"]
+        return replace(vectors, record=record, label_names=label_names)
 
     @property
     def id_field(self) -> str | None:
         """The column with the rows' ids, if the vectors were written with one."""
-        first_id_column = next((name for name in self.label_names if name != "text"), None)
-        return self.record.get("id_field") or first_id_column
+        if self.record.get("id_field"):
+            return self.record["id_field"]
+        return next((name for name in self.label_names if name != "text"), None)
+
+    def chunks(self) -> Iterator[np.ndarray]:
+        """Read the vectors, one chunk after another."""
+        for read in self.readers:
+            yield read()
 
     def read_labels(self, rows: set[int]) -> dict[int, dict[str, Any]]:
         """Return the id and the text of some rows, if they were kept."""
@@ -79,15 +93,15 @@ class EmbeddedFile:
         if not self.label_names:
             return labels
         wanted = np.array(sorted(rows), np.int64)
-        first = 0
-        with _parquet(labels_of(self.place)) as file:
+        with _parquet_file(labels_of(self.place)) as file:
+            start = 0
             for group in range(file.num_row_groups):
-                stop = first + file.metadata.row_group(group).num_rows
-                inside = wanted[(first <= wanted) & (wanted < stop)]
-                if len(inside):
-                    taken = file.read_row_group(group, self.label_names).take(inside - first)
-                    labels.update(zip(inside.tolist(), taken.to_pylist(), strict=True))
-                first = stop
+                stop = start + file.metadata.row_group(group).num_rows
+                in_group = wanted[(start <= wanted) & (wanted < stop)]
+                if len(in_group):
+                    table = file.read_row_group(group, self.label_names).take(in_group - start)
+                    labels.update(zip(in_group.tolist(), table.to_pylist(), strict=True))
+                start = stop
         return labels
 
     def ids(self) -> Iterator[Any]:
@@ -100,123 +114,125 @@ class EmbeddedFile:
                 f"The ids of {self.place} are missing from {labels_of(self.place)}. Put the file "
                 "that `embed` wrote there, or embed again."
             )
-        with _parquet(labels_of(self.place)) as file:
+        with _parquet_file(labels_of(self.place)) as file:
             for batch in file.iter_batches(columns=[self.id_field], use_threads=False):
                 yield from batch.column(0).to_pylist()
 
 
-def is_embedded(place: Location) -> bool:
+def chunk_readers(location: Location) -> Sequence[Reader]:
+    """Return a function for each chunk of vectors, without a look at their labels."""
+    return _open_vectors(location).readers
+
+
+def _written_together(labels_record: dict[str, Any], array_record: dict[str, Any]) -> bool:
+    """Whether one run of `embed` wrote a labels file and an array."""
+    if array_record:
+        return labels_record == array_record
+    return predates_array_records(labels_record)
+
+
+def _open_vectors(location: Location) -> EmbeddedFile:
+    """Open the vectors alone, in the format that their name says."""
+    openers = {".npy": _open_npy, ".zarr": _open_zarr, ".parquet": _open_parquet}
+    open_format = openers[format_of(location)]
+    try:
+        vectors = open_format(location)
+    except InputError:
+        raise  # It is a ValueError too, but has a better message than the one below.
+    except (FileNotFoundError, IsADirectoryError, ValueError):
+        vectors = None
+    if vectors is None:
+        raise InputError(f"{location} holds no sentence vectors. Make it with `distembed embed`.")
+    return vectors
+
+
+# Telling outputs from other files
+
+
+def is_embedded(location: Location) -> bool:
     """Whether this is an output of `embed` that records what made it, or its labels file."""
-    if place.is_local and not (place.is_local_file or os.path.isdir(place.url)):
+    if location.is_local and not (location.is_local_file or os.path.isdir(location.url)):
         return False  # Nothing is there, or a pipe, which would wait for a writer.
     try:
-        if kind_of(place) == ".parquet":
-            with _parquet(place) as file:
+        if format_of(location) == ".parquet":
+            with _parquet_file(location) as file:
                 return file is not None and bool(_parquet_record(file))
-        return bool(_open_vectors(place).record or EmbeddedFile.open(place).record)
+        # An array with a record counts even if the labels beside it are another's.
+        if _open_vectors(location).record:
+            return True
+        return bool(EmbeddedFile.open(location).record)
     except (InputError, IsADirectoryError):
         return False
 
 
-def parquet_columns(place: Location) -> list[str]:
+def is_replaceable(location: Location) -> bool:
+    """Whether `embed` wrote this, or began to, even if it has no record."""
+    file_format = format_of(location)
+    if file_format == ".zarr":
+        return output_files.holds_only_sentence_vectors(location)
+    if is_embedded(location):
+        return True
+    return file_format == ".npy" and _is_old_npy_output(location)
+
+
+def _is_old_npy_output(location: Location) -> bool:
+    try:
+        readers = _open_vectors(location).readers
+    except InputError:
+        return False
+    # An export of word vectors may have unit rows too, but has a list of words beside it.
+    if not readers or side_file(location, WORDS_ENDING).exists():
+        return False
+    return resembles_old_sentence_vectors(readers[0]())
+
+
+def parquet_columns(location: Location) -> list[str]:
     """Return a Parquet file's columns, or none if it is anything else."""
-    if not first_bytes(place).startswith(PARQUET_MAGIC):
+    if not first_bytes(location).startswith(PARQUET_MAGIC):
         return []
     try:
-        with _parquet(place) as file:
+        with _parquet_file(location) as file:
             return file.schema_arrow.names
     except InputError:
         return []
 
 
-def is_replaceable(place: Location) -> bool:
-    """Whether `embed` wrote this, or began to, even if it has no record."""
-    kind = kind_of(place)
-    if kind == ".zarr":
-        return output_files.holds_only_sentence_vectors(place)
-    return is_embedded(place) or (kind == ".npy" and _holds_unit_rows(place))
+# Zarr
 
 
-def _holds_unit_rows(place: Location) -> bool:
-    """A lone .npy of version 0.2 has no record. An export of unit vectors has a list of words."""
-    try:
-        readers = _open_vectors(place).readers
-    except InputError:
-        return False
-    if not readers or side_file(place, WORDS_ENDING).exists():
-        return False
-    rows = readers[0]()
-    lengths = np.linalg.norm(rows[rows.any(axis=1)], axis=1)
-    return rows.dtype == np.float32 and bool(lengths.size) and np.allclose(lengths, 1, atol=1e-5)
-
-
-def chunk_readers(place: Location) -> Sequence[Reader]:
-    """Return a picklable function for each chunk of vectors."""
-    return _open_vectors(place).readers
-
-
-def _belong(labels_record: dict[str, Any], array_record: dict[str, Any]) -> bool:
-    """Whether one run of `embed` wrote a labels file and an array."""
-    if array_record:
-        return labels_record == array_record
-    # Before records had checksums, a .npy left its record to its labels file.
-    return "checksum" not in labels_record
-
-
-def _open_vectors(place: Location) -> EmbeddedFile:
-    openers = {".npy": _open_npy, ".zarr": _open_zarr, ".parquet": _open_parquet}
-    opener = openers[kind_of(place)]
-    try:
-        vectors = opener(place)
-    except (FileNotFoundError, IsADirectoryError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        vectors = None
-    if vectors is None:
-        raise InputError(f"{place} holds no sentence vectors. Make it with `distembed embed`.")
-    return vectors
-
-
-def _open_zarr(place: Location) -> EmbeddedFile | None:
-    attributes = read_attributes(place) or {}
+def _open_zarr(location: Location) -> EmbeddedFile | None:
+    attributes = read_attributes(location) or {}
     if RECORD_KEY not in attributes:
         return None
-    array = ChunkedArray.open(place)
+    array = ChunkedArray.open(location)
     readers = [partial(array.read_chunk, *index) for index in array.indices()]
     rows, width = array.shape
-    return EmbeddedFile(place, readers, rows, width, array.chunks[0], attributes[RECORD_KEY])
+    return EmbeddedFile(location, readers, rows, width, array.chunks[0], attributes[RECORD_KEY])
 
 
-def _open_parquet(place: Location) -> EmbeddedFile | None:
-    with _parquet(place) as file:
-        if file is None or "vector" not in file.schema_arrow.names or not file.metadata.num_rows:
-            return None
-        groups = range(file.num_row_groups)
-        readers = [partial(_row_group, place, group) for group in groups]
-        chunk_rows = max(file.metadata.row_group(group).num_rows for group in groups)
-        first_row = next(file.iter_batches(1, columns=["vector"], use_threads=False))
-        width = len(first_row.column(0).flatten())
-        record = _parquet_record(file)
-        return EmbeddedFile(place, readers, file.metadata.num_rows, width, chunk_rows, record)
+# NumPy
 
 
-def _open_npy(place: Location) -> EmbeddedFile | None:
-    with place.open() as file:
+def _open_npy(location: Location) -> EmbeddedFile | None:
+    with location.open() as file:
         npy.read_magic(file)
-        (rows, width), by_column, dtype = npy.read_array_header_1_0(file)
-        offset = file.tell()
+        (rows, width), fortran_order, dtype = npy.read_array_header_1_0(file)
         row_bytes = width * dtype.itemsize
-        end = offset + rows * row_bytes
-        if by_column or dtype.kind != "f" or file.seek(0, os.SEEK_END) < end:
+        data_start = file.tell()
+        data_end = data_start + rows * row_bytes
+        file_size = file.seek(0, os.SEEK_END)
+        if fortran_order or dtype.kind != "f" or file_size < data_end:
             return None
-        file.seek(end)
+        file.seek(data_end)
         record = _npy_record(file)
-    step = output_files.CHUNK_ROWS
+
+    chunk_rows = output_files.CHUNK_ROWS
     readers = []
-    for start in range(0, rows, step):
-        shape = (min(step, rows - start), width)
-        readers.append(partial(_npy_rows, place, offset + start * row_bytes, shape, dtype))
-    return EmbeddedFile(place, readers, rows, width, min(step, rows), record)
+    for first_row in range(0, rows, chunk_rows):
+        offset = data_start + first_row * row_bytes
+        shape = (min(chunk_rows, rows - first_row), width)
+        readers.append(partial(_read_npy_rows, location, offset, shape, dtype))
+    return EmbeddedFile(location, readers, rows, width, min(chunk_rows, rows), record)
 
 
 def _npy_record(file: IO[bytes]) -> dict[str, Any]:
@@ -224,11 +240,40 @@ def _npy_record(file: IO[bytes]) -> dict[str, Any]:
     try:
         npy.read_magic(file)
         shape, _, dtype = npy.read_array_header_1_0(file)
-        if shape or dtype.kind != "S":
+        is_one_string = shape == () and dtype.kind == "S"
+        if not is_one_string:
             return {}
         return dict(json.loads(file.read(dtype.itemsize))[RECORD_KEY])
     except (ValueError, KeyError, TypeError):
         return {}
+
+
+def _read_npy_rows(
+    location: Location, offset: int, shape: tuple[int, int], dtype: np.dtype[Any]
+) -> np.ndarray:
+    with location.open() as file:
+        file.seek(offset)
+        content = file.read(shape[0] * shape[1] * dtype.itemsize)
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+# Parquet
+
+
+def _open_parquet(location: Location) -> EmbeddedFile | None:
+    with _parquet_file(location) as file:
+        if file is None or "vector" not in file.schema_arrow.names or not file.metadata.num_rows:
+            return None
+        groups = range(file.num_row_groups)
+        first_row = next(file.iter_batches(1, columns=["vector"], use_threads=False))
+        return EmbeddedFile(
+            location,
+            readers=[partial(_read_row_group, location, group) for group in groups],
+            rows=file.metadata.num_rows,
+            width=len(first_row.column(0).flatten()),
+            chunk_rows=max(file.metadata.row_group(group).num_rows for group in groups),
+            record=_parquet_record(file),
+        )
 
 
 def _parquet_record(file: Any) -> dict[str, Any]:
@@ -236,26 +281,22 @@ def _parquet_record(file: Any) -> dict[str, Any]:
     return dict(json.loads(metadata.get(RECORD_KEY.encode(), "{}")))
 
 
+def _read_row_group(location: Location, group: int) -> np.ndarray:
+    with _parquet_file(location) as file:
+        column = file.read_row_group(group, ["vector"], use_threads=False)["vector"]
+        numbers = column.combine_chunks().flatten().to_numpy()
+        return numbers.reshape(len(column), -1)
+
+
 @contextmanager
-def _parquet(place: Location) -> Iterator[Any]:
+def _parquet_file(location: Location) -> Iterator[Any]:
+    """Yield a `ParquetFile`, or None if nothing is there."""
     try:
-        stream = place.open()
+        stream = location.open()
     except FileNotFoundError:
         yield None
         return
     import pyarrow.parquet
 
-    with stream, parquet_errors(place, "Make it again with `distembed embed`."):
+    with stream, parquet_errors(location, "Make it again with `distembed embed`."):
         yield pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
-
-
-def _row_group(place: Location, group: int) -> np.ndarray:
-    with _parquet(place) as file:
-        vectors = file.read_row_group(group, ["vector"], use_threads=False)["vector"]
-        return vectors.combine_chunks().flatten().to_numpy().reshape(len(vectors), -1)
-
-
-def _npy_rows(place: Location, offset: int, shape: tuple[int, int], dtype: Any) -> np.ndarray:
-    with place.open() as file:
-        file.seek(offset)
-        return np.frombuffer(file.read(shape[0] * shape[1] * dtype.itemsize), dtype).reshape(shape)

@@ -1,93 +1,124 @@
-"""Numbering the input's rows, and storing their text where any worker can fetch a range of it."""
+"""Numbering the input's rows, and storing their text where any worker can fetch a range of it.
+
+A chunk of the output has a fixed number of rows, but nobody knows how many rows a partition of the
+input has before it is read. So each partition is read once, and stored as batches with one row a
+line. The batches' lengths then say where every row is.
+"""
 
 from __future__ import annotations
 
 import itertools
 import json
+import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, cast
 
+import dask.bag
 import numpy as np
 
+from distembed.config import EmbedOptions, Resources
 from distembed.corpus.formats.layout import Reading
 from distembed.corpus.given_texts import Sources
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block
 from distembed.corpus.reading.partitions import Partition
-from distembed.corpus.tokenisation import cut_files, left_out_of, over_items
+from distembed.corpus.tokenisation import cut_files, left_out_of, over_items, record_limit
 from distembed.corpus.tokens.items import Batch
 from distembed.errors import InputError
-from distembed.runtime.collections import bag_of, delayed_chunks
+from distembed.runtime.collections import delayed_chunks
+from distembed.runtime.graphs import Call
+from distembed.runtime.memory import MemoryNeed
+from distembed.runtime.runner import open_job
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import read_array, write_array
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import Strips
+from distembed.version import __version__
 
-# The `rows` of each batch, whether they are `split`, and its `id_fields`;
-# whether the ids are all `integers`; and the `tally` of reading.
-Kept = dict[str, Any]
+# The memory that a byte of one row takes while the row is pooled. It limits a row's length.
+_BYTES_PER_ROW_BYTE = 50
 
 
-class Rows(NamedTuple):
-    """A line for each row; whether they are split into tokens; and their ids, if they have any."""
+@contextmanager
+def open_row_job(
+    name: str,
+    sources: Sources,
+    options: EmbedOptions,
+    *,
+    beside: Location,
+    settings: Any,
+    need: MemoryNeed,
+    resources: Resources,
+    progress: bool,
+    resumable: bool = True,
+) -> Iterator[tuple[StageContext, InputRows]]:
+    """Start or resume a job on numbered rows, and yield its context and the rows.
 
-    text: bytes
-    split: bool
-    ids: list[Any] | None = None
-    id_field: str | None = None
+    Parameters
+    ----------
+    beside
+        The rows wait in a hidden folder next to this location until the job ends.
+    settings
+        All else that decides the job's result. A job with other settings starts afresh.
+    resumable
+        False if the job depends on a user's function, which may have changed since.
+    """
+    folder = beside.parent / f".{beside.name}.unfinished"
+    inputs: list[str] | str
+    if resumable and isinstance(sources, list):
+        inputs = [file.key for file in sources]
+    else:
+        inputs = uuid.uuid4().hex  # No earlier job matches this.
+    identity = [inputs, asdict(options), settings, __version__]
+
+    with open_job(name, folder, identity, need, resources, progress) as ctx:
+        reading = Reading.of(
+            options,
+            resources.partition_size,
+            id_field=options.id_field,
+            whole_rows=True,
+            limit=record_limit(ctx, _BYTES_PER_ROW_BYTE),
+        )
+        yield ctx, _store_rows(ctx, sources, reading)
 
 
 class StoredBatch(NamedTuple):
-    """Where `Rows` are stored."""
+    """Where a batch of rows is, whether they are split into tokens, and the field of their ids."""
 
-    place: Location
-    split: bool
+    location: Location
+    is_split: bool
     id_field: str | None
 
 
 @dataclass(frozen=True)
 class InputRows:
-    """Stored batches of rows, one row a line; `strips` says which rows each batch has."""
+    """All rows of the input, in stored batches.
+
+    Attributes
+    ----------
+    batch_rows
+        Which rows each batch has.
+    integer_ids
+        Whether every id fits an int64.
+    statistics
+        What was read, and what was skipped.
+    text_bytes
+        The size of all rows' text.
+    """
 
     batches: Sequence[StoredBatch]
-    strips: Strips
+    batch_rows: Strips
     integer_ids: bool
-    account: dict[str, Any]
+    statistics: Mapping[str, Any]
     text_bytes: int
 
-    @classmethod
-    def collect(cls, ctx: StageContext, sources: Sources, reading: Reading) -> InputRows:
-        folder = ctx.temporary / f"batches-{reading.size}"
-        if not isinstance(sources, Sequence):
-            if reading.id_field or reading.unit:
-                raise InputError("Each text in memory is one row. Drop id_field and unit.")
-            results = over_items(ctx, "read-rows", partial(_from_items, folder), sources)
-        else:
-            ctx.engine.require_visible(file.location for file in sources)
-            partitions = enumerate(cut_files(ctx, sources, reading))
-            rows = bag_of("read-rows", _from_files, [(folder / at, own) for at, own in partitions])
-            results = ctx.compute(*delayed_chunks(rows))
-        kept, tally = [own for [own] in results], Counter(left_out_of(sources))
-        for own in kept:
-            tally.update(own["tally"])
-        statistics.warn_of_losses(read := statistics.summarise(tally))
-        statistics.require_fields(read, reading.text_field)
-        if not (counts := [count for own in kept for count in own["rows"]]):
-            raise InputError("The input holds no sentences. Check its paths and --text-field.")
-        places = [
-            StoredBatch(folder / at / number, split, partition["id_fields"][number])
-            for at, partition in enumerate(kept)
-            for number, split in enumerate(partition["split"])
-        ]
-        strips, integers = (
-            Strips((0, *itertools.accumulate(counts))),
-            all(own["integers"] for own in kept),
-        )
-        return cls(places, strips, integers, read, tally[statistics.TEXT_BYTES])
+    def __len__(self) -> int:
+        return self.batch_rows.size
 
     @property
     def id_field(self) -> str | None:
@@ -95,63 +126,191 @@ class InputRows:
         return next((batch.id_field for batch in self.batches if batch.id_field), None)
 
     def select(self, span: slice) -> RowRange:
-        return RowRange(tuple((self.batches[at], rows) for at, rows in self.strips.covering(span)))
+        """Return some consecutive rows, in a form that is small enough to give to a task."""
+        covering = self.batch_rows.covering(span)
+        return RowRange(tuple((self.batches[index], rows) for index, rows in covering))
 
 
 @dataclass(frozen=True)
 class RowRange:
-    """Consecutive rows, as parts of batches."""
+    """Consecutive rows, as a slice of each batch that has some of them."""
 
-    pieces: tuple[tuple[StoredBatch, slice], ...]
+    slices: tuple[tuple[StoredBatch, slice], ...]
 
     def texts(self) -> Iterator[tuple[bytes, bool]]:
-        """Yield lines, and whether they are split into tokens already."""
-        for batch, rows in self.pieces:
-            text = read_array(batch.place / "text")
-            edges = np.append(0, np.flatnonzero(text == ord("\n")) + 1)
-            yield text[edges[rows.start] : edges[rows.stop]].tobytes(), batch.split
+        """Yield the lines from each batch, and whether they are split into tokens already."""
+        for batch, rows in self.slices:
+            text = read_array(batch.location / "text")
+            line_starts = np.append(0, np.flatnonzero(text == ord("\n")) + 1)
+            lines = text[line_starts[rows.start] : line_starts[rows.stop]]
+            yield lines.tobytes(), batch.is_split
+
+    def sentences(self) -> list[str]:
+        """Return each row as a user would read it."""
+        # Tokens that were given as a list are stored with a zero byte between them.
+        texts = [text.replace(b"\0", b" ") if is_split else text for text, is_split in self.texts()]
+        return b"".join(texts).decode().split("\n")[:-1]
 
     def ids(self) -> list[Any]:
         """Return each row's id, or None where its file has none."""
         ids: list[Any] = []
-        for batch, rows in self.pieces:
+        for batch, rows in self.slices:
             if batch.id_field:
-                ids += json.loads(read_array(batch.place / "ids").tobytes())[rows]
+                batch_ids = json.loads(read_array(batch.location / "ids").tobytes())
+                ids.extend(batch_ids[rows])
             else:
-                ids += [None] * (rows.stop - rows.start)
+                ids.extend(itertools.repeat(None, rows.stop - rows.start))
         return ids
 
 
-def _from_files(place: Location, partition: Partition) -> list[Kept]:
+# Storing the rows
+
+
+class _PartitionRecord(TypedDict):
+    """What was stored of one partition. The three lists have an entry for each batch.
+
+    Attributes
+    ----------
+    rows, split, id_fields
+        The batch's number of rows, whether they are split into tokens, and the field of its ids.
+    integers
+        Whether every id fits an int64.
+    tally
+        The partition's share of the statistics of reading.
+    """
+
+    rows: list[int]
+    split: list[bool]
+    id_fields: list[str | None]
+    integers: bool
+    tally: Mapping[str, int]
+
+
+class _RowBatch(NamedTuple):
+    """A line for each row; whether they are split into tokens; and their ids, if they have any."""
+
+    text: bytes
+    is_split: bool
+    ids: list[Any] | None = None
+    id_field: str | None = None
+
+
+class _FilePartition:
+    """A partition of the input files, and the folder for its batches."""
+
+    def __init__(self, partition: Partition, folder: Location) -> None:
+        self.partition = partition
+        self.folder = folder
+        self._token = uuid.uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        """Spare Dask from pickling and hashing a partition, which may list thousands of files."""
+        return self._token
+
+
+def _store_rows(ctx: StageContext, sources: Sources, reading: Reading) -> InputRows:
+    """Read and store every partition, and number the rows."""
+    folder = ctx.temporary / f"batches-{reading.size}"
+    records = _store_partitions(ctx, sources, reading, folder)
+
+    tally = Counter(left_out_of(sources))
+    for record in records:
+        tally.update(record["tally"])
+    summary = statistics.summarise(tally)
+    statistics.warn_of_losses(summary)
+    statistics.require_fields(summary, reading.text_field)
+
+    batches = []
+    row_counts = []
+    for partition, record in enumerate(records):
+        for batch, row_count in enumerate(record["rows"]):
+            location = folder / partition / batch
+            batches.append(
+                StoredBatch(location, record["split"][batch], record["id_fields"][batch])
+            )
+            row_counts.append(row_count)
+    if not batches:
+        raise InputError("The input holds no sentences. Check its paths and --text-field.")
+
+    return InputRows(
+        batches=batches,
+        batch_rows=Strips((0, *itertools.accumulate(row_counts))),
+        integer_ids=all(record["integers"] for record in records),
+        statistics=summary,
+        text_bytes=tally[statistics.TEXT_BYTES],
+    )
+
+
+def _store_partitions(
+    ctx: StageContext, sources: Sources, reading: Reading, folder: Location
+) -> list[_PartitionRecord]:
+    """Store partition `i` under `folder / i`, with a task for each."""
+    if isinstance(sources, Sequence):
+        ctx.engine.require_visible(file.location for file in sources)
+        partitions = [
+            _FilePartition(partition, folder / number)
+            for number, partition in enumerate(cut_files(ctx, sources, reading))
+        ]
+        if not partitions:
+            return []
+        bag = dask.bag.from_sequence(partitions, partition_size=1)
+        records = bag.map(Call("read-rows", _store_file_partition))
+        results = ctx.compute(*delayed_chunks(records))
+    else:
+        if reading.id_field or reading.unit:
+            raise InputError("Each text in memory is one row. Drop id_field and unit.")
+        results = over_items(ctx, "read-rows", partial(_store_items, folder), sources)
+    # A partition of a bag is a list. Here each holds one record.
+    return [record for [record] in results]
+
+
+def _store_file_partition(source: _FilePartition) -> _PartitionRecord:
+    finished = read_attributes(source.folder)
+    if finished:  # An interrupted run has stored it.
+        return cast(_PartitionRecord, finished)
     tally = Counter[str]()
-    batches = (_rows_of(block, tally) for block in partition.blocks(tally))
-    return [read_attributes(place) or _keep(place, batches, tally)]
+    batches = (_rows_of_block(block, tally) for block in source.partition.blocks(tally))
+    return _write_batches(source.folder, batches, tally)
 
 
-def _rows_of(block: Block, tally: Counter[str]) -> Rows:
+def _rows_of_block(block: Block, tally: Counter[str]) -> _RowBatch:
     text, ids = block.rows(tally)
-    return Rows(text, False, ids, None if ids is None else block.layout.id_field)
+    id_field = None if ids is None else block.layout.id_field
+    return _RowBatch(text, False, ids, id_field)
 
 
-def _from_items(folder: Location, batches: Iterable[Batch], number: int) -> list[Kept]:
-    rows = (Rows(batch.lines(), batch.split) for batch in batches)
-    return [_keep(folder / number, rows, Counter())]
+def _store_items(folder: Location, items: Iterable[Batch], number: int) -> list[_PartitionRecord]:
+    """Store one partition of the texts that were given in memory."""
+    batches = (_RowBatch(batch.lines(), batch.split) for batch in items)
+    return [_write_batches(folder / number, batches, Counter())]
 
 
-def _keep(place: Location, batches: Iterable[Rows], tally: Counter[str]) -> Kept:
-    kept: Kept = {"rows": [], "split": [], "id_fields": [], "integers": True, "tally": tally}
-    for text, split, ids, id_field in batches:
-        if not text:
+def _write_batches(
+    folder: Location, batches: Iterable[_RowBatch], tally: Counter[str]
+) -> _PartitionRecord:
+    """Write a partition's batches. Its record comes last, and so marks it as finished."""
+    record = _PartitionRecord(rows=[], split=[], id_fields=[], integers=True, tally=tally)
+    for batch in batches:
+        if not batch.text:
             continue
-        tally[statistics.TEXT_BYTES] += len(text)
-        tally[statistics.UNSEGMENTED_BYTES] += len(text) * statistics.lacks_spaces(text)
-        batch = place / len(kept["rows"])
-        write_array(batch / "text", np.frombuffer(text, np.uint8))
-        if ids is not None:
-            write_array(batch / "ids", np.frombuffer(json.dumps(ids).encode(), np.uint8))
-        kept["integers"] &= all(i is None or (type(i) is int and abs(i) < 2**63) for i in ids or ())
-        kept["split"].append(split)
-        kept["id_fields"].append(id_field)
-        kept["rows"].append(text.count(b"\n"))
-    write_group(place, kept)
-    return kept
+        tally[statistics.TEXT_BYTES] += len(batch.text)
+        if statistics.lacks_spaces(batch.text):
+            tally[statistics.UNSEGMENTED_BYTES] += len(batch.text)
+
+        location = folder / len(record["rows"])
+        write_array(location / "text", np.frombuffer(batch.text, np.uint8))
+        if batch.ids is not None:
+            write_array(location / "ids", np.frombuffer(json.dumps(batch.ids).encode(), np.uint8))
+            if not _fit_int64(batch.ids):
+                record["integers"] = False
+
+        record["rows"].append(batch.text.count(b"\n"))
+        record["split"].append(batch.is_split)
+        record["id_fields"].append(batch.id_field)
+    write_group(folder, record)
+    return record
+
+
+def _fit_int64(ids: Iterable[Any]) -> bool:
+    # `isinstance` would let True and False pass.
+    return all(value is None or (type(value) is int and abs(value) < 2**63) for value in ids)

@@ -1,4 +1,8 @@
-"""Recording which model and pooling made sentence vectors, and checking that on reading."""
+"""Recording which model and pooling made sentence vectors, and checking that on reading.
+
+A cosine between vectors from two models, or from two poolings, is a number without meaning, and
+nothing in the vectors would show the mistake.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +14,9 @@ from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.sentences.embedded_files import EmbeddedFile
+from distembed.store.upgrade import upgraded_sentence_record
 
+# How many numbers a probe takes from the first word vector, and as many from the SIF component.
 _PROBED_NUMBERS = 8
 # A stage that is repaired on another processor may differ in its last bits.
 _PROBE_TOLERANCE = 1e-5
@@ -18,8 +24,11 @@ _PROBE_TOLERANCE = 1e-5
 
 def record_of(model: Model, pooling: PoolingOptions) -> dict[str, Any]:
     """Return what an output of `embed` says about how it was made."""
-    identity = {"model": model.internal.stages["pooling"].folder, "probe": _probe(model)}
-    return identity | pooling.subset(*pooling.names())
+    return {
+        "model": model.internal.stages["pooling"].folder,
+        "probe": _probe(model),
+        **pooling.subset(*pooling.names()),
+    }
 
 
 def checked_pooling(
@@ -29,16 +38,22 @@ def checked_pooling(
 
     Without a record, the `given` options and the model's defaults are all there is to go by.
     """
-    if not embedded.record:
+    record = upgraded_sentence_record(embedded.record)
+    if not record:
         return model.internal.pooling_options(given)
-    if not _is_comparable(embedded.record, model):
+    if not _is_comparable(record, model):
         raise InputError(
             f"{embedded.place} was made by another model or line of releases, or before a refit. "
             "Name that one, or embed it again."
         )
-    recorded = PoolingOptions.pick(embedded.record)
+
+    recorded = PoolingOptions.pick(record)
     for name, value in given.items():
-        if value is not None and not _agrees(name, value, recorded, embedded.width):
+        if value is None:
+            continue
+        # A record names no width where the default was used, but the vectors have one.
+        actual = embedded.width if name == "width" else getattr(recorded, name)
+        if _parsed_option(name, value) != actual:
             raise InputError(
                 f"{embedded.place} was not made with this {flag(name)}. Drop it, since queries "
                 f"are pooled as the rows were ({recorded.pooling} pooling), or embed again."
@@ -46,20 +61,24 @@ def checked_pooling(
     return recorded
 
 
-def _agrees(name: str, value: Any, recorded: PoolingOptions, width: int) -> bool:
+def _parsed_option(name: str, value: Any) -> Any:
+    """Return an option's value as a record would hold it, such as a file's words for its path."""
     # Hybrid pooling admits every option, so the value is parsed whatever the pooling was.
-    parsed = getattr(with_word_lists(PoolingOptions.pick({"pooling": "hybrid", name: value})), name)
-    return bool(parsed == (width if name == "width" else getattr(recorded, name)))
+    options = PoolingOptions.pick({"pooling": "hybrid", name: value})
+    return getattr(with_word_lists(options), name)
 
 
 def _is_comparable(record: Mapping[str, Any], model: Model) -> bool:
-    folder = record.get("model")
-    if folder == model.internal.stages["pooling"].folder and "probe" in record:
+    """Whether the record names this model, or a release that is aligned with it."""
+    if record["model"] is None:
+        return True
+    same_fingerprint = record["model"] == model.internal.stages["pooling"].folder
+    if same_fingerprint and record["probe"] is not None:
         probe = _probe(model)
         if len(probe) != len(record["probe"]):
             return False
         return np.allclose(record["probe"], probe, rtol=0, atol=_PROBE_TOLERANCE)
-    return folder is None or folder in model.internal.comparable()
+    return record["model"] in model.internal.comparable()
 
 
 def _probe(model: Model) -> list[float]:
@@ -70,4 +89,4 @@ def _probe(model: Model) -> list[float]:
     """
     first_vector = model.internal.stored_vectors.read(0, 1)[0]
     component = model.internal.stages["pooling"].read("component")
-    return [*first_vector[:_PROBED_NUMBERS].tolist(), *component[:_PROBED_NUMBERS].tolist()]
+    return first_vector[:_PROBED_NUMBERS].tolist() + component[:_PROBED_NUMBERS].tolist()

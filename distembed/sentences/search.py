@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
 from distembed.config import FileOptions, PoolingOptions, refuse_unknown
+from distembed.config.keywords import PoolingKeywords
 from distembed.corpus.formats.fields import BEIR_ID
 from distembed.corpus.lists.named_texts import NamedTexts, read_named_texts
 from distembed.corpus.tokens.items import texts_in
@@ -21,6 +22,43 @@ from distembed.sentences.provenance import checked_pooling
 from distembed.sentences.ranking import Hit, rank, without_query
 from distembed.store.location import Location, PathLike
 
+# A file, texts by their ids, or texts whose ids count from 0.
+Queries = PathLike | Mapping[Any, str] | Iterable[str]
+
+
+class SearchHit(TypedDict):
+    """A `row`, counted from 0; its `cosine` to the query; and its id and text, if they are kept."""
+
+    row: int
+    cosine: float
+    labels: dict[str, Any]
+
+
+@overload
+def search(
+    model: Model | PathLike,
+    embedded: PathLike,
+    query: str,
+    topn: int = ...,
+    *,
+    storage_options: Mapping[str, Any] | None = ...,
+    **options: Unpack[PoolingKeywords],
+) -> list[SearchHit]: ...
+
+
+@overload
+def search(
+    model: Model | PathLike,
+    embedded: PathLike,
+    query: None = ...,
+    topn: int = ...,
+    *,
+    queries: Queries,
+    encoding: str | None = ...,
+    storage_options: Mapping[str, Any] | None = ...,
+    **options: Unpack[PoolingKeywords],
+) -> dict[Any, list[SearchHit]]: ...
+
 
 def search(
     model: Model | PathLike,
@@ -28,11 +66,11 @@ def search(
     query: str | None = None,
     topn: int = 10,
     *,
-    queries: PathLike | Mapping[Any, str] | Iterable[str] | None = None,
+    queries: Queries | None = None,
     encoding: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
-    **options: Any,
-) -> Any:
+    **options: Unpack[PoolingKeywords],
+) -> list[SearchHit] | dict[Any, list[SearchHit]]:
     """Scan an output of `embed` once, a chunk at a time, for the rows nearest to sentences.
 
     Parameters
@@ -43,6 +81,8 @@ def search(
         A .npy, .zarr or .parquet output.
     query
         One sentence.
+    topn
+        How many rows to return for each query.
     queries
         Many instead: a file in `encoding`, texts by their ids, or texts whose ids count from 0.
     **options
@@ -54,34 +94,38 @@ def search(
     list of dict
         Best first: the `row`, its `cosine`, and in `labels` its id and text if they were kept.
         For `queries`, a dict with such a list for each id.
+
+    Examples
+    --------
+    >>> texts = ["The fire is near Sydney.", "The minister spoke today."]
+    >>> _ = distembed.embed("mine.zarr", texts=texts, output="rows.parquet", keep_text=True)
+    >>> [best] = distembed.search("mine.zarr", "rows.parquet", "the minister spoke today", topn=1)
+    >>> best["row"], best["labels"]
+    (1, {'text': 'The minister spoke today.'})
+    >>> list(distembed.search("mine.zarr", "rows.parquet", queries={"a": "fire", "b": "minister"}))
+    ['a', 'b']
     """
     refuse_unknown(options, PoolingOptions.names())
     if topn < 1:
         raise InputError("Ask for at least one sentence.")
-    if (query is None) == (queries is None):
-        raise InputError("Give either a query or --queries FILE.")
-    named: Mapping[Any, Any]
-    if queries is None:
-        named = {0: query}
-    elif isinstance(queries, str | os.PathLike):
-        named = _read_queries(Location.of(queries, storage_options), encoding)
-    elif isinstance(queries, Mapping):
-        named = queries
-    else:
-        named = dict(enumerate(texts_in(queries)))
+    require_one_kind_of_query(query, queries)
+    texts = {0: query} if queries is None else _texts_by_id(queries, encoding, storage_options)
+
     model = as_model(model, storage_options)
-    rows = EmbeddedFile.open(Location.of(embedded, storage_options))
-    vectors = _pool_like(rows, model, list(named.values()), options)
+    file = EmbeddedFile.open(Location.of(embedded, storage_options))
+    vectors = _embed_queries(list(texts.values()), model, file, options)
     if queries is None and not vectors.any():
         raise InputError("The model knows no word of the query. Try other words.")
     warn_of_empty(zero_rows(vectors), len(vectors))
-    best = rank(vectors, (read() for read in rows.readers), topn)
-    labels = rows.read_labels({row for hits in best for row, _ in hits})
-    found = {
-        name: [{"row": row, "cosine": cosine, "labels": labels[row]} for row, cosine in hits]
-        for name, hits in zip(named, best, strict=True)
-    }
-    return found[0] if queries is None else found
+
+    rankings = rank(vectors, file.chunks(), topn)
+    labels = file.read_labels({row for ranking in rankings for row, _ in ranking})
+    hits = {}
+    for query_id, ranking in zip(texts, rankings, strict=True):
+        hits[query_id] = [
+            SearchHit(row=row, cosine=cosine, labels=labels[row]) for row, cosine in ranking
+        ]
+    return hits[0] if queries is None else hits
 
 
 def search_documents(
@@ -96,31 +140,50 @@ def search_documents(
 
     A record that was cut into several rows stands once, at its best.
     """
-    named = _read_queries(Location.of(queries), encoding)
-    rows = EmbeddedFile.open(Location.of(embedded))
-    vectors = _pool_like(rows, as_model(model), list(named.values()), options)
+    texts = _read_queries(Location.of(queries), encoding)
+    file = EmbeddedFile.open(Location.of(embedded))
+    vectors = _embed_queries(list(texts.values()), as_model(model), file, options)
     warn_of_empty(zero_rows(vectors), len(vectors))
+
     # One more is fetched, in case it is the query itself.
-    best = rank(vectors, (read() for read in rows.readers), topn + 1, rows.ids())
-    if named.is_beir and rows.id_field == BEIR_ID:
-        best = list(map(without_query, best, named))
-    return {name: hits[:topn] for name, hits in zip(named, best, strict=True)}
+    rankings = rank(vectors, file.chunks(), topn + 1, file.ids())
+    is_beir = texts.is_beir and file.id_field == BEIR_ID
+    hits = {}
+    for query_id, ranking in zip(texts, rankings, strict=True):
+        documents = without_query(ranking, query_id) if is_beir else ranking
+        hits[query_id] = documents[:topn]
+    return hits
 
 
-def _read_queries(place: Location, encoding: str | None) -> NamedTexts:
-    return read_named_texts(place, FileOptions(encoding=encoding).encoding, are_queries=True)
+def require_one_kind_of_query(query: str | None, queries: Queries | None) -> None:
+    if (query is None) == (queries is None):
+        raise InputError("Give either a query or --queries FILE.")
 
 
-def _pool_like(
-    rows: EmbeddedFile, model: Model, queries: list[Any], options: Mapping[str, Any]
+def _texts_by_id(
+    queries: Queries, encoding: str | None, storage_options: Mapping[str, Any] | None
+) -> Mapping[Any, Any]:
+    if isinstance(queries, str | os.PathLike):
+        return _read_queries(Location.of(queries, storage_options), encoding)
+    if isinstance(queries, Mapping):
+        return queries
+    return dict(enumerate(texts_in(queries)))
+
+
+def _read_queries(location: Location, encoding: str | None) -> NamedTexts:
+    checked_encoding = FileOptions(encoding=encoding).encoding
+    return read_named_texts(location, checked_encoding, are_queries=True)
+
+
+def _embed_queries(
+    texts: list[Any], model: Model, file: EmbeddedFile, options: Mapping[str, Any]
 ) -> np.ndarray:
-    """Return the queries' vectors, made as the rows were."""
-    vectors = model.internal.pooler.embed_items(
-        queries, checked_pooling(rows, model, options), True
-    )
-    if vectors.shape[1] != rows.width:
+    """Return the queries' unit vectors, made as the file's rows were; shape (queries, width)."""
+    pooling = checked_pooling(file, model, options)
+    vectors = model.internal.pooler.embed_items(texts, pooling, normalise=True)
+    if vectors.shape[1] != file.width:
         raise InputError(
-            f"The rows have {rows.width} numbers, and a query {vectors.shape[1]}. Name the model, "
+            f"The rows have {file.width} numbers, and a query {vectors.shape[1]}. Name the model, "
             "and repeat the --pooling and --width, that made them."
         )
     return vectors
