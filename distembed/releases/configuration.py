@@ -1,8 +1,8 @@
-"""A rebuild's configuration file."""
+"""A rebuild's configuration file: its tables as classes, and how they are read and checked."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
@@ -26,6 +26,60 @@ Table = TypeVar("Table", bound=Options)
 
 
 @dataclass(frozen=True)
+class Config:
+    """What to build and when to publish it, with every path resolved.
+
+    Attributes
+    ----------
+    corpus, output
+        The text, and the collection's folder or URL.
+    options, resources
+        The `[build]` or `[rce]` table.
+    policy, gates, exports
+        The `[release]` table. `exports` are names of formats.
+    monitor, guide
+        The tables of those names.
+    """
+
+    corpus: list[str]
+    output: str
+    options: ModelOptions
+    resources: Resources
+    policy: Policy
+    gates: list[Gate]
+    exports: list[str]
+    monitor: Monitor
+    guide: Guide | None
+
+    @classmethod
+    def read(
+        cls, file: Location, resources: Mapping[str, Any], recipe: str | None = None
+    ) -> Config:
+        """Read the file. `resources` overrule its own, and `recipe` holds unless it names one."""
+        content = read_toml(file)
+        options_class, options = _read_model_table(content, file)
+        policy, gates, exports = _read_release_table(content.get("release", {}), file)
+
+        corpus = _as_strings(content.get("corpus"), "corpus", file)
+        output = _as_strings(content.get("output"), "output", file)
+        if not corpus or len(output) != 1:
+            raise InputError(f"{file} needs one 'output', and one or more paths in 'corpus'.")
+
+        monitor = content.get("monitor", {})
+        return cls(
+            corpus=[beside(file, path) for path in corpus],
+            output=beside(file, output[0]),
+            options=with_word_lists(options_class.pick({"recipe": recipe, **options})),
+            resources=_overruled_resources(options, resources),
+            policy=policy,
+            gates=gates,
+            exports=exports,
+            monitor=_read_table(Monitor, monitor, "[monitor]", file, path_keys=Monitor.names()),
+            guide=_read_guide(content["guide"], file) if "guide" in content else None,
+        )
+
+
+@dataclass(frozen=True)
 class Policy(Options):
     """The `[release]` table."""
 
@@ -42,7 +96,7 @@ class Policy(Options):
 
 @dataclass(frozen=True)
 class Gate(Options):
-    """One `[[release.gate]]`."""
+    """One `[[release.gate]]`: a benchmark, and what a release must achieve on it."""
 
     file: str = option("", "Gate", "A file that `evaluate` reads.")
     encoding: str | None = option(None, "Gate", "Its encoding.", kind=str)
@@ -61,10 +115,14 @@ class Monitor(Options):
     summary: str | None = option(None, "Monitor", "The summary, as JSON.", kind=str)
     prometheus: str | None = option(None, "Monitor", "Metrics in text format.", kind=str)
 
+    @property
+    def paths(self) -> list[str]:
+        return [path for path in (self.summary, self.prometheus) if path]
+
 
 @dataclass(frozen=True)
 class Guide:
-    """The `[guide]` table."""
+    """The `[guide]` table: the arguments of `guide`, which then follows every build."""
 
     synonyms: list[str]
     antonyms: list[str]
@@ -73,79 +131,50 @@ class Guide:
     encoding: str | None
 
 
-@dataclass(frozen=True)
-class Config:
-    """What to build and when to publish it, with every path resolved."""
-
-    corpus: list[str]
-    output: str
-    options: ModelOptions
-    resources: Resources
-    policy: Policy
-    gates: list[Gate]
-    exports: list[str]
-    monitor: Monitor
-    guide: Guide | None
-
-    @classmethod
-    def read(
-        cls, file: Location, resources: Mapping[str, Any], recipe: str | None = None
-    ) -> Config:
-        """Read the file. `resources` overrule its own, and `recipe` holds unless it names one."""
-        content = read_toml(file)
-        if "build" in content and "rce" in content:
-            raise InputError(f"{file} has both [build] and [rce]. Keep one in each collection.")
-        table, kind = ("rce", RceOptions) if "rce" in content else ("build", BuildOptions)
-        names = kind.names() + Resources.names()
-        declared = [f for f in fields(kind) + fields(Resources) if f.name in names]
-        options = options_in(content, table, declared, file)
-        given = {name: value for name, value in resources.items() if value is not None}
-        if given.keys() & {"workers", "scheduler"}:  # Either says where to run.
-            options |= {"workers": None, "scheduler": None}
-        release = dict(_as_table(content.get("release", {}), "[release]", file))
-        refuse_unknown(
-            map(option_name, release), [*Policy.names(), "gate", "exports"], f" in {file}"
-        )
-        gates, exports = (
-            release.pop("gate", []),
-            _strings(release.pop("exports", []), "exports", file),
-        )
-        if unknown := set(exports) - EXPORTS.keys():
-            raise InputError(f"'{min(unknown)}' in {file} is no format. Use {', '.join(EXPORTS)}.")
-        corpus, output = (_strings(content.get(key), key, file) for key in ("corpus", "output"))
-        if not corpus or len(output) != 1:
-            raise InputError(f"{file} needs one 'output', and one or more paths in 'corpus'.")
-        return cls(
-            [beside(file, path) for path in corpus],
-            beside(file, output[0]),
-            with_word_lists(kind.pick({"recipe": recipe} | options)),
-            Resources.pick(options | given),
-            _table(Policy, release, "[release]", file),
-            [_gate(gate, file) for gate in (gates if isinstance(gates, list) else [gates])],
-            exports,
-            _table(Monitor, content.get("monitor", {}), "[monitor]", file, *Monitor.names()),
-            _guide(content["guide"], file) if "guide" in content else None,
-        )
+def _read_model_table(
+    content: Mapping[str, Any], file: Location
+) -> tuple[type[ModelOptions], dict[str, Any]]:
+    """Return the class of options that the file's method takes, and the values that it gives."""
+    if "build" in content and "rce" in content:
+        raise InputError(f"{file} has both [build] and [rce]. Keep one in each collection.")
+    table = "rce" if "rce" in content else "build"
+    options_class = RceOptions if table == "rce" else BuildOptions
+    names = options_class.names() + Resources.names()
+    declared = [field for field in fields(options_class) + fields(Resources) if field.name in names]
+    return options_class, options_in(content, table, declared, file)
 
 
-def _guide(content: Any, file: Location) -> Guide:
-    given = dict(_as_table(content, "[guide]", file))
-    refuse_unknown(given, [field.name for field in fields(Guide)], f" in [guide] of {file}")
-    encoding = given.pop("encoding", None)
-    paths = {
-        key: [beside(file, path) for path in _strings(own, key, file)] for key, own in given.items()
-    }
-    if not any(paths.values()) or any(
-        len(paths.get(key, ())) > 1 for key in ("wordnet", "teacher")
-    ):
-        raise InputError(f"[guide] in {file} needs lists, one 'wordnet' or one 'teacher'. Fix it.")
-    wordnet, teacher = (next(iter(paths.get(key, ())), None) for key in ("wordnet", "teacher"))
-    return Guide(paths.get("synonyms", []), paths.get("antonyms", []), wordnet, teacher, encoding)
+def _overruled_resources(in_file: Mapping[str, Any], given: Mapping[str, Any]) -> Resources:
+    given = {name: value for name, value in given.items() if value is not None}
+    chosen = dict(in_file)
+    # Either of these says where to run, so either one overrules both of the file's.
+    if "workers" in given or "scheduler" in given:
+        chosen.update(workers=None, scheduler=None)
+    chosen.update(given)
+    return Resources.pick(chosen)
 
 
-def _gate(content: Any, file: Location) -> Gate:
-    gate = _table(Gate, content, "[[release.gate]]", file, "file")
-    if not gate.file or {gate.min_score, gate.max_drop, gate.min_coverage} == {None}:
+def _read_release_table(content: Any, file: Location) -> tuple[Policy, list[Gate], list[str]]:
+    """Return the policy, the gates and the formats to export."""
+    table = dict(_as_table(content, "[release]", file))
+    keys = [option_name(key) for key in table]
+    refuse_unknown(keys, [*Policy.names(), "gate", "exports"], f" in {file}")
+
+    exports = _as_strings(table.pop("exports", []), "exports", file)
+    unknown = set(exports) - EXPORTS.keys()
+    if unknown:
+        raise InputError(f"'{min(unknown)}' in {file} is no format. Use {', '.join(EXPORTS)}.")
+
+    gate_tables = _as_list(table.pop("gate", []))
+    policy = _read_table(Policy, table, "[release]", file)
+    gates = [_read_gate(gate_table, file) for gate_table in gate_tables]
+    return policy, gates, exports
+
+
+def _read_gate(content: Any, file: Location) -> Gate:
+    gate = _read_table(Gate, content, "[[release.gate]]", file, path_keys=["file"])
+    limits = (gate.min_score, gate.max_drop, gate.min_coverage)
+    if not gate.file or all(limit is None for limit in limits):
         raise InputError(
             f"A gate in {file} is incomplete. Give 'file', and 'min_score', 'max_drop' or "
             "'min_coverage'."
@@ -153,15 +182,43 @@ def _gate(content: Any, file: Location) -> Gate:
     return gate
 
 
-def _table(kind: type[Table], content: Any, name: str, file: Location, *paths: str) -> Table:
-    given = {option_name(key): value for key, value in _as_table(content, name, file).items()}
-    refuse_unknown(given, kind.names(), f" in {name} of {file}")
-    resolved = {key: beside(file, given[key]) for key in paths if isinstance(given.get(key), str)}
+def _read_guide(content: Any, file: Location) -> Guide:
+    table = _as_table(content, "[guide]", file)
+    refuse_unknown(table, [field.name for field in fields(Guide)], f" in [guide] of {file}")
+
+    def paths_in(key: str) -> list[str]:
+        return [beside(file, path) for path in _as_strings(table.get(key, []), key, file)]
+
+    synonyms = paths_in("synonyms")
+    antonyms = paths_in("antonyms")
+    wordnets = paths_in("wordnet")
+    teachers = paths_in("teacher")
+    if not any([synonyms, antonyms, wordnets, teachers]) or len(wordnets) > 1 or len(teachers) > 1:
+        raise InputError(f"[guide] in {file} needs lists, one 'wordnet' or one 'teacher'. Fix it.")
+    return Guide(
+        synonyms=synonyms,
+        antonyms=antonyms,
+        wordnet=wordnets[0] if wordnets else None,
+        teacher=teachers[0] if teachers else None,
+        encoding=table.get("encoding"),
+    )
+
+
+def _read_table(
+    table_class: type[Table], content: Any, name: str, file: Location, path_keys: Sequence[str] = ()
+) -> Table:
+    """Check a table against its class. The values of `path_keys` are relative to the file."""
+    values = {option_name(key): value for key, value in _as_table(content, name, file).items()}
+    refuse_unknown(values, table_class.names(), f" in {name} of {file}")
+    for key in path_keys:
+        if isinstance(values.get(key), str):
+            values[key] = beside(file, values[key])
     try:
-        return kind.pick(given | resolved)
-    except InputError as error:  # These are keys, not flags.
-        key, _, rest = str(error).partition(" ")
-        raise InputError(f"In {name} of {file}, '{option_name(key)}' {rest}") from None
+        return table_class.pick(values)
+    except InputError as error:
+        # The message starts with a flag, as in "--keep cannot be 0", but these options are keys.
+        flag, _, complaint = str(error).partition(" ")
+        raise InputError(f"In {name} of {file}, '{option_name(flag)}' {complaint}") from None
 
 
 def _as_table(content: Any, name: str, file: Location) -> Mapping[str, Any]:
@@ -170,9 +227,15 @@ def _as_table(content: Any, name: str, file: Location) -> Mapping[str, Any]:
     return content
 
 
-def _strings(value: Any, key: str, file: Location) -> list[str]:
-    listed = value if isinstance(value, list) else [value]
-    if not all(isinstance(each, str) and each for each in listed):
-        place = ", above any table" if key in ("corpus", "output") else ""
-        raise InputError(f"{file} needs '{key}' as text in quotes{place}. Write {key} = \"...\".")
-    return listed
+def _as_strings(value: Any, key: str, file: Location) -> list[str]:
+    strings = _as_list(value)
+    if not all(isinstance(string, str) and string for string in strings):
+        # In TOML, a key that is written below a table's heading belongs to that table.
+        where = ", above any table" if key in ("corpus", "output") else ""
+        raise InputError(f"{file} needs '{key}' as text in quotes{where}. Write {key} = \"...\".")
+    return strings
+
+
+def _as_list(value: Any) -> list[Any]:
+    """A single value may stand for a list of one."""
+    return value if isinstance(value, list) else [value]

@@ -1,4 +1,8 @@
-"""Deleting the tokens of files that have left a collection's corpus."""
+"""Deleting the tokens of files that have left a collection's corpus.
+
+Someone who deletes a document expects its text to go. But older releases still refer to its tokens,
+from which the text can be read back.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,28 +22,40 @@ def forget_departed_text(root: Location, catalogue: Catalogue) -> None:
     """
     if catalogue.current is None:
         return
-    current = open_release(root, catalogue.current).internal.stages.get("corpus")
-    numbers = {release["number"] for release in catalogue.releases} | {catalogue.previous}
-    for number in numbers:
-        if current is None or number is None or number >= catalogue.current:
-            continue
+    current_corpus = open_release(root, catalogue.current).internal.stages.get("corpus")
+    if current_corpus is None:
+        return
+    current_entries = current_corpus.record["parts"]
+
+    kept = {release["number"] for release in catalogue.releases}
+    if catalogue.previous is not None:
+        kept.add(catalogue.previous)
+    older = [number for number in kept if number < catalogue.current]
+    for number in older:
         with suppress(DamagedModelError):  # A release that cannot be opened is swept in its turn.
             release = open_release(root, number)
             corpus = release.internal.stages.get("corpus")
-            if corpus and _has_lost_files(root, corpus.record["parts"], current.record["parts"]):
+            if corpus and _departed_files(root, corpus.record["parts"], current_entries):
                 write_release(root, without_text(release))
 
 
-def _has_lost_files(root: Location, old_parts: list[str], new_parts: list[str]) -> bool:
-    """Small files are regrouped as more arrive, so a part may go while all its files stay."""
-    gone = _file_keys(root, set(old_parts) - set(new_parts))
-    return bool(gone and gone - _file_keys(root, set(new_parts) - set(old_parts)))
+def _departed_files(root: Location, old_entries: list[str], new_entries: list[str]) -> set[str]:
+    """Return the keys of the files that are in the old entries of the token cache, and no new one.
+
+    Small files are regrouped as more arrive, so an entry may go while all its files stay.
+    """
+    in_dropped_entries = _file_keys(root, set(old_entries) - set(new_entries))
+    if not in_dropped_entries:
+        return set()
+    in_added_entries = _file_keys(root, set(new_entries) - set(old_entries))
+    return in_dropped_entries - in_added_entries
 
 
-def _file_keys(root: Location, parts: Iterable[str]) -> set[str]:
+def _file_keys(root: Location, entries: Iterable[str]) -> set[str]:
+    """An entry of the token cache holds a partition of one large file, or several small files."""
     keys = set()
-    for part in parts:
-        record = read_attributes(root / TOKEN_CACHE / part) or {}
+    for entry in entries:
+        record = read_attributes(root / TOKEN_CACHE / entry) or {}
         if "stretch" in record:
             keys.add(record["stretch"]["file"])
         keys.update(file["key"] for file in record.get("files", ()))

@@ -5,28 +5,70 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from distembed.config import Resources, refuse_unknown
+from distembed.config.keywords import ResourceKeywords
 from distembed.corpus.files.own_outputs import is_monitor_file
 from distembed.corpus.files.sources import Files, find_files
 from distembed.errors import DamagedModelError, DistembedError, GateError, LockedError
-from distembed.model.catalogue import Catalogue, Release
+from distembed.model.catalogue import Catalogue
 from distembed.releases.configuration import Config
 from distembed.releases.departed_text import forget_departed_text
 from distembed.releases.gates import Gates
+from distembed.releases.list_releases import ReleaseInfo, release_info
 from distembed.releases.monitor import write_monitor_files
-from distembed.releases.next_release import guide_versions, make_release, now, valid_release
-from distembed.releases.repair import damaged_releases, repair, restore_manifests
+from distembed.releases.next_release import Request, make_release, utc_now
+from distembed.releases.repair import (
+    Damage,
+    current_damage,
+    damaged_releases,
+    repair,
+    restore_catalogue,
+)
+from distembed.releases.stages import guide_inputs
 from distembed.runtime.runner import Runner, open_runner
 from distembed.runtime.verify import release_damage
 from distembed.store.lease import hold_lease
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import claim, fingerprint, has_lost_manifest, read_manifest
+from distembed.store.manifest import claim, fingerprint, read_manifest
 from distembed.store.outputs import require_safe_output
 
 logger = logging.getLogger(__name__)
-Outcome = tuple[str, Release | None]
+
+Status = Literal["published", "unchanged", "refused", "failed"]
+
+
+class RebuildSummary(TypedDict):
+    """How a rebuild ended.
+
+    Attributes
+    ----------
+    status
+        `rebuild` raises if it is "refused" or "failed". The monitor's files have those too.
+    collection
+        Its folder or URL.
+    release, current
+        The release that was made or refused, and the one that readers now get.
+    error
+        Why the run failed, if it did.
+    finished, seconds
+        When the run ended, in UTC, and how long it took.
+    """
+
+    status: Status
+    collection: str
+    release: ReleaseInfo | None
+    current: ReleaseInfo | None
+    error: str | None
+    finished: str
+    seconds: float
+
+
+class _Outcome(NamedTuple):
+    status: Status
+    release: ReleaseInfo | None = None
+    error: str | None = None
 
 
 def rebuild(
@@ -35,8 +77,8 @@ def rebuild(
     force: bool = False,
     storage_options: Mapping[str, Any] | None = None,
     progress: bool = True,
-    **options: Any,
-) -> dict[str, Any]:
+    **options: Unpack[ResourceKeywords],
+) -> RebuildSummary:
     """Publish a new release of a collection, if its corpus or options have changed.
 
     Parameters
@@ -64,137 +106,186 @@ def rebuild(
         If the release is refused. The current one stays.
     LockedError
         If another run is writing to the collection.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("nightly.toml").write_text('corpus = "texts"\\noutput = "news"\\nbuild.dim = 20')
+    >>> distembed.rebuild("nightly.toml")["status"]
+    'published'
+    >>> distembed.rebuild("nightly.toml")["status"]
+    'unchanged'
+    >>> distembed.load("news").release
+    1
     """
     refuse_unknown(options, Resources.names())
-    started, file = time.perf_counter(), Location.of(config, storage_options)
+    started = time.perf_counter()
+    file = Location.of(config, storage_options)
     settings = Config.read(file, options)
     root = Location.of(settings.output, storage_options)
+    for path in settings.monitor.paths:
+        location = Location.of(path, storage_options)
+        require_safe_output(location, "a rebuild's summary or metrics", is_monitor_file, file)
 
-    for path in filter(None, asdict(settings.monitor).values()):
-        place = Location.of(path, storage_options)
-        require_safe_output(place, "a rebuild's summary or metrics", is_monitor_file, file)
-
-    def conclude(status: str, release: Release | None, error: str | None = None) -> dict[str, Any]:
-        summary: dict[str, Any] = {"status": status, "collection": str(root), "release": release}
-        summary |= {"current": _current(root), "error": error, "finished": now()}
-        timed = summary | {"seconds": round(time.perf_counter() - started, 3)}
-        write_monitor_files(settings.monitor, timed, storage_options)
-        return timed
+    def report(outcome: _Outcome) -> RebuildSummary:
+        summary = _summarise(root, outcome, started)
+        write_monitor_files(settings.monitor, summary, storage_options)
+        return summary
 
     try:
-        settings = Config.read(file, options, _kept_recipe(root))
-        sources = _sources(settings, file, storage_options)
-        status, release = _run(root, settings, sources, force, progress)
+        # The file is read again now that the collection is known, whose recipe is the default.
+        settings = Config.read(file, options, _recipe_of(root))
+        sources = _corpus_files(settings, file, storage_options)
+        outcome = _run(root, settings, sources, force, progress)
     except LockedError:
         raise  # The run that holds the lock reports.
     except BaseException as error:
         with suppress(OSError):
-            told = isinstance(error, DistembedError | ConnectionError)
-            conclude("failed", None, str(error) if told else type(error).__name__)
+            report(_failure(error))
         raise
-    summary = conclude(status, release)
-    if release and status == "refused":
+
+    summary = report(outcome)
+    if outcome.status == "refused" and outcome.release:
+        reasons = "; ".join(outcome.release["refusals"])
         raise GateError(
-            f"Release {release['number']} is refused: {'; '.join(release['refusals'])}. "
+            f"Release {outcome.release['number']} is refused: {reasons}. "
             "It is kept for `distembed releases diff`, and --force publishes regardless.",
-            summary,
+            dict(summary),
         )
     return summary
 
 
-def _kept_recipe(root: Location) -> str | None:
-    with suppress(NotADirectoryError):
-        return (read_manifest(root) or {}).get("options", {}).get("recipe")
-    return None
-
-
-def _sources(config: Config, file: Location, storage_options: Any) -> Files:
-    """List the corpus, without the files that the rebuild itself reads or writes."""
-    paths = [*asdict(config.monitor).values(), *(gate.file for gate in config.gates)]
-    if guide := config.guide:
-        paths += [*guide.synonyms, *guide.antonyms, guide.teacher]
-    own = {file, *(Location.of(path) for path in paths if path)}
-    files = find_files(config.corpus, storage_options)
-    return Files((each for each in files if each.location not in own), files.left_out)
-
-
-def _run(root: Location, config: Config, sources: Files, force: bool, progress: bool) -> Outcome:
+def _run(root: Location, config: Config, sources: Files, force: bool, progress: bool) -> _Outcome:
     gates = Gates.read(config.policy, config.gates, root.storage_options)
-    made_of = (
-        type(config.options).__name__,
-        asdict(config.options),
-        config.exports,
-        *(guide_versions(config.guide, root.storage_options) if config.guide else ()),
-    )
-    facts: dict[str, Any] = {
-        "inputs": fingerprint([file.key for file in sources], made_of, config.policy.align),
-        "gates": gates.fingerprint(),
-        "forced": force,
-    }
+    request = Request(_inputs_fingerprint(root, config, sources), gates.fingerprint(), force)
     claim(root, collection=True)
+
+    # Most scheduled runs have nothing to do, and find that out without a cluster.
     with hold_lease(root):
-        if has_lost_manifest(root):
-            logger.warning("The catalogue of %s is lost, and any rollback with it.", root)
-            Catalogue.recovered(root).commit(root)
-        restore_manifests(root, catalogue := Catalogue.read(root))
-        if (outcome := _settled(catalogue, facts)) and not damaged_releases(root, catalogue):
-            return outcome
+        catalogue = restore_catalogue(root)
+        known = _known_outcome(catalogue, request)
+        if known and not damaged_releases(root, catalogue):
+            return known
+
     with open_runner(root, config.resources, progress, collection=True) as runner:
-        outcome = _settled(catalogue := Catalogue.read(root), facts)
-        left = repair(
-            runner, catalogue, config, sources, facts["inputs"], _damage(runner, catalogue, outcome)
-        )
-        for number in left:
-            logger.warning("Release %d cannot be repaired: see `distembed verify`.", number)
-        if outcome and catalogue.current not in left:
-            forget_departed_text(root, catalogue)
-            catalogue.sweep(root)
-            return outcome
-        if outcome and (outcome[0] == "refused" or facts["inputs"] in catalogue.held):
-            raise DamagedModelError(
-                f"Release {catalogue.current} is damaged beyond repair. Roll back to another, or "
-                "rebuild with --force."
-            )
-        # A file can change and keep its size and time. Later runs build on what a forced one read.
-        facts["generation"] = catalogue.next_number if force else catalogue.generation
-        files = sources.in_generation(facts["generation"])
-        release = make_release(runner, catalogue, config, files, gates, facts)
-        catalogue = catalogue.with_release(release, config.policy.keep)
-        runner.lease.confirm()
-        catalogue.commit(root)
+        catalogue = Catalogue.read(root)  # Another run may have held the lock in between.
+        outcome = _repair_or_keep(runner, catalogue, config, sources, request)
+        if outcome is None:
+            release = make_release(runner, catalogue, config, sources, gates, request)
+            catalogue = catalogue.with_release(release, config.policy.keep)
+            runner.lease.confirm()
+            catalogue.commit(root)
+            status: Status = "refused" if release["refusals"] else "published"
+            outcome = _Outcome(status, release_info(catalogue, release["number"]))
         forget_departed_text(root, catalogue)
         catalogue.sweep(root)
-    return "refused" if release["refusals"] else "published", catalogue.described(release["number"])
+    return outcome
 
 
-def _damage(runner: Runner, catalogue: Catalogue, outcome: Outcome | None) -> dict[int, list[str]]:
-    """A run with nothing to publish checks every release, and another only the one it builds on."""
-    releases = catalogue.releases
-    if not outcome:
-        with suppress(DamagedModelError):
-            if catalogue.current is None or valid_release(runner, catalogue.current):
-                return {}
-        releases = [catalogue.release(catalogue.current)]
-    return release_damage(runner.engine, runner.root, releases)
-
-
-def _settled(catalogue: Catalogue, facts: Mapping[str, Any]) -> Outcome | None:
+def _known_outcome(catalogue: Catalogue, request: Request) -> _Outcome | None:
     """Return the outcome, if an earlier run or a rollback has decided it."""
-    if facts["forced"] or not catalogue.releases:
+    if request.forced or not catalogue.releases:
         return None
-    if facts["inputs"] in catalogue.held:
+    if request.inputs in catalogue.held:
         logger.info("The rollback to release %d holds.", catalogue.current)
-        return "unchanged", None
-    if catalogue.current and catalogue.release(catalogue.current)["inputs"] == facts["inputs"]:
-        return "unchanged", None
-    last = catalogue.releases[-1]
-    if last["refusals"] and all(last[key] == facts[key] for key in ("inputs", "gates")):
-        return "refused", catalogue.described(last["number"])
+        return _Outcome("unchanged")
+    if catalogue.current and catalogue.release(catalogue.current)["inputs"] == request.inputs:
+        return _Outcome("unchanged")
+    latest = catalogue.releases[-1]
+    same_request = latest["inputs"] == request.inputs and latest["gates"] == request.gates
+    if latest["refusals"] and same_request:
+        return _Outcome("refused", release_info(catalogue, latest["number"]))
     return None
 
 
-def _current(root: Location) -> Release | None:
-    with suppress(DistembedError, OSError):
+def _repair_or_keep(
+    runner: Runner, catalogue: Catalogue, config: Config, sources: Files, request: Request
+) -> _Outcome | None:
+    """Repair what is damaged. Return the run's outcome, or None if a new release must be made."""
+    known = _known_outcome(catalogue, request)
+    # A run with nothing to publish checks every release, and another only the one it builds on.
+    damage: Damage
+    if known:
+        damage = release_damage(runner.engine, runner.root, catalogue.releases)
+    else:
+        damage = current_damage(runner, catalogue)
+    unrepaired = repair(runner, catalogue, config, sources, request.inputs, damage)
+    for number in unrepaired:
+        logger.warning("Release %d cannot be repaired: see `distembed verify`.", number)
+
+    if known is None or catalogue.current not in unrepaired:
+        return known
+    # A new release can replace the damaged one, unless a gate or a rollback rules these inputs out.
+    if known.status == "refused" or request.inputs in catalogue.held:
+        raise DamagedModelError(
+            f"Release {catalogue.current} is damaged beyond repair. Roll back to another, or "
+            "rebuild with --force."
+        )
+    return None
+
+
+# The inputs
+
+
+def _recipe_of(root: Location) -> str | None:
+    """Return the recipe of the current release. A collection keeps it when the default changes."""
+    try:
+        manifest = read_manifest(root) or {}
+    except NotADirectoryError:
+        return None
+    return manifest.get("options", {}).get("recipe")
+
+
+def _corpus_files(
+    config: Config, config_file: Location, storage_options: Mapping[str, Any] | None
+) -> Files:
+    """List the corpus, without the files that the rebuild itself reads or writes."""
+    paths = config.monitor.paths + [gate.file for gate in config.gates]
+    if config.guide:
+        paths += config.guide.synonyms + config.guide.antonyms
+        if config.guide.teacher:
+            paths.append(config.guide.teacher)
+    excluded = {Location.of(path) for path in paths}
+    excluded.add(config_file)
+
+    files = find_files(config.corpus, storage_options)
+    return Files((file for file in files if file.location not in excluded), files.left_out)
+
+
+def _inputs_fingerprint(root: Location, config: Config, sources: Files) -> str:
+    """Digest all that decides a release's content."""
+    settings = [type(config.options).__name__, asdict(config.options), config.exports]
+    if config.guide:
+        settings += guide_inputs(config.guide, root.storage_options)
+    return fingerprint([file.key for file in sources], settings, config.policy.align)
+
+
+# The summary
+
+
+def _failure(error: BaseException) -> _Outcome:
+    """Only messages that are meant for users are passed on. Others might hold a secret."""
+    if isinstance(error, DistembedError | ConnectionError):
+        return _Outcome("failed", error=str(error))
+    return _Outcome("failed", error=type(error).__name__)
+
+
+def _summarise(root: Location, outcome: _Outcome, started: float) -> RebuildSummary:
+    return {
+        "status": outcome.status,
+        "collection": str(root),
+        "release": outcome.release,
+        "current": _current_release(root),
+        "error": outcome.error,
+        "finished": utc_now(),
+        "seconds": round(time.perf_counter() - started, 3),
+    }
+
+
+def _current_release(root: Location) -> ReleaseInfo | None:
+    """Return None if there is none, or if the collection cannot be read."""
+    try:
         catalogue = Catalogue.read(root)
-        return catalogue.described(catalogue.current)
-    return None
+        return release_info(catalogue, catalogue.current)
+    except (DistembedError, OSError):
+        return None

@@ -1,4 +1,8 @@
-"""Repairing a release in place, by running the stages that made it again."""
+"""Finding damage in a collection, and repairing it in place.
+
+A manifest is restored from a copy. A stage is repaired by running it again: the same options and
+inputs lead to the same folder, whose missing chunks are then filled in.
+"""
 
 import json
 import logging
@@ -10,37 +14,30 @@ from distembed.config import Workers
 from distembed.config.extensions import EXPORTS
 from distembed.corpus.files.sources import Files
 from distembed.errors import DamagedModelError, InputError
-from distembed.model.catalogue import Catalogue, release_manifest, write_release
+from distembed.model.catalogue import Catalogue, Release, release_manifest, write_release
 from distembed.model.model import Model
 from distembed.releases.alignment import align
 from distembed.releases.configuration import Config
-from distembed.releases.next_release import export, guided, release_stages, valid_release
+from distembed.releases.stages import apply_guide, release_stages, valid_release, write_exports
 from distembed.runtime.connection import open_engine
 from distembed.runtime.runner import Runner
 from distembed.runtime.verify import release_damage
 from distembed.store.location import Location
-from distembed.store.manifest import RELEASES, StoredStage, damaged_manifests, read_manifest
+from distembed.store.manifest import (
+    RELEASES,
+    AnyStage,
+    StoredStage,
+    damaged_manifests,
+    has_lost_manifest,
+    read_manifest,
+)
 from distembed.version import __version__
 from distembed.words.pipeline import describe_model
 
 logger = logging.getLogger(__name__)
 
-
-def damaged_releases(root: Location, catalogue: Catalogue) -> dict[int, list[str]]:
-    """Read all that is kept, here: no cluster is needed to find that there is nothing to do."""
-    with open_engine(Workers(workers=2)) as engine:
-        return release_damage(engine, root, catalogue.releases)
-
-
-def restore_manifests(root: Location, catalogue: Catalogue) -> None:
-    """Each has a spare, and the root has a copy of the current release's besides."""
-    for number in (release["number"] for release in catalogue.releases):
-        if damaged_manifests(place := root / RELEASES / number):
-            current = read_manifest(root) if number == catalogue.current else None
-            if manifest := read_manifest(place) or current:
-                write_release(root, {k: own for k, own in manifest.items() if k != "collection"})
-    if damaged_manifests(root):
-        catalogue.commit(root)
+# The paths of the missing or damaged objects, by the number of their release.
+Damage = Mapping[int, list[str]]
 
 
 def repair(
@@ -49,52 +46,120 @@ def repair(
     config: Config,
     sources: Files,
     inputs: str,
-    damage: Mapping[int, list[str]],
-) -> dict[int, list[str]]:
-    """Repair what the kept text and releases allow, and return the damage that is left."""
-    for number, damaged in damage.items():
-        logger.warning("%s is missing or damaged, so release %d is repaired.", damaged[0], number)
+    damage: Damage,
+) -> Damage:
+    """Repair what the kept text and releases allow, and return the damage that is left.
+
+    `inputs` is the fingerprint of the corpus and the options as they are now.
+    """
+    releases = [catalogue.release(number) for number in damage]
+    for release in releases:
+        number = release["number"]
+        paths = damage[number]
+        logger.warning("%s is missing or damaged, so release %d is repaired.", paths[0], number)
         with suppress(DamagedModelError):
-            release = catalogue.release(number)
-            if not all(name.startswith(f"{RELEASES}/") for name in damaged):
-                _make_again(runner, catalogue, config, number, sources, release["inputs"] == inputs)
-            names = {path.rpartition("/")[2] for path in release["exports"]}
-            if any("/exports/" in name for name in damaged):
-                kinds = [kind for kind in EXPORTS if EXPORTS[kind].usual_name in names]
-                export(valid_release(runner, number), number, kinds)
-    return release_damage(runner.engine, runner.root, map(catalogue.release, damage))
+            # A release's own folder has its manifest and exports. Its stages lie outside.
+            if any(not path.startswith(f"{RELEASES}/") for path in paths):
+                same_inputs = release["inputs"] == inputs
+                _rerun_stages(runner, catalogue, config, release, sources, same_inputs)
+            if any("/exports/" in path for path in paths):
+                _rewrite_exports(runner, release)
+    return release_damage(runner.engine, runner.root, releases)
 
 
-def _make_again(
+def damaged_releases(root: Location, catalogue: Catalogue) -> Damage:
+    """Check every kept release in this process, so that no cluster is needed for it."""
+    with open_engine(Workers(workers=2)) as engine:
+        return release_damage(engine, root, catalogue.releases)
+
+
+def current_damage(runner: Runner, catalogue: Catalogue) -> Damage:
+    """Return the current release's damage, if it affects what the next release takes from it."""
+    if catalogue.current is None:
+        return {}
+    try:
+        valid_release(runner, catalogue.current)
+    except DamagedModelError:
+        return release_damage(runner.engine, runner.root, [catalogue.release(catalogue.current)])
+    return {}
+
+
+def restore_catalogue(root: Location) -> Catalogue:
+    """Return a collection's catalogue, after restoring it and the releases' manifests if need be.
+
+    Each manifest has a spare, and the root has a copy of the current release's besides.
+    """
+    if has_lost_manifest(root):
+        logger.warning("The catalogue of %s is lost, and any rollback with it.", root)
+        Catalogue.recovered(root).commit(root)
+    catalogue = Catalogue.read(root)
+
+    for release in catalogue.releases:
+        folder = root / RELEASES / release["number"]
+        if not damaged_manifests(folder):
+            continue
+        manifest = read_manifest(folder)
+        if not manifest and release["number"] == catalogue.current:
+            manifest = read_manifest(root)
+        if manifest:
+            write_release(
+                root, {key: value for key, value in manifest.items() if key != "collection"}
+            )
+
+    if damaged_manifests(root):
+        catalogue.commit(root)
+    return catalogue
+
+
+def _rerun_stages(
     runner: Runner,
     catalogue: Catalogue,
     config: Config,
-    number: int,
+    release: Release,
     sources: Files,
-    same_text: bool,
+    same_inputs: bool,
 ) -> None:
-    """The same options and inputs lead to the same folders, whose missing chunks are filled in."""
-    root, release = runner.root, catalogue.release(number)
-    manifest = release_manifest(root, number)
+    """Run the stages that made a release again, as far as their inputs are still there."""
+    root = runner.root
+    manifest = release_manifest(root, release["number"])
+    # The round trip turns tuples into lists, as in a stored manifest.
     options = json.loads(json.dumps(describe_model({}, config.options)["options"]))
-    if (manifest["version"], manifest["options"]) != (__version__, options):
-        return
-    given, before = {}, None
-    if not same_text:
+    if manifest["version"] != __version__ or manifest["options"] != options:
+        return  # Other code or options would lead to other folders.
+
+    given: dict[str, AnyStage] = {}
+    if not same_inputs:  # The files have changed, so start from the release's own tokens.
         if "corpus" not in manifest["stages"]:  # Its text has left the collection.
             return
         given["corpus"] = StoredStage.open(root, manifest["stages"]["corpus"])
         runner.require_valid(given["corpus"])
-    with suppress(DamagedModelError, InputError):
-        before = valid_release(
-            runner, release["aligned_with"] or catalogue.published_before(number)
-        )
-    stages = release_stages(sources.in_generation(release.get("generation", 0)), config, before)
-    if release["aligned_with"] and not before:  # What it started from is gone.
-        runner.run(
-            takewhile(lambda stage: "vectors" not in (stage.role, stage.name), stages), **given
-        )
+
+    predecessor = _valid_predecessor(runner, catalogue, release)
+    files = sources.in_generation(release.get("generation", 0))
+    stages = release_stages(files, config, predecessor)
+    if release["aligned_with"] and predecessor is None:
+        # Its vectors depend on a release that is gone. Only the stages before them can be run.
+        before_vectors = takewhile(lambda stage: "vectors" not in (stage.role, stage.name), stages)
+        runner.run(before_vectors, **given)
         return
-    made = guided(runner, describe_model(runner.run(stages, **given), config.options), config.guide)
-    if before and release["aligned_with"]:
-        align(runner, before, Model(root, made))
+
+    built = describe_model(runner.run(stages, **given), config.options)
+    guided = apply_guide(runner, built, config.guide)
+    if release["aligned_with"] and predecessor is not None:
+        align(runner, predecessor, Model(root, guided))
+
+
+def _valid_predecessor(runner: Runner, catalogue: Catalogue, release: Release) -> Model | None:
+    """Open the release that this one was built on, if it is kept and valid."""
+    try:
+        number = release["aligned_with"] or catalogue.published_before(release["number"])
+        return valid_release(runner, number)
+    except (DamagedModelError, InputError):
+        return None
+
+
+def _rewrite_exports(runner: Runner, release: Release) -> None:
+    """Write the exports that the release had, whatever the configuration asks for now."""
+    file_names = {path.rpartition("/")[2] for path in release["exports"]}
+    formats = [name for name in EXPORTS if EXPORTS[name].usual_name in file_names]
+    write_exports(valid_release(runner, release["number"]), release["number"], formats)
