@@ -1,4 +1,7 @@
-"""Opening a file's bytes through the decompressor that its first bytes call for."""
+"""Opening a file's bytes through the decompressor that its first bytes call for.
+
+This module handles one compressed file. `containers` handles archives of several files.
+"""
 
 import bz2
 import gzip
@@ -19,17 +22,31 @@ from distembed.errors import InputError
 from distembed.store.location import Location
 
 ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip", ".tgz")
-PARQUET_MAGIC, ARROW_MAGICS = b"PAR1\x15", (b"ARROW1\0\0", b"\xff\xff\xff\xff")
-COLUMNAR_MAGICS = (PARQUET_MAGIC, *ARROW_MAGICS)
+
+# The "magic" bytes with which a file of each kind starts.
+PARQUET_MAGIC = b"PAR1\x15"
+ARROW_FILE_MAGIC = b"ARROW1\0\0"
+ARROW_STREAM_MAGIC = b"\xff\xff\xff\xff"
+COLUMNAR_MAGICS = (PARQUET_MAGIC, ARROW_FILE_MAGIC, ARROW_STREAM_MAGIC)
 _ZIP_MAGIC = b"PK\x03\x04"
-_COMPRESSIONS = {
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_COMPRESSION_PATTERNS = {
     "gzip": rb"\x1f\x8b",
     "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\x00",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # A data frame, or a skippable one.
     "zip": _ZIP_MAGIC,
 }
-_PACKED_BYTES = 1 << 17
+# These formats keep their index at the end, so their readers must be able to seek.
+_MAGICS_THAT_NEED_SEEKING = (PARQUET_MAGIC, ARROW_FILE_MAGIC, _ZIP_MAGIC)
+# Enough bytes for the longest of those patterns.
+_MAGIC_BYTES = 10
+# Compressed bytes that are read at a time.
+_READ_BYTES = 1 << 17
+# The name of a folder or of a hidden file in a zip archive.
+_FOLDER_OR_HIDDEN = re.compile(r"/$|(^|/)\.[^./]")
+# Word's and OpenDocument's files are zip archives that hold one of these.
+_OFFICE_MEMBERS = frozenset(["[Content_Types].xml", "mimetype"])
 
 
 class NotTextError(InputError):
@@ -37,15 +54,19 @@ class NotTextError(InputError):
 
 
 class ContainerError(NotTextError):
-    """A file holds several files."""
+    """A file holds several files. `kind` is "tar" or "zip"."""
 
     def __init__(self, location: Location, kind: str) -> None:
+        # An exception is pickled as its arguments, so the message is made from them on demand.
         super().__init__(location, kind)
 
     def __str__(self) -> str:
-        return "{} is a {} archive, where one file is expected. Extract it first.".format(
-            *self.args
-        )
+        location, kind = self.args
+        return f"{location} is a {kind} archive, where one file is expected. Extract it first."
+
+
+class _WindowTooLargeError(Exception):
+    """A zstd file has unpacked to more of its window than fits in memory."""
 
 
 class OpenBytes(NamedTuple):
@@ -56,14 +77,6 @@ class OpenBytes(NamedTuple):
     stored: IO[bytes]
 
 
-def open_stored(location: Location, size: int | None = None) -> IO[bytes]:
-    try:
-        return location.open(size)
-    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
-        cause = error.strerror or type(error).__name__
-        raise InputError(f"Cannot read {location}: {cause}. Check the path.") from None
-
-
 @contextmanager
 def open_bytes(
     location: Location,
@@ -71,74 +84,155 @@ def open_bytes(
     room: float = math.inf,
     whole_zip: bool = False,
 ) -> Iterator[OpenBytes]:
-    """Unpack a file, which may be open already as `stored`, in `room` bytes of memory.
+    """Open a file and unpack it. Damage that shows while it is read becomes an `InputError`.
 
-    A zip archive stands for its one file, unless it is wanted whole.
+    Parameters
+    ----------
+    location
+        Where the file is.
+    stored
+        The file's bytes as they are stored, if it is open already.
+    room
+        The bytes of memory that the decompressor may use.
+    whole_zip
+        Whether to yield a zip archive as it is. Otherwise it stands for its only file.
     """
     with ExitStack() as stack:
-        stored = stored or stack.enter_context(open_stored(location))
-        magic = cast(io.BufferedReader, stored).peek(10)[:10]
-        if not stored.seekable() and magic.startswith((PARQUET_MAGIC, ARROW_MAGICS[0], _ZIP_MAGIC)):
-            download, stored = stored, stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(download, stored)  # These are read from their end.
-            stored.seek(0)
-        kind = next((kind for kind, form in _COMPRESSIONS.items() if re.match(form, magic)), None)
-        if kind is None:
+        if stored is None:
+            stored = stack.enter_context(open_stored(location))
+        magic = cast(io.BufferedReader, stored).peek(_MAGIC_BYTES)[:_MAGIC_BYTES]
+
+        if not stored.seekable() and magic.startswith(_MAGICS_THAT_NEED_SEEKING):
+            local_copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stored, local_copy)
+            local_copy.seek(0)
+            stored = local_copy
+
+        compression = _compression_of(magic)
+        if compression is None:
             yield OpenBytes(stored, None, stored)
             return
-        try:
-            if kind == "zip" and whole_zip:
-                yield OpenBytes(stored, kind, stored)
+
+        with _explaining_errors(location, compression):
+            if compression == "zip" and whole_zip:
+                stream = stored
             else:
-                unpacked = _unpacked(location, kind, stored, _most_bytes(magic, room))
-                yield OpenBytes(stack.enter_context(unpacked), kind, stored)
-        except _WindowError:
-            raise InputError(
-                f"{location} needs more memory for its zstd window than there is. Raise --memory, "
-                "or unpack it first with `zstd -d --long=31`."
-            ) from None
-        except unpacking_faults() as error:
-            if isinstance(error, OSError) and not is_bad_data(error):
-                raise
-            raise InputError(
-                f"{location} is a truncated or damaged {kind} file ({error}). Fetch it again."
-            ) from None
+                max_bytes = _max_unpacked_bytes(magic, room)
+                stream = stack.enter_context(_unpack(location, compression, stored, max_bytes))
+            yield OpenBytes(stream, compression, stored)
 
 
-class _WindowError(Exception):
-    pass
+def open_stored(location: Location, size: int | None = None) -> IO[bytes]:
+    """Open a file's bytes without unpacking them. Give its `size` if that is known."""
+    try:
+        return location.open(size)
+    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        cause = error.strerror or type(error).__name__
+        raise InputError(f"Cannot read {location}: {cause}. Check the path.") from None
 
 
-def _most_bytes(magic: bytes, room: float) -> float:
-    """zstd fills its window as it unpacks, so a short file fits whatever its header asks for."""
-    if not magic.startswith(b"\x28\xb5\x2f\xfd") or len(magic) < 6:
+def is_damaged_data(error: Exception) -> bool:
+    """Return whether a decompressor raised this error because of the data that it was given."""
+    from backports import zstd
+
+    if isinstance(error, OSError):
+        # gzip and bz2 raise an OSError without a number. Any other is the disk's or the network's.
+        return not error.errno and type(error) in (OSError, gzip.BadGzipFile)
+    return isinstance(
+        error, EOFError | zlib.error | lzma.LZMAError | zipfile.BadZipFile | zstd.ZstdError
+    )
+
+
+def _compression_of(magic: bytes) -> str | None:
+    for compression, pattern in _COMPRESSION_PATTERNS.items():
+        if re.match(pattern, magic):
+            return compression
+    return None
+
+
+@contextmanager
+def _explaining_errors(location: Location, compression: str) -> Iterator[None]:
+    """Turn a decompressor's errors into messages that name the file and a remedy."""
+    try:
+        yield
+    except _WindowTooLargeError:
+        raise InputError(
+            f"{location} needs more memory for its zstd window than there is. Raise --memory, "
+            "or unpack it first with `zstd -d --long=31`."
+        ) from None
+    except Exception as error:
+        if not is_damaged_data(error):
+            raise
+        raise InputError(
+            f"{location} is a truncated or damaged {compression} file ({error}). Fetch it again."
+        ) from None
+
+
+def _max_unpacked_bytes(magic: bytes, room: float) -> float:
+    """Return how many bytes may be unpacked before the decompressor outgrows `room` bytes.
+
+    Only zstd can do so. It fills its window as it unpacks, so a short file fits whatever its
+    header asks for.
+    """
+    if not magic.startswith(_ZSTD_MAGIC) or len(magic) < 6:
         return math.inf
-    is_all_window = magic[4] & 0x20
-    return room if is_all_window or 1 << 10 + (magic[5] >> 3) > room else math.inf
+    # The frame header of RFC 8878. A frame of a single segment is its own window.
+    is_single_segment = magic[4] & 0x20
+    window_bytes = 2 ** (10 + (magic[5] >> 3))
+    if is_single_segment or window_bytes > room:
+        return room
+    return math.inf
 
 
-def _unpacked(location: Location, kind: str, stored: IO[bytes], most: float) -> Any:
-    if kind == "zip":
-        return _only_member(location, stored)
-    if kind == "gzip":
+def _unpack(location: Location, compression: str, stored: IO[bytes], max_bytes: float) -> Any:
+    """Return a stream of the unpacked bytes."""
+    if compression == "zip":
+        return _open_only_member(location, stored)
+    if compression == "gzip":
         return gzip.open(stored)
-    if kind == "zstd":
+
+    new_decompressor: Callable[[], Any]
+    if compression == "zstd":
         from backports import zstd
 
-        longest: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-        return io.BufferedReader(
-            _Streams(stored, partial(zstd.ZstdDecompressor, options=longest), most)
-        )
-    new = partial(lzma.LZMADecompressor, lzma.FORMAT_XZ) if kind == "xz" else bz2.BZ2Decompressor
-    return io.BufferedReader(_Streams(stored, new))
+        any_window: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+        new_decompressor = partial(zstd.ZstdDecompressor, options=any_window)
+    elif compression == "xz":
+        new_decompressor = partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)
+    else:
+        new_decompressor = bz2.BZ2Decompressor
+    return io.BufferedReader(_ConcatenatedStreams(stored, new_decompressor, max_bytes))
 
 
-class _Streams(io.RawIOBase):
-    """Streams end to end, perhaps padded. Python's own readers stop silently at a bad one."""
+def _open_only_member(location: Location, stored: IO[bytes]) -> IO[bytes]:
+    """Open the one visible file of a zip archive, or raise if it has more or fewer."""
+    try:
+        archive = zipfile.ZipFile(stored)
+        members = [
+            info for info in archive.infolist() if not _FOLDER_OR_HIDDEN.search(info.filename)
+        ]
+        if len(members) == 1:
+            return archive.open(members[0])
+    except (RuntimeError, ValueError, OSError) as error:  # Such as a password or a bad offset.
+        raise zipfile.BadZipFile(error) from None
+    if _OFFICE_MEMBERS.intersection(archive.namelist()):
+        raise NotTextError(f"{location} is an office document. Extract its text, or leave it out.")
+    raise ContainerError(location, "zip")
 
-    def __init__(self, stored: IO[bytes], new: Callable[[], Any], most: float = math.inf) -> None:
-        self._left = most
-        self._stored, self._new, self._current = stored, new, new()
+
+class _ConcatenatedStreams(io.RawIOBase):
+    """Unpacks compressed streams that lie end to end, perhaps with zeros between them.
+
+    Python's own readers stop silently at a damaged stream after the first, and so lose text.
+    """
+
+    def __init__(
+        self, stored: IO[bytes], new_decompressor: Callable[[], Any], max_bytes: float
+    ) -> None:
+        self._stored = stored
+        self._new_decompressor = new_decompressor
+        self._decompressor = new_decompressor()
+        self._bytes_allowed = max_bytes
 
     def readable(self) -> bool:
         return True
@@ -146,43 +240,30 @@ class _Streams(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         content = b""
         while not content:
-            packed = b""
-            if self._current.eof:
-                packed = self._current.unused_data.lstrip(b"\0")
-                while not packed and (more := self._stored.read(_PACKED_BYTES)):
-                    packed = more.lstrip(b"\0")
-                if not packed:
+            compressed = b""
+            if self._decompressor.eof:
+                compressed = self._start_of_next_stream()
+                if not compressed:
                     return 0
-                self._current = self._new()
-            elif self._current.needs_input and not (packed := self._stored.read(_PACKED_BYTES)):
-                raise EOFError("it ends within a stream")
-            content = self._current.decompress(packed, len(buffer))
+                self._decompressor = self._new_decompressor()
+            elif self._decompressor.needs_input:
+                compressed = self._stored.read(_READ_BYTES)
+                if not compressed:
+                    raise EOFError("it ends within a stream")
+            content = self._decompressor.decompress(compressed, len(buffer))
+
         buffer[: len(content)] = content
-        self._left -= len(content)
-        if self._left < 0:
-            raise _WindowError
+        self._bytes_allowed -= len(content)
+        if self._bytes_allowed < 0:
+            raise _WindowTooLargeError
         return len(content)
 
-
-def _only_member(location: Location, stored: IO[bytes]) -> IO[bytes]:
-    try:
-        archive = zipfile.ZipFile(stored)
-        members = [m for m in archive.infolist() if not re.search(r"/$|(^|/)\.[^./]", m.filename)]
-        if len(members) == 1:
-            return archive.open(members[0])
-    except (RuntimeError, ValueError, OSError) as error:  # Such as a password or a bad offset.
-        raise zipfile.BadZipFile(error) from None
-    if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-        raise NotTextError(f"{location} is an office document. Extract its text, or leave it out.")
-    raise ContainerError(location, "zip")
-
-
-def unpacking_faults() -> tuple[type[Exception], ...]:
-    from backports import zstd
-
-    return EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, zstd.ZstdError
-
-
-def is_bad_data(error: OSError) -> bool:
-    """gzip and bz2 report it as an OSError with no number."""
-    return not error.errno and type(error) in (OSError, gzip.BadGzipFile)
+    def _start_of_next_stream(self) -> bytes:
+        """Skip the padding after a stream. Return nothing at the end of the file."""
+        start = self._decompressor.unused_data.lstrip(b"\0")
+        while not start:
+            following = self._stored.read(_READ_BYTES)
+            if not following:
+                break
+            start = following.lstrip(b"\0")
+        return start

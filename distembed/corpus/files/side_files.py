@@ -1,52 +1,75 @@
-"""The files that come with a data set or a manual, and are not its text."""
+"""Side files: those that come with a data set or a manual, and are not its text.
+
+A kind of side file is named by the key under which `statistics` counts it.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from distembed.corpus.reading import statistics
 
 _HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
+
+# The files in which Hugging Face, Kaggle and others describe a data set.
 _METADATA = r"(dataset[_-](infos?|dict|metadata)|datapackage|croissant)\.json"
-# Only a language or a licence may follow such a name: "license_plates.txt" is somebody's text.
+# Only a language or a licence may follow a notice's name: "license_plates.txt" is somebody's text.
 _LANGUAGE = r"[-_.](ar|cn|de|en|es|fr|hi|it|ja|ko|nl|pl|pt|ru|tr|zh)([-_][a-z]{2})?"
 _LICENCE = r"[-_.](apache|bsd|cc0|cc[-_]by[-a-z]*|[al]?gpl|lesser|lib|mit|mpl)([-_]?v?\d(\.\d)?)?"
-# Everyday words name paperwork only in capitals, as is the custom.
+# Everyday words name a notice only in capitals, as is the custom.
 _NOTICES = rf"(readme|licen[cs]e|(?-i:COPYING|NOTICE|CITATION))({_LANGUAGE}|{_LICENCE})?"
-_PATTERNS = {
+
+_NAMES_BY_KIND = {
     statistics.LICENCES_AND_CARDS: re.compile(
         rf"{_NOTICES}(\.(md|markdown|txt|rst|html|pdf|rtf))?|citation\.(cff|bib)"
         rf"|state\.json|{_METADATA}|(md5|sha\d+)sums(\.txt)?|.*\.(py|lock|md5|sha256)",
-        re.I,
+        re.IGNORECASE,
     ),
     statistics.ASSETS: re.compile(
-        r".*\.(css|js|map|svgz?|png|jpe?g|gif|ico|webp|woff2?|ttf|eot|inv)", re.I
+        r".*\.(css|js|map|svgz?|png|jpe?g|gif|ico|webp|woff2?|ttf|eot|inv)", re.IGNORECASE
     ),
 }
-_DATA_SET, _CARD = re.compile(_METADATA), re.compile(r"readme\.md", re.I)
-_RECORDS = re.compile(r"data|.*\.(parquet|arrow|jsonl|json|csv|tsv)(\.(gz|zst|xz|bz2))?", re.I)
-EVERY_KIND = frozenset(_PATTERNS)
+ALL_SIDE_KINDS = frozenset(_NAMES_BY_KIND)
+
+# Names which show that a folder is a data set.
+_METADATA_FILE = re.compile(_METADATA)
+_CARD_FILE = re.compile(r"readme\.md", re.IGNORECASE)
+_RECORDS_FILE = re.compile(
+    r"data|.*\.(parquet|arrow|jsonl|json|csv|tsv)(\.(gz|zst|xz|bz2))?", re.IGNORECASE
+)
 
 
-def is_bookkeeping(name: str) -> bool:
-    """Spark and Hadoop start theirs with "_", which pyarrow leaves out too."""
-    return name.startswith((".", "_")) or name.lower() in _HIDDEN_ON_WINDOWS
+def side_kind(name: str, kinds: Iterable[str]) -> str | None:
+    """Return which of these kinds of side file a name belongs to, if any."""
+    for kind in kinds:
+        if _NAMES_BY_KIND[kind].fullmatch(name):
+            return kind
+    return None
 
 
-def kinds_beside(names: Iterable[str]) -> frozenset[str]:
-    """Return the kinds of side file to expect in and below a folder with these names."""
-    names = list(names)
-    has_card = any(map(_CARD.fullmatch, names))
-    is_data_set = any(map(_DATA_SET.fullmatch, names)) or (
-        has_card and (".gitattributes" in names or any(map(_RECORDS.fullmatch, names)))
-    )
-    is_manual = any(name.lower().endswith((".html", ".htm", ".xhtml")) for name in names)
+def expected_side_kinds(names: Collection[str]) -> frozenset[str]:
+    """Return the kinds of side file to expect in and below a folder that holds these names.
+
+    Elsewhere, a README or a script may be the very text that the user wants.
+    """
     kinds = set()
-    if is_data_set:
+    if _is_data_set(names):
         kinds.add(statistics.LICENCES_AND_CARDS)
-    if is_manual:
+    if any(name.lower().endswith((".html", ".htm", ".xhtml")) for name in names):
         kinds.add(statistics.ASSETS)
     return frozenset(kinds)
 
 
-def side_kind(name: str, kinds: Iterable[str]) -> str | None:
-    return next((kind for kind in kinds if _PATTERNS[kind].fullmatch(name)), None)
+def is_bookkeeping(name: str) -> bool:
+    """Return whether a file or folder is hidden, or is a tool's own record.
+
+    Spark and Hadoop start the names of theirs with "_", and pyarrow leaves those out too.
+    """
+    return name.startswith((".", "_")) or name.lower() in _HIDDEN_ON_WINDOWS
+
+
+def _is_data_set(names: Collection[str]) -> bool:
+    if any(_METADATA_FILE.fullmatch(name) for name in names):
+        return True
+    if not any(_CARD_FILE.fullmatch(name) for name in names):
+        return False
+    return ".gitattributes" in names or any(_RECORDS_FILE.fullmatch(name) for name in names)

@@ -1,4 +1,8 @@
-"""A corpus file as it was planned, and the proof that this is what a task reads."""
+"""A corpus file as it was planned, and the checks that this is what a task reads.
+
+The client lists the files, and workers read them later, perhaps on other machines. A file that
+changed in between would lose or repeat text unseen, so every read is checked.
+"""
 
 from __future__ import annotations
 
@@ -25,11 +29,22 @@ _FIRST_REAL_TIME = 631_152_000 * 10**9  # 1990, in nanoseconds.
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A corpus file. Its `version` changes whenever its content may have.
+    """A corpus file.
 
-    Our own outputs are no part of a corpus. But a table of sentence vectors with their text
-    `stands_alone` if it is all that the user names, and is then read. Tokens are cached under its
-    `key`, so a new `generation` has it read again whatever its version says.
+    Attributes
+    ----------
+    location
+        Where the file is.
+    size
+        Its stored size in bytes, or 0 if a web server does not tell it.
+    version
+        Changes whenever the content may have. It is a local file's modification time in
+        nanoseconds, and a remote file's ETag or time.
+    stands_alone
+        Whether it is a Parquet file that is all that the user named. Such a file is read even if
+        distembed wrote it, since a table of sentence vectors can hold their text.
+    generation
+        A new number has the file read again, whatever its version says.
     """
 
     location: Location
@@ -40,6 +55,7 @@ class SourceFile:
 
     @cached_property
     def key(self) -> str:
+        """The fingerprint under which the file's tokens are cached."""
         facts = [self.location.url, self.size, self.version]
         if self.generation:
             facts.append(self.generation)
@@ -55,65 +71,76 @@ class SourceFile:
         try:
             stream = open_stored(self.location, self.size)
         except InputError as error:
-            raise WorkerError(str(error)) from None
+            raise WorkerError(str(error)) from None  # The client could see the file.
+
         with stream:
             if self.location.is_local:
-                self._require_same(stream)
-            # A web server need not tell the size.
-            known = self.size or not self.location.url.startswith("http")
+                self._require_unchanged(stream)
+            is_size_unknown = self._is_on_the_web and not self.size
             try:
-                yield io.BufferedReader(_Measured(stream, self)) if known else stream
+                yield stream if is_size_unknown else io.BufferedReader(_SizeChecked(stream, self))
             except (InputError, FileNotFoundError):
-                self._require_same(stream)  # A change would be the real cause.
+                self._require_unchanged(stream)  # A change would be the real cause.
                 raise
-            self._require_same(stream)
+            self._require_unchanged(stream)
 
     @contextmanager
     def text(self, reading: Reading) -> Iterator[OpenText]:
-        choices = reading.encoding, reading.skip_bad, reading.limit
+        """Open the file as text, or raise `OwnOutputError` if distembed wrote it."""
         with self.open() as stored, ExitStack() as stack:
+            opening = open_text(
+                self.location, reading.encoding, reading.skip_bad, reading.limit, stored
+            )
+            # Only errors in opening the file are caught here, and none of the caller's.
             try:
-                text = stack.enter_context(open_text(self.location, *choices, stored))
+                text = stack.enter_context(opening)
             except ContainerError:
                 raise
             except InputError:
-                self._refuse_own_output(None)
+                self._refuse_own_output(head=None)
                 raise
             self._refuse_own_output(text.head)
             yield text
 
-    def _refuse_own_output(self, head: bytes | None) -> None:
-        if not self.stands_alone and is_own_output(self.location, head):
-            raise OwnOutputError(f"{self.location} is an output of distembed, and no corpus.")
-
-    def changed(self) -> WorkerError:
+    def changed_error(self) -> WorkerError:
+        """Return the error for a file that is not as it was planned."""
         return WorkerError(
             f"{self.location} changed while it was read, or is another copy than the one that was "
             "planned. Run again once it is complete. Copies need equal times, as from `rsync -a`."
         )
 
-    def _require_same(self, stream: IO[bytes]) -> None:
+    @property
+    def _is_on_the_web(self) -> bool:
+        return self.location.url.startswith("http")
+
+    def _refuse_own_output(self, head: bytes | None) -> None:
+        if not self.stands_alone and is_own_output(self.location, head):
+            raise OwnOutputError(f"{self.location} is an output of distembed, and no corpus.")
+
+    def _require_unchanged(self, stream: IO[bytes]) -> None:
         if self.location.is_local:
             status = os.fstat(stream.fileno())
-            same = (status.st_size, str(status.st_mtime_ns)) == (self.size, self.version)
-        elif self.location.url.startswith("http"):
-            same = True  # One response is of one version.
+            size = status.st_size
+            version = str(status.st_mtime_ns)
+        elif self._is_on_the_web:
+            return  # One response is of one version.
         else:
             try:
                 details = self.location.call("info")
             except FileNotFoundError:
-                raise self.changed() from None
-            tag = details.get("ETag") or details.get("etag") or self.version
-            same = (details["size"], tag) == (self.size, self.version)
-        if not same:
-            raise self.changed()
+                raise self.changed_error() from None
+            size = details["size"]
+            version = details.get("ETag") or details.get("etag") or self.version
+        if size != self.size or version != self.version:
+            raise self.changed_error()
 
 
-class _Measured(io.RawIOBase):
-    """Refuses a read that ends elsewhere than the file was planned to, even for a moment."""
+class _SizeChecked(io.RawIOBase):
+    """Refuses any read which shows that the file is not of the planned size, even for a moment."""
 
     def __init__(self, stream: Any, file: SourceFile) -> None:
-        self._stream, self._file = stream, file
+        self._stream = stream
+        self._file = file
 
     def readable(self) -> bool:
         return True
@@ -128,7 +155,8 @@ class _Measured(io.RawIOBase):
         return self._stream.tell()
 
     def readinto(self, buffer: Any) -> int:
-        expected = min(len(buffer), max(0, self._file.size - self.tell()))
+        remaining = max(0, self._file.size - self.tell())
+        expected = min(len(buffer), remaining)
         if self._stream.readinto(buffer) != expected:
-            raise self._file.changed()
+            raise self._file.changed_error()
         return expected

@@ -1,4 +1,8 @@
-"""From the paths, folders, globs and URLs that a user names to a list of files."""
+"""From the paths, folders, globs and URLs that a user names to a list of files.
+
+Folders are walked here rather than by `glob`, so that the same rules hold on every file system:
+hidden files, side files, Zarr stores and distembed's exports are left out.
+"""
 
 import fnmatch
 import glob
@@ -7,22 +11,26 @@ import stat
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 from distembed.corpus.files.own_outputs import exported_names
-from distembed.corpus.files.side_files import is_bookkeeping, kinds_beside, side_kind
+from distembed.corpus.files.side_files import expected_side_kinds, is_bookkeeping, side_kind
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.reading import statistics
 from distembed.errors import InputError
 from distembed.store.location import Location, PathLike
 from distembed.store.metadata import METADATA
 
-_STAMPS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "updated", "created")
-# What is at a place: a file, or the names in a folder, each with the file if it is known to be one.
-Entry = SourceFile | dict[str, SourceFile | None]
+# The keys under which fsspec's file systems give a file's version, the most exact first.
+_VERSION_KEYS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "updated", "created")
+
+# The names in a folder, each with its file if listing the folder showed that it is one.
+FolderListing = dict[str, SourceFile | None]
+FileOrFolder = SourceFile | FolderListing
+# A glob, split at its slashes. An empty one takes everything.
+GlobSteps = list[str]
 
 
 class Files(list[SourceFile]):
@@ -33,116 +41,158 @@ class Files(list[SourceFile]):
         self.left_out = left_out
 
     def in_generation(self, generation: int) -> "Files":
-        return Files((replace(file, generation=generation) for file in self), self.left_out)
+        """Return the same files, under keys that no other generation's cached tokens have."""
+        files = [replace(file, generation=generation) for file in self]
+        return Files(files, self.left_out)
 
 
 def find_files(
     names: Iterable[PathLike], storage_options: Mapping[str, Any] | None = None
 ) -> Files:
-    """List each file once, in the order named, by the same rules on every file system."""
-    files: dict[str, SourceFile] = {}
-    left_out = Counter[str]()
+    """List each file once, in the order named. A folder's files are sorted by name."""
+    by_real_path: dict[str, SourceFile] = {}
+    left_out: Counter[str] = Counter()
     for name in names:
         if not os.fspath(name):
             raise InputError("A corpus's path is empty. Name a file, a folder or a glob.")
         location = Location.of(name, storage_options)
-        if not (found := list(_matching(location, left_out))):
+        matches = list(_matching_files(location, left_out))
+        if not matches:
             raise InputError(f"No file is at or matches {location}. Check the corpus's path.")
-        for file in found:
-            files.setdefault(_identity(file.location), file)
+        for file in matches:
+            by_real_path.setdefault(_real_path(file.location), file)
+
+    files = list(by_real_path.values())
     if not files:
         raise InputError("No corpus was given. Name one or more files, folders or globs.")
-    listed = list(files.values())
-    if [file.location for file in listed] == [location] and location.name.endswith(".parquet"):
-        listed = [replace(listed[0], stands_alone=True)]
-    return Files(listed, left_out)
+    is_one_named_file = len(files) == 1 and files[0].location == location
+    if is_one_named_file and location.name.endswith(".parquet"):
+        files = [replace(files[0], stands_alone=True)]
+    return Files(files, left_out)
 
 
-def _matching(location: Location, left_out: Counter[str]) -> Iterator[SourceFile]:
-    """Take a path that exists literally. Otherwise, what follows its folders is a pattern."""
-    folder, pattern = location, list[str]()
-    while not _exists(folder):
-        if not glob.has_magic(folder.url) or folder.url.startswith("http"):
+def _matching_files(location: Location, left_out: Counter[str]) -> Iterator[SourceFile]:
+    """Yield the files at a path, or those that match it as a glob.
+
+    Whatever exists is taken literally, so "x[1].txt" can be a file. The glob is the rest.
+    """
+    root = location
+    steps: GlobSteps = []
+    while not _exists(root):
+        if not glob.has_magic(root.url) or root.url.startswith("http"):
             return
-        folder, pattern = folder.parent, [PurePath(folder.url).name, *pattern]
-    yield from _walk(folder, _entry(folder), pattern, frozenset(), left_out)
+        steps.insert(0, PurePath(root.url).name)
+        root = root.parent
+    yield from _walk(root, _look_up(root), steps, left_out)
 
 
 def _walk(
     place: Location,
-    entry: Entry,
-    pattern: list[str],
-    ancestors: frozenset[str],
+    found: FileOrFolder,
+    steps: GlobSteps,
     left_out: Counter[str],
-    kinds: frozenset[str] = frozenset(),
+    ancestors: frozenset[str] = frozenset(),
+    side_kinds: frozenset[str] = frozenset(),
 ) -> Iterator[SourceFile]:
-    """Yield the files at or below what matches, without hidden ones and Zarr stores."""
-    if isinstance(entry, SourceFile):
-        yield from [entry] if set(pattern) <= {"**"} else []
+    """Yield the files at or below a place that match the glob's remaining `steps`.
+
+    `found` is what is at the place. `ancestors` has the real paths of the folders above it, and
+    `side_kinds` the kinds of side file that those gave reason to expect.
+    """
+    if isinstance(found, SourceFile):
+        if _matches_a_file(steps):
+            yield found
         return
-    if METADATA in entry or _identity(place) in ancestors:
+
+    is_zarr_store = METADATA in found
+    if is_zarr_store:
         return
-    kinds |= kinds_beside(entry)
-    exported = exported_names(place, entry)
-    for name in sorted(entry):
+    real_path = _real_path(place)
+    if real_path in ancestors:  # A link leads back up.
+        return
+    ancestors |= {real_path}
+    side_kinds |= expected_side_kinds(found)
+
+    for name in _text_names(place, found, steps, side_kinds, left_out):
+        for remaining in _steps_after(name, steps):
+            if is_bookkeeping(name) and not _asks_for_hidden(name, steps):
+                if name.startswith("_") and len(remaining) <= 1:
+                    left_out[statistics.UNDERSCORED] += 1
+                break
+            child = place / name
+            # Looking up a pipe or a broken link would raise, although it cannot match.
+            if not _matches_a_file(remaining) and place.is_local and not os.path.isdir(child.url):
+                continue
+            below = found[name] or _look_up(child)
+            yield from _walk(child, below, remaining, left_out, ancestors, side_kinds)
+
+
+def _text_names(
+    folder: Location,
+    listing: FolderListing,
+    steps: GlobSteps,
+    side_kinds: frozenset[str],
+    left_out: Counter[str],
+) -> Iterator[str]:
+    """Yield a folder's names in order, but count and skip those of exports and side files."""
+    exported = exported_names(folder, listing)
+    # A glob such as "*.py" asks for its files, whatever they look like.
+    takes_any_name = set(steps) <= {"*", "**"}
+    for name in sorted(listing):
+        kind = side_kind(name, side_kinds)
         if name in exported:
             left_out[statistics.OWN_OUTPUTS] += 1
-            continue
-        kind = side_kind(name, kinds)
-        if kind and set(pattern) <= {"*", "**"} and (entry[name] or (place / name).is_local_file):
+        elif kind and takes_any_name and (listing[name] or (folder / name).is_local_file):
             left_out[kind] += 1
-            continue
-        for rest in _after(name, pattern):
-            if is_bookkeeping(name) and not any(part.startswith(name[0]) for part in pattern[:2]):
-                left_out[statistics.UNDERSCORED] += name.startswith("_") and not rest[1:]
-                break
-            if (
-                rest
-                and set(rest) != {"**"}
-                and place.is_local
-                and not os.path.isdir((place / name).url)
-            ):
-                continue
-            own = entry[name] or _entry(place / name)
-            yield from _walk(
-                place / name, own, rest, ancestors | {_identity(place)}, left_out, kinds
-            )
+        else:
+            yield name
 
 
-def _after(name: str, pattern: list[str]) -> list[list[str]]:
-    """Return what is left of a pattern after a name, in each way in which the name matches."""
-    if not pattern:
+def _steps_after(name: str, steps: GlobSteps) -> list[GlobSteps]:
+    """Return what is left of a glob after a name, for each way in which the name matches."""
+    if not steps or steps == ["**"]:
         return [[]]
-    if pattern[0] == "**":
-        return [*_after(name, pattern[1:]), pattern] if pattern[1:] else [[]]
-    return [pattern[1:]] if fnmatch.fnmatch(name, pattern[0]) else []
+    first, *rest = steps
+    if first == "**":
+        # It stands either for no folder, or for this one and perhaps more.
+        return [*_steps_after(name, rest), steps]
+    if fnmatch.fnmatch(name, first):
+        return [rest]
+    return []
 
 
-def _identity(place: Location) -> str:
+def _matches_a_file(steps: GlobSteps) -> bool:
+    """Return whether a glob's remaining steps need no further folder."""
+    return all(step == "**" for step in steps)
+
+
+def _asks_for_hidden(name: str, steps: GlobSteps) -> bool:
+    """Return whether a glob spells out the dot or underscore that hides a name, as "**/_*" does."""
+    return any(step.startswith(name[0]) for step in steps[:2])
+
+
+def _real_path(place: Location) -> str:
     return os.path.realpath(place.url) if place.is_local else place.url
 
 
 def _exists(place: Location) -> bool:
     if place.is_local:
         return os.path.exists(place.url)
-    with suppress(FileNotFoundError):
-        return bool(place.call("info"))  # Unlike `exists`, this tells a refusal from an absence.
-    return False
-
-
-def _entry(place: Location) -> Entry:
-    if not place.is_local:
-        if (details := place.call("info"))["type"] == "file":
-            return _remote_file(place, details)
-        _, path = place.filesystem()
-        listed = {own["name"].rstrip("/"): own for own in place.call("ls", detail=True)}
-        below = {name.rpartition("/")[2]: own for name, own in listed.items() if name != path}
-        return {
-            name: _remote_file(place / name, own) if own["type"] == "file" else None
-            for name, own in below.items()
-        }
     try:
-        if stat.S_ISDIR((status := os.stat(place.url)).st_mode):
+        return bool(place.call("info"))  # Unlike `exists`, this tells a refusal from an absence.
+    except FileNotFoundError:
+        return False
+
+
+def _look_up(place: Location) -> FileOrFolder:
+    """Return the file at a place, or the listing of the folder there."""
+    return _look_up_local(place) if place.is_local else _look_up_remote(place)
+
+
+def _look_up_local(place: Location) -> FileOrFolder:
+    try:
+        status = os.stat(place.url)
+        if stat.S_ISDIR(status.st_mode):
             return dict.fromkeys(os.listdir(place.url))
     except OSError as error:
         if os.path.islink(place.url) and "annex/objects" in os.readlink(place.url):
@@ -153,6 +203,26 @@ def _entry(place: Location) -> Entry:
     return SourceFile(place, status.st_size, str(status.st_mtime_ns))
 
 
+def _look_up_remote(place: Location) -> FileOrFolder:
+    details = place.call("info")
+    if details["type"] == "file":
+        return _remote_file(place, details)
+
+    _, folder_path = place.filesystem()
+    listing: FolderListing = {}
+    for child in place.call("ls", detail=True):
+        path = child["name"].rstrip("/")
+        if path == folder_path:  # An object store may list the folder itself.
+            continue
+        name = path.rpartition("/")[2]
+        listing[name] = _remote_file(place / name, child) if child["type"] == "file" else None
+    return listing
+
+
 def _remote_file(location: Location, details: Mapping[str, Any]) -> SourceFile:
-    version = next((str(details[key]) for key in _STAMPS if details.get(key)), None)
-    return SourceFile(location, details.get("size") or 0, version or uuid.uuid4().hex)
+    size = details.get("size") or 0
+    for key in _VERSION_KEYS:
+        if details.get(key):
+            return SourceFile(location, size, str(details[key]))
+    # Nothing would show a change, so the file counts as new every time.
+    return SourceFile(location, size, uuid.uuid4().hex)

@@ -1,18 +1,23 @@
-"""The one way in which text files are opened: decompressed, then decoded to UTF-8."""
+"""The one way in which text files are opened: decompressed, then decoded to UTF-8.
+
+`open_text` reads a file's head, judges its encoding by that, and refuses what is not text.
+"""
 
 from __future__ import annotations
 
 import codecs
 import io
-import itertools
 import math
+import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, Any
 
 from distembed.corpus.files.archives import (
+    ARCHIVE_SUFFIXES,
     COLUMNAR_MAGICS,
     ContainerError,
     NotTextError,
@@ -21,14 +26,22 @@ from distembed.corpus.files.archives import (
 from distembed.errors import InputError
 from distembed.store.location import Location
 
+MIB = 1 << 20
+# A file's head is this much of its start. Its encoding and its format are judged by that.
 HEAD_BYTES = 1 << 16
-LONGEST_RECORD = 64 << 20
+# The most bytes in a line, a field or a document that is parsed whole.
+LONGEST_RECORD = 64 * MIB
 # Stands for invalid bytes until their word is dropped. It is for private use, and valid in XML.
 BAD_BYTES_MARK = "\U0010fffd"
+# The name of the error handler, for `bytes.decode`, that puts in that mark.
 MARKING = "distembed-mark"
 codecs.register_error(MARKING, lambda error: (BAD_BYTES_MARK, getattr(error, "end", 0)))
 
-_READ_BYTES = 1 << 20
+_READ_BYTES = MIB
+# The largest file that `read_lines` holds in memory.
+_LARGEST_SMALL_FILE = 4 * LONGEST_RECORD
+
+# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -36,8 +49,11 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+# What the encodings that expect a mark mean for a file that has none.
 _WITHOUT_MARK = {"utf-16": "utf-16-le", "utf-32": "utf-32-le", "utf-8-sig": "utf-8"}
 _ONE_BYTE_ENCODING = re.compile(r"iso8859|cp125|mac-")
+
+# How files that are not text start, and what a message calls them.
 _BINARY_KINDS = {
     rb"%PDF-\d": "a PDF",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
@@ -45,21 +61,33 @@ _BINARY_KINDS = {
     rb"\x1f\x8b": "an archive within an archive",
     rb"\x80[\x02-\x05]": "a pickle, which is never opened",
 }
+# How the small files start that tools leave in place of data; the tool; and its command to fetch.
 _PLACEHOLDERS = {
     b"version https://git-lfs": ("Git LFS", "git lfs pull"),
     b"/annex/objects/": ("git-annex", "git annex get"),
     b"outs:\n- md5: ": ("DVC", "dvc pull"),
 }
 _LONGEST_PLACEHOLDER = 1024
-_MOST_NULS, _CONTROL_BYTE = 0.05, re.compile(rb"[\x01-\x08\x0e-\x19]")
-_WIDE_TEXT = re.compile(rb"(?:[\t-~]\x00){3}|(?:\x00[\t-~]){3}")
+# The largest share of a text's bytes that may be NUL.
+_MAX_NUL_SHARE = 0.05
+_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
+# Three ASCII characters in UTF-16, in either byte order.
+_UTF16_TEXT = re.compile(rb"(?:[\t-~]\x00){3}|(?:\x00[\t-~]){3}")
 
 
 @dataclass(frozen=True)
 class RecordLimit:
-    """The longest record that may be read, and if memory is why, what the longest of all needs.
+    """What memory allows in reading a file.
 
-    `room` is the memory in which a file must be unpacked.
+    Attributes
+    ----------
+    size
+        The longest record that may be read, in bytes.
+    full_need
+        If memory is why that is less than `LONGEST_RECORD`, the memory that the full length would
+        need, as a message shows it.
+    room
+        The bytes of memory in which a file must be unpacked.
     """
 
     size: int = LONGEST_RECORD
@@ -67,18 +95,47 @@ class RecordLimit:
     room: float = math.inf
 
     def exceeded(self, location: Location, where: str) -> InputError:
-        fact = f"{location} has a record of over {self.size / (1 << 20):.3g} MiB {where}"
+        """Return the error for a record that is too long. `where` is as in "in one line"."""
+        fact = f"{location} has a record of over {self.size / MIB:.3g} MiB {where}"
         if not self.full_need:
             return InputError(f"{fact}. Break it into lines.")
         return InputError(
-            f"{fact}, and one of {LONGEST_RECORD >> 20} MiB needs {self.full_need} of memory. "
+            f"{fact}, and one of {LONGEST_RECORD // MIB} MiB needs {self.full_need} of memory. "
             "Raise --memory, use fewer threads, or break it into lines."
+        )
+
+
+class UndecodableError(InputError):
+    """Bytes that are not valid in the file's encoding. `fact` is the message without a remedy."""
+
+    def __init__(self, location: Location, encoding: str, offset: int) -> None:
+        super().__init__(location, encoding, offset)
+        self.fact = f"{location} is not valid {encoding} at byte {offset:,}."
+
+    def __str__(self) -> str:
+        return (
+            f"{self.fact} Name its encoding, as in --encoding cp1252. In a corpus, --skip-bad "
+            "skips and counts stray bytes."
         )
 
 
 @dataclass
 class OpenText:
-    """An open file, positioned after any byte order mark, whose first bytes are known."""
+    """An open file whose head has been read. Its content can be read once.
+
+    Attributes
+    ----------
+    start
+        The offset at which the text starts: the length of any byte order mark.
+    head
+        The first unpacked bytes after that mark.
+    stream
+        The unpacked bytes, positioned after the head.
+    stored
+        The bytes as they are stored. Its position tells how much of the file has been read.
+    skip_bad
+        Whether invalid bytes become `BAD_BYTES_MARK` rather than an error.
+    """
 
     location: Location
     compression: str | None
@@ -95,72 +152,67 @@ class OpenText:
         """Whether byte ranges of the file can be read on their own."""
         return self.compression is None and self.encoding == "utf-8" and self.stream.seekable()
 
+    @cached_property
+    def suffix(self) -> str:
+        """The name's ending in lower case, less any compression's: ".csv" for "A.CSV.gz"."""
+        name = self.location.name.lower()
+        for archive_suffix in ARCHIVE_SUFFIXES:
+            name = name.removesuffix(archive_suffix)
+        return os.path.splitext(name)[1]
+
     def preview(self) -> str:
+        """Return the head as text, whether or not it is valid."""
         return self.head.decode(self.encoding, "replace")
+
+    def check_head(self) -> None:
+        """Raise if the head is invalid in the file's encoding."""
+        if not _is_binary_format(self.head):
+            next(self.iter_utf8())
 
     def rewound(self) -> IO[bytes]:
         """Return the bytes from the start, for a format that reads them itself."""
-        return io.BufferedReader(_Resumed(io.BytesIO(self.head), self.stream))
+        return io.BufferedReader(_HeadAndRest(self.head, self.stream))
 
-    def check_head(self) -> None:
-        """Raise if the first bytes are invalid."""
-        if not _is_binary_format(self.head):
-            next(self.pieces())
-
-    def pieces(self) -> Iterator[bytes]:
-        """Yield the whole text as valid UTF-8, a bounded piece at a time."""
+    def iter_utf8(self) -> Iterator[bytes]:
+        """Yield the whole text as valid UTF-8, about a MiB at a time."""
         errors = MARKING if self.skip_bad else "strict"
         decoder = codecs.getincrementaldecoder(self.encoding)(errors)
-        raw, offset = self.head, self.start
+        raw = self.head
+        bytes_read = self.start
         while True:
-            offset += len(raw)
+            bytes_read += len(raw)
+            is_at_end = not raw
             try:
-                yield decoder.decode(raw, final=not raw).encode(errors="replace")
+                utf8 = decoder.decode(raw, final=is_at_end).encode(errors="replace")
             except UnicodeDecodeError as error:
-                at = offset - len(error.object) + error.start
-                raise UndecodableError(self.location, self.encoding, at) from None
-            if not raw:
+                # The error's bytes end where ours do, but may start with some of the last read.
+                offset = bytes_read - len(error.object) + error.start
+                raise UndecodableError(self.location, self.encoding, offset) from None
+            yield utf8
+            if is_at_end:
                 return
             raw = self.stream.read(_READ_BYTES)
 
     def lines(self) -> Iterator[str]:
         """Yield each line, ending in "\\n" however the file ends it."""
-        newlines = io.IncrementalNewlineDecoder(None, translate=True)
         unfinished = ""
-        for piece in itertools.chain(self.pieces(), [None]):
-            text = newlines.decode(piece.decode() if piece else "", final=piece is None)
+        for text in self._with_unified_line_ends():
+            unfinished += text
             if "\n" in text:
-                *whole, unfinished = (unfinished + text).split("\n")
-                yield from (f"{line}\n" for line in whole)
-            elif len(unfinished := unfinished + text) > self.limit.size:
+                *finished, unfinished = unfinished.split("\n")
+                for line in finished:
+                    yield f"{line}\n"
+            elif len(unfinished) > self.limit.size:
                 raise self.limit.exceeded(self.location, "in one line")
         if unfinished:
             yield f"{unfinished}\n"
 
-
-class _Resumed(io.RawIOBase):
-    def __init__(self, *streams: Any) -> None:
-        self._streams = streams
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._streams[0].readinto(buffer) or self._streams[1].readinto(buffer)
-
-
-class UndecodableError(InputError):
-    """Bytes that are not valid in the file's encoding."""
-
-    def __init__(self, location: Location, encoding: str, offset: int) -> None:
-        super().__init__(location, encoding, offset)
-        self.fact = f"{location} is not valid {encoding} at byte {offset:,}."
-
-    def __str__(self) -> str:
-        return (
-            f"{self.fact} Name its encoding, as in --encoding cp1252. In a corpus, --skip-bad "
-            "skips and counts stray bytes."
-        )
+    def _with_unified_line_ends(self) -> Iterator[str]:
+        # This decoder holds back a final "\r" until it sees whether "\n" follows.
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        for utf8 in self.iter_utf8():
+            yield newlines.decode(utf8.decode())
+        yield newlines.decode("", final=True)
 
 
 @contextmanager
@@ -171,41 +223,60 @@ def open_text(
     limit: RecordLimit | None = None,
     stored: IO[bytes] | None = None,
 ) -> Iterator[OpenText]:
-    """Open a file as text. What the file says of itself overrules `encoding`."""
-    with open_bytes(location, stored, (limit or RecordLimit()).room) as (
-        stream,
-        compression,
-        stored,
-    ):
-        head = stream.read(HEAD_BYTES)
-        mark = next((mark for mark in _BYTE_ORDER_MARKS if head.startswith(mark)), b"")
-        encoding = _BYTE_ORDER_MARKS.get(mark) or _encoding_of(head, encoding)
+    """Open a file as text. It may be open already, as `stored`.
+
+    A byte order mark overrules `encoding`. A file that is not text raises `NotTextError`, and an
+    archive of several files raises `ContainerError`.
+    """
+    if limit is None:
+        limit = RecordLimit()
+    with open_bytes(location, stored, limit.room) as opened:
+        head = opened.stream.read(HEAD_BYTES)
+        mark = _byte_order_mark(head)
+        encoding = _BYTE_ORDER_MARKS[mark] if mark else _detect_encoding(head, encoding)
         if is_tar(head):
             raise ContainerError(location, "tar")
         if not mark and not _is_binary_format(head):
-            _refuse_binary(location, head, wide=encoding.startswith(("utf-16", "utf-32")))
-        found = compression, encoding, len(mark), head[len(mark) :]
-        yield OpenText(location, *found, stream, stored, skip_bad, limit or RecordLimit())
+            _refuse_placeholder(location, head)
+            _refuse_binary(location, head, encoding)
+        yield OpenText(
+            location=location,
+            compression=opened.compression,
+            encoding=encoding,
+            start=len(mark),
+            head=head[len(mark) :],
+            stream=opened.stream,
+            stored=opened.stored,
+            skip_bad=skip_bad,
+            limit=limit,
+        )
 
 
-def _encoding_of(head: bytes, given: str | None) -> str:
-    name = codecs.lookup(given or "utf-8").name
-    if not given and head.lstrip().startswith(b"<"):
-        from w3lib.encoding import html_body_declared_encoding
+def read_lines(location: Location, encoding: str | None = None) -> list[str]:
+    """Read a small file whole, and return its lines without their ends."""
+    lines = []
+    size = 0
+    with open_text(location, encoding) as file:
+        for line in file.lines():
+            lines.append(line[:-1])
+            size += len(line)
+            if size > _LARGEST_SMALL_FILE:
+                raise InputError(
+                    f"{location} has over {_LARGEST_SMALL_FILE // MIB} MiB, too much for a list, a "
+                    "benchmark or a configuration. Check the path."
+                )
+    return lines
 
-        declared = html_body_declared_encoding(head) or name
-        name = name if declared.startswith("utf") else declared  # Without a mark, those are wrong.
-    if _ONE_BYTE_ENCODING.match(name):
-        # Such an encoding accepts any bytes, and would garble the UTF-8 files of a mixed folder.
-        with suppress(UnicodeDecodeError):
-            if not codecs.utf_8_decode(head, "strict", len(head) < HEAD_BYTES)[0].isascii():
-                return "utf-8"
-    if name == "utf-16" and head[::2].count(0) > head[1::2].count(0):
-        return "utf-16-be"
-    return _WITHOUT_MARK.get(name, name)
+
+def unify_line_ends(text: bytes) -> bytes:
+    """End every line in "\\n"."""
+    if b"\r" not in text:
+        return text
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def is_tar(head: bytes) -> bool:
+    """Look for tar's magic, and for the padding after a name, which text would not have."""
     return head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]
 
 
@@ -213,43 +284,89 @@ def is_warc(head: bytes) -> bool:
     return head.lstrip().startswith((b"WARC/1.", b"WARC/0."))
 
 
+def binary_kind(head: bytes) -> str | None:
+    """Name the kind of file, such as "a PDF", if its first bytes show that it is not text."""
+    for pattern, kind in _BINARY_KINDS.items():
+        if re.match(pattern, head):
+            return kind
+    return None
+
+
+def _byte_order_mark(head: bytes) -> bytes:
+    for mark in _BYTE_ORDER_MARKS:
+        if head.startswith(mark):
+            return mark
+    return b""
+
+
+def _detect_encoding(head: bytes, given: str | None) -> str:
+    """Return the encoding of a file that has no byte order mark."""
+    encoding = codecs.lookup(given or "utf-8").name
+    if not given and head.lstrip().startswith(b"<"):
+        from w3lib.encoding import html_body_declared_encoding
+
+        declared = html_body_declared_encoding(head)
+        # Markup that could be read as ASCII is wrong to declare UTF-16 or UTF-32.
+        if declared and not declared.startswith("utf"):
+            encoding = declared
+
+    # Such an encoding accepts any bytes, and would garble the UTF-8 files of a mixed folder.
+    if _ONE_BYTE_ENCODING.match(encoding) and _is_utf8_beyond_ascii(head):
+        return "utf-8"
+    # The high byte of an ASCII character is zero, and big-endian text has it first.
+    if encoding == "utf-16" and head[::2].count(0) > head[1::2].count(0):
+        return "utf-16-be"
+    return _WITHOUT_MARK.get(encoding, encoding)
+
+
+def _is_utf8_beyond_ascii(head: bytes) -> bool:
+    is_whole_file = len(head) < HEAD_BYTES  # Otherwise it may end within a character.
+    try:
+        text, _ = codecs.utf_8_decode(head, "strict", is_whole_file)
+    except UnicodeDecodeError:
+        return False
+    return not text.isascii()
+
+
 def _is_binary_format(head: bytes) -> bool:
-    """Whether this is a format that we read, although it is not text throughout."""
+    """Return whether this is a format that we read, although it is not text throughout."""
     return head.startswith(COLUMNAR_MAGICS) or is_warc(head)
 
 
-def binary_kind(head: bytes) -> str | None:
-    """Name the kind of file, such as "a PDF", if its first bytes show that it is not text."""
-    return next((kind for form, kind in _BINARY_KINDS.items() if re.match(form, head)), None)
-
-
-def _refuse_binary(location: Location, head: bytes, wide: bool) -> None:
-    for start, (kind, command) in _PLACEHOLDERS.items():
+def _refuse_placeholder(location: Location, head: bytes) -> None:
+    for start, (tool, command) in _PLACEHOLDERS.items():
         if head.startswith(start) and len(head) < _LONGEST_PLACEHOLDER:
-            raise InputError(f"{location} is a {kind} placeholder, not the data. Run `{command}`.")
-    found = binary_kind(head)
-    if not found and not wide and _WIDE_TEXT.match(head):
-        raise InputError(f"{location} looks like UTF-16 without a mark. Pass --encoding utf-16.")
-    # A stray NUL is common in logs and crawls. Binary files have more, or other control bytes.
-    nuls = 0 if wide else head.count(0)
-    if found or (nuls and (nuls > _MOST_NULS * len(head) or _CONTROL_BYTE.search(head))):
-        kind = found or "a binary file, or UTF-16 that needs --encoding"
+            raise InputError(f"{location} is a {tool} placeholder, not the data. Run `{command}`.")
+
+
+def _refuse_binary(location: Location, head: bytes, encoding: str) -> None:
+    kind = binary_kind(head)
+    expects_nuls = encoding.startswith(("utf-16", "utf-32"))
+    if kind is None and not expects_nuls:
+        if _UTF16_TEXT.match(head):
+            raise InputError(
+                f"{location} looks like UTF-16 without a mark. Pass --encoding utf-16."
+            )
+        # A stray NUL is common in logs and crawls. Binary files have more, or other control bytes.
+        nuls = head.count(0)
+        if nuls > _MAX_NUL_SHARE * len(head) or (nuls and _CONTROL_BYTE.search(head)):
+            kind = "a binary file, or UTF-16 that needs --encoding"
+    if kind is not None:
         raise NotTextError(f"{location} is {kind}. Extract its text, or leave it out.")
 
 
-def unify_line_ends(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+class _HeadAndRest(io.RawIOBase):
+    """Puts the head back before the rest of a stream that cannot seek."""
 
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head = io.BytesIO(head)
+        self._rest = rest
 
-def read_lines(location: Location, encoding: str | None = None) -> list[str]:
-    """Read a small file whole."""
-    lines, size = [], 0
-    with open_text(location, encoding) as file:
-        for line in file.lines():
-            lines.append(line[:-1])
-            if (size := size + len(line)) > 4 * LONGEST_RECORD:
-                raise InputError(
-                    f"{location} has over {4 * LONGEST_RECORD >> 20} MiB, too much for a list, a "
-                    "benchmark or a configuration. Check the path."
-                )
-    return lines
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._head.readinto(buffer)
+        if size == 0:
+            size = self._rest.readinto(buffer)
+        return size

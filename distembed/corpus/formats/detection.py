@@ -6,28 +6,39 @@ import re
 
 from distembed.config.extensions import READERS
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.fields import JSON_SUFFIXES, suffix_of
+from distembed.corpus.formats.fields import JSON_SUFFIXES
 from distembed.corpus.formats.layout import Layout, Reading
 from distembed.errors import InputError
 
-_MARKUP = re.compile(r"(?i)<\?xml\s|<!doctype\s")
+_XML_START = re.compile(r"(?i)<\?xml\s|<!doctype\s")
+# Only a file of fewer bytes than this is taken to be empty.
+_LONGEST_EMPTY_FILE = 1000
 
 
 def detect_layout(file: OpenText, reading: Reading) -> Layout:
+    """Find a file's format, unless the user named one, and how to read the file in it."""
     start = file.preview().lstrip()
-    if (
-        len(file.head) < 1000
-        and not start.strip("[] \t\r\n")
-        and (reading.format or reading.id_field or suffix_of(file) in JSON_SUFFIXES)
-    ):
-        return Layout("json", reading, "text")  # No records, whatever their format would be.
-    name = reading.format or _format_of(file, start, reading)
+    if _is_empty_file_of_records(file, start, reading):
+        # No field can be found in it, but JSON's reader gives no records without complaint.
+        return Layout("json", reading, text_field="text")
+    name = reading.format or _detect_format(file, start, reading)
     return READERS[name]().layout(name, file, reading)
 
 
-def _format_of(file: OpenText, start: str, reading: Reading) -> str:
-    name = next((n for n in READERS if READERS[n]().recognises(file, start, reading)), "text")
-    if _MARKUP.match(start) and not READERS[name].takes_markup:
+def _is_empty_file_of_records(file: OpenText, start: str, reading: Reading) -> bool:
+    """Return whether a file that should have records holds only spaces or "[]"."""
+    is_empty = len(file.head) < _LONGEST_EMPTY_FILE and not start.strip("[] \t\r\n")
+    return is_empty and bool(reading.format or reading.id_field or file.suffix in JSON_SUFFIXES)
+
+
+def _detect_format(file: OpenText, start: str, reading: Reading) -> str:
+    """Return the name of the first format that recognises a file, or else "text"."""
+    name = "text"
+    for candidate, format_class in READERS.items():
+        if format_class().recognises(file, start, reading):
+            name = candidate
+            break
+    if _XML_START.match(start) and not READERS[name].takes_markup:
         raise InputError(
             f"{file.location} is XML other than a MediaWiki dump. Extract its text, or "
             "pass --input-format text to count the markup too."

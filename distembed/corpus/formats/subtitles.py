@@ -7,31 +7,45 @@ import re
 from collections import Counter
 
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.fields import suffix_of
 from distembed.corpus.formats.layout import DocumentFormat, MalformedRecordError, Reading
 
+# How WebVTT, SubStation and SubRip start.
 _OPENING = re.compile(r"WEBVTT\b|\[Script Info\]|\d+\s+[\d:]+[,.]\d+ --> ")
-# pysubs2 would take these for part of the cue before.
-_BETWEEN_CUES = re.compile(
-    r"(?m)(?<=\n\n)(?:(?:NOTE|STYLE|REGION)\b.*\n(?:.+\n?)*|.+\n(?=[\d:.]+ --> ))|<[\d:.]+>"
+# What pysubs2 would take for the text of a WebVTT cue, although it is none.
+_NOT_CUE_TEXT = re.compile(
+    r"""
+    (?<=\n\n) (?:
+        (?:NOTE|STYLE|REGION)\b.*\n(?:.+\n?)*   # A comment or a definition.
+        | .+\n(?=[\d:.]+[ ]-->[ ])              # A cue's name, above its times.
+    )
+    | <[\d:.]+>                                 # A time within a cue.
+    """,
+    re.VERBOSE,
 )
 
 
 class Subtitles(DocumentFormat):
+    """A file of subtitles, which pysubs2 parses."""
+
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
-        named = suffix_of(file) in (".srt", ".vtt") and "-->" in start
-        return named or bool(_OPENING.match(start))
+        if file.suffix in (".srt", ".vtt") and "-->" in start:
+            return True
+        return bool(_OPENING.match(start))
 
     def text_of(self, document: str, tally: Counter[str]) -> str:
         import pysubs2
 
         document = document.replace("\r\n", "\n").replace("\r", "\n").lstrip()
         if document.startswith("WEBVTT"):
-            document = _BETWEEN_CUES.sub("", document)
+            document = _NOT_CUE_TEXT.sub("", document)
         try:
             cues = pysubs2.SSAFile.from_string(document)
         except (pysubs2.Pysubs2Error, ValueError, LookupError):
             raise MalformedRecordError("is not a file of subtitles", 0) from None
-        return "\n".join(
-            " ".join(html.unescape(cue.plaintext).split()) for cue in cues if cue.is_text
-        )
+
+        lines = []
+        for cue in cues:
+            if cue.is_text:  # It is neither a comment nor a drawing.
+                words = html.unescape(cue.plaintext).split()
+                lines.append(" ".join(words))
+        return "\n".join(lines)

@@ -1,4 +1,8 @@
-"""WARC and WET: the pages and the plain text of a crawl, without their headers."""
+"""WARC and WET: the pages and the plain text of a crawl, without their headers.
+
+A file is first split into records by the lengths that they declare, which is fast. Parsing the
+records, with warcio, and their pages is left to the tasks that take the blocks.
+"""
 
 from __future__ import annotations
 
@@ -6,25 +10,34 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from distembed.corpus.files.text_files import OpenText, RecordLimit, is_warc
+from distembed.corpus.files.text_files import MIB, OpenText, RecordLimit, is_warc
 from distembed.corpus.formats import http_bodies
 from distembed.corpus.formats.html_page import starts_as_html, visible_text
-from distembed.corpus.formats.layout import Format, Layout, MalformedRecordError, Reading, Records
+from distembed.corpus.formats.layout import (
+    Format,
+    Layout,
+    MalformedRecordError,
+    ParsedRecords,
+    Reading,
+    Record,
+)
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import without_marked_words
 from distembed.errors import InputError
 
+# The first line of a record's header, and the line with the length of its content.
 _VERSION_LINE = re.compile(rb"WARC/\d+\.\d+\s*")
-_LENGTH = re.compile(rb"(?im)^content-length:[ \t]*(\d{1,15})[ \t]*\r?$")
-_LONGEST_HEADER = 1 << 20
+_CONTENT_LENGTH = re.compile(rb"(?im)^content-length:[ \t]*(\d{1,15})[ \t]*\r?$")
+_LONGEST_HEADER = MIB
 # This much of an overlong record's content shows whether it is text.
 _SAMPLE_BYTES = 1 << 16
-_READ_BYTES = 1 << 20
+_READ_BYTES = MIB
 # Takes the place of a broken record. It lacks a type, so it is counted when its block is parsed.
 _PLACEHOLDER = b"WARC/1.0\r\nContent-Length: 0\r\n\r\n"
 
+# The types of record that describe the crawl, and those that may hold a page.
 _PROTOCOL_RECORDS = ("warcinfo", "request", "metadata")
 _CONTENT_RECORDS = ("response", "resource", "conversion")
 # Crawlers file their logs, arguments and look-ups under schemes such as metadata:, urn: and dns:.
@@ -36,6 +49,8 @@ _LAST_WORD = re.compile(r"\b\w++\Z")
 
 
 class WebArchive(Format):
+    """A crawl. Each page is a record, whose id is its URL."""
+
     is_binary = True
 
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
@@ -47,15 +62,13 @@ class WebArchive(Format):
         return Layout(name, reading, id_field=reading.id_field)
 
     def frames(self, file: OpenText) -> Iterator[bytes]:
-        """Cut by the lengths that records declare, so that all the parsing is done in parallel."""
-        records = _split(file.rewound(), file.limit.size)
-        for number, (record, is_overlong) in enumerate(records, 1):
-            if record is None:
+        for number, frame in enumerate(_split_records(file.rewound(), file.limit.size), 1):
+            if frame is None:
                 problem = f"is damaged or breaks off in record {number:,}. Fetch it again, or pass"
-            elif is_overlong and _holds_text(record, file.limit):
-                problem = f"has in record {number:,} {_too_long(file.limit)}. Pass"
+            elif frame.is_cut_short and _holds_text(frame.content, file.limit):
+                problem = f"has in record {number:,} {_describe_long_page(file.limit)}. Pass"
             else:
-                yield record
+                yield frame.content
                 continue
             if not file.skip_bad:
                 raise InputError(
@@ -63,61 +76,68 @@ class WebArchive(Format):
                 )
             yield _PLACEHOLDER
 
-    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> Records:
+    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
         offset = 0
-        for record, _ in _split(io.BytesIO(block), len(block)):
-            content = record or _PLACEHOLDER
+        for frame in _split_records(io.BytesIO(block), len(block)):
+            content = _PLACEHOLDER if frame is None else frame.content
             try:
-                page = _page(content, layout.reading.limit, tally)
+                page = _read_page(content, layout.reading.limit, tally)
             except MalformedRecordError as error:
                 yield MalformedRecordError(str(error), offset)
             else:
-                if page:
+                if page is not None:
                     yield page
             offset += len(content)
 
 
-def _split(stream: IO[bytes], longest: int) -> Iterator[tuple[bytes | None, bool]]:
-    """Yield each record, or None for a broken one, and whether it is over `longest` bytes.
+# Splitting a file into records.
 
-    An overlong record, such as a video, is cut short and never held in memory.
+
+class _Frame(NamedTuple):
+    """A record's bytes with its header, and whether they are only the start of an overlong one."""
+
+    content: bytes
+    is_cut_short: bool
+
+
+def _split_records(stream: IO[bytes], max_bytes: int) -> Iterator[_Frame | None]:
+    """Yield each record, or None for a broken one.
+
+    A record of over `max_bytes`, such as a video, is cut short and never held in memory.
     """
     line = _next_filled_line(stream)
     while line:
-        header = _read_header(stream, line)
-        declared = _LENGTH.search(header)
-        if declared:
-            length = int(declared[1])
-            is_overlong = length > longest
-            content = stream.read(min(length, _SAMPLE_BYTES) if is_overlong else length)
-            is_whole = _pass_over(stream, length - len(content))
-            line = stream.readline(_LONGEST_HEADER)
-            # More text straight after the content shows that the length was wrong.
-            if is_whole and (not line.strip() or line.startswith(b"WARC/")):
-                start, end = declared.span(1)
-                header = header[:start] + b"%d" % len(content) + header[end:]
-                yield header + content, is_overlong
-                if not line.strip():
-                    line = _next_filled_line(stream)
-                continue
-        yield None, False
-        line = _next_version_line(stream)
+        frame, line = _read_record(stream, line, max_bytes)
+        yield frame
+        if frame is None:
+            line = _next_version_line(stream)
+        elif not line.strip():
+            line = _next_filled_line(stream)
 
 
-def _next_filled_line(stream: IO[bytes]) -> bytes:
-    """Pass the blank lines between records, of which writers leave more or fewer than two."""
-    while line := stream.readline(_LONGEST_HEADER):
-        if line.strip(b"\0 \t\r\n"):
-            return line.lstrip(b"\0 \t\r")
-    return b""
+def _read_record(
+    stream: IO[bytes], first_line: bytes, max_bytes: int
+) -> tuple[_Frame | None, bytes]:
+    """Read the rest of a record. Return it, or None if it is broken, and the line after it."""
+    header = _read_header(stream, first_line)
+    declared = _CONTENT_LENGTH.search(header)
+    if declared is None:
+        return None, b""
 
+    length = int(declared[1])
+    is_overlong = length > max_bytes
+    content = stream.read(min(length, _SAMPLE_BYTES) if is_overlong else length)
+    is_complete = _discard(stream, length - len(content))
+    next_line = stream.readline(_LONGEST_HEADER)
+    # More text straight after the content shows that the length was wrong.
+    ends_as_declared = not next_line.strip() or next_line.startswith(b"WARC/")
+    if not is_complete or not ends_as_declared:
+        return None, b""
 
-def _next_version_line(stream: IO[bytes]) -> bytes:
-    """Pass the rest of a broken record."""
-    line = _next_filled_line(stream)
-    while line and not _VERSION_LINE.fullmatch(line):
-        line = _next_filled_line(stream)
-    return line
+    # Declare the length that was kept, so that the block can be split again.
+    start, end = declared.span(1)
+    header = header[:start] + b"%d" % len(content) + header[end:]
+    return _Frame(header + content, is_overlong), next_line
 
 
 def _read_header(stream: IO[bytes], first_line: bytes) -> bytes:
@@ -125,56 +145,71 @@ def _read_header(stream: IO[bytes], first_line: bytes) -> bytes:
     if not _VERSION_LINE.fullmatch(first_line):
         return b""
     header = bytearray(first_line)
-    while len(header) < _LONGEST_HEADER and (line := stream.readline(_LONGEST_HEADER)):
+    while len(header) < _LONGEST_HEADER:
+        line = stream.readline(_LONGEST_HEADER)
+        if not line:
+            break
         header += line
         if line in (b"\r\n", b"\n"):
             return bytes(header)
     return b""
 
 
-def _pass_over(stream: IO[bytes], size: int) -> bool:
+def _next_filled_line(stream: IO[bytes]) -> bytes:
+    """Skip the blank lines between records, of which writers leave more or fewer than two."""
+    while line := stream.readline(_LONGEST_HEADER):
+        if line.strip(b"\0 \t\r\n"):
+            return line.lstrip(b"\0 \t\r")
+    return b""
+
+
+def _next_version_line(stream: IO[bytes]) -> bytes:
+    """Skip the rest of a broken record, and return the first line of the next."""
+    while line := _next_filled_line(stream):
+        if _VERSION_LINE.fullmatch(line):
+            return line
+    return b""
+
+
+def _discard(stream: IO[bytes], size: int) -> bool:
     """Read and discard bytes. Return whether there were so many."""
-    while size and (piece := stream.read(min(size, _READ_BYTES))):
-        size -= len(piece)
-    return size == 0
+    while size > 0:
+        data = stream.read(min(size, _READ_BYTES))
+        if not data:
+            return False
+        size -= len(data)
+    return True
 
 
-def _holds_text(record: bytes, limit: RecordLimit) -> bool:
-    try:
-        return _page(record, limit, Counter()) is not None
-    except MalformedRecordError:
-        return True
+# From a record to its text.
 
 
-def _too_long(limit: RecordLimit) -> str:
-    size = f"a page of over {limit.size / (1 << 20):.3g} MiB"
-    return f"{size}, too much for this --memory" if limit.full_need else size
-
-
-def _page(content: bytes, limit: RecordLimit, tally: Counter[str]) -> tuple[str, str] | None:
-    """Return a record's URL and text. If it has none, count why."""
-    record = _parse(content)
+def _read_page(content: bytes, limit: RecordLimit, tally: Counter[str]) -> Record | None:
+    """Return a record's URL and text. If it has none, count why and return None."""
+    record = _parse_record(content)
     if record.rec_type in _PROTOCOL_RECORDS:
         return None
     url = record.rec_headers.get_header("WARC-Target-URI", "")
-    content_type = (record.http_headers or record.rec_headers).get_header("Content-Type", "")
+    headers = record.http_headers or record.rec_headers
+    content_type = headers.get_header("Content-Type", "")
     media_type = re.split("[;,]", content_type)[0].strip().lower()
-    if reason := _reason_to_skip(record, url, media_type):
+    reason = _reason_to_skip(record, url, media_type)
+    if reason:
         tally[reason] += 1
         return None
 
-    body, is_whole = _body(record, limit.size)
-    text = http_bodies.decode(body, content_type)
+    body = _read_body(record, limit.size)
+    text = http_bodies.decode(body.content, content_type)
     if text is None:
         tally[statistics.UNDECODABLE_PAGES if media_type else statistics.NOT_PAGES] += 1
         return None
     if not media_type and not starts_as_html(text.lstrip()):
         tally[statistics.NOT_PAGES] += 1
         return None
-    if len(body) > limit.size:
-        raise MalformedRecordError(f"({url}) unpacks to {_too_long(limit)}", 0)
+    if len(body.content) > limit.size:
+        raise MalformedRecordError(f"({url}) unpacks to {_describe_long_page(limit)}", 0)
 
-    if not is_whole or record.rec_headers.get_header("WARC-Truncated"):
+    if not body.is_whole or record.rec_headers.get_header("WARC-Truncated"):
         tally[statistics.PAGE_ENDS] += 1
         text = _LAST_WORD.sub("", text)  # What is left of it would be another word.
     if media_type not in _PLAIN_TYPES:
@@ -182,7 +217,16 @@ def _page(content: bytes, limit: RecordLimit, tally: Counter[str]) -> tuple[str,
     return url, without_marked_words(text, tally)
 
 
-def _parse(content: bytes) -> Any:
+def _holds_text(content: bytes, limit: RecordLimit) -> bool:
+    """Return whether leaving out a record might lose text."""
+    try:
+        return _read_page(content, limit, Counter()) is not None
+    except MalformedRecordError:
+        return True
+
+
+def _parse_record(content: bytes) -> Any:
+    """Return warcio's `ArcWarcRecord`."""
     from warcio.exceptions import ArchiveLoadFailed
     from warcio.recordloader import ArcWarcRecordLoader
 
@@ -211,15 +255,20 @@ def _reason_to_skip(record: Any, url: str, media_type: str) -> str | None:
     return None
 
 
-def _body(record: Any, most: int) -> tuple[bytes, bool]:
-    """Return a record's content without HTTP's codings, and whether it was whole.
+def _read_body(record: Any, max_bytes: int) -> http_bodies.Body:
+    """Return a record's content without HTTP's codings.
 
     warcio's `content_stream` would leave stacked codings, zstd and trailers in the text.
     """
     headers = record.http_headers.headers if record.http_headers else []
     codings = []
-    for wanted in ("content-encoding", "transfer-encoding"):
+    for wanted in ("content-encoding", "transfer-encoding"):  # A server applies them in this order.
         for name, value in headers:
             if name.lower() == wanted:
-                codings += re.findall(r"[\w-]+", value.lower())
-    return http_bodies.undo_codings(record.raw_stream.read(), codings, most)
+                codings.extend(re.findall(r"[\w-]+", value.lower()))
+    return http_bodies.undo_codings(record.raw_stream.read(), codings, max_bytes)
+
+
+def _describe_long_page(limit: RecordLimit) -> str:
+    page = f"a page of over {limit.size / MIB:.3g} MiB"
+    return f"{page}, too much for this --memory" if limit.full_need else page

@@ -1,58 +1,108 @@
-"""MediaWiki's XML dumps: the title and the prose of each article."""
+"""Wikis: the XML dumps of MediaWiki, and the text that WikiExtractor makes of them."""
 
 from __future__ import annotations
 
 import html
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from xml.etree import ElementTree
 
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.layout import Format, Layout, MalformedRecordError, Reading, Records
+from distembed.corpus.formats.layout import (
+    Format,
+    Layout,
+    MalformedRecordError,
+    ParsedRecords,
+    Reading,
+)
 from distembed.corpus.formats.wikitext import normal_name, prose
 from distembed.corpus.reading import statistics
 
-_OPENING = re.compile(r"(<!--(?s:.*?)-->\s*|<[?!][^>]*>\s*|]>\s*)*+<(mediawiki|page)[\s>]")
+# Any XML prologue, and then a whole dump or pages that were cut out of one.
+_DUMP_OPENING = re.compile(
+    r"(?:<!--(?s:.*?)-->\s*|<[?!][^>]*>\s*|]>\s*)*+<(?P<root>mediawiki|page)[\s>]"
+)
+# A namespace's number and name, as in <namespace key="14">Category</namespace>.
 _NAMESPACE = re.compile(r"""<namespace\s[^<>]*?\bkey=["'](-?\d{1,9})["'][^<>]*(?<!/)>([^<>]+)<""")
+_ARTICLE_NAMESPACE = "0"
+_PAGE_START = re.compile(rb"<page[\s>]")
+_PAGE_END = b"</page>"
 _REDIRECT = re.compile(r"(?i)\s*#redirect\s*:?\s*\[\[")
+
+# WikiExtractor puts each article between the lines <doc ...> and </doc>, and escapes its text.
+_DOC_OPENING = re.compile(r"<doc( [^\r\n]*)?>[ \t]*[\r\n]")
+_DOC_TAG_LINE = re.compile(rb"(?m)^(?:(?P<opening><doc)(?: [^\n]*)?>|</doc>)[ \t]*(?:\n|\Z)")
+_ESCAPE = re.compile(rb"&(?:amp|lt|gt|quot|apos|nbsp|#39|#x27);")
 
 
 class MediaWiki(Format):
+    """An XML dump. Each article is a record, with its title and its prose."""
+
     takes_markup = True
 
     def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
-        return bool(_OPENING.match(start))
+        return bool(_DUMP_OPENING.match(start))
 
     def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
-        opening = _OPENING.match(file.preview().lstrip())
-        closing = "</mediawiki>" if opening and opening[2] == "mediawiki" else ""
-        listed = _NAMESPACE.findall(file.preview())
-        namespaces = {normal_name(html.unescape(title)): int(key) for key, title in listed}
-        return replace(super().layout(name, file, reading), closing=closing, namespaces=namespaces)
+        start = file.preview().lstrip()
+        opening = _DUMP_OPENING.match(start)
+        is_whole_dump = opening is not None and opening["root"] == "mediawiki"
+        namespaces = {
+            normal_name(html.unescape(title)): int(number)
+            for number, title in _NAMESPACE.findall(start)
+        }
+        layout = super().layout(name, file, reading)
+        closing = "</mediawiki>" if is_whole_dump else ""
+        return replace(layout, closing=closing, namespaces=namespaces)
 
     def boundary(self, layout: Layout) -> bytes:
-        return b"</page>"
+        return _PAGE_END
 
-    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> Records:
-        starts = [found.start() for found in re.finditer(rb"<page[\s>]", block)]
-        for start, limit in pairwise([*starts, len(block)]):
-            end = block.find(b"</page>", start, limit)
+    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
+        namespaces = layout.namespaces or {}
+        for offset, xml in _pages(block):
             try:
                 # A page is parsed without the prologue, so no entity that it declares is expanded.
-                page = ElementTree.fromstring(
-                    block[start : limit if end < 0 else end + len("</page>")]
-                )
+                page = ElementTree.fromstring(xml)
             except ElementTree.ParseError as error:
-                yield MalformedRecordError(f"is not a whole XML page ({error})", start)
+                yield MalformedRecordError(f"is not a whole XML page ({error})", offset)
                 continue
-            markup = _article_markup(page, layout.namespaces or {})
+            markup = _article_markup(page, namespaces)
             if markup is None:
                 tally[statistics.NOT_ARTICLES] += 1
             else:
-                yield None, f"{page.findtext('title', '')}\n{prose(markup, layout.namespaces)}"
+                title = page.findtext("title", "")
+                yield None, f"{title}\n{prose(markup, namespaces)}"
+
+
+class WikiExtractor(Format):
+    """WikiExtractor's output, which is plain text once its tags and escapes are gone."""
+
+    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+        return bool(_DOC_OPENING.match(start))
+
+    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> bytes:
+        kept = []
+        position = 0
+        for tag in _doc_tag_lines(block):
+            kept.append(block[position : tag.start()])
+            position = tag.end()
+            if tag["opening"]:
+                tally[statistics.DOCUMENTS] += 1
+        kept.append(block[position:])
+        return _ESCAPE.sub(_unescape, b"".join(kept))
+
+
+def _pages(block: bytes) -> Iterator[tuple[int, bytes]]:
+    """Yield the offset and the XML of each page. One that lacks its end runs up to the next."""
+    starts = [match.start() for match in _PAGE_START.finditer(block)]
+    for start, next_start in pairwise([*starts, len(block)]):
+        end_tag = block.find(_PAGE_END, start, next_start)
+        stop = next_start if end_tag < 0 else end_tag + len(_PAGE_END)
+        yield start, block[start:stop]
 
 
 def _article_markup(page: ElementTree.Element, namespaces: Mapping[str, int]) -> str | None:
@@ -60,33 +110,36 @@ def _article_markup(page: ElementTree.Element, namespaces: Mapping[str, int]) ->
     revisions = page.findall("revision[text]")
     if not revisions or page.find("redirect") is not None:
         return None
-    # Older dumps have no <ns> or <redirect>, so the title and the text must tell.
-    prefix, colon, _ = page.findtext("title", "").partition(":")
-    by_title = namespaces.get(normal_name(prefix), 0) if colon else 0
-    if page.findtext("ns", str(by_title)).strip() != "0":
+    if _namespace_of(page, namespaces) != _ARTICLE_NAMESPACE:
         return None
+    latest = revisions[-1]
     # Wikidata's articles, for one, are JSON.
-    if revisions[-1].findtext("model", "wikitext").strip() not in ("wikitext", "text"):
+    if latest.findtext("model", "wikitext").strip() not in ("wikitext", "text"):
         return None
-    markup = revisions[-1].findtext("text", "")
+    markup = latest.findtext("text", "")
+    # Older dumps have no <redirect>, so the text must tell.
     return None if _REDIRECT.match(markup) else markup
 
 
-_DOC_TAG = re.compile(rb"^(?:(<doc)(?: [^\n]*)?>|</doc>)[ \t]*(?:\n|\Z)", re.MULTILINE)
-_ESCAPE = re.compile(rb"&(?:amp|lt|gt|quot|apos|nbsp|#39|#x27);")
+def _namespace_of(page: ElementTree.Element, namespaces: Mapping[str, int]) -> str:
+    """Return the number of a page's namespace. Older dumps have no <ns>, so the title must tell."""
+    number = page.findtext("ns")
+    if number is not None:
+        return number.strip()
+    prefix, colon, _ = page.findtext("title", "").partition(":")
+    if not colon:
+        return _ARTICLE_NAMESPACE
+    return str(namespaces.get(normal_name(prefix), _ARTICLE_NAMESPACE))
 
 
-class WikiExtractor(Format):
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
-        return bool(re.match(r"<doc( [^\r\n]*)?>[ \t]*[\r\n]", start))
+def _doc_tag_lines(block: bytes) -> Iterator[re.Match[bytes]]:
+    # Trying the pattern only where a line starts with "<" is many times faster than a search.
+    line_starts = [match.start() + 1 for match in re.finditer(b"\n<", block)]
+    for start in [0, *line_starts]:
+        tag = _DOC_TAG_LINE.match(block, start)
+        if tag:
+            yield tag
 
-    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> bytes:
-        kept, done = [], 0
-        # Trying the pattern only where a line starts with "<" is many times faster than a search.
-        for start in [0, *(bracket.start() + 1 for bracket in re.finditer(b"\n<", block))]:
-            if tag := _DOC_TAG.match(block, start):
-                kept.append(block[done:start])
-                done = tag.end()
-                tally[statistics.DOCUMENTS] += bool(tag[1])
-        text = b"".join([*kept, block[done:]])
-        return _ESCAPE.sub(lambda found: html.unescape(found[0].decode()).encode(), text)
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    return html.unescape(escape[0].decode()).encode()

@@ -8,45 +8,58 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 
+# Tags whose content is no prose.
 _HIDDEN_TAGS = (
     "ref|references|math|chem|ce|gallery|timeline|source|syntaxhighlight|score|imagemap|table|pre|"
     "graph|mapframe|maplink|hiero|inputbox|categorytree|indicator|templatedata|includeonly"
 )
+# Tags that part words, and tags that may stand within a word.
 _BLOCK_TAGS = "br|hr|p|div|center|blockquote|poem|ul|ol|li|dl|dt|dd|h[1-6]|caption|tr|td|th"
 _INLINE_TAGS = (
     "a|abbr|b|bdi|bdo|big|cite|code|data|del|dfn|em|font|i|ins|kbd|mark|q|rb|rp|rt|ruby|s|samp|"
     "small|span|strike|strong|sub|sup|time|tt|u|var|wbr|nowiki|noinclude|onlyinclude|section|"
     "templatestyles|translate|tvar|languages|pages"
 )
+# The start of a comment, or of a hidden tag or <nowiki> that does not close itself.
 _HIDDEN_START = re.compile(rf"(?i)<!--|<({_HIDDEN_TAGS}|nowiki)(?=[\s>])(?![^<>]*/\s*>)[^<>]*>")
-_BREAKS = re.compile(rf"(?i)</?(?:{_BLOCK_TAGS})(?=[\s/>])[^<>]*>")
-# A wiki shows any other text between angle brackets, as in "if x<y and y>z".
+_BLOCK_TAG = re.compile(rf"(?i)</?(?:{_BLOCK_TAGS})(?=[\s/>])[^<>]*>")
+# Known tags, the apostrophes of bold and italics, and switches such as __NOTOC__. A wiki shows any
+# other text between angle brackets, as in "if x<y and y>z".
 _DECORATION = re.compile(
     rf"(?i:</?(?:{_INLINE_TAGS}|{_HIDDEN_TAGS})(?=[\s/>])[^<>]*>)|'{{2,}}|__[A-Z][A-Z_]{{0,40}}__"
 )
+# What must be escaped within <nowiki>, lest a later step take it for markup.
 _MARKUP_CHARACTER = re.compile(r"[\[\]{}<>|'_:=!]")
-_TEMPLATES = re.compile(r"(\{\{)|\}\}")
-_TABLES = re.compile(r"(?m)^[ :]*(\{\|).*|^ *\|\}")
+
+# Brackets that nest. Each pattern matches both of a pair, and captures the opening one.
+_TEMPLATE_BRACKETS = re.compile(r"(\{\{)|\}\}")
+_TABLE_BRACKETS = re.compile(r"(?m)^[ :]*(\{\|).*|^ *\|\}")
+_LINK_BRACKETS = re.compile(r"(\[\[)|\]\]")
+# Brackets that are nested more deeply than this are ignored.
+_MAX_DEPTH = 40
+
 # Rows are left over where a template opens or closes their table.
 _TABLE_ROW = re.compile(r"(?m)^(?:\||! |!\w+=).*")
-_LINKS = re.compile(r"(\[\[)|\]\]")
+# A URL in brackets, whose label is captured, or a bare URL.
 _EXTERNAL_LINK = re.compile(
     r"\[(?:(?:https?:|ftp:|irc:)?//|mailto:)[^\s\[\]]*+ ?([^\[\]\n]*+)\]|https?://[^\s<>]+"
 )
 # Chinese wikis give a phrase in several spellings, as in "-{zh-hans:...;zh-hant:...}-".
 _SPELLINGS = re.compile(r"-\{(?:([A-Z])\|)?(?:\s*zh(?:-\w+)?\s*:([^;{}]*+)[^{}]*+|([^{}]*+))\}-")
-_DEEPEST = 40
 
 # Stands for what was removed, until it is known whether that parted two words. XML has no NUL.
 _GAP = "\0"
 _GAP_WITHIN_WORD = re.compile(r"\0(?<=[\w\]']\0)\0*+(?=[\w\[])")
 
+# MediaWiki's numbers for two namespaces.
 _FILE_NAMESPACE = 6
 _CATEGORY_NAMESPACE = 14
 # The English names hold on every wiki. Dumps omit aliases, which these wikis use for categories.
 _UNLISTED_NAMESPACES = ("file", "image", "category", "分类", "分類", "カテゴリ")
 _MEDIA_FILE = re.compile(r"(?i)[^:]+\.(jpe?g|png|gif|svg|tiff?|webp|og[agv]|webm|mid|pdf|djvu)")
+# The prefixes of links to sister projects, and to the same article in other languages.
 _OTHER_PROJECTS = re.compile(
     "[bcdmnqsvw]|mw|wp|wmf|voy|doi|hdl|rfc|oeis|arxiv|meta|commons|species|wikt|wiktionary|media|"
     "wiki(pedia|source|quote|books|news|versity|voyage|species|data)"
@@ -63,8 +76,11 @@ _TEXT_TEMPLATES = {
     re.compile("lang|langx|transl|transliteration"): slice(-1, None),
     re.compile("convert|cvt"): slice(0, 2),
 }
+# A template's argument, in which a link may hold a bar; and the name before its value.
 _ARGUMENT = re.compile(r"\|((?:\[\[[^\[\]]*+\]\]|[^|])*+)")
 _ARGUMENT_NAME = re.compile(r"\s*+([\w -]++)=")
+# The names under which those templates also take their words.
+_TEXT_ARGUMENTS = ("1", "2", "text", "quote")
 
 
 def prose(markup: str, namespaces: Mapping[str, int] | None = None) -> str:
@@ -73,13 +89,15 @@ def prose(markup: str, namespaces: Mapping[str, int] | None = None) -> str:
     `namespaces` has the number of each namespace that the wiki lists, by its `normal_name`.
     """
     text = _without_hidden(markup)
-    text = _replace_nested(text, _TEMPLATES, _template_text)
-    text = _replace_nested(text, _TABLES, lambda _: "")
+    text = _replace_nested(text, _TEMPLATE_BRACKETS, _template_text)
+    text = _replace_nested(text, _TABLE_BRACKETS, lambda table: "")
     text = _TABLE_ROW.sub("", text)
-    text = _replace_nested(text, _LINKS, partial(_link_text, namespaces or {}))
+    text = _replace_nested(text, _LINK_BRACKETS, partial(_link_text, namespaces or {}))
     text = _EXTERNAL_LINK.sub(lambda link: link[1] or "", text)
     text = _SPELLINGS.sub(_first_spelling, text)
-    return html.unescape(_DECORATION.sub("", _BREAKS.sub(" ", text)))
+    text = _BLOCK_TAG.sub(" ", text)
+    text = _DECORATION.sub("", text)
+    return html.unescape(text)
 
 
 def normal_name(name: str) -> str:
@@ -88,7 +106,85 @@ def normal_name(name: str) -> str:
     return unicodedata.normalize("NFC", spaced).lower()
 
 
+def _without_hidden(text: str) -> str:
+    """Remove comments and the tags that hold no prose, and escape the markup within <nowiki>."""
+    kept = []
+    position = 0
+    # An end that was not found once is not sought again, which would take quadratic time.
+    missing_ends = set()
+    for start in _HIDDEN_START.finditer(text):
+        tag = (start[1] or "").lower()  # A comment has none.
+        end_pattern = rf"</{tag}\s*>" if tag else "-->"
+        if start.start() < position or end_pattern in missing_ends:
+            continue
+        end = re.compile(end_pattern, re.IGNORECASE).search(text, start.end())
+        if end is None:
+            missing_ends.add(end_pattern)
+            continue
+
+        kept.append(text[position : start.start()])
+        if tag == "nowiki":
+            kept.append(_escape_markup(text[start.end() : end.start()]))
+        elif tag:
+            kept.append(_GAP)
+        position = end.end()
+    kept.append(text[position:])
+    return _close_gaps("".join(kept))
+
+
+def _escape_markup(text: str) -> str:
+    """Turn markup into HTML's escapes, which the last step of `prose` turns back."""
+    return _MARKUP_CHARACTER.sub(lambda character: f"&#{ord(character[0])};", text)
+
+
+def _replace_nested(text: str, brackets: re.Pattern[str], replace: Callable[[str], str]) -> str:
+    """Replace bracketed spans from the inside out. What an unclosed bracket holds is kept."""
+    # The fragments of text so far: outside all brackets, and then within each open one.
+    levels: list[list[str]] = [[]]
+    position = 0
+    for bracket in brackets.finditer(text):
+        levels[-1].append(text[position : bracket.start()])
+        position = bracket.end()
+        is_opening = bracket[1] is not None
+        if is_opening:
+            if len(levels) < _MAX_DEPTH:
+                levels.append([])
+        elif len(levels) > 1:
+            inside = "".join(levels.pop())
+            levels[-1].append(replace(inside))
+    levels[-1].append(text[position:])
+    return _close_gaps("".join(chain.from_iterable(levels)))
+
+
+def _close_gaps(text: str) -> str:
+    """Remove the gaps, but keep "north{{ndash}}south" two words."""
+    return _GAP_WITHIN_WORD.sub(" ", text).replace(_GAP, "")
+
+
+def _template_text(template: str) -> str:
+    """Return the words that a template shows, given what is between its braces."""
+    name = normal_name(template.partition("|")[0])
+    for names, shown in _TEXT_TEMPLATES.items():
+        if names.fullmatch(name):
+            words = " ".join(_text_arguments(template)[shown])
+            return words if words else _GAP
+    return _GAP
+
+
+def _text_arguments(template: str) -> list[str]:
+    """Return a template's unnamed arguments, and those whose names say that they are its text."""
+    arguments = []
+    for argument in _ARGUMENT.findall(template):
+        name = _ARGUMENT_NAME.match(argument)
+        if name is None:
+            arguments.append(argument)
+        elif name[1].strip() in _TEXT_ARGUMENTS:
+            arguments.append(argument[name.end() :])
+    return arguments
+
+
 def _link_text(namespaces: Mapping[str, int], link: str) -> str:
+    """Return the words that a link shows, given the "target|label" between its brackets."""
     target, _, label = link.partition("|")
     target = target.strip()
     if _is_shown_elsewhere(target, namespaces):
@@ -97,11 +193,13 @@ def _link_text(namespaces: Mapping[str, int], link: str) -> str:
         return label
     target = target.removeprefix(":")
     prefix, colon, title = target.partition(":")
-    return title if colon and _OTHER_PROJECTS.fullmatch(prefix) else target
+    if colon and _OTHER_PROJECTS.fullmatch(prefix):
+        return title
+    return target
 
 
 def _is_shown_elsewhere(target: str, namespaces: Mapping[str, int]) -> bool:
-    """Files, categories and other languages show no text in the paragraph.
+    """Return whether a link is to a file, a category or another language, and so shows no text.
 
     Any other link does, be its colon that of a project ("wikt:river") or of a title ("3:10").
     """
@@ -122,66 +220,10 @@ def _is_shown_elsewhere(target: str, namespaces: Mapping[str, int]) -> bool:
     return not namespaces and prefix.isalpha() and not title.startswith(" ")
 
 
-def _template_text(template: str) -> str:
-    name = normal_name(template.partition("|")[0])
-    shown = next((span for names, span in _TEXT_TEMPLATES.items() if names.fullmatch(name)), None)
-    if shown is None:
-        return _GAP
-    arguments = []
-    for argument in _ARGUMENT.findall(template):
-        named = _ARGUMENT_NAME.match(argument)
-        if not named:
-            arguments.append(argument)
-        elif named[1].strip() in ("1", "2", "text", "quote"):
-            arguments.append(argument[named.end() :])
-    return " ".join(arguments[shown]) or _GAP
-
-
 def _first_spelling(phrase: re.Match[str]) -> str:
-    flag, first, literal = phrase.groups()
-    return "" if flag in ("H", "T") else first or literal or ""  # Those two only set up a rule.
-
-
-def _without_hidden(text: str) -> str:
-    """Remove comments and the tags that hold no prose, and disarm the markup within <nowiki>."""
-    kept = []
-    done = 0
-    unclosed = set()
-    for start in _HIDDEN_START.finditer(text):
-        tag = (start[1] or "").lower()
-        closing = rf"</{tag}\s*>" if tag else "-->"
-        if start.start() < done or closing in unclosed:
-            continue
-        end = re.compile(closing, re.IGNORECASE).search(text, start.end())
-        if not end:
-            unclosed.add(closing)
-            continue
-        kept.append(text[done : start.start()])
-        if tag == "nowiki":
-            literal = text[start.end() : end.start()]
-            kept.append(_MARKUP_CHARACTER.sub(lambda sign: f"&#{ord(sign[0])};", literal))
-        elif tag:
-            kept.append(_GAP)
-        done = end.end()
-    return _close_gaps("".join([*kept, text[done:]]))
-
-
-def _replace_nested(text: str, brackets: re.Pattern[str], replace: Callable[[str], str]) -> str:
-    """Replace bracketed spans from the inside out. What an unclosed bracket holds is kept."""
-    levels: list[list[str]] = [[]]
-    done = 0
-    for bracket in brackets.finditer(text):
-        levels[-1].append(text[done : bracket.start()])
-        done = bracket.end()
-        if bracket[1]:
-            if len(levels) < _DEEPEST:
-                levels.append([])
-        elif len(levels) > 1:
-            inside = "".join(levels.pop())
-            levels[-1].append(replace(inside))
-    return _close_gaps("".join([*(piece for level in levels for piece in level), text[done:]]))
-
-
-def _close_gaps(text: str) -> str:
-    """Keep "north{{ndash}}south" two words."""
-    return _GAP_WITHIN_WORD.sub(" ", text).replace(_GAP, "")
+    flag, first_spelling, only_spelling = phrase.groups()
+    if flag in ("H", "T"):  # These only set up a rule, and show nothing.
+        return ""
+    if first_spelling is not None:
+        return first_spelling
+    return only_spelling

@@ -1,8 +1,9 @@
-"""Keeping a word as text in a spreadsheet."""
+"""Keeping a word as text in a spreadsheet, which would run "=x" or "-ing" as a formula."""
 
 import re
 
-# A word that starts with the escape itself is escaped as well, so that reading is exact.
+# A formula's start, after any apostrophes. A word that looks escaped already is escaped again, so
+# that reading it back is exact.
 _FORMULA = re.compile(r"'*\s*[-=+@].", re.DOTALL)
 
 

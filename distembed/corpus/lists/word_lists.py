@@ -1,4 +1,4 @@
-"""Options that name a file of words."""
+"""Options that name a file of words, such as a list of stop words."""
 
 from dataclasses import fields, replace
 from typing import Any, TypeVar
@@ -7,19 +7,22 @@ from distembed.config import Options
 from distembed.corpus.files.text_files import read_lines
 from distembed.store.location import Location
 
-Chosen = TypeVar("Chosen", bound=Options)
+OptionsT = TypeVar("OptionsT", bound=Options)
 
 
-def with_word_lists(options: Chosen) -> Chosen:
-    """Replace each such file by its words: one a line, before any tab."""
+def with_word_lists(options: OptionsT) -> OptionsT:
+    """Return the options, with the set of its words in place of each such file's path."""
     encoding = getattr(options, "encoding", None)
-    lists: dict[str, Any] = {
-        field.name: {
-            line.partition("\t")[0].strip() for line in read_lines(Location.of(path), encoding)
-        }
-        - {""}
-        for field in fields(options)
-        if field.metadata["kind"] == "words"
-        and isinstance(path := getattr(options, field.name), str)
-    }
-    return replace(options, **lists)
+    word_lists: dict[str, Any] = {}
+    for field in fields(options):
+        value = getattr(options, field.name)
+        if field.metadata["kind"] == "words" and isinstance(value, str):
+            word_lists[field.name] = _read_words(Location.of(value), encoding)
+    return replace(options, **word_lists)
+
+
+def _read_words(location: Location, encoding: str | None) -> set[str]:
+    """Read one word from each line. What follows a tab, such as a count, is ignored."""
+    words = {line.partition("\t")[0].strip() for line in read_lines(location, encoding)}
+    words.discard("")
+    return words

@@ -1,8 +1,10 @@
-"""Reading a little of a corpus, from places spread over all of it."""
+"""Reading a little of a corpus, from places spread over all of it, to estimate the whole."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,65 +12,119 @@ from distembed.corpus.files.archives import NotTextError
 from distembed.corpus.files.containers import members_of, reported
 from distembed.corpus.files.own_outputs import OwnOutputError
 from distembed.corpus.files.source_file import SourceFile
+from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.columnar import open_parquet
 from distembed.corpus.formats.detection import detect_layout
-from distembed.corpus.formats.layout import Reading
+from distembed.corpus.formats.layout import Layout, Reading
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import read_block, stream_blocks
-from distembed.corpus.reading.whole_files import blocks_of, is_container, member_text
+from distembed.corpus.reading.whole_files import is_container, member_blocks
 
-_PLACES, _BYTES_PER_PLACE = 12, 2 << 20
+# A sample is a block from each of so many places.
+_PLACES = 12
+_BYTES_PER_PLACE = 2 << 20
+# Where files are much smaller than a block, up to this many times as many places are taken.
+_MAX_PLACES_FACTOR = 100
+
+
+class _ChosenFile(NamedTuple):
+    """A file to sample, the blocks to read of it, and the bytes of corpus that it stands for."""
+
+    position: int
+    max_blocks: int
+    corpus_bytes: int
+
+
+class _FileSample(NamedTuple):
+    """The text of some of a file's blocks, and the fraction of the file that they are."""
+
+    texts: list[bytes]
+    fraction: float
 
 
 def sample_text(files: Sequence[SourceFile], reading: Reading) -> Iterator[tuple[bytes, float]]:
-    """Yield stretches of text, each with how many times as much of the corpus it stands for."""
+    """Yield samples of text, each with how many times as much of the corpus it stands for."""
     sizes = np.array([max(file.size, 1) for file in files])
-    total = int(sizes.sum())
-    if total <= _PLACES * _BYTES_PER_PLACE // 2:
-        chosen = {at: (_PLACES, int(size)) for at, size in enumerate(sizes)}
-    else:  # Tiny files take more places to make up a sample.
-        places = _PLACES * int(np.clip(_BYTES_PER_PLACE // np.median(sizes) // 4, 1, 100))
-        hits = np.searchsorted(np.cumsum(sizes), (np.arange(places) + 0.5) * total / places)
-        chosen = {at: (min(n, _PLACES), total * n // places) for at, n in Counter(hits).items()}
-    for at, (blocks, stands_for) in chosen.items():
+    reading = replace(reading, size=_BYTES_PER_PLACE)
+    for chosen in _choose_files(sizes):
         try:
-            texts, share = _some_of(files[at], replace(reading, size=_BYTES_PER_PLACE), blocks)
+            sample = _sample_file(files[chosen.position], reading, chosen.max_blocks)
         except NotTextError as error:
             if reading.skips_files or isinstance(error, OwnOutputError):
                 continue
             raise
-        yield from ((text, stands_for / (share * sizes[at])) for text in texts)
+        sampled_bytes = sample.fraction * sizes[chosen.position]
+        for text in sample.texts:
+            yield text, chosen.corpus_bytes / sampled_bytes
 
 
-def _some_of(file: SourceFile, reading: Reading, most: int) -> tuple[list[bytes], float]:
-    """Return the text of some blocks, and the share of the file that they are."""
-    tally: Counter[str] = Counter()
+def _choose_files(sizes: np.ndarray) -> list[_ChosenFile]:
+    """Choose files in proportion to their sizes in bytes. A small corpus is taken whole."""
+    total = int(sizes.sum())
+    if total <= _PLACES * _BYTES_PER_PLACE // 2:
+        return [_ChosenFile(position, _PLACES, int(size)) for position, size in enumerate(sizes)]
+
+    files_per_block = _BYTES_PER_PLACE // np.median(sizes)
+    places = _PLACES * int(np.clip(files_per_block // 4, 1, _MAX_PLACES_FACTOR))
+    # Lay the files end to end, space the places evenly, and count how many fall in each file.
+    offsets = (np.arange(places) + 0.5) * total / places
+    hits_by_file = Counter(np.searchsorted(np.cumsum(sizes), offsets))
+    return [
+        _ChosenFile(position, min(hits, _PLACES), total * hits // places)
+        for position, hits in hits_by_file.items()
+    ]
+
+
+def _sample_file(file: SourceFile, reading: Reading, max_blocks: int) -> _FileSample:
+    max_bytes = max_blocks * reading.size
     if is_container(file, reading):
-        return _some_members(file, reading, most * reading.size)
+        return _first_members(file, reading, max_bytes)
     with file.text(reading) as text:
         layout = detect_layout(text, reading)
-        if text.has_ranges and not layout.is_streamed and file.size > most * reading.size:
-            starts = range(0, file.size, -(-file.size // most))
-            spans = [(start, min(start + reading.size, file.size)) for start in starts]
-            blocks = [read_block(file, layout, span, False) for span in spans]
-            size = sum(len(block.content) for block in blocks)
-            return [block.text(tally) for block in blocks], max(size, 1) / file.size
-        texts = []
-        for block in stream_blocks(text, layout):
-            texts.append(block.text(tally))
-            if len(texts) == most and not block.ends_file:
-                if layout.format == "parquet":
-                    return texts, tally[statistics.DOCUMENTS] / open_parquet(text).metadata.num_rows
-                return texts, min(1, text.stored.tell() / max(file.size, 1))
-    return texts, 1
+        if text.has_ranges and not layout.is_streamed and file.size > max_bytes:
+            return _spaced_blocks(file, layout, max_blocks)
+        return _first_blocks(file, text, layout, max_blocks)
 
 
-def _some_members(file: SourceFile, reading: Reading, most: int) -> tuple[list[bytes], float]:
-    text, tally = bytearray(), Counter[str]()
+def _spaced_blocks(file: SourceFile, layout: Layout, count: int) -> _FileSample:
+    """Sample a file that can be read anywhere, at evenly spaced places."""
+    blocks = []
+    for start in range(0, file.size, math.ceil(file.size / count)):
+        stop = min(start + layout.reading.size, file.size)
+        blocks.append(read_block(file, layout, (start, stop), is_first=False))
+    texts = [block.text(Counter()) for block in blocks]
+    bytes_read = sum(len(block.content) for block in blocks)
+    return _FileSample(texts, max(bytes_read, 1) / file.size)
+
+
+def _first_blocks(file: SourceFile, text: OpenText, layout: Layout, count: int) -> _FileSample:
+    """Sample a file from its start."""
+    tally: Counter[str] = Counter()
+    texts = []
+    for block in stream_blocks(text, layout):
+        texts.append(block.text(tally))
+        if len(texts) < count or block.ends_file:
+            continue
+        if layout.format == "parquet":
+            # Its reader jumps about in the file, so only the rows tell how far it has come.
+            total_rows = open_parquet(text).metadata.num_rows
+            return _FileSample(texts, tally[statistics.DOCUMENTS] / total_rows)
+        return _FileSample(texts, _fraction_read(file, text.stored.tell()))
+    return _FileSample(texts, 1)
+
+
+def _first_members(file: SourceFile, reading: Reading, max_bytes: int) -> _FileSample:
+    """Sample an archive from its start."""
+    tally: Counter[str] = Counter()
+    text = bytearray()
     with file.open() as stored, reported(file.location):
         for member in members_of(file.location, stored, file.size, tally):
-            for block in blocks_of(member_text(file.location, member, reading), reading, tally):
+            for block in member_blocks(file.location, member, reading, tally):
                 text += block.text(tally)
-                if len(text) > most:
-                    return [bytes(text)], min(1, stored.tell() / max(file.size, 1))
-    return [bytes(text)], 1
+                if len(text) > max_bytes:
+                    return _FileSample([bytes(text)], _fraction_read(file, stored.tell()))
+    return _FileSample([bytes(text)], 1)
+
+
+def _fraction_read(file: SourceFile, position: int) -> float:
+    return min(1, position / max(file.size, 1))

@@ -1,4 +1,8 @@
-"""The account of reading a corpus: what was found, and what was skipped and why."""
+"""The statistics of reading a corpus: what was found, and what was skipped and why.
+
+Each task counts in a tally, a `Counter` with the keys below. The client adds up the tallies, and
+`summarise` turns the sum into the statistics that a model stores and a command prints.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +18,18 @@ if TYPE_CHECKING:
     from distembed.corpus.files.text_files import OpenText
     from distembed.corpus.formats.layout import Layout
 
-# The keys of a tally, which tasks fill in and the client adds up.
-_FILES, _SKIPPED = "files: ", "skipped: "
-DOCUMENTS, TEXT_BYTES, UNSEGMENTED_BYTES = "documents", "bytes", "unsegmented bytes"
-COMPOUND_BYTES, TOKEN_LISTS = "bytes rich in compounds", "lists of tokens"
+# The keys of a tally. They are stored with cached tokens, so their text must not change.
+DOCUMENTS = "documents"
+TOKEN_LISTS = "lists of tokens"
+TEXT_BYTES = "bytes"
+UNSEGMENTED_BYTES = "unsegmented bytes"
+COMPOUND_BYTES = "bytes rich in compounds"
+
+# A key with this prefix counts the files of one kind. See `kind_of`.
+_FILES = "files: "
+
+# A key with this prefix counts what was skipped for one reason, which the user is shown.
+_SKIPPED = "skipped: "
 BAD_BYTES = _SKIPPED + "words with invalid bytes"
 BAD_RECORDS = _SKIPPED + "broken records"
 NOT_TEXT = _SKIPPED + "files that are not text"
@@ -34,76 +46,66 @@ REVISITS = _SKIPPED + "revisits of web pages"
 CRAWLER_FILES = _SKIPPED + "crawlers' logs and robots.txt files"
 NAVIGATION = _SKIPPED + "lines of navigation in pages"
 TOO_LONG = _SKIPPED + "tokens that are too long"
+# These reasons mean that text which the user wanted may be lost, and so deserve a warning.
+_LOSSES = (BAD_BYTES, BAD_RECORDS, NOT_TEXT, UNDECODABLE_PAGES)
+
+# A block's text is judged by this much of its middle.
+_SAMPLE_BYTES = 1 << 13
 
 # Runs that are too long for one word: of Han and kana, or of Thai, Lao, Burmese and Khmer.
-_UNSEGMENTED = re.compile(
+_UNSEGMENTED_RUN = re.compile(
     "[\u3040-\u30ff\u3400-\u9fff]{5,}|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{15,}"
 )
+# A block is unsegmented if such runs are over this share of its sample.
+_UNSEGMENTED_SHARE_OF_SAMPLE = 0.3
+# A corpus is unsegmented if such blocks are over this share of its bytes.
+_UNSEGMENTED_SHARE_OF_CORPUS = 0.01
+
+# Words like a_b, C++ and C#, which the default tokeniser splits.
 _COMPOUND = re.compile(r"\w_\w|\w\+\+|\w#(?!\w)")
-_COMPOUND_SHARE, _FEWEST_COMPOUNDS = 0.05, 10
-_SAMPLE_BYTES = 1 << 13
-_UNSEGMENTED_SAMPLE, _UNSEGMENTED_CORPUS = 0.3, 0.01
-
-
-def kind_of(text: OpenText, layout: Layout) -> str:
-    encoding = None if layout.reader.is_binary else text.encoding
-    return _FILES + ", ".join(filter(None, [layout.format, encoding, text.compression]))
-
-
-def lacks_spaces(text: bytes) -> bool:
-    """Judge by a sample from the middle whether words are run together."""
-    if (sample := _middle(text)).isascii():
-        return False
-    return sum(map(len, _UNSEGMENTED.findall(sample))) > _UNSEGMENTED_SAMPLE * len(sample)
-
-
-def has_compounds(text: bytes) -> bool:
-    """Judge likewise whether many words hold signs at which the default tokeniser splits."""
-    if sum(map((sample := _middle(text)).count, ("_", "++", "#"))) <= _FEWEST_COMPOUNDS:
-        return False
-    return len(_COMPOUND.findall(sample)) > max(
-        _COMPOUND_SHARE * len(sample.split()), _FEWEST_COMPOUNDS
-    )
-
-
-def _middle(text: bytes) -> str:
-    start = max(0, (len(text) - _SAMPLE_BYTES) // 2)
-    return text[start : start + _SAMPLE_BYTES].decode(errors="ignore")
+# A block is rich in them if its sample has over this share and over this number.
+_COMPOUND_SHARE = 0.05
+_FEWEST_COMPOUNDS = 10
 
 
 def summarise(tally: Mapping[str, int]) -> dict[str, Any]:
-    """Return the `files` by kind, the `documents`, what was `skipped`, and if `unsegmented`."""
+    """Turn a tally into statistics.
 
-    def under(prefix: str) -> dict[str, int]:
-        found = sorted((key, n) for key, n in tally.items() if n and key.startswith(prefix))
-        return {key.removeprefix(prefix): count for key, count in found}
-
-    run_together = tally.get(UNSEGMENTED_BYTES, 0) > _UNSEGMENTED_CORPUS * tally.get(TEXT_BYTES, 0)
-    return {
-        "files": under(_FILES),
+    Returns
+    -------
+    dict
+        The number of `files` of each kind, the number of `documents`, what was `skipped` for each
+        reason, and whether the text is `unsegmented`. The keys `compounds` and `token_lists` are
+        there only where they apply.
+    """
+    text_bytes = tally.get(TEXT_BYTES, 0)
+    summary = {
+        "files": _counts_with_prefix(tally, _FILES),
         "documents": tally.get(DOCUMENTS, 0),
-        "skipped": under(_SKIPPED),
-        "unsegmented": run_together,
-        **(
-            {"compounds": True}
-            if 2 * tally.get(COMPOUND_BYTES, 0) > tally.get(TEXT_BYTES, 0)
-            else {}
-        ),
-        **({"token_lists": tally[TOKEN_LISTS]} if tally.get(TOKEN_LISTS) else {}),
+        "skipped": _counts_with_prefix(tally, _SKIPPED),
+        "unsegmented": tally.get(UNSEGMENTED_BYTES, 0) > _UNSEGMENTED_SHARE_OF_CORPUS * text_bytes,
     }
+    if tally.get(COMPOUND_BYTES, 0) > text_bytes / 2:
+        summary["compounds"] = True
+    if tally.get(TOKEN_LISTS):
+        summary["token_lists"] = tally[TOKEN_LISTS]
+    return summary
 
 
-def describe(account: Mapping[str, Any]) -> str:
-    """Put an account in one line."""
-    kinds = [f"{counted(count, 'file')} ({kind})" for kind, count in account["files"].items()]
-    sizes = [counted(account[f"{n}s"], n) for n in ("document", "token") if f"{n}s" in account]
-    skipped = _listed(account["skipped"]) or "nothing"
-    return f"Read {', '.join(kinds + sizes)}. Skipped {skipped}."
+def describe(summary: Mapping[str, Any]) -> str:
+    """Put the statistics in one line."""
+    amounts = [f"{counted(count, 'file')} ({kind})" for kind, count in summary["files"].items()]
+    if "documents" in summary:
+        amounts.append(counted(summary["documents"], "document"))
+    if "tokens" in summary:
+        amounts.append(counted(summary["tokens"], "token"))
+    skipped = _list_reasons(summary["skipped"]) or "nothing"
+    return f"Read {', '.join(amounts)}. Skipped {skipped}."
 
 
-def require_fields(account: Mapping[str, Any], text_field: str | None) -> None:
-    """Among tables, a file of plain text needs no field."""
-    formats = [kind.partition(",")[0] for kind in account["files"]]
+def require_fields(summary: Mapping[str, Any], text_field: str | None) -> None:
+    """Refuse a --text-field that no file had a use for. Plain text among tables is fine."""
+    formats = [kind.partition(",")[0] for kind in summary["files"]]
     if text_field and not any(READERS[name].has_fields for name in formats):
         raise InputError(
             f"--text-field {text_field} has no use, since no file was read as records or a table. "
@@ -111,19 +113,23 @@ def require_fields(account: Mapping[str, Any], text_field: str | None) -> None:
         )
 
 
-def warn_of_losses(account: Mapping[str, Any]) -> None:
-    keys = BAD_BYTES, BAD_RECORDS, NOT_TEXT, UNDECODABLE_PAGES
-    faults = [key.removeprefix(_SKIPPED) for key in keys]
-    if lost := {reason: n for reason, n in account["skipped"].items() if reason in faults}:
-        warnings.warn(f"Skipped {_listed(lost)}.", CorpusWarning, stacklevel=3)
-    if account.get("compounds"):
+def warn_of_losses(summary: Mapping[str, Any]) -> None:
+    """Warn of text that was lost, or that the tokeniser does not suit."""
+    lost = {
+        reason: count
+        for reason, count in summary["skipped"].items()
+        if _SKIPPED + reason in _LOSSES
+    }
+    if lost:
+        warnings.warn(f"Skipped {_list_reasons(lost)}.", CorpusWarning, stacklevel=3)
+    if summary.get("compounds"):
         warnings.warn(
             "The text is full of words like a_b or C++, which the tokeniser splits. To keep them "
             "whole, pass --tokeniser identifiers or whitespace.",
             CorpusWarning,
             stacklevel=3,
         )
-    if account["unsegmented"]:
+    if summary["unsegmented"]:
         warnings.warn(
             "Some of the text has no spaces between words, as in Chinese, Japanese or Thai, so "
             "whole clauses become tokens. Segment it first, or pass a tokeniser in Python.",
@@ -132,9 +138,54 @@ def warn_of_losses(account: Mapping[str, Any]) -> None:
         )
 
 
+def kind_of(text: OpenText, layout: Layout) -> str:
+    """Return the key under which a file is counted, such as "files: csv, utf-8, gzip"."""
+    traits = [layout.format]
+    if not layout.reader.is_binary:
+        traits.append(text.encoding)
+    if text.compression:
+        traits.append(text.compression)
+    return _FILES + ", ".join(traits)
+
+
+def lacks_spaces(text: bytes) -> bool:
+    """Judge by a sample whether words are run together, as in Chinese."""
+    sample = _middle_sample(text)
+    if sample.isascii():
+        return False
+    in_long_runs = sum(len(run) for run in _UNSEGMENTED_RUN.findall(sample))
+    return in_long_runs > _UNSEGMENTED_SHARE_OF_SAMPLE * len(sample)
+
+
+def has_compounds(text: bytes) -> bool:
+    """Judge by a sample whether many words hold signs at which the default tokeniser splits."""
+    sample = _middle_sample(text)
+    # Counting the signs is much faster than the pattern, and settles most text.
+    signs = sample.count("_") + sample.count("++") + sample.count("#")
+    if signs <= _FEWEST_COMPOUNDS:
+        return False
+    compounds = len(_COMPOUND.findall(sample))
+    return compounds > max(_COMPOUND_SHARE * len(sample.split()), _FEWEST_COMPOUNDS)
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Return "1 file" or "1,200 files"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def _listed(skipped: Mapping[str, int]) -> str:
+def _middle_sample(text: bytes) -> str:
+    start = max(0, (len(text) - _SAMPLE_BYTES) // 2)
+    return text[start : start + _SAMPLE_BYTES].decode(errors="ignore")
+
+
+def _counts_with_prefix(tally: Mapping[str, int], prefix: str) -> dict[str, int]:
+    """Return the counts above zero whose keys have a prefix, sorted and without it."""
+    return {
+        key.removeprefix(prefix): count
+        for key, count in sorted(tally.items())
+        if count and key.startswith(prefix)
+    }
+
+
+def _list_reasons(skipped: Mapping[str, int]) -> str:
     return "; ".join(f"{reason}: {count:,}" for reason, count in skipped.items())

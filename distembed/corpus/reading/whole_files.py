@@ -1,4 +1,4 @@
-"""Reading a file from its start: its own text, or that of each file in it."""
+"""Reading a file from its start: its own text, or that of each member if it is an archive."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +16,46 @@ from distembed.corpus.reading.blocks import Block, stream_blocks
 from distembed.store.location import Location
 
 
+def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
+    """Yield all the blocks of a file. Count it in `tally`, as read or as skipped."""
+    try:
+        with file.text(reading) as text:
+            yield from _text_blocks(text, reading, tally)
+    except ContainerError:
+        with file.open() as stored, reported(file.location):
+            for member in members_of(file.location, stored, file.size, tally):
+                yield from member_blocks(file.location, member, reading, tally)
+    except OwnOutputError:
+        tally[statistics.OWN_OUTPUTS] += 1
+    except NotTextError:
+        if not reading.skips_files:
+            raise
+        tally[statistics.NOT_TEXT] += 1
+
+
+def member_blocks(
+    archive: Location, member: Member, reading: Reading, tally: Counter[str]
+) -> Iterator[Block]:
+    """Do the same for a member of an archive. An archive within an archive is not text."""
+    try:
+        with member_text(archive, member, reading) as text:
+            yield from _text_blocks(text, reading, tally)
+    except NotTextError:
+        if not reading.skips_files:
+            raise
+        tally[statistics.NOT_TEXT] += 1
+
+
+def member_text(
+    archive: Location, member: Member, reading: Reading
+) -> AbstractContextManager[OpenText]:
+    """Open a member as text. Messages name it as if the archive were a folder."""
+    location = archive / member.name
+    return open_text(location, reading.encoding, reading.skip_bad, reading.limit, member.stream)
+
+
 def is_container(file: SourceFile, reading: Reading) -> bool:
+    """Return whether a file is an archive of several files."""
     try:
         with file.text(reading):
             return False
@@ -24,36 +63,7 @@ def is_container(file: SourceFile, reading: Reading) -> bool:
         return isinstance(error, ContainerError)
 
 
-def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
-    try:
-        yield from blocks_of(file.text(reading), reading, tally, passed=ContainerError)
-    except ContainerError:
-        with file.open() as stored, reported(file.location):
-            for member in members_of(file.location, stored, file.size, tally):
-                yield from blocks_of(member_text(file.location, member, reading), reading, tally)
-
-
-def member_text(
-    archive: Location, member: Member, reading: Reading
-) -> AbstractContextManager[OpenText]:
-    choices = reading.encoding, reading.skip_bad, reading.limit
-    return open_text(archive / member.name, *choices, member.stream)
-
-
-def blocks_of(
-    opening: AbstractContextManager[OpenText],
-    reading: Reading,
-    tally: Counter[str],
-    passed: type[Exception] | tuple[()] = (),
-) -> Iterator[Block]:
-    try:
-        with opening as text:
-            layout = detect_layout(text, reading)
-            tally[statistics.kind_of(text, layout)] += 1
-            yield from stream_blocks(text, layout)
-    except OwnOutputError:
-        tally[statistics.OWN_OUTPUTS] += 1
-    except NotTextError as error:
-        if isinstance(error, passed) or not reading.skips_files:
-            raise
-        tally[statistics.NOT_TEXT] += 1
+def _text_blocks(text: OpenText, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
+    layout = detect_layout(text, reading)
+    tally[statistics.kind_of(text, layout)] += 1
+    yield from stream_blocks(text, layout)
