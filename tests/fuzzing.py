@@ -16,7 +16,7 @@ import pyarrow.parquet
 
 from distembed import InputError
 from distembed.analysis.benchmarks.files import read_benchmark
-from distembed.config.extensions import READERS as READERS_BY_NAME
+from distembed.config.extensions import READERS
 from distembed.corpus.files.sources import find_files
 from distembed.corpus.formats.layout import Reading
 from distembed.corpus.lists.named_texts import read_named_texts
@@ -31,10 +31,15 @@ from tests.corpora import tarred, zipped
 from tests.corpus.formats.test_records_and_markup import CRAWL, MARKED_UP
 
 PROSE = "Dr. Müller said: “no”. It rained!\nहिन्दी 图书馆。\n\nThe end"
-pyarrow.parquet.write_table(
-    pyarrow.table({"id": [1, 2], "text": [PROSE, None]}), _parquet := io.BytesIO()
-)
-pyarrow.feather.write_feather(pyarrow.table({"text": [PROSE]}), _arrow := io.BytesIO())
+
+
+def table_bytes(write, **columns):
+    file = io.BytesIO()
+    write(pyarrow.table(columns), file)
+    return file.getvalue()
+
+
+# Valid files to mutate. A name's ending chooses its reader.
 SEEDS = {
     "a.txt": PROSE,
     "a.doc": f'<doc id="1" title="T">\n{PROSE}\n</doc>\n' * 2,
@@ -47,11 +52,11 @@ SEEDS = {
     "</text></revision></page></mediawiki>",
     "a.gz": gzip.compress(PROSE.encode(), mtime=0),
     "a.zip": zipped(a=PROSE),
-    "a.parquet": _parquet.getvalue(),
+    "a.parquet": table_bytes(pyarrow.parquet.write_table, id=[1, 2], text=[PROSE, None]),
     "a.tar": tarred({"a": PROSE, "b" * 120: PROSE}),
     "a.tgz": tarred({"a": PROSE, "b.json": json.dumps([PROSE])}, "gz"),
     "b.zip": zipped(a=PROSE, b=PROSE),
-    "a.arrow": _arrow.getvalue(),
+    "a.arrow": table_bytes(pyarrow.feather.write_feather, text=[PROSE]),
     "b.json": json.dumps({"data": [{"id": 1, "m": [{"text": PROSE}]}] * 2}, indent=1),
     "b.jsonl": '["a", "b"]\n[1, 2]\n',
     **{
@@ -74,7 +79,8 @@ SEEDS = {
     'encoding = "cp1252"\n[release]\nkeep = 2\n'
     '[[release.gate]]\nfile = "c"\nmax_drop = 0.1\n',
 }
-PIECES = [
+# Bytes that mean something to one of the parsers.
+SPECIAL_BYTES = [
     *(bytes([byte]) for byte in b"\"'\n\r\t,;[]{}<>\\\0\xff\xc3 #:=|.9"),
     b"\\ud800",
     b"\xef\xbb\xbf",
@@ -90,42 +96,58 @@ PIECES = [
 
 
 def mutated(content, generator):
+    """Replace a few spans by nothing, by a copy of another span, or by random or special bytes."""
     content = bytearray(content if isinstance(content, bytes) else content.encode())
     for _ in range(generator.randint(1, 4)):
         start = generator.randint(0, len(content))
         stop = start + generator.choice([0, 0, 1, 1, 3, 20, 999])
-        copy = content[generator.randint(0, len(content)) :][: generator.randint(0, 30)]
-        piece = generator.choice([b"", copy, generator.randbytes(1), *generator.sample(PIECES, 3)])
-        content[start:stop] = piece * generator.choice([1] * 12 + [2, 3000])
+        copy_start = generator.randint(0, len(content))
+        copy = content[copy_start : copy_start + generator.randint(0, 30)]
+        choices = [b"", copy, generator.randbytes(1), *generator.sample(SPECIAL_BYTES, 3)]
+        replacement = generator.choice(choices)
+        repeats = generator.choice([1] * 12 + [2, 3000])
+        content[start:stop] = replacement * repeats
     return content
 
 
-def read_corpus(path, generator):
+def random_reading(generator):
+    """Choose options for reading, of which most are the defaults."""
     choose = generator.choice
-    unit, rows = choose([None, None, "paragraph", "sentence"]), choose([False, True])
-    reading = Reading(
-        choose([40, 10**6]),
+    unit = choose([None, None, "paragraph", "sentence"])
+    whole_rows = choose([False, True])
+    return Reading(
+        size=choose([40, 10**6]),
         encoding=choose([None] * 6 + ["cp1252", "utf-16", "shift_jis"]),
-        format=choose([None] * 60 + list(READERS_BY_NAME)),
+        format=choose([None] * 60 + list(READERS)),
         text_field=choose([None] * 6 + ["text", "2"]),
-        id_field=choose([None, None, "id"]) if rows else None,
+        id_field=choose([None, None, "id"]) if whole_rows else None,
         unit=unit,
         splits=unit == "sentence",
-        whole_rows=rows,
+        whole_rows=whole_rows,
         skip_bad=choose([False, True]),
     )
+
+
+def run_serially(function, jobs):
+    return [function(job) for job in jobs]
+
+
+def read_corpus(path, generator):
+    """Take a file all the way to its tokens, as `build` or `embed` would."""
+    reading = random_reading(generator)
     scratch = Location.of(path.parent / "scratch")
     scratch.remove()
-    for partition in plan_partitions(
-        find_files([path]), reading, scratch, lambda *ctx: [*map(*ctx)]
-    ):
+    for partition in plan_partitions(find_files([path]), reading, scratch, run_serially):
         for block in partition.blocks(Counter()):
-            scan(
-                block.rows(Counter())[0] if rows else block.text(Counter()), Tokeniser()
-            ).to_lines()
+            if reading.whole_rows:
+                text, _ = block.rows(Counter())
+            else:
+                text = block.text(Counter())
+            scan(text, Tokeniser()).to_lines()
 
 
-READERS = {
+# A file with any other ending is read as a corpus.
+READ_BY_SUFFIX = {
     ".pairs": lambda path, _: read_benchmark(Location.of(path)),
     ".vec": lambda path, _: list(VectorFile(Location.of(path), None, None, False).entries()),
     ".list": lambda path, _: read_entries(path, None, None),
@@ -135,16 +157,21 @@ READERS = {
 
 
 def fuzz(folder, rounds, watched=False):
-    """Return how many files were read and refused, and the rounds that ended in any other way."""
-    outcomes, crashes = Counter(), {}
+    """Return how many files were read and refused, and the rounds that ended in any other way.
+
+    A round's number is its seed. If `watched`, a round that hangs ends the process.
+    """
+    outcomes = Counter()
+    crashes = {}
     for number in rounds:
         generator = random.Random(number)
         path = folder / generator.choice(list(SEEDS))
         path.write_bytes(mutated(SEEDS[path.name], generator))
         if watched:
             faulthandler.dump_traceback_later(20, exit=True)
+        read = READ_BY_SUFFIX.get(path.suffix, read_corpus)
         try:
-            READERS.get(path.suffix, read_corpus)(path, generator)
+            read(path, generator)
             outcomes["read"] += 1
         except InputError:
             outcomes["refused"] += 1
@@ -155,4 +182,6 @@ def fuzz(folder, rounds, watched=False):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        print(*fuzz(Path(temporary), range(int(sys.argv[1])), watched=True), sep="\n")
+        outcomes, crashes = fuzz(Path(temporary), range(int(sys.argv[1])), watched=True)
+    print(outcomes)
+    print(crashes)

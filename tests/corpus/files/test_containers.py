@@ -101,7 +101,7 @@ def arrow_stream(table, path):
 @pytest.mark.parametrize(
     "write", [pyarrow.parquet.write_table, pyarrow.feather.write_feather, arrow_stream]
 )
-def test_a_data_sets_paperwork_is_left_out_and_counted(tmp_path, write):
+def test_a_data_sets_side_files_are_left_out_and_counted(tmp_path, write):
     (tmp_path / "set/data").mkdir(parents=True)
     write(pyarrow.table({"id": range(len(TEXTS)), "text": TEXTS}), tmp_path / "set/data/train")
     for name in ("README.md", "LICENSE", "dataset_infos.json", "data/state.json"):
