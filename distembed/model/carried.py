@@ -1,4 +1,9 @@
-"""A model that travels whole in its pickle, as the objects of its slim copy."""
+"""Models without a lasting folder.
+
+The pickle of an ordinary model only names its folder. That does not serve a model that was built
+without an output, whose temporary folder will be gone, nor a fitted `SentenceVectorizer`, which
+must work on another machine. Their pickles carry a slim copy, and open as a `CarriedModel`.
+"""
 
 from __future__ import annotations
 
@@ -17,15 +22,19 @@ from distembed.store.location import Location, PathLike
 
 
 class CarriedModel(Model):
-    """Lives in fsspec's memory. Pickles name this class, so its place and arguments stay."""
+    """A model that came whole in a pickle, and lives in fsspec's memory file system.
 
+    `objects` holds the content of each of its files, by path.
+    """
+
+    # Stored pickles name this class and these arguments, so both must stay as they are.
     def __init__(
         self,
         objects: Mapping[str, bytes],
         manifest: Mapping[str, Any],
         tokeniser_function: TokeniserFunction | None = None,
     ) -> None:
-        root = _in_memory()
+        root = _new_memory_folder()
         weakref.finalize(self, root.remove)
         for name, content in objects.items():
             (root / name).write(content)
@@ -36,55 +45,64 @@ class CarriedModel(Model):
 
 
 class Carried:
-    """Stands for a model in a pickle, and comes out of it as a `CarriedModel`."""
+    """A wrapper for any model, which goes into a pickle and comes out as a `CarriedModel`."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        root = _in_memory()
+        root = _new_memory_folder()
         try:
             manifest = copy_slim(self._model, root)
             objects = {name: (root / name).read() for name in root.files()}
-            function = PickledFunction(self._model.internal.tokeniser_function)
-            return CarriedModel, (objects, manifest, function)
         finally:
             root.remove()
+        function = PickledFunction(self._model.internal.tokeniser_function)
+        return CarriedModel, (objects, manifest, function)
 
 
-def _in_memory() -> Location:
+def _new_memory_folder() -> Location:
     return Location(f"memory://distembed-{uuid.uuid4().hex}")
 
 
-class _Tenancy(dict[str, Any]):
-    """Storage options, which every place within the folder shares. It goes with the last."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-
 def output_root(output: PathLike | None, storage_options: Mapping[str, Any] | None) -> Location:
+    """Return the folder for a new model: `output`, or without one, a temporary folder."""
     if output is not None:
         return Location.of(output, storage_options)
-    folder, tenancy = tempfile.mkdtemp(prefix="distembed-"), _Tenancy(storage_options or {})
-    weakref.finalize(tenancy, _remove, folder, os.getpid())
-    return Location(folder, tenancy)
+    folder = tempfile.mkdtemp(prefix="distembed-")
+    options = _TemporaryStorageOptions(storage_options or {})
+    weakref.finalize(options, _remove_temporary_folder, folder, os.getpid())
+    return Location(folder, options)
 
 
 def model_at(
     root: Location, manifest: Mapping[str, Any], tokeniser_function: TokeniserFunction | None = None
 ) -> Model:
-    kind = _Temporary if isinstance(root.storage_options, _Tenancy) else Model
-    return kind(root, manifest, tokeniser_function)
+    """Open the model that has just been written to a folder from `output_root`."""
+    if isinstance(root.storage_options, _TemporaryStorageOptions):
+        return _TemporaryModel(root, manifest, tokeniser_function)
+    return Model(root, manifest, tokeniser_function)
 
 
-class _Temporary(Model):
-    """Its folder will be gone, so its pickle carries a slim copy."""
+class _TemporaryStorageOptions(dict[str, Any]):
+    """The storage options of a temporary folder, which is deleted when they are collected.
+
+    Every `Location` within the folder refers to this one object. So the folder lasts as long as
+    anything can read from it, such as a Dask array that outlives its model.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # A copy in a pickle has no say in the folder's life.
+
+
+class _TemporaryModel(Model):
+    """A model in a temporary folder. That will be gone, so its pickle carries a slim copy."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Carried(self).__reduce__()
 
 
-def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:  # A fork shares the folder.
+def _remove_temporary_folder(folder: str, creator_pid: int) -> None:
+    # A forked process shares the folder, and must leave it to its parent.
+    if os.getpid() == creator_pid:
         shutil.rmtree(folder, ignore_errors=True)

@@ -1,4 +1,8 @@
-"""A collection's catalogue of releases, which one write replaces."""
+"""A collection's catalogue: which releases it keeps, and which one readers get.
+
+All releases share the stages in the collection's folder, and each has a manifest of its own under
+`releases/N`. The catalogue is in the manifest at the root, so one write replaces it.
+"""
 
 from __future__ import annotations
 
@@ -13,16 +17,20 @@ from distembed.store.location import Location
 from distembed.store.manifest import FORMAT_VERSION, RELEASES, prune, read_manifest, write_manifest
 from distembed.store.metadata import METADATA, write_group
 
+# The record of one release. It is published unless its "refusals" name a gate that it failed.
 Release = dict[str, Any]
-_UNSHOWN = ("inputs", "gates", "checksums", "comparable", "generation")
+# The keys of that record that users are not shown.
+_PRIVATE_KEYS = ("inputs", "gates", "checksums", "comparable", "generation")
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """The releases that are kept, oldest first.
+    """The state of a collection. A change makes a new catalogue, which `commit` stores.
 
     Attributes
     ----------
+    releases
+        The releases that are kept, oldest first.
     current
         The number of the release that readers get.
     previous
@@ -46,10 +54,12 @@ class Catalogue:
     @classmethod
     def recovered(cls, root: Location) -> Catalogue:
         """List the releases by their own manifests, where the catalogue is lost."""
-        numbers = sorted(map(int, filter(str.isdecimal, (root / RELEASES).children())))
-        found = [own["release"] for n in numbers if (own := read_manifest(root / RELEASES / n))]
-        published = [release["number"] for release in found if not release["refusals"]]
-        return cls(found, max(published, default=None))
+        releases = []
+        for number in sorted(map(int, _release_folders(root))):
+            manifest = read_manifest(root / RELEASES / number)
+            if manifest:
+                releases.append(manifest["release"])
+        return cls(releases, current=max(_published_numbers(releases), default=None))
 
     @property
     def next_number(self) -> int:
@@ -61,72 +71,96 @@ class Catalogue:
         return max((release.get("generation", 0) for release in self.releases), default=0)
 
     def release(self, number: int | None) -> Release:
+        """Return a release's record, or tell the user which releases there are."""
         for release in self.releases:
             if release["number"] == number:
                 return release
-        kept = ", ".join(str(release["number"]) for release in self.releases) or "none yet"
+        numbers = [str(release["number"]) for release in self.releases]
+        kept = ", ".join(numbers) if numbers else "none yet"
         raise InputError(f"There is no release {number}. Choose among those that are kept: {kept}.")
 
     def described(self, number: int | None) -> Release:
-        """Return a release as users see it."""
+        """Return a release as users see it, with its status."""
         release = self.release(number)
-        status = "refused" if release["refusals"] else "published"
-        shown = {key: value for key, value in release.items() if key not in _UNSHOWN}
-        return {"number": number, "status": "current" if number == self.current else status} | shown
+        if number == self.current:
+            status = "current"
+        elif release["refusals"]:
+            status = "refused"
+        else:
+            status = "published"
+        shown = {key: value for key, value in release.items() if key not in _PRIVATE_KEYS}
+        return {"number": number, "status": status, **shown}
 
     def published_before(self, number: int) -> int:
-        earlier = [r["number"] for r in self.releases if r["number"] < number and not r["refusals"]]
+        """Return the number of the last published release before this one."""
+        earlier = [other for other in _published_numbers(self.releases) if other < number]
         if not earlier:
             raise InputError(f"No published release before {number} is kept. Name a release.")
-        return int(earlier[-1])
+        return earlier[-1]
 
     def switched(self, number: int, held: Sequence[str] = ()) -> Catalogue:
+        """Return the catalogue in which this release is the current one."""
         previous = self.previous if number == self.current else self.current
         return replace(self, current=number, previous=previous, held=held)
 
     def with_release(self, release: Release, keep: int) -> Catalogue:
-        """Add a release, switch to it unless it is refused, and forget those past `keep`."""
-        every = [*self.releases, release]
-        published = [r["number"] for r in every if not r["refusals"]][-keep:]
+        """Add a release, and switch to it unless it is refused.
+
+        The current release stays, with the last `keep` published ones, and the last `keep` refused
+        ones that are newer than the oldest of those. The others are forgotten.
+        """
+        catalogue = self if release["refusals"] else self.switched(release["number"])
+        releases = [*self.releases, release]
+        published = _published_numbers(releases)[-keep:]
         oldest = min(published, default=0)
-        refused = [r["number"] for r in every if r["refusals"] and r["number"] > oldest][-keep:]
-        grown = self if release["refusals"] else self.switched(release["number"])
-        kept = {*published, *refused, grown.current}
-        return replace(grown, releases=[r for r in every if r["number"] in kept])
+        all_refused = [other["number"] for other in releases if other["refusals"]]
+        refused = [number for number in all_refused if number > oldest][-keep:]
+        kept = {*published, *refused, catalogue.current}
+        return replace(catalogue, releases=[other for other in releases if other["number"] in kept])
 
     def commit(self, root: Location) -> None:
         """Switch readers over in one write, which copies the current manifest to the root."""
-        current = release_manifest(root, self.current) if self.current else {}
-        manifest = current | {"format": FORMAT_VERSION, "collection": asdict(self)}
-        write_manifest(root, manifest)
+        manifest = release_manifest(root, self.current) if self.current else {}
+        write_manifest(root, {**manifest, "format": FORMAT_VERSION, "collection": asdict(self)})
 
     def sweep(self, root: Location) -> None:
-        """Delete the releases that are no longer kept, and then what only they used."""
+        """Delete the releases that are no longer kept, and then the stages that only they used."""
         kept = {release["number"] for release in self.releases} | {self.previous}
-        needed: set[str] = set()
-        for name in filter(str.isdecimal, (root / RELEASES).children()):
+        needed_stages: set[str] = set()
+        for name in _release_folders(root):
+            folder = root / RELEASES / name
             if int(name) in kept:
                 # One that has lost its manifest cannot be opened, and so needs nothing.
-                needed.update(
-                    (read_manifest(root / RELEASES / name) or {}).get("stages", {}).values()
-                )
+                manifest = read_manifest(folder) or {}
+                needed_stages.update(manifest.get("stages", {}).values())
             else:
-                (root / RELEASES / name / METADATA).remove()
-                (root / RELEASES / name).remove()
-        prune(root, needed)
+                (folder / METADATA).remove()  # A half-deleted release must not look finished.
+                folder.remove()
+        prune(root, needed_stages)
+
+
+def open_release(root: Location, number: int) -> Model:
+    return Model(root, release_manifest(root, number))
 
 
 def release_manifest(root: Location, number: int) -> dict[str, Any]:
-    if manifest := read_manifest(root / RELEASES / number):
-        return manifest
-    raise damage(root / RELEASES / number / METADATA, "is missing or unreadable")
+    folder = root / RELEASES / number
+    manifest = read_manifest(folder)
+    if not manifest:
+        raise damage(folder / METADATA, "is missing or unreadable")
+    return manifest
 
 
 def write_release(root: Location, manifest: Mapping[str, Any]) -> None:
+    """Store a release's manifest. It becomes current only when a catalogue says so."""
     write_group(root / RELEASES)
     write_manifest(root / RELEASES / manifest["release"]["number"], manifest)
     root.sync([f"{RELEASES}/{METADATA}"])
 
 
-def open_release(root: Location, number: int) -> Model:
-    return Model(root, release_manifest(root, number))
+def _release_folders(root: Location) -> list[str]:
+    return [name for name in (root / RELEASES).children() if name.isdecimal()]
+
+
+def _published_numbers(releases: Sequence[Release]) -> list[int]:
+    return [release["number"] for release in releases if not release["refusals"]]

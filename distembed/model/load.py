@@ -27,15 +27,28 @@ def load(
         The function that the model was built with, if it was. Its folder does not hold it.
     storage_options
         Settings for fsspec, such as credentials.
+
+    Examples
+    --------
+    >>> model = distembed.load("mine.zarr")
+    >>> model.dim
+    20
+    >>> model.words[0]
+    'the'
     """
     root, manifest = finished_manifest(Location.of(model, storage_options))
     opened = Model(root, manifest, tokeniser)
-    if tokeniser is not None and not opened.internal.splits_by_function:
+    if tokeniser is None:
+        return opened
+    if not opened.internal.splits_by_function:
         raise InputError(f"{root} stores the tokeniser that it was built with. Drop tokeniser=.")
-    if tokeniser is not None and not callable(tokeniser):
+    if not callable(tokeniser):
         raise InputError(f"tokeniser= cannot be {tokeniser!r}. Give the function of the build.")
     return opened
 
 
 def as_model(model: Model | PathLike, storage_options: Mapping[str, Any] | None = None) -> Model:
-    return model if isinstance(model, Model) else load(model, storage_options=storage_options)
+    """Open the argument of a function that takes either a model or its path."""
+    if isinstance(model, Model):
+        return model
+    return load(model, storage_options=storage_options)

@@ -1,11 +1,11 @@
-"""Copying a model's stages to another folder."""
+"""Copying a whole model to another folder."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
 
 from distembed.config import Resources
+from distembed.model.internals import ModelInternals
 from distembed.runtime.engine import Engine
 from distembed.runtime.runner import open_runner
 from distembed.store.chunks import copy_checked
@@ -15,25 +15,30 @@ from distembed.store.manifest import INVENTORY, AnyStage
 from distembed.store.metadata import METADATA
 
 
+def save_copy(model: ModelInternals, root: Location) -> None:
+    """Copy a model's stages to `root`, and then publish them there."""
+    # `tempfile` leaves an empty file under the name that it returns.
+    if root.is_local_file and os.path.getsize(root.url) == 0:
+        os.remove(root.url)
+    with open_runner(root, Resources(workers=2), progress=False) as runner:
+        copy_stages(runner.engine, model.stages.values(), root)
+        runner.publish(model.manifest_of_copy())
+
+
 def copy_stages(engine: Engine, stages: Iterable[AnyStage], root: Location) -> None:
-    """A stage's own metadata goes last, so that half a copy never passes for a whole one."""
+    """Copy stages to `root`, checking each object on the way."""
     for stage in stages:
-        last = f"{stage.folder}/{METADATA}"
-        listing = [f"{stage.folder}/{INVENTORY}/{n}" for n in (stage.location / INVENTORY).files()]
-        names = [name for name in stage.inventory() if name != last] + listing
-        engine.in_shares("copy", partial(_copy, stage.root, root), names)
-        _copy(stage.root, root, [last])
+        metadata = f"{stage.folder}/{METADATA}"
+        names = [name for name in stage.inventory() if name != metadata]
+        # The inventory does not list itself.
+        for name in (stage.location / INVENTORY).files():
+            names.append(f"{stage.folder}/{INVENTORY}/{name}")
+        engine.in_shares("copy", partial(_copy_objects, stage.root, root), names)
+        # The stage's metadata goes last, so that half a copy never passes for a whole one.
+        _copy_objects(stage.root, root, [metadata])
         sync_stage(root, stage.folder)
 
 
-def _copy(source: Location, target: Location, names: Sequence[str]) -> None:
+def _copy_objects(source: Location, target: Location, names: Sequence[str]) -> None:
     for name in names:
         copy_checked(source / name, target / name)
-
-
-def save_stages(stages: Iterable[AnyStage], manifest: Mapping[str, Any], root: Location) -> None:
-    if root.is_local_file and not os.path.getsize(root.url):  # As `tempfile` leaves it.
-        os.remove(root.url)
-    with open_runner(root, Resources(workers=2), progress=False) as runner:
-        copy_stages(runner.engine, stages, root)
-        runner.publish(manifest)

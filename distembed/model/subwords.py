@@ -1,4 +1,12 @@
-"""Character n-grams of words, and the vectors that they predict."""
+"""Vectors for unseen words, from the character n-grams of their spellings.
+
+A word is marked at both ends, as in "<cat>", and its guessed vector is the sum of a stored row for
+each of its n-grams. `words/subwords.py` fits those rows. An n-gram is known by its 64-bit FNV-1a
+hash, taken over code points.
+
+Words have different numbers of n-grams, so these are listed word after word in one flat array,
+with `offsets`: those of word `k` are at `offsets[k]:offsets[k + 1]`.
+"""
 
 from __future__ import annotations
 
@@ -12,51 +20,24 @@ from distembed.model.neighbours import unit
 from distembed.store.arrays import ChunkedArray
 from distembed.store.manifest import AnyStage
 
-_FNV_OFFSET, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-
-
-def ngram_hashes(words: Collection[str], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Hash the n-grams of each "<word>" by FNV-1a over code points.
-
-    Returns the hashes word by word, and the offset at which each word's start.
-    """
-    text = "".join([f"<{word}>" for word in words]) + " " * max(sizes)
-    points = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
-    lengths = np.fromiter(map(len, words), np.int64, len(words)) + 2
-    room = np.repeat(np.cumsum(lengths), lengths) - np.arange(lengths.sum())
-    hashes, running = np.empty((len(room), len(sizes)), np.uint64), np.full(len(room), _FNV_OFFSET)
-    for size in range(1, max(sizes) + 1):
-        running ^= points[size - 1 :][: len(room)]
-        running *= _FNV_PRIME
-        if size in sizes:
-            hashes[:, sizes.index(size)] = running
-    counts = np.maximum(lengths[:, None] - sizes + 1, 0).sum(axis=1)
-    return hashes[room[:, None] >= sizes], np.append(0, np.cumsum(counts))
-
-
-def text_hashes(ngrams: Sequence[str]) -> np.ndarray:
-    """Hash n-grams that are spelled out."""
-    hashes, points = np.full(len(ngrams), _FNV_OFFSET), np.array(ngrams, str)
-    for column in points.view(np.uint32).reshape(len(ngrams), points.itemsize // 4).T:
-        hashes = np.where(column > 0, (hashes ^ column) * _FNV_PRIME, hashes)
-    return hashes
-
-
-def table_rows(
-    table: np.ndarray, hashes: np.ndarray, offsets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Replace hashes by their rows in a sorted table, leaving out those that it lacks."""
-    order = np.argsort(hashes)  # Searching in order is several times faster.
-    rows = np.empty(len(hashes), np.int32)
-    rows[order] = np.searchsorted(table, hashes[order])
-    found = rows < len(table)
-    found[found] = table[rows[found]] == hashes[found]
-    return rows[found], np.append(0, np.cumsum(found))[offsets].astype(np.int32)
+# FNV-1a starts from the offset. It takes in a character by XOR, and then multiplies by the prime.
+_FNV_OFFSET = np.uint64(0xCBF29CE484222325)
+_FNV_PRIME = np.uint64(0x100000001B3)
 
 
 @dataclass(frozen=True)
 class Subwords:
-    """A model's n-gram table."""
+    """A model's n-gram table.
+
+    Attributes
+    ----------
+    table
+        The sorted hashes of the known n-grams; uint64, shape (ngrams,).
+    stored
+        A row for each of them, on disk; shape (ngrams, dim).
+    sizes
+        The lengths of the n-grams, in characters.
+    """
 
     table: np.ndarray
     stored: ChunkedArray
@@ -64,38 +45,97 @@ class Subwords:
 
     @classmethod
     def open(cls, stages: Mapping[str, AnyStage]) -> Subwords | None:
-        """Open the table of the last step that has one."""
-        for stage in (stages["vectors"], *reversed(list(stages.values()))):
-            if sizes := stage.record.get("ngram_sizes"):
-                kind = HashedSubwords if stage.record.get("fasttext_buckets") else cls
+        """Open the table of the final vectors, or else that of the last stage that has one."""
+        latest_first = [stages["vectors"], *reversed(list(stages.values()))]
+        for stage in latest_first:
+            sizes = stage.record.get("ngram_sizes")
+            if sizes:
+                kind = FastTextSubwords if stage.record.get("fasttext_buckets") else cls
                 return kind(stage.read("ngrams"), stage.array("coefficients"), sizes)
         return None
 
     @cached_property
     def coefficients(self) -> np.ndarray:
+        """The `stored` rows, in memory."""
         return self.stored.read()
 
     def guess(self, words: Sequence[str]) -> np.ndarray:
         """Return the unit vector that each spelling predicts, or zero if no n-gram is known."""
         rows, offsets = self._rows_of(words)
-        sums, sizes = np.zeros((len(words), self.stored.shape[1]), np.float32), np.diff(offsets)
-        for step in range(sizes.max(initial=0)):
-            longer = np.flatnonzero(sizes > step)
-            sums[longer] += self.coefficients[rows[offsets[longer] + step]]
+        ngram_counts = np.diff(offsets)
+        sums = np.zeros((len(words), self.stored.shape[1]), np.float32)
+        # Add every word's first n-gram, then every word's second, and so on. A sparse product
+        # would do the same, but a lookup must not import SciPy.
+        for position in range(ngram_counts.max(initial=0)):
+            unfinished = np.flatnonzero(ngram_counts > position)
+            sums[unfinished] += self.coefficients[rows[offsets[unfinished] + position]]
         return unit(sums)
 
     def _rows_of(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        return table_rows(self.table, *ngram_hashes(words, self.sizes))
+        """Return the rows of the words' known n-grams, and their offsets."""
+        hashes, offsets = ngram_hashes(words, self.sizes)
+        return table_rows(self.table, hashes, offsets)
 
 
-class HashedSubwords(Subwords):
-    """fastText's buckets, in which every n-gram has a row."""
+class FastTextSubwords(Subwords):
+    """Imported fastText buckets. Every n-gram hashes to some row, so the `table` is empty."""
 
     def _rows_of(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         from gensim.models.fasttext import ft_ngram_hashes
 
-        shape = min(self.sizes), max(self.sizes), self.stored.shape[0]
-        lists = [ft_ngram_hashes(word.encode(errors="replace").decode(), *shape) for word in words]
-        return np.array([row for own in lists for row in own], np.int64), np.cumsum(
-            [0, *map(len, lists)]
-        )
+        buckets = self.stored.shape[0]
+        rows: list[int] = []
+        offsets = [0]
+        for word in words:
+            encodable = word.encode(errors="replace").decode()
+            rows += ft_ngram_hashes(encodable, min(self.sizes), max(self.sizes), buckets)
+            offsets.append(len(rows))
+        return np.array(rows, np.int64), np.array(offsets)
+
+
+def ngram_hashes(words: Collection[str], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the hashes of the words' n-grams of these sizes, and their offsets."""
+    # All words are hashed at once, as one text. The padding lets an n-gram start anywhere in it.
+    text = "".join([f"<{word}>" for word in words]) + " " * max(sizes)
+    code_points = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
+    lengths = np.fromiter(map(len, words), np.int64, len(words)) + len("<>")
+    positions = int(lengths.sum())
+
+    # `running[p]` is the hash of the `size` characters from position `p` on.
+    hashes = np.empty((positions, len(sizes)), np.uint64)
+    running = np.full(positions, _FNV_OFFSET)
+    for size in range(1, max(sizes) + 1):
+        running ^= code_points[size - 1 :][:positions]
+        running *= _FNV_PRIME
+        if size in sizes:
+            hashes[:, sizes.index(size)] = running
+
+    # Keep the n-grams that end within the word where they start.
+    characters_left = np.repeat(np.cumsum(lengths), lengths) - np.arange(positions)
+    fits = characters_left[:, None] >= sizes
+    ngram_counts = np.maximum(lengths[:, None] - sizes + 1, 0).sum(axis=1)
+    return hashes[fits], np.append(0, np.cumsum(ngram_counts))
+
+
+def text_hashes(ngrams: Sequence[str]) -> np.ndarray:
+    """Hash n-grams that are spelled out, as `ngram_hashes` would; shape (ngrams,)."""
+    # NumPy holds strings as four bytes to a code point, and pads the shorter ones with zeros.
+    padded = np.array(ngrams, str)
+    code_points = padded.view(np.uint32).reshape(len(ngrams), padded.itemsize // 4)
+    hashes = np.full(len(ngrams), _FNV_OFFSET)
+    for column in code_points.T:
+        hashes = np.where(column > 0, (hashes ^ column) * _FNV_PRIME, hashes)
+    return hashes
+
+
+def table_rows(
+    table: np.ndarray, hashes: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of the hashes that are in a sorted table, and the offsets of those."""
+    order = np.argsort(hashes)  # Searching in order is several times faster.
+    rows = np.empty(len(hashes), np.int32)
+    rows[order] = np.searchsorted(table, hashes[order])
+    found = rows < len(table)
+    found[found] = table[rows[found]] == hashes[found]
+    found_before = np.append(0, np.cumsum(found))
+    return rows[found], found_before[offsets].astype(np.int32)

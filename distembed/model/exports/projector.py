@@ -1,4 +1,4 @@
-"""A folder for TensorBoard's projector."""
+"""A folder for TensorBoard's projector: the vectors, their labels, and a file that names both."""
 
 import re
 from typing import IO
@@ -23,30 +23,37 @@ _CONFIG = (
 ).encode()
 
 
-def _vectors(model: Model, file: IO[bytes]) -> None:
-    file.writelines(f"{numbers}\n".encode() for numbers in vector_lines(model, "\t"))
+def _write_vectors(model: Model, file: IO[bytes]) -> None:
+    for line in vector_lines(model, "\t"):
+        file.write(f"{line}\n".encode())
 
 
-def _metadata(model: Model, file: IO[bytes]) -> None:
-    title, numbers = "count", model.counts.tolist()
+def _write_labels(model: Model, file: IO[bytes]) -> None:
+    """Write each word with its count; or with its rank, if the counts are only estimates."""
     if model.internal.has_estimated_counts:
-        title, numbers = "rank", range(1, len(model) + 1)
+        title = "rank"
+        numbers = list(range(1, len(model) + 1))
+    else:
+        title = "count"
+        numbers = model.counts.tolist()
     file.write(f"word\t{title}\n".encode())
     for word, number in zip(model.words, numbers, strict=True):
         file.write(f"{_label(word)}\t{number}\n".encode())
 
 
 def _label(word: str) -> str:
-    """The projector knows no quoting, and a spreadsheet would join rows at a quote."""
+    """Make a word safe for a table that the projector reads, which knows no quoting."""
     label = re.sub(r"\s", " ", word).strip()
-    return f"'{label}" if label.startswith('"') else as_cell(label)
+    if label.startswith('"'):
+        return f"'{label}"  # A spreadsheet would join rows up to the next quote.
+    return as_cell(label)
 
 
-def _config(_model: Model, file: IO[bytes]) -> None:
+def _write_config(_model: Model, file: IO[bytes]) -> None:
     file.write(_CONFIG)
 
 
-def _recognises(folder: Location) -> bool:
+def _is_projector_folder(folder: Location) -> bool:
     header = first_lines(folder / PROJECTOR_LABELS, 1)
     has_our_header = header in (["word\tcount"], ["word\trank"])
     return has_our_header and first_bytes(folder / PROJECTOR_CONFIG) == _CONFIG
@@ -54,6 +61,10 @@ def _recognises(folder: Location) -> bool:
 
 PROJECTOR = Export(
     "projector",
-    {PROJECTOR_VECTORS: _vectors, PROJECTOR_LABELS: _metadata, PROJECTOR_CONFIG: _config},
-    recognises=_recognises,
+    files={
+        PROJECTOR_VECTORS: _write_vectors,
+        PROJECTOR_LABELS: _write_labels,
+        PROJECTOR_CONFIG: _write_config,
+    },
+    recognises=_is_projector_folder,
 )

@@ -1,15 +1,14 @@
-"""The bare matrix, as NumPy's or a safetensors file, with a list of its words beside it."""
+"""The bare matrix, as a NumPy or safetensors file, with a list of its words beside it."""
 
 import io
 import json
-from functools import partial
 from typing import IO
 
 import numpy as np
 
 from distembed.corpus.files.own_outputs import first_bytes
 from distembed.errors import InputError
-from distembed.model.exports.export import Export, origin_of, single_lines, vector_chunks
+from distembed.model.exports.export import TARGET, Export, escaped_words, origin_of, vector_chunks
 from distembed.model.imports.vector_tables import (
     NPY_MAGIC,
     TENSOR_NAME,
@@ -22,65 +21,75 @@ from distembed.model.imports.vector_tables import (
 from distembed.model.model import Model
 from distembed.store.location import Location
 
+# A word has a line to itself, so of all white space it may keep only plain spaces.
+_OTHER_THAN_SPACES = r"[^\S ]"
 
-def _npy(model: Model, file: IO[bytes]) -> None:
+
+def _write_npy(model: Model, file: IO[bytes]) -> None:
     header = {"descr": "<f4", "fortran_order": False, "shape": (len(model), model.dim)}
     np.lib.format.write_array_header_1_0(file, header)
-    file.writelines(rows.astype("<f4").tobytes() for _, rows in vector_chunks(model))
+    for _, vectors in vector_chunks(model):
+        file.write(vectors.astype("<f4").tobytes())
 
 
-def _safetensors(model: Model, file: IO[bytes]) -> None:
+def _write_safetensors(model: Model, file: IO[bytes]) -> None:
     import safetensors.numpy
 
     metadata = {"distembed": json.dumps(origin_of(model))}
     file.write(safetensors.numpy.save({TENSOR_NAME: model.vectors}, metadata))
 
 
-def _words(model: Model, file: IO[bytes]) -> None:
-    file.writelines(f"{word}\n".encode() for word in single_lines(model.words, r"[^\S ]"))
+def _write_words(model: Model, file: IO[bytes]) -> None:
+    for word in escaped_words(model.words, _OTHER_THAN_SPACES):
+        file.write(f"{word}\n".encode())
 
 
-def _has_its_words(place: Location) -> bool:
+def _is_npy(place: Location) -> bool:
+    return first_bytes(place).startswith(NPY_MAGIC) and _is_matrix_with_words(place)
+
+
+def _is_safetensors(place: Location) -> bool:
+    return not first_bytes(place).startswith(NPY_MAGIC) and _is_matrix_with_words(place)
+
+
+def _is_matrix_with_words(place: Location) -> bool:
     """A matrix or a word list alone could be anyone's. An export has a word for each row."""
     head = first_bytes(place)
-    header = read_matrix_header(io.BytesIO(head), head) if is_matrix_file(head) else None
+    if not is_matrix_file(head):
+        return False
+    header = read_matrix_header(io.BytesIO(head), head)
     if header is None:
         return False
-    shape, dtype = header
     try:
-        words = sum(1 for _ in lines_of(side_file(place, WORDS_ENDING)))
+        word_count = sum(1 for _ in lines_of(side_file(place, WORDS_ENDING)))
     except InputError:
         return False
-    return dtype == np.float32 and shape[0] == words
-
-
-def _recognises(place: Location, as_npy: bool) -> bool:
-    return first_bytes(place).startswith(NPY_MAGIC) == as_npy and _has_its_words(place)
+    return header.dtype == np.float32 and header.rows == word_count
 
 
 def _is_word_list(place: Location) -> bool:
     """Either kind of matrix may own the list, since v.npy and v.safetensors share one."""
     if not place.name.endswith(WORDS_ENDING):
         return False
-    siblings = (place.parent / name for name in place.parent.children())
-    return any(
-        side_file(sibling, WORDS_ENDING) == place and _has_its_words(sibling)
-        for sibling in siblings
-    )
+    for name in place.parent.children():
+        sibling = place.parent / name
+        if side_file(sibling, WORDS_ENDING) == place and _is_matrix_with_words(sibling):
+            return True
+    return False
 
 
 NPY = Export(
     "vectors.npy",
-    {"": _npy, WORDS_ENDING: _words},
+    files={TARGET: _write_npy, WORDS_ENDING: _write_words},
     names=r"\.npy$",
-    recognises=partial(_recognises, as_npy=True),
+    recognises=_is_npy,
     recognises_side_file=_is_word_list,
 )
 SAFETENSORS = Export(
     "vectors.safetensors",
-    {"": _safetensors, WORDS_ENDING: _words},
+    files={TARGET: _write_safetensors, WORDS_ENDING: _write_words},
     names=r"\.safetensors$",
     extra="safetensors",
-    recognises=partial(_recognises, as_npy=False),
+    recognises=_is_safetensors,
     recognises_side_file=_is_word_list,
 )

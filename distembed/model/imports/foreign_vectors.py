@@ -17,20 +17,39 @@ from typing import Any
 import numpy as np
 
 from distembed.config import ImportOptions
-from distembed.corpus.files.archives import open_bytes
 from distembed.corpus.files.text_files import read_lines
 from distembed.errors import InputError
-from distembed.model.imports.vector_files import VectorFile, VectorRow
-from distembed.model.imports.vector_tables import projector_folder, projector_rows
+from distembed.model.imports.vector_files import VectorFile
+from distembed.model.imports.vector_tables import VectorRow, projector_folder, projector_rows
 from distembed.store.location import Location
 
 FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
-_WORD_COUNT, _FIRST_WORD, _AFTER_WORD = slice(64, 68), 92, 10
+# A fastText file says here how many words it has, and lists them from this byte on. Each is
+# followed by a NUL, its count in eight bytes, and its kind in one.
+_WORD_COUNT_BYTES = slice(64, 68)
+_FIRST_WORD_BYTE = 92
+_BYTES_AFTER_WORD = 10
+# A line of a file of counts.
+_WORD_AND_COUNT = re.compile(r"(.+?)[ \t,;]+(\d{1,15})\s*")
 
 
 @dataclass(frozen=True)
 class ForeignVectors:
-    """`counts` are by word. `buckets` are fastText's, for n-grams of the `sizes`."""
+    """An opened source of vectors.
+
+    Attributes
+    ----------
+    entries
+        Each word with its vector. They can be read only once.
+    counts
+        Each word's count, if the source has real ones.
+    buckets
+        fastText's rows for hashed n-grams; shape (buckets, dim).
+    sizes
+        The lengths of those n-grams.
+    skipped
+        How many entries were skipped, by reason. It fills as the `entries` are read.
+    """
 
     entries: Iterable[VectorRow]
     counts: Mapping[str, int] | None = None
@@ -45,25 +64,48 @@ def open_vectors(
     encoding: str | None,
     storage_options: Mapping[str, Any] | None,
 ) -> ForeignVectors:
+    """Open a file or a gensim model. If counts are known, the most frequent word comes first."""
     if isinstance(source, str | os.PathLike):
-        found = _of_file(Location.of(source, storage_options), options, encoding)
+        foreign = _from_file(Location.of(source, storage_options), options, encoding)
     else:
-        found = _of_gensim(getattr(source, "wv", source))
+        foreign = _from_gensim(getattr(source, "wv", source))
+
     if options.counts:
-        found = replace(
-            found, counts=_read_counts(Location.of(options.counts, storage_options), encoding)
-        )
-    if not (counts := found.counts):
-        return found
+        counts = _read_counts(Location.of(options.counts, storage_options), encoding)
+        return _sorted_by_count(foreign, counts)
     # Sorting holds every vector in memory, and our own tables are in order already.
-    in_order = all(first >= second for first, second in itertools.pairwise(counts.values()))
-    if in_order and not options.counts:
-        return found
-    return replace(found, entries=sorted(found.entries, key=lambda entry: -counts.get(entry[0], 1)))
+    if foreign.counts and not _is_falling(foreign.counts.values()):
+        return _sorted_by_count(foreign, foreign.counts)
+    return foreign
 
 
-def _of_file(location: Location, options: ImportOptions, encoding: str | None) -> ForeignVectors:
-    if folder := projector_folder(location):
+def _is_falling(counts: Iterable[int]) -> bool:
+    return all(first >= second for first, second in itertools.pairwise(counts))
+
+
+def _sorted_by_count(foreign: ForeignVectors, counts: Mapping[str, int]) -> ForeignVectors:
+    entries = sorted(foreign.entries, key=lambda entry: -counts.get(entry[0], 1))
+    return replace(foreign, entries=entries, counts=counts)
+
+
+def _read_counts(location: Location, encoding: str | None) -> dict[str, int]:
+    """Read a file with a word and its count on each line. The first line may be a header."""
+    counts = {}
+    for number, line in enumerate(read_lines(location, encoding), 1):
+        match = _WORD_AND_COUNT.fullmatch(line)
+        if match:
+            word, count = match.groups()
+            counts[word] = max(1, int(count))
+        elif line.strip() and number > 1:
+            raise InputError(f"Line {number:,} of {location} is not a word and its count. Fix it.")
+    if not counts:
+        raise InputError(f"{location} has no counts. Write a word and its count on each line.")
+    return counts
+
+
+def _from_file(location: Location, options: ImportOptions, encoding: str | None) -> ForeignVectors:
+    folder = projector_folder(location)
+    if folder:
         return ForeignVectors(projector_rows(folder))
     if location.is_local and os.path.isdir(location.url):
         raise InputError(
@@ -72,65 +114,63 @@ def _of_file(location: Location, options: ImportOptions, encoding: str | None) -
         )
     file = VectorFile(location, options.member, encoding, options.skip_bad)
     if file.head().startswith(FASTTEXT_MAGIC):
-        return _of_gensim(_fasttext(file))
+        return _from_gensim(_load_fasttext(file))
     return ForeignVectors(file.entries(), file.counts(), skipped=file.skipped)
 
 
-def _of_gensim(keyed: Any) -> ForeignVectors:
-    words, counts = [*map(str, keyed.index_to_key)], getattr(keyed, "expandos", {}).get("count", ())
+def _from_gensim(keyed_vectors: Any) -> ForeignVectors:
+    words = [str(key) for key in keyed_vectors.index_to_key]
+    entries = zip(words, keyed_vectors.vectors, strict=True)
+    counts = _gensim_counts(keyed_vectors, words)
+    if getattr(keyed_vectors, "bucket", 0):
+        sizes = tuple(range(keyed_vectors.min_n, keyed_vectors.max_n + 1))
+        if sizes:
+            return ForeignVectors(entries, counts, keyed_vectors.vectors_ngrams, sizes)
+    return ForeignVectors(entries, counts)
+
+
+def _gensim_counts(keyed_vectors: Any, words: list[str]) -> dict[str, int] | None:
+    counts = getattr(keyed_vectors, "expandos", {}).get("count", ())
+    if len(counts) != len(words) or not np.any(counts):
+        return None
     # For a file without counts, gensim counts the words down.
-    real = len(counts) == len(words) and np.any(counts) and not np.all(np.diff(counts) == -1)
-    sizes = tuple(range(keyed.min_n, keyed.max_n + 1)) if getattr(keyed, "bucket", 0) else ()
-    return ForeignVectors(
-        zip(words, keyed.vectors, strict=True),
-        dict(zip(words, np.maximum(counts, 1).tolist(), strict=True)) if real else None,
-        keyed.vectors_ngrams if sizes else None,
-        sizes,
-    )
+    if np.all(np.diff(counts) == -1):
+        return None
+    return dict(zip(words, np.maximum(counts, 1).tolist(), strict=True))
 
 
-def _fasttext(file: VectorFile) -> Any:
+def _load_fasttext(file: VectorFile) -> Any:
+    """Return fastText's binary model as gensim's `FastTextKeyedVectors`."""
     from gensim.models.fasttext import load_facebook_vectors
 
-    with tempfile.TemporaryDirectory() as folder:  # gensim takes only a path.
-        with (
-            file.open() as stored,
-            open_bytes(file.location, stored) as (stream, *_),
-            open(f"{folder}/model", "wb") as copy,
-        ):
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model")  # gensim takes only a path.
+        with file.open_decompressed() as stream, open(path, "wb") as copy:
             shutil.copyfileobj(stream, copy)
-        _require_whole_words(file.location, f"{folder}/model")
+        # gensim reads for ever where a file ends within its list of words.
+        if not _has_all_its_words(path):
+            raise _broken_fasttext(file.location)
         try:
-            return load_facebook_vectors(f"{folder}/model", file.encoding or "utf-8")
+            return load_facebook_vectors(path, file.word_encoding)
         except NotImplementedError:
             raise InputError(f"{file.location} is a classifier. Import its .vec file.") from None
         except (AssertionError, ValueError, struct.error, MemoryError, OverflowError):
-            raise _broken(file.location) from None
+            raise _broken_fasttext(file.location) from None
 
 
-def _require_whole_words(location: Location, path: str) -> None:
-    """gensim reads for ever where a file ends within its list of words."""
+def _has_all_its_words(path: str) -> bool:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        at = _FIRST_WORD
-        for _ in range(int.from_bytes(content[_WORD_COUNT], "little")):
-            if (end := content.find(b"\0", at)) < 0:
-                raise _broken(location)
-            at = end + _AFTER_WORD
+        word_count = int.from_bytes(content[_WORD_COUNT_BYTES], "little")
+        position = _FIRST_WORD_BYTE
+        for _ in range(word_count):
+            word_end = content.find(b"\0", position)
+            if word_end < 0:
+                return False
+            position = word_end + _BYTES_AFTER_WORD
+    return True
 
 
-def _broken(location: Location) -> InputError:
+def _broken_fasttext(location: Location) -> InputError:
     return InputError(
         f"{location} is a quantised or damaged fastText model. Fetch its whole .bin or .vec."
     )
-
-
-def _read_counts(location: Location, encoding: str | None) -> dict[str, int]:
-    counts = {}
-    for number, line in enumerate(read_lines(location, encoding), 1):
-        if found := re.fullmatch(r"(.+?)[ \t,;]+(\d{1,15})\s*", line):
-            counts[found[1]] = max(1, int(found[2]))
-        elif line.strip() and number > 1:
-            raise InputError(f"Line {number:,} of {location} is not a word and its count. Fix it.")
-    if not counts:
-        raise InputError(f"{location} has no counts. Write a word and its count on each line.")
-    return counts

@@ -1,14 +1,11 @@
-"""Reading other tools' vectors: word2vec's binary, and text from programs and spreadsheets."""
+"""Reading a file of vectors, whose format is told from its content."""
 
-import csv
 import itertools
 import re
-import statistics
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -18,20 +15,46 @@ from distembed.corpus.files.containers import open_member
 from distembed.corpus.files.text_files import BAD_BYTES_MARK, MARKING, open_text
 from distembed.errors import InputError
 from distembed.model.imports import vector_tables
+from distembed.model.imports.text_layout import guess_layout
+from distembed.model.imports.vector_tables import VectorRow
 from distembed.store.location import Location
 
-VectorRow = tuple[str, np.ndarray]
-Splitter = Callable[[str], list[str]]
-_HEADER = re.compile(rb"(\d{1,12}) (\d{1,9}) *\r?\n")
-_WRITTEN_OUT = re.compile(rb"[-+.\deEnaif]+")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|-?inf|nan")
-_PEEK_BYTES, _LONGEST_WORD_BYTES, _SHORTEST_CUT, _FIRST_LINES = 1 << 16, 4096, 48, 16
-_TITLE_LINES = 6
+PICKLE_MAGIC = b"\x80"
+# The first line of a word2vec file gives the numbers of words and of dimensions.
+_WORD2VEC_HEADER = re.compile(rb"(\d{1,12}) (\d{1,9}) *\r?\n")
+# The characters of a number that is written out, which may be nan or inf.
+_WRITTEN_NUMBER = re.compile(rb"[-+.\deEnaif]+")
+# A word2vec file is text if its first row ends in this many such numbers, or in all that it has.
+_NUMBERS_CHECKED = 8
+# A file's format is told from this many bytes, and the layout of a text from this many lines.
+_HEAD_BYTES = 1 << 16
+_LAYOUT_LINES = 16
+# What spreadsheets and programs leave at the end of a line.
+_TRAILING = " \t\n,;"
+# A binary file is read in blocks of a vector's size, within these bounds.
+_SMALLEST_READ = 1 << 20
+_LARGEST_READ = 1 << 24
+# A binary file is broken if a word does not end within this many bytes.
+_LONGEST_WORD_BYTES = 4096
+# word2vec's own program cuts no word of fewer ASCII characters than this.
+_SHORTEST_CUT = 48
 
 
 @dataclass(frozen=True)
 class VectorFile:
-    """A file, or a `member` of an archive. Reading it counts what is `skipped`."""
+    """A file of vectors, compressed or not.
+
+    Attributes
+    ----------
+    member
+        Which file to read, if `location` is an archive.
+    encoding
+        The encoding of the words, if the user has named one.
+    skip_bad
+        Whether to skip broken entries, rather than to raise.
+    skipped
+        How many entries have been skipped so far, by reason.
+    """
 
     location: Location
     member: str | None
@@ -39,27 +62,22 @@ class VectorFile:
     skip_bad: bool
     skipped: Counter[str] = field(default_factory=Counter)
 
-    def open(self) -> AbstractContextManager[IO[bytes]]:
-        return open_member(self.location, self.member)
-
-    def head(self) -> bytes:
-        with self.open() as stored, open_bytes(self.location, stored) as (stream, *_):
-            return stream.read(_PEEK_BYTES)
-
     def entries(self) -> Iterator[VectorRow]:
-        """Yield each word with its vector. The format is detected from the content."""
-        if (head := self.head()).startswith(b"\x80"):
+        """Yield each word with its vector."""
+        head = self.head()
+        if head.startswith(PICKLE_MAGIC):
             raise InputError(
                 f"{self.location} is a pickle, which can run code when it is opened. Load it in "
                 "gensim, and import what save_word2vec_format writes."
             )
         if head.startswith(PARQUET_MAGIC):
-            return self._parquet()
+            return self._read_parquet()
         if vector_tables.is_matrix_file(head):
-            return self._matrix(head)
-        header = _HEADER.match(head)
-        binary = header and not _ends_in_numbers(head[header.end() :], min(int(header[2]), 8))
-        return self._with_sound_words(self._binary(header) if header and binary else self._text())
+            return self._read_matrix(head)
+        header = _WORD2VEC_HEADER.match(head)
+        if header and not _starts_as_text(head[header.end() :], dim=int(header[2])):
+            return self._with_valid_words(self._read_binary(header))
+        return self._with_valid_words(self._read_text())
 
     def counts(self) -> dict[str, int] | None:
         """Return the words' counts, if the file is a Parquet table that has them."""
@@ -68,179 +86,176 @@ class VectorFile:
         with self._open_parquet() as table:
             return vector_tables.parquet_counts(table)
 
+    def head(self) -> bytes:
+        """Return the first bytes of the content."""
+        with self.open_decompressed() as stream:
+            return stream.read(_HEAD_BYTES)
+
+    @contextmanager
+    def open_decompressed(self) -> Iterator[IO[bytes]]:
+        with (
+            open_member(self.location, self.member) as stored,
+            open_bytes(self.location, stored) as (stream, *_),
+        ):
+            yield stream
+
+    @property
+    def word_encoding(self) -> str:
+        """The encoding of the words in a binary file, where it cannot be detected."""
+        return self.encoding if self.encoding else "utf-8"
+
+    # Parquet, NumPy and safetensors.
+
+    def _read_parquet(self) -> Iterator[VectorRow]:
+        with self._open_parquet() as table:
+            yield from vector_tables.parquet_rows(self.location, table)
+
     @contextmanager
     def _open_parquet(self) -> Iterator[Any]:
         with ExitStack() as stack:
-            stored = stack.enter_context(self.open())
+            stored = stack.enter_context(open_member(self.location, self.member))
             file, compression, _ = stack.enter_context(open_bytes(self.location, stored))
             if compression or not file.seekable():
                 file = stack.enter_context(vector_tables.seekable_copy(file))
             yield stack.enter_context(vector_tables.open_parquet(self.location, file))
 
-    def _parquet(self) -> Iterator[VectorRow]:
-        with self._open_parquet() as table:
-            yield from vector_tables.parquet_rows(self.location, table)
-
-    def _matrix(self, head: bytes) -> Iterator[VectorRow]:
-        with self.open() as stored, open_bytes(self.location, stored) as (stream, *_):
+    def _read_matrix(self, head: bytes) -> Iterator[VectorRow]:
+        with self.open_decompressed() as stream:
             yield from vector_tables.matrix_rows(self.location, stream, head)
 
-    def _with_sound_words(self, entries: Iterator[VectorRow]) -> Iterator[VectorRow]:
-        """word2vec's own program cuts a long word after so many bytes, even within a character."""
-        for number, (word, vector) in enumerate(entries, 1):
-            start, mark, rest = word.partition(BAD_BYTES_MARK)
-            if not mark:
-                yield word, vector
-            elif not rest and (len(start) >= _SHORTEST_CUT or not start.isascii()):
-                self.skipped["words that were cut within a character"] += 1
+    # word2vec's binary format.
+
+    def _read_binary(self, header: re.Match[bytes]) -> Iterator[VectorRow]:
+        """After the header, each entry is a word, a space, and the vector's bytes in float32."""
+        word_count, dim = map(int, header.groups())
+        vector_bytes = 4 * dim
+        read_size = max(_SMALLEST_READ, min(vector_bytes, _LARGEST_READ))
+        encoding = self.word_encoding
+        with self.open_decompressed() as stream:
+            stream.read(header.end())
+            buffer = b""
+            position = 0
+            for words_read in range(word_count):
+                if len(buffer) - position < _LONGEST_WORD_BYTES + vector_bytes:
+                    buffer = buffer[position:] + stream.read(read_size)
+                    position = 0
+                space = buffer.find(b" ", position, position + _LONGEST_WORD_BYTES)
+                vector_start = space + 1
+                if space < 0 or vector_start + vector_bytes > len(buffer):
+                    raise self._miscounted(word_count, words_read)
+                # Some programs end each entry with a line feed, and some do not.
+                word = buffer[position:space].lstrip(b"\n").decode(encoding, MARKING)
+                yield word, np.frombuffer(buffer, "<f4", dim, vector_start)
+                position = vector_start + vector_bytes
+            rest = buffer[position:] + stream.read(_HEAD_BYTES)
+        if rest.strip():
+            raise InputError(
+                f"{self.location} goes on after its {word_count:,} words. Fetch it again."
+            )
+
+    # Text.
+
+    def _read_text(self) -> Iterator[VectorRow]:
+        with (
+            open_member(self.location, self.member) as stored,
+            open_text(self.location, self.encoding, True, None, stored) as file,
+        ):
+            lines = file.lines()
+            first_line = next(lines, "")
+            delimiter = vector_tables.header_delimiter(first_line)
+            if delimiter:
+                rows = vector_tables.table_rows_of(lines, delimiter)
+                yield from self._parse_rows(rows, dim=first_line.count(delimiter))
             else:
-                fault = (
-                    f"Word {number:,} of {self.location} is not valid {self.encoding or 'utf-8'}."
-                )
-                self._refuse(
-                    "words with invalid bytes", f"{fault} If no word is UTF-8, pass --encoding"
+                yield from self._read_any_layout(itertools.chain([first_line], lines))
+
+    def _read_any_layout(self, lines: Iterable[str]) -> Iterator[VectorRow]:
+        """Read text that another program or a spreadsheet wrote."""
+        numbered_lines = _numbered_lines(lines)
+        first_lines = list(itertools.islice(numbered_lines, _LAYOUT_LINES))
+        if not first_lines:
+            return
+        layout = guess_layout([line for _, line in first_lines])
+        row_count = 0
+        for number, line in itertools.chain(first_lines[layout.title_lines :], numbered_lines):
+            row_count += 1
+            yield from self._parse_rows([(number, layout.split(line))], layout.dim)
+        if layout.word_count is not None and layout.word_count != row_count:
+            raise self._miscounted(layout.word_count, row_count)
+
+    def _parse_rows(self, rows: Iterable[tuple[int, list[str]]], dim: int) -> Iterator[VectorRow]:
+        """Yield the word and vector of each row, given as its line's number and its fields."""
+        for number, fields in rows:
+            entry = _parse_fields(fields, dim)
+            if entry:
+                yield entry
+            else:
+                self._skip_or_raise(
+                    "broken lines",
+                    f"Line {number:,} of {self.location} is not a word and {max(dim, 1)} numbers. "
+                    "Give a file of vectors",
                 )
 
-    def _refuse(self, reason: str, message: str) -> None:
+    # Broken entries.
+
+    def _with_valid_words(self, entries: Iterator[VectorRow]) -> Iterator[VectorRow]:
+        """Deal with the words in which decoding has marked invalid bytes."""
+        for number, (word, vector) in enumerate(entries, 1):
+            if BAD_BYTES_MARK not in word:
+                yield word, vector
+            elif _was_cut(word):
+                self.skipped["words that were cut within a character"] += 1
+            else:
+                self._skip_or_raise(
+                    "words with invalid bytes",
+                    f"Word {number:,} of {self.location} is not valid {self.word_encoding}. "
+                    "If no word is UTF-8, pass --encoding",
+                )
+
+    def _skip_or_raise(self, reason: str, message: str) -> None:
         if not self.skip_bad:
             raise InputError(f"{message}; --skip-bad skips and counts {reason}.")
         self.skipped[reason] += 1
 
-    def _text(self) -> Iterator[VectorRow]:
-        with (
-            self.open() as stored,
-            open_text(self.location, self.encoding, True, None, stored) as file,
-        ):
-            whole_lines = file.lines()
-            header = next(whole_lines, "")
-            if delimiter := vector_tables.header_delimiter(header):
-                dim = header.count(delimiter)
-                for number, fields in vector_tables.table_rows_of(whole_lines, delimiter):
-                    yield from self._entry_of(fields, dim, number)
-                return
-            lines = (
-                (number, line.rstrip(" \t\n,;"))
-                for number, line in enumerate(itertools.chain([header], whole_lines), 1)
-                if line.strip(" \t\n,;")
-            )
-            if not (first := list(itertools.islice(lines, _FIRST_LINES))):
-                return
-            promised, found = None, 0
-            if sizes := re.fullmatch(r"\s*(\d{1,12})\s+(\d{1,9})", first[0][1]):
-                (promised, dim), start = map(int, sizes.groups()), 1
-                split: Splitter = partial(_at_spaces, dim)
-            else:
-                split, dim, start = _table_of([line for _, line in first])
-            for number, line in itertools.chain(first[start:], lines):
-                found += 1
-                yield from self._entry_of(split(line), dim, number)
-            if promised not in (None, found):
-                raise self._miscounted(promised, found)
-
-    def _entry_of(self, fields: list[str], dim: int, number: int) -> Iterator[VectorRow]:
-        """Yield a line's word and vector, or nothing if it is broken and may be skipped."""
-        if entry := _parsed(fields, dim):
-            yield entry
-        else:
-            fault = f"Line {number:,} of {self.location} is not a word and {max(dim, 1)} numbers"
-            self._refuse("broken lines", f"{fault}. Give a file of vectors")
-
-    def _binary(self, header: re.Match[bytes]) -> Iterator[VectorRow]:
-        promised, size = int(header[1]), 4 * int(header[2])
-        with self.open() as stored, open_bytes(self.location, stored) as (stream, *_):
-            stream.read(header.end())
-            buffer, at = b"", 0
-            for found in range(promised):
-                if len(buffer) - at < size + _LONGEST_WORD_BYTES:
-                    buffer, at = buffer[at:] + stream.read(max(1 << 20, min(size, 1 << 24))), 0
-                space = buffer.find(b" ", at, at + _LONGEST_WORD_BYTES)
-                if space < 0 or space + 1 + size > len(buffer):
-                    raise self._miscounted(promised, found)
-                word = buffer[at:space].lstrip(b"\n").decode(self.encoding or "utf-8", MARKING)
-                yield word, np.frombuffer(buffer, "<f4", size // 4, space + 1)
-                at = space + 1 + size
-            if (buffer[at:] + stream.read(_PEEK_BYTES)).strip():
-                raise InputError(
-                    f"{self.location} goes on after its {promised:,} words. Fetch it again."
-                )
-
-    def _miscounted(self, promised: int | None, found: int) -> InputError:
+    def _miscounted(self, announced: int, found: int) -> InputError:
         return InputError(
-            f"{self.location} announces {promised:,} words but has {found:,}. Fetch it again."
+            f"{self.location} announces {announced:,} words but has {found:,}. Fetch it again."
         )
 
 
-def _ends_in_numbers(text: bytes, count: int) -> bool:
-    """Whether the first line has a word, and then at least `count` numbers written out."""
-    fields = text.lstrip().partition(b"\n")[0].split()[1:]
-    numbers = fields[max(0, len(fields) - count) :]
-    return len(numbers) == count and all(map(_WRITTEN_OUT.fullmatch, numbers))
+def _starts_as_text(rows: bytes, dim: int) -> bool:
+    """Say whether the first row of a word2vec file is a word, and then numbers written out."""
+    first_row = rows.lstrip().partition(b"\n")[0]
+    after_word = first_row.split()[1:]
+    count = min(dim, _NUMBERS_CHECKED)
+    if len(after_word) < count:
+        return False
+    last_fields = after_word[len(after_word) - count :]
+    return all(_WRITTEN_NUMBER.fullmatch(text) for text in last_fields)
 
 
-def _at_spaces(dim: int, line: str) -> list[str]:
-    """A word may hold spaces, as some of GloVe's do."""
-    return (
-        re.sub(r"[ \t]+", " ", line).rsplit(" ", dim)
-        if "\t" in line or "  " in line
-        else line.rsplit(" ", dim)
-    )
+def _was_cut(word: str) -> bool:
+    """word2vec's own program cuts a long word after so many bytes, even within a character."""
+    before, _, after = word.partition(BAD_BYTES_MARK)
+    may_be_long = len(before) >= _SHORTEST_CUT or not before.isascii()
+    return may_be_long and not after
 
 
-def _quoted(delimiter: str, line: str) -> list[str]:
-    try:
-        escape = "\\" if delimiter == " " else None  # As R's write.table has it.
-        return next(csv.reader([line], delimiter=delimiter, escapechar=escape, strict=True))
-    except csv.Error:
-        return line.split(delimiter)
+def _numbered_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are not blank, each with its number and without trailing separators."""
+    for number, line in enumerate(lines, 1):
+        stripped = line.rstrip(_TRAILING)
+        if stripped:
+            yield number, stripped
 
 
-def _table_of(lines: list[str]) -> tuple[Splitter, int, int]:
-    """Return how to split a line, the vectors' length, and how many lines are titles."""
-    plain = partial(_at_spaces, -1)
-    splitters: list[Splitter] = [
-        plain,
-        *(partial(_quoted, mark) for mark in ";,"),
-    ]
-    if all(line.startswith('"') for line in lines[-2:]):
-        splitters[:0] = [partial(_quoted, mark) for mark in "\t "]
-
-    def length(split: Splitter) -> int:
-        return max(statistics.multimode(_numbers_in(split(line)) for line in lines))
-
-    dim = length(split := max(splitters, key=length))
-    rows = [split(line) for line in lines]
-    start = _first_vector(rows[:_TITLE_LINES], dim)
-    if _counts_up([row[0] for row in rows[start:]]) and {*map(len, rows[start:])} == {dim + 2}:
-        return (lambda line: split(line)[1:]), dim, start  # R and pandas number their rows.
-    return partial(_at_spaces, dim) if split is plain else split, dim, start
-
-
-def _first_vector(rows: list[list[str]], dim: int) -> int:
-    """Pass over titles and a header, whose columns pandas calls 0, 1, 2."""
-    start = 0
-    for at, row in enumerate(rows):
-        named, numbers = row[0].lower() in ("", "word", "token", "term"), _numbers_in(row)
-        if named and (_counts_up(row[-numbers:]) if numbers else len(row) > dim > 1):
-            start = at + 1
-    return next((at for at in range(start, len(rows)) if _numbers_in(rows[at])), 0)
-
-
-def _counts_up(fields: list[str]) -> bool:
-    return any(
-        all(own.strip() == str(n) for n, own in enumerate(fields, first)) for first in (0, 1)
-    )
-
-
-def _numbers_in(fields: list[str]) -> int:
-    return len([*itertools.takewhile(lambda own: _NUMBER.fullmatch(own.strip()), fields[:0:-1])])
-
-
-def _parsed(fields: list[str], dim: int) -> VectorRow | None:
+def _parse_fields(fields: list[str], dim: int) -> VectorRow | None:
+    """Return a word and its vector, or None unless the fields are a word and `dim` numbers."""
     if len(fields) != dim + 1 or dim < 1:
         return None
-    numbers = (
-        [own.replace(",", ".") for own in fields[1:]] if "," in "".join(fields[1:]) else fields[1:]
-    )
+    numbers = fields[1:]
+    if "," in "".join(numbers):  # Spreadsheets in many languages write decimal commas.
+        numbers = [number.replace(",", ".") for number in numbers]
     try:
         with np.errstate(over="ignore"):  # The importer refuses what is not finite.
             return fields[0], np.array(numbers, np.float32)

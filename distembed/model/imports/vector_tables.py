@@ -1,4 +1,7 @@
-"""Reading back the tables and matrices that `export` writes, whose layout needs no guessing."""
+"""Reading back the tables and matrices that `export` writes, whose layout needs no guessing.
+
+The names and headers of those formats are defined here, and the writers in `exports/` use them.
+"""
 
 import csv
 import json
@@ -7,7 +10,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -16,13 +19,37 @@ from distembed.corpus.lists.spreadsheets import from_cell
 from distembed.errors import InputError
 from distembed.store.location import Location
 
+# A word and its vector.
+VectorRow = tuple[str, np.ndarray]
+
 NPY_MAGIC = b"\x93NUMPY"
+# The ending of the list of words that stands beside a matrix.
 WORDS_ENDING = ".words.txt"
+# The name of the matrix in a safetensors file, and NumPy's names for that format's floats.
 TENSOR_NAME = "embeddings"
+_TENSOR_DTYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
+# The files in a folder for TensorBoard's projector.
 PROJECTOR_VECTORS = "vectors.tsv"
 PROJECTOR_LABELS = "metadata.tsv"
 PROJECTOR_CONFIG = "projector_config.pbtxt"
+# A Parquet table is read this many rows at a time.
 _ROWS_AT_ONCE = 4096
+
+
+def side_file(place: Location, ending: str) -> Location:
+    """Return the file beside this one that has another ending, as v.words.txt is to v.npy.gz."""
+    name = re.sub(r"(\.\w+?)?(\.(gz|bz2|xz|zst))?$", ending, place.name, count=1)
+    return place.parent / name
+
+
+def lines_of(place: Location) -> Iterator[str]:
+    """Yield the lines of a file that we wrote, without their ends."""
+    with open_text(place) as file:
+        for line in file.lines():
+            yield line.removesuffix("\n")
+
+
+# CSV and TSV.
 
 
 def table_header(dim: int) -> list[str]:
@@ -31,37 +58,47 @@ def table_header(dim: int) -> list[str]:
 
 def header_delimiter(line: str) -> str | None:
     """If a line is the header of an exported table, return what separates its columns."""
-    for delimiter in ",\t":
+    for delimiter in (",", "\t"):
         titles = line.rstrip("\r\n").split(delimiter)
-        if len(titles) > 1 and titles == table_header(len(titles) - 1):
+        dim = len(titles) - 1
+        if dim > 0 and titles == table_header(dim):
             return delimiter
     return None
 
 
 def table_rows_of(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each row below the header, with its line's number. A broken row has no fields."""
-    rows = csv.reader(lines, delimiter=delimiter)
+    reader = csv.reader(lines, delimiter=delimiter)
     while True:
         try:
-            fields = next(rows, None)
+            fields = next(reader, None)
         except csv.Error:
-            yield rows.line_num + 1, []
+            yield reader.line_num + 1, []  # The reader has not seen the header's line.
             continue
         if fields is None:
             return
         if any(fields):
-            yield rows.line_num + 1, [from_cell(fields[0]), *fields[1:]]
+            yield reader.line_num + 1, [from_cell(fields[0]), *fields[1:]]
 
 
-def side_file(place: Location, ending: str) -> Location:
-    """Return the file beside this one that has another ending, as v.words.txt is to v.npy.gz."""
-    return place.parent / re.sub(r"(\.\w+?)?(\.(gz|bz2|xz|zst))?$", ending, place.name, count=1)
+# Parquet.
 
 
-def lines_of(place: Location) -> Iterator[str]:
-    """Yield the lines of a file that we wrote, without their ends."""
-    with open_text(place) as file:
-        yield from (line.removesuffix("\n") for line in file.lines())
+@contextmanager
+def open_parquet(place: Location, file: IO[bytes]) -> Iterator[Any]:
+    """Open a table of word vectors as a `ParquetFile`, or say why the file is none."""
+    import pyarrow.parquet
+
+    try:
+        table = pyarrow.parquet.ParquetFile(file)
+        if not _has_word_vectors(table.schema_arrow):
+            raise InputError(
+                f"{place} has the columns {', '.join(table.schema_arrow.names)}. Give a table "
+                "with text in `word`, and lists of numbers in `vector`."
+            )
+        yield table
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{place} is a damaged Parquet file ({error}). Fetch it again.") from None
 
 
 @contextmanager
@@ -73,7 +110,7 @@ def seekable_copy(stream: IO[bytes]) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def has_word_vectors(schema: Any) -> bool:
+def _has_word_vectors(schema: Any) -> bool:
     """Say whether an Arrow schema has a column of words and one of vectors, named as ours are."""
     from pyarrow import types
 
@@ -83,26 +120,9 @@ def has_word_vectors(schema: Any) -> bool:
     vector = schema.field("vector").type
     is_text = types.is_string(word) or types.is_large_string(word)
     # pandas and DuckDB write the column back as lists of no fixed length.
-    is_list = types.is_fixed_size_list(vector) or types.is_list(vector)
-    is_list = is_list or types.is_large_list(vector)
+    is_variable_list = types.is_list(vector) or types.is_large_list(vector)
+    is_list = types.is_fixed_size_list(vector) or is_variable_list
     return is_text and is_list and types.is_floating(vector.value_type)
-
-
-@contextmanager
-def open_parquet(place: Location, file: IO[bytes]) -> Iterator[Any]:
-    """Open a Parquet table of word vectors, or say why the file is none."""
-    import pyarrow.parquet
-
-    try:
-        table = pyarrow.parquet.ParquetFile(file)
-        if not has_word_vectors(table.schema_arrow):
-            raise InputError(
-                f"{place} has the columns {', '.join(table.schema_arrow.names)}. Give a table "
-                "with text in `word`, and lists of numbers in `vector`."
-            )
-        yield table
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{place} is a damaged Parquet file ({error}). Fetch it again.") from None
 
 
 def parquet_counts(table: Any) -> dict[str, int] | None:
@@ -118,11 +138,13 @@ def parquet_counts(table: Any) -> dict[str, int] | None:
     return counts
 
 
-def parquet_rows(place: Location, table: Any) -> Iterator[tuple[str, np.ndarray]]:
-    lengths = set()
+def parquet_rows(place: Location, table: Any) -> Iterator[VectorRow]:
+    """Yield the words and vectors of a table from `open_parquet`."""
+    lengths_seen = set()
     for batch in table.iter_batches(_ROWS_AT_ONCE, columns=["word", "vector"]):
-        lengths.update(batch["vector"].value_lengths().unique().to_pylist())
-        if batch["word"].null_count or len(lengths) > 1 or not all(lengths):
+        # A missing vector has the length None.
+        lengths_seen.update(batch["vector"].value_lengths().unique().to_pylist())
+        if batch["word"].null_count or len(lengths_seen) > 1 or not all(lengths_seen):
             raise InputError(
                 f"Some rows of {place} lack a word or a whole vector. Remove those rows first."
             )
@@ -131,38 +153,24 @@ def parquet_rows(place: Location, table: Any) -> Iterator[tuple[str, np.ndarray]
         yield from zip(batch["word"].to_pylist(), vectors, strict=True)
 
 
+# NumPy and safetensors.
+
+
+class MatrixHeader(NamedTuple):
+    """The shape and type of a matrix of floats that is stored row by row."""
+
+    rows: int
+    dim: int
+    dtype: np.dtype
+
+
 def is_matrix_file(head: bytes) -> bool:
-    """A safetensors file starts with the length of its JSON header, in eight bytes."""
+    """Say whether a file that starts with these bytes is a .npy or safetensors file."""
+    # The latter starts with the length of its JSON header in eight bytes, the last four being zero.
     return head.startswith(NPY_MAGIC) or head[4:10] == b'\0\0\0\0{"'
 
 
-def read_matrix_header(stream: IO[bytes], head: bytes) -> tuple[tuple[int, ...], np.dtype] | None:
-    """Pass over a .npy or safetensors header. If rows of floats follow, return shape and type."""
-    try:
-        if head.startswith(NPY_MAGIC):
-            if np.lib.format.read_magic(stream) != (1, 0):
-                return None
-            shape, by_columns, dtype = np.lib.format.read_array_header_1_0(stream)
-            if by_columns:
-                return None
-        else:
-            tensors = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
-            if tensors.keys() - {"__metadata__"} != {TENSOR_NAME}:
-                return None
-            shape = tuple(tensors[TENSOR_NAME]["shape"])
-            dtype = np.dtype(
-                {"F16": "<f2", "F32": "<f4", "F64": "<f8"}[tensors[TENSOR_NAME]["dtype"]]
-            )
-    except (ValueError, LookupError, TypeError):
-        return None
-    if len(shape) != 2 or not shape[1] or dtype.kind != "f":
-        return None
-    return shape, dtype
-
-
-def matrix_rows(
-    place: Location, stream: IO[bytes], head: bytes
-) -> Iterator[tuple[str, np.ndarray]]:
+def matrix_rows(place: Location, stream: IO[bytes], head: bytes) -> Iterator[VectorRow]:
     """Yield the rows of a .npy or safetensors file, with the words of the list beside it."""
     header = read_matrix_header(stream, head)
     if header is None:
@@ -170,21 +178,54 @@ def matrix_rows(
             f"{place} is not one matrix of floats, stored row by row. Save it as "
             "numpy.save(path, numpy.ascontiguousarray(matrix, 'float32'))."
         )
-    (rows, dim), dtype = header
     word_list = side_file(place, WORDS_ENDING)
     if not word_list.exists():
         raise InputError(f"{place} holds no words. List one for each row in {word_list}.")
     words = list(lines_of(word_list))
-    if len(words) != rows:
+    if len(words) != header.rows:
         raise InputError(
-            f"{place} has {rows:,} rows, and {word_list} has {len(words):,} words. "
+            f"{place} has {header.rows:,} rows, and {word_list} has {len(words):,} words. "
             "Export both again."
         )
+    row_bytes = header.dim * header.dtype.itemsize
     for word in words:
-        row = stream.read(dim * dtype.itemsize)
-        if len(row) < dim * dtype.itemsize:
+        row = stream.read(row_bytes)
+        if len(row) < row_bytes:
             raise InputError(f"{place} breaks off before its last row. Fetch it again.")
-        yield word, np.frombuffer(row, dtype).astype(np.float32)
+        yield word, np.frombuffer(row, header.dtype).astype(np.float32)
+
+
+def read_matrix_header(stream: IO[bytes], head: bytes) -> MatrixHeader | None:
+    """Read past a .npy or safetensors header. Return None unless rows of floats follow it."""
+    read_header = _read_npy_header if head.startswith(NPY_MAGIC) else _read_safetensors_header
+    try:
+        shape, dtype = read_header(stream)
+    except (ValueError, LookupError, TypeError):
+        return None
+    if len(shape) != 2 or not shape[1] or dtype.kind != "f":
+        return None
+    return MatrixHeader(shape[0], shape[1], dtype)
+
+
+def _read_npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+    if np.lib.format.read_magic(stream) != (1, 0):
+        raise ValueError("A plain matrix has a header of version 1.0.")
+    shape, is_by_columns, dtype = np.lib.format.read_array_header_1_0(stream)
+    if is_by_columns:
+        raise ValueError("The matrix is not stored row by row.")
+    return shape, dtype
+
+
+def _read_safetensors_header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+    header_bytes = int.from_bytes(stream.read(8), "little")
+    tensors = json.loads(stream.read(header_bytes))
+    if tensors.keys() - {"__metadata__"} != {TENSOR_NAME}:
+        raise ValueError("The file holds other tensors.")
+    tensor = tensors[TENSOR_NAME]
+    return tuple(tensor["shape"]), np.dtype(_TENSOR_DTYPES[tensor["dtype"]])
+
+
+# TensorBoard's projector.
 
 
 def projector_folder(place: Location) -> Location | None:
@@ -192,24 +233,34 @@ def projector_folder(place: Location) -> Location | None:
     folder = place.parent if place.name == PROJECTOR_VECTORS else place
     if folder.protocol.startswith("http"):  # A web server has no folders to list.
         return None
-    return folder if {PROJECTOR_VECTORS, PROJECTOR_LABELS} <= set(folder.children()) else None
+    names = folder.children()
+    if PROJECTOR_VECTORS in names and PROJECTOR_LABELS in names:
+        return folder
+    return None
 
 
-def projector_rows(folder: Location) -> Iterator[tuple[str, np.ndarray]]:
-    labels = list(lines_of(folder / PROJECTOR_LABELS))
-    if labels and "\t" in labels[0]:  # Only a file of several columns has a header.
-        labels = [label.partition("\t")[0] for label in labels[1:]]
-    lengths = set()
+def projector_rows(folder: Location) -> Iterator[VectorRow]:
+    """Yield the words and vectors of a projector's folder."""
+    words = _projector_words(folder)
+    lengths_seen = set()
     try:
-        for label, line in zip(labels, lines_of(folder / PROJECTOR_VECTORS), strict=True):
+        for word, line in zip(words, lines_of(folder / PROJECTOR_VECTORS), strict=True):
             vector = np.array(line.split("\t"), np.float32)
-            lengths.add(len(vector))
-            if len(lengths) > 1:
-                raise ValueError
-            yield label[1:] if label.startswith("'\"") else from_cell(label), vector
-    except InputError:
+            lengths_seen.add(len(vector))
+            if len(lengths_seen) > 1:
+                raise ValueError("The vectors differ in length.")
+            yield word, vector
+    except InputError:  # It is a ValueError too, but has a better message.
         raise
     except ValueError:
         raise InputError(
             f"{folder} does not hold one vector for each label. Export it again."
         ) from None
+
+
+def _projector_words(folder: Location) -> list[str]:
+    labels = list(lines_of(folder / PROJECTOR_LABELS))
+    if labels and "\t" in labels[0]:  # Only a file of several columns has a header.
+        labels = [line.partition("\t")[0] for line in labels[1:]]
+    # The export puts an apostrophe before a quote, as it does before a formula.
+    return [label[1:] if label.startswith("'\"") else from_cell(label) for label in labels]

@@ -1,4 +1,4 @@
-"""Sentences as a pooling gets them."""
+"""`Sentences`: a batch of tokenised sentences, as a pooling gets it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,16 +14,31 @@ from distembed.model.pooling.rarity import Rarity
 
 @dataclass(frozen=True)
 class Sentences:
-    """A batch of lines, with what the model knows of their words.
+    """A batch of sentences, with what the model knows of their words.
+
+    A token is known if it has a vector, whether from the vocabulary or from subwords. Most
+    poolings work out a weight for each known token, and call `weighted_sums`. For the others,
+    `vectors[words]` has the vectors of all the known tokens, and `lengths` says how many of those
+    belong to each sentence.
 
     Attributes
     ----------
-    vectors, frequencies
-        One for each of the `spellings`; zero where the model has none.
+    tokens
+        All the sentences, one after the other, each followed by a line end. `tokens.ids` gives
+        each token's index among the `spellings`.
+    spellings
+        The distinct tokens of this batch.
+    vectors
+        The vector of each spelling, or zero; float32, shape (spellings, dim).
+    frequencies
+        Each spelling's share of the model's corpus, or zero; shape (spellings,).
     component
-        SIF's common component.
+        SIF's common component; shape (dim,).
     rarity
-        Returns the model's weights, which take a moment to work out.
+        Returns the weights for hybrid pooling. It is a function, since they take a moment to work
+        out, and other poolings do without them.
+    options
+        The user's choices, such as `depth` and `width`.
     """
 
     tokens: Tokens
@@ -36,27 +51,34 @@ class Sentences:
 
     @cached_property
     def known(self) -> np.ndarray:
-        """Whether each token has a vector."""
-        return self.vectors.any(axis=1).take(self.tokens.ids)
+        """Whether each token has a vector; shape (tokens,)."""
+        has_vector = self.vectors.any(axis=1)
+        return has_vector.take(self.tokens.ids)
 
     @cached_property
     def words(self) -> np.ndarray:
-        """The spelling of each known token."""
+        """Each known token's row in `vectors` and `frequencies`; shape (known tokens,)."""
         return self.tokens.ids[self.known]
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        """The number of known tokens in each sentence."""
+        """The number of known tokens in each sentence; shape (sentences,)."""
         return per_sentence(self.known, self.tokens.line_ends())
 
     def weighted_sums(self, weights: np.ndarray) -> np.ndarray:
-        """Add up each sentence's vectors, given a weight for each known token."""
+        """Add up each sentence's vectors, given a weight for each known token.
+
+        Returns float32, shape (sentences, dim).
+        """
         offsets = np.append(0, np.cumsum(self.lengths))
-        arrays = weights.astype(np.float32), self.words.astype(np.int32), offsets
-        shape = len(self.lengths), len(self.vectors)
-        return scipy.sparse.csr_array(arrays, shape=shape) @ self.vectors
+        weight_matrix = scipy.sparse.csr_array(
+            (weights.astype(np.float32), self.words.astype(np.int32), offsets),
+            shape=(len(self.lengths), len(self.vectors)),
+        )
+        return weight_matrix @ self.vectors
 
 
 def per_sentence(marked: np.ndarray, line_ends: np.ndarray) -> np.ndarray:
-    """Count the marked tokens of each line."""
-    return np.diff(np.cumsum(marked)[line_ends], prepend=0)
+    """Count the marked tokens of each sentence, given the position at which each ends."""
+    marked_so_far = np.cumsum(marked)[line_ends]
+    return np.diff(marked_so_far, prepend=0)

@@ -1,88 +1,159 @@
-"""A semantic part, a hashed lexical part, and on request a part for word order."""
+"""Hybrid and compact pooling, which match sentences by spelling as well as by meaning.
+
+A sentence's vector is the sum of up to three terms:
+
+- The semantic term is a weighted sum of its word vectors, whitened and at unit length. It takes
+  the first `dim` columns.
+- The lexical term is a sketch of its words' prefixes: each is hashed to some columns, and adds its
+  weight there with a random sign. So sentences that share a rare name or code come close, even if
+  the model has never seen it.
+- On request, the order term is a sketch of its pairs of nearby words.
+
+The sketches follow the semantic term if there is room, and are laid over it otherwise.
+"""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from distembed.errors import InputError
 from distembed.kernels import sketches
+from distembed.model.neighbours import lengths_of
 from distembed.model.pooling.batch import Sentences
 from distembed.model.pooling.rarity import MEANING_POWER, prefix_hashes
 
 DEFAULT_WIDTH = 1024
-# For the first 3, 4 and 5 characters, and the whole word.
+# The weights of a word's first 3, 4 and 5 characters, and of the whole word.
 PREFIX_WEIGHTS = np.array([0.9, 0.5, 0.4, 0.2], np.float32)
-# The lexical part's length beside the semantic one, and where it must share its columns.
-BESIDE, OVERLAID = 1.4, 0.55
-_COHERENCE = 1.8  # The meanings of a sentence's words add up, more than their spellings do.
+# The lexical term's length where it has columns of its own, and where it must share them.
+_LENGTH_BESIDE = 1.4
+_LENGTH_OVERLAID = 0.55
+# The meanings of a sentence's words add up to a longer vector than their spellings do, by about
+# this factor, since they point the same way.
+_COHERENCE = 1.8
+# The order term knows a word by this one of its prefixes: the first 4 characters.
+_ORDER_PREFIX = 1
 
 
 def hybrid(sentences: Sentences) -> np.ndarray:
+    """Pool into as many columns as the user asks for; shape (sentences, width)."""
     dim = sentences.vectors.shape[1]
-    width = sentences.options.width or max(DEFAULT_WIDTH, dim)
+    width = sentences.options.width
+    if width is None:
+        width = max(DEFAULT_WIDTH, dim)
     if width < dim:
         raise InputError(f"--width cannot be {width}. Give the model's {dim} dimensions, or more.")
-    return _pooled(sentences, width)
+    return _pool(sentences, width)
 
 
 def compact(sentences: Sentences) -> np.ndarray:
-    """So few columns tell spellings apart only beside some meaning."""
-    pooled = _pooled(sentences, sentences.vectors.shape[1])
+    """Pool into as many columns as a word vector has; shape (sentences, dim)."""
+    pooled = _pool(sentences, width=sentences.vectors.shape[1])
+    # So few columns tell spellings apart only beside some meaning.
     pooled[sentences.lengths == 0] = 0
     return pooled
 
 
-def summands(batches: Iterable[Sentences], width: int) -> np.ndarray:
-    """Given a word on each line, return rows whose sum comes close to a sentence's pooled vector.
+def _pool(sentences: Sentences, width: int) -> np.ndarray:
+    ids = sentences.tokens.ids
+    ends = sentences.tokens.line_ends()
+    features = _features_of(sentences)
+    whitening = sentences.rarity().whitening
+    first_column, length = _lexical_layout(width, sentences.vectors.shape[1])
 
-    A sum cannot scale the two parts apart, so they get their usual proportion.
-    """
-    parts = zip(*(_parts(words, width) for words in batches), strict=True)
-    semantic, rows, frequencies = map(np.concatenate, parts)
-    squares = [frequencies @ np.einsum("ij,ij->i", own, own) for own in (semantic, rows)]
-    rows *= (
-        _lexical_place(width, semantic.shape[1])[1] * _COHERENCE * np.sqrt(squares[0] / squares[1])
+    pooled = np.zeros((len(ends), width), np.float32)
+    sketches.add_meanings(ids, ends, sentences.vectors, features.vector_scales, whitening, pooled)
+    sketches.add_spellings(
+        ids, ends, features.prefix_hashes, features.prefix_weights, length, first_column, pooled
     )
-    rows[:, : semantic.shape[1]] += semantic
-    return rows
-
-
-def _parts(words: Sentences, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    (_, meanings, hashes, features), lines = _terms(words), _lines(words)
-    own, first = words.tokens.ids[lines[1] - 1], _lexical_place(width, words.vectors.shape[1])[0]
-    lexical = np.zeros((len(own), width), np.float32)
-    sketches.add_spellings(*lines, hashes, features, 1.0, first, lexical)
-    lexical *= np.linalg.norm(features[own], axis=1, keepdims=True)
-    semantic = (words.vectors * meanings[:, None])[own] @ words.rarity().whitening
-    return semantic, lexical, words.frequencies[own]
-
-
-def _pooled(sentences: Sentences, width: int) -> np.ndarray:
-    (weights, meanings, hashes, features), lines = _terms(sentences), _lines(sentences)
-    first, length = _lexical_place(width, sentences.vectors.shape[1])
-    pooled = np.zeros((len(lines[1]), width), np.float32)
-    sketches.add_meanings(*lines, sentences.vectors, meanings, sentences.rarity().whitening, pooled)
-    sketches.add_spellings(*lines, hashes, features, length, first, pooled)
-    if order := sentences.options.order:
-        sketches.add_order(*lines, hashes[:, 1].copy(), np.sqrt(weights), order, first, pooled)
+    order = sentences.options.order
+    if order:
+        hashes = features.prefix_hashes[:, _ORDER_PREFIX].copy()
+        # A pair then weighs the geometric mean of its words' weights.
+        weights = np.sqrt(features.word_weights)
+        sketches.add_order(ids, ends, hashes, weights, order, first_column, pooled)
     return pooled
 
 
-def _terms(sentences: Sentences) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return each spelling's weight, its vector's factor, and its features' hashes and weights."""
-    vectors, rarity = sentences.vectors, sentences.rarity()
-    weights = rarity.of_words(sentences.frequencies) * (sentences.tokens.spellings.lengths > 0)
-    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    meanings = weights**MEANING_POWER / np.where(norms > 0, norms, np.float32(np.inf))
+class _Features(NamedTuple):
+    """What each spelling of a batch adds to a sentence.
+
+    Attributes
+    ----------
+    word_weights
+        Its weight by rarity, or 0 for a line end; shape (spellings,).
+    vector_scales
+        The factor for its vector in the semantic term; shape (spellings,).
+    prefix_hashes, prefix_weights
+        Its entries in the lexical term; shape (spellings, 4).
+    """
+
+    word_weights: np.ndarray
+    vector_scales: np.ndarray
+    prefix_hashes: np.ndarray
+    prefix_weights: np.ndarray
+
+
+def _features_of(sentences: Sentences) -> _Features:
+    rarity = sentences.rarity()
+    word_weights = rarity.of_words(sentences.frequencies)
+    word_weights[sentences.tokens.spellings.lengths == 0] = 0
+
+    lengths = lengths_of(sentences.vectors)
+    vector_scales = word_weights**MEANING_POWER / np.where(lengths > 0, lengths, np.float32(np.inf))
+
     hashes = prefix_hashes(sentences.spellings)
-    features = rarity.of_prefixes(hashes) * PREFIX_WEIGHTS * (weights > 0)[:, None]
-    return weights, meanings, hashes, features
+    prefix_weights = rarity.of_prefixes(hashes) * PREFIX_WEIGHTS
+    prefix_weights[word_weights == 0] = 0
+    return _Features(word_weights, vector_scales, hashes, prefix_weights)
 
 
-def _lines(sentences: Sentences) -> tuple[np.ndarray, np.ndarray]:
-    return sentences.tokens.ids, sentences.tokens.line_ends()
+def _lexical_layout(width: int, dim: int) -> tuple[int, float]:
+    """Return the lexical term's first column, and its length."""
+    if width >= 2 * dim:
+        return dim, _LENGTH_BESIDE
+    return 0, _LENGTH_OVERLAID
 
 
-def _lexical_place(width: int, dim: int) -> tuple[int, float]:
-    """Return that part's first column and its length."""
-    return (dim, BESIDE) if width >= 2 * dim else (0, OVERLAID)
+# The same pooling as a plain sum of rows, for tools that can do no more.
+
+
+def summable_rows(batches: Iterable[Sentences], width: int) -> np.ndarray:
+    """Return a row for each word, such that a sentence's rows add up to nearly its vector.
+
+    Each sentence of the batches must be a single word. The result has shape (words, width).
+    """
+    terms_by_batch = [_terms_of_words(words, width) for words in batches]
+    semantic, lexical, frequencies = map(np.concatenate, zip(*terms_by_batch, strict=True))
+    del terms_by_batch  # The lexical rows are large.
+
+    # A sum cannot scale each sentence's two terms apart. So scale all the lexical rows alike, to
+    # give the terms the right proportion in a typical sentence.
+    dim = semantic.shape[1]
+    semantic_square = frequencies @ np.einsum("ij,ij->i", semantic, semantic)
+    lexical_square = frequencies @ np.einsum("ij,ij->i", lexical, lexical)
+    _, length = _lexical_layout(width, dim)
+    rows = lexical
+    rows *= length * _COHERENCE * np.sqrt(semantic_square / lexical_square)
+    rows[:, :dim] += semantic
+    return rows
+
+
+def _terms_of_words(words: Sentences, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each word's semantic and lexical term, at their natural lengths, and its frequency."""
+    ids = words.tokens.ids
+    ends = words.tokens.line_ends()
+    word_ids = ids[ends - 1]
+    features = _features_of(words)
+
+    scaled_vectors = words.vectors * features.vector_scales[:, None]
+    semantic = scaled_vectors[word_ids] @ words.rarity().whitening
+
+    first_column, _ = _lexical_layout(width, words.vectors.shape[1])
+    lexical = np.zeros((len(word_ids), width), np.float32)
+    sketches.add_spellings(
+        ids, ends, features.prefix_hashes, features.prefix_weights, 1.0, first_column, lexical
+    )
+    lexical *= np.linalg.norm(features.prefix_weights[word_ids], axis=1, keepdims=True)
+    return semantic, lexical, words.frequencies[word_ids]

@@ -1,4 +1,4 @@
-"""From the words of sentences to one vector each."""
+"""From text to sentence vectors: tokenise it, look up its words, and call the chosen pooling."""
 
 from __future__ import annotations
 
@@ -31,12 +31,27 @@ from distembed.model.pooling.batch import Sentences
 from distembed.model.pooling.rarity import Rarity
 from distembed.model.subwords import Subwords
 
+# Texts that are in memory are pooled in batches of about this size.
 _BATCH_BYTES = 1 << 21
 
 
 @dataclass(frozen=True)
 class Pooler:
-    """What pooling needs of a model. A sentence's vector never depends on its batch."""
+    """All that pooling needs of a model. A sentence's vector never depends on its batch.
+
+    Attributes
+    ----------
+    phrases
+        The tables that join words to phrases, in the order in which they apply.
+    frequencies
+        Each word's share of the corpus; shape (words,).
+    tokens
+        The size of the corpus.
+    component
+        SIF's common component; shape (dim,).
+    tokeniser, rows, vectors, subwords, splits_by_function, tokeniser_function
+        As in `ModelInternals`.
+    """
 
     tokeniser: Tokeniser
     phrases: Sequence[PhraseTable]
@@ -49,45 +64,53 @@ class Pooler:
     splits_by_function: bool
     tokeniser_function: TokeniserFunction | None
 
-    @cached_property
-    def rarity(self) -> Rarity:
-        return Rarity.of([*self.rows], self.frequencies, self.tokens, self.vectors, self.component)
-
-    def embed(self, tokens: Tokens, options: PoolingOptions, normalise: bool = True) -> np.ndarray:
-        """Return a vector for each line; zero for one without a known word."""
-        pooled = POOLINGS[options.pooling](self.sentences(tokens, options))
-        if normalise and options.is_hashed:  # Its rows are too wide to copy.
-            scale_to_unit(pooled)
-            return pooled
-        return unit(pooled) if normalise else pooled
-
     def embed_items(
         self, sentences: Iterable[Any], options: PoolingOptions, normalise: bool
     ) -> np.ndarray:
         """Return a vector for each text or list of tokens in a container."""
         batches = self.scan_items(texts_in(sentences))
-        parts = [self.embed(tokens, options, normalise) for tokens in batches]
-        if len(parts) == 1:
-            return parts[0]
-        return np.concatenate(parts or [np.empty((0, self.width(options)), np.float32)])
+        pooled = [self.embed(tokens, options, normalise) for tokens in batches]
+        if not pooled:
+            return np.empty((0, self.width(options)), np.float32)
+        if len(pooled) == 1:
+            return pooled[0]  # Concatenating would copy it.
+        return np.concatenate(pooled)
+
+    def embed(self, tokens: Tokens, options: PoolingOptions, normalise: bool = True) -> np.ndarray:
+        """Return a vector for each line of tokens; zero for one without a known word."""
+        pooling = POOLINGS[options.pooling]
+        pooled = pooling(self.sentences(tokens, options))
+        if not normalise:
+            return pooled
+        if options.is_hashed:
+            scale_to_unit(pooled)  # In place, since these rows are too wide to copy.
+            return pooled
+        return unit(pooled)
 
     def width(self, options: PoolingOptions) -> int:
+        """Return the length of a pooling's vectors, by pooling an empty line."""
         return self.embed(LINE_END, options).shape[1]
 
+    def levels(self, sentence: str | Sequence[str], options: PoolingOptions) -> np.ndarray:
+        """Return one sentence's RCE vector at each level; shape (depth, dim)."""
+        [tokens] = self.scan_items([sentence])
+        return HIERARCHY["levels"](self.sentences(tokens, options))
+
+    # From text to tokens.
+
+    def scan_items(self, sentences: Iterable[Any]) -> Iterator[Tokens]:
+        """Tokenise texts or lists of tokens, a batch at a time, with a line for each."""
+        for batch in item_batches(sentences, _BATCH_BYTES):
+            yield self.scan(batch.lines(), batch.split)
+
     def scan(self, text: bytes, split: bool) -> Tokens:
-        """Tokenise lines of UTF-8. If they are `split` already, NUL parts their tokens."""
-        tokeniser, known = self.tokeniser, self.rows
+        """Tokenise lines of UTF-8. If they are `split` already, NUL separates their tokens."""
         # Missing texts among lists of tokens come as empty lines, which need no function.
         if self.splits_by_function and not split and text.strip(b"\n"):
-            return scan(self._split_by_function(text), tokeniser, split=True)
-        if tokeniser.split != "vocabulary":
-            return scan(text, tokeniser, split)
-        tokens = scan(text, replace(tokeniser, keep_case=True), split)
-        if split:
-            return tokens.respelled(
-                lambda own: [tokeniser.known_form(own, known) or tokeniser.normalise(own)]
-            )
-        return tokens.respelled(lambda own: tokeniser.by_vocabulary(own, known))
+            return scan(self._split_by_function(text), self.tokeniser, split=True)
+        if self.tokeniser.split == "vocabulary":
+            return self._scan_by_vocabulary(text, split)
+        return scan(text, self.tokeniser, split)
 
     def _split_by_function(self, text: bytes) -> bytes:
         function = require_function(self.tokeniser_function)
@@ -95,37 +118,67 @@ class Pooler:
         token_lists = [packed(call_tokeniser(function, line)) for line in lines]
         return Batch(token_lists, split=True).lines()
 
-    def scan_items(self, sentences: Iterable[Any]) -> Iterator[Tokens]:
-        return (self.scan(own.lines(), own.split) for own in item_batches(sentences, _BATCH_BYTES))
+    def _scan_by_vocabulary(self, text: bytes, split: bool) -> Tokens:
+        """Keep each token's case at first, since the vocabulary decides how it is spelled."""
+        tokens = scan(text, replace(self.tokeniser, keep_case=True), split)
+
+        def respell(token: str) -> list[str]:
+            if not split:
+                return self.tokeniser.by_vocabulary(token, self.rows)
+            known_form = self.tokeniser.known_form(token, self.rows)
+            if known_form:
+                return [known_form]
+            return [self.tokeniser.normalise(token)]
+
+        return tokens.respelled(respell)
+
+    # From tokens to what a pooling gets.
 
     def sentences(self, tokens: Tokens, options: PoolingOptions) -> Sentences:
+        """Join the phrases, and look up each distinct token once."""
         for phrases in self.phrases:
             tokens = phrases.join(tokens)
         spellings = tokens.spellings.to_list()
-        table = self._word_table(spellings)
-        return Sentences(tokens, spellings, *table, self.component, lambda: self.rarity, options)
+        vectors, frequencies = self._look_up(spellings)
+        return Sentences(
+            tokens=tokens,
+            spellings=spellings,
+            vectors=vectors,
+            frequencies=frequencies,
+            component=self.component,
+            rarity=lambda: self.rarity,
+            options=options,
+        )
 
-    def levels(self, sentence: str | Sequence[str], options: PoolingOptions) -> np.ndarray:
-        [tokens] = self.scan_items([sentence])
-        return HIERARCHY["levels"](self.sentences(tokens, options))
-
-    def _word_table(self, spellings: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Return each spelling's vector, zero if it has none, and its frequency."""
+    def _look_up(self, spellings: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return each spelling's vector and its frequency, or zero where it has none."""
         rows = np.array([self.rows.get(spelling, -1) for spelling in spellings], np.int64)
-        table, frequencies = self.vectors[rows], self.frequencies[rows]
+        vectors = self.vectors[rows]
+        frequencies = self.frequencies[rows]
         unknown = np.flatnonzero(rows < 0)
-        table[unknown] = frequencies[unknown] = 0
-        words = [at for at in unknown.tolist() if spellings[at].strip()]
-        if self.subwords and words:
-            table[words] = self.subwords.guess([spellings[at] for at in words])
-        return table, frequencies
+        vectors[unknown] = 0
+        frequencies[unknown] = 0
+        # A blank spelling, such as that of a line end, is no word to guess at.
+        unseen = [index for index in unknown.tolist() if spellings[index].strip()]
+        if self.subwords and unseen:
+            vectors[unseen] = self.subwords.guess([spellings[index] for index in unseen])
+        return vectors, frequencies
+
+    @cached_property
+    def rarity(self) -> Rarity:
+        """The weights for hybrid pooling."""
+        words = list(self.rows)
+        return Rarity.of(words, self.frequencies, self.tokens, self.vectors, self.component)
 
 
 def zero_rows(vectors: np.ndarray) -> int:
-    return int(np.count_nonzero(~vectors[vectors[:, 0] == 0].any(axis=1)))
+    """Count the rows that are all zero."""
+    candidates = vectors[vectors[:, 0] == 0]  # One column rules out most rows.
+    return int(np.count_nonzero(~candidates.any(axis=1)))
 
 
 def warn_of_empty(empty: int, total: int) -> None:
+    """Warn if any sentences got zero vectors. Call this from the function that the user called."""
     if empty:
         message = f"{empty:,} of {total:,} sentences have no known word, and got zero vectors."
         warnings.warn(message, EmptySentenceWarning, stacklevel=3)

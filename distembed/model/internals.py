@@ -1,0 +1,308 @@
+"""What a model holds, as the rest of distembed reads it through `model.internal`."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distembed.config import PoolingOptions
+from distembed.corpus.lists.word_lists import with_word_lists
+from distembed.corpus.tokens.items import (
+    A_FUNCTION,
+    TokeniserFunction,
+    call_tokeniser,
+    require_function,
+)
+from distembed.corpus.tokens.tokeniser import (
+    LONGEST_TOKEN,
+    PHRASE_STAGES,
+    Phrases,
+    Tokeniser,
+    read_phrases,
+    with_phrases,
+)
+from distembed.errors import InputError, UnknownWordError
+from distembed.model.neighbours import lengths_of
+from distembed.model.subwords import Subwords
+from distembed.store.chunks import damage
+from distembed.store.location import Location
+from distembed.store.manifest import RELEASES, AnyStage, open_stages, read_manifest, unreleased
+from distembed.store.metadata import METADATA
+from distembed.store.upgrade import upgraded_manifest
+
+if TYPE_CHECKING:
+    from distembed.model.pooling.pooler import Pooler
+
+# For an unknown word, close spellings are sought among this many of the most frequent words.
+_SPELLINGS_SEARCHED = 50_000
+
+
+class ModelInternals:
+    """A model's stages, and what is read from them. It is no part of the public interface.
+
+    Opening reads only metadata. Each array is read when it is first used, and then kept.
+
+    Attributes
+    ----------
+    root
+        The folder that holds the stages. For a release, that is its collection's folder.
+    manifest
+        The record that names the stages, and holds the options of the build.
+    stages
+        The stored stages, by name.
+    stored_vectors
+        The word vectors on disk, of which some rows can be read without the rest.
+    tokeniser
+        The rules by which the corpus was split and spelled.
+    splits_by_function
+        Whether the corpus was split by a function of the user's.
+    tokeniser_function
+        That function, if the user has passed it again. The folder does not hold it.
+    phrase_stages
+        The stages that join words to phrases, in the order in which they apply.
+    has_estimated_counts
+        Whether the vectors were imported without counts, so that `counts` are a guess.
+    """
+
+    def __init__(
+        self,
+        root: Location,
+        manifest: Mapping[str, Any],
+        tokeniser_function: TokeniserFunction | None,
+    ) -> None:
+        self.root = root
+        self.manifest = upgraded_manifest(manifest)  # It may come from an old pickle.
+        self.stages = open_stages(root, self.manifest)
+        self.stored_vectors = self.stages["vectors"].array("vectors")
+        # Not all metadata has a checksum that would show such damage.
+        if self.stored_vectors.dtype != np.float32:
+            raise damage(self.stored_vectors.location / METADATA, "is damaged")
+
+        options = self.manifest["options"]
+        self.tokeniser = Tokeniser(**self.manifest["tokeniser"])
+        self.splits_by_function: bool = options.get("tokeniser") == A_FUNCTION
+        self.tokeniser_function = tokeniser_function
+        self.phrase_stages = [self.stages[name] for name in PHRASE_STAGES if name in self.stages]
+        is_imported = bool(options.get("imported"))
+        self.has_estimated_counts = is_imported and not options.get("real_counts")
+
+    def required_stage(self, name: str) -> AnyStage:
+        """Return a stage, or tell the user how to get a model that has it."""
+        if name in self.manifest.get("dropped", {}):
+            raise InputError(f"{self.root} is slim, and has no {name} stage. Build it again.")
+        if name not in self.stages:
+            command = "rce" if name == "contexts" else "build"
+            raise InputError(f"{self.root} has no {name} stage. `distembed {command}` makes one.")
+        return self.stages[name]
+
+    # The vocabulary and the vectors.
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The words that have vectors, in the order of the rows."""
+        vocabulary = self.stages["vocabulary"]
+        return vocabulary.read("words")[vocabulary.read("targets")].tolist()
+
+    def first_words(self, count: int) -> list[str]:
+        """Return the most frequent words, without reading all the others."""
+        vocabulary = self.stages["vocabulary"]
+        targets = vocabulary.read("targets")[:count]
+        return vocabulary.array("words").take(targets).tolist()
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """The row of each word, under its exact spelling."""
+        return dict(zip(self.words, range(len(self.words)), strict=True))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each word occurs; int64, shape (words,)."""
+        vocabulary = self.stages["vocabulary"]
+        return vocabulary.read("counts")[vocabulary.read("targets")]
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """All the vectors, read-only; float32, shape (words, dim)."""
+        vectors = self.stored_vectors.read()
+        vectors.flags.writeable = False
+        return vectors
+
+    @cached_property
+    def vector_lengths(self) -> np.ndarray:
+        """The Euclidean length of each vector; shape (words,)."""
+        return lengths_of(self.vectors)
+
+    @cached_property
+    def subwords(self) -> Subwords | None:
+        """The n-gram table that gives unseen words a vector, if the model has one."""
+        return Subwords.open(self.stages)
+
+    @cached_property
+    def phrases(self) -> list[tuple[Phrases, int]]:
+        """For each of the `phrase_stages`, its phrases and the most words that one has."""
+        tables = [read_phrases(stage.location) for stage in self.phrase_stages]
+        return [(table, max(map(len, table), default=0)) for table in tables]
+
+    # Single words.
+
+    def spelling(self, word: str) -> str:
+        """Spell a word as the vocabulary would, so that "New York" may become "new_york"."""
+        spelling = self.tokeniser.normalise(word.strip())
+        if self.phrase_stages:
+            return "_".join(spelling.split())
+        return spelling
+
+    def row_of(self, word: str) -> int | None:
+        """Return the row of a word in any equivalent spelling, or None if it has none."""
+        if word in self.rows:
+            return self.rows[word]
+        known_form = self.tokeniser.known_form(self.spelling(word), self.rows)
+        return None if known_form is None else self.rows[known_form]
+
+    def find_vector(self, word: str) -> np.ndarray | None:
+        """Return a word's vector, or else the one that its subwords predict, or else None."""
+        row = self.row_of(word)
+        if row is not None:
+            return self.vectors[row]
+        if self.subwords is None:
+            return None
+        [guess] = self.subwords.guess([self.spelling(word)])
+        return guess if guess.any() else None
+
+    def vector(self, word: str) -> np.ndarray:
+        """Return what `find_vector` finds, or raise an error that says what to try instead."""
+        vector = self.find_vector(word)
+        if vector is not None:
+            return vector
+        hint = self.why_unknown(word)
+        if not hint:
+            hint = self._suggest_spellings(word)
+        raise UnknownWordError(f"{word!r} is not in the vocabulary. {hint}")
+
+    def why_unknown(self, word: str) -> str:
+        """Explain why the tokeniser could never have made this word. If it could, return ""."""
+        tokens = self.tokeniser(word)
+        stays_whole = tokens == [self.tokeniser.normalise(word.strip())]
+        if stays_whole or self.tokeniser.split == "vocabulary":
+            return ""
+        has_spaces = len(word.split()) > 1
+        is_joined_phrase = bool(self.phrase_stages) and "_".join(tokens) == self.spelling(word)
+        if has_spaces or is_joined_phrase:
+            return "To join several words, build with --phrases or --phrase-list."
+        effect = f"splits it into {', '.join(map(repr, tokens))}" if tokens else "drops it"
+        return f"The tokeniser {effect}; build with --tokeniser identifiers or whitespace."
+
+    def _suggest_spellings(self, word: str) -> str:
+        close = difflib.get_close_matches(self.spelling(word), self.words[:_SPELLINGS_SEARCHED])
+        if not close:
+            return "Try another word."
+        return f"Did you mean {', '.join(map(repr, close))}?"
+
+    # Text and sentences.
+
+    def tokenise(self, text: str) -> list[str]:
+        """Split text as the corpus was split. No phrase reaches across the end of a line."""
+        if self.splits_by_function:
+            lines = self._split_by_function(text)
+        else:
+            lines = [self._split_by_rules(line) for line in text.splitlines()]
+        tokens = []
+        for words in lines:
+            for phrases, longest in self.phrases:
+                words = with_phrases(words, phrases, longest)
+            tokens += words
+        return tokens
+
+    def _split_by_function(self, text: str) -> list[list[str]]:
+        function = require_function(self.tokeniser_function)
+        lines = []
+        for line in text.replace("\r", "\n").split("\n"):
+            words = map(self.tokeniser.normalise, call_tokeniser(function, line))
+            lines.append([word for word in words if 0 < len(word) <= LONGEST_TOKEN])
+        return lines
+
+    def _split_by_rules(self, line: str) -> list[str]:
+        if self.tokeniser.split != "vocabulary":
+            return self.tokeniser(line)
+        words = []
+        for token in line.split():
+            words += self.tokeniser.by_vocabulary(token, self.rows)
+        return words
+
+    @cached_property
+    def pooler(self) -> Pooler:
+        """What turns sentences into vectors."""
+        # These import Numba and SciPy, which looking up a word must not wait for.
+        from distembed.corpus.tokens.phrase_table import PhraseTable
+        from distembed.model.pooling.pooler import Pooler
+
+        tokens = self.stages["vocabulary"].record["tokens"]
+        return Pooler(
+            tokeniser=self.tokeniser,
+            phrases=[PhraseTable.of(phrases) for phrases, _ in self.phrases],
+            rows=self.rows,
+            vectors=self.vectors,
+            frequencies=self.counts / tokens,
+            tokens=tokens,
+            subwords=self.subwords,
+            component=self.stages["pooling"].read("component"),
+            splits_by_function=self.splits_by_function,
+            tokeniser_function=self.tokeniser_function,
+        )
+
+    def pooling_options(self, given: Mapping[str, Any]) -> PoolingOptions:
+        """Return the `given` options, with the model's defaults for those absent or None."""
+        chosen = {name: value for name, value in given.items() if value is not None}
+        defaults = dict(self.manifest["options"])
+        if "pooling" in chosen and chosen["pooling"] != defaults["pooling"]:
+            # The stored width and order were chosen for the stored pooling.
+            defaults["width"] = None
+            defaults["order"] = None
+        return with_word_lists(PoolingOptions.pick(defaults | chosen))
+
+    # The similarity matrix.
+
+    def similarity_entries(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+        """Return the entries `[first[k], second[k]]` of the matrix that was decomposed.
+
+        A slim, imported or RCE model has no such matrix, and gives None.
+        """
+        from distembed.model.similarity import similarity_entries
+
+        if "weights" not in self.stages:
+            return None
+        return similarity_entries(self.stages, first, second, self.manifest["options"]["centre"])
+
+    # Releases and copies.
+
+    def comparable(self) -> set[str]:
+        """Return the models whose sentence vectors can be compared with this one's.
+
+        Each is named by the folder of its pooling stage, and this model is among them.
+        """
+        pooling = self.stages["pooling"].folder
+        folders = {pooling}
+        release = self.manifest.get("release")
+        if release:
+            folders.update(release.get("comparable", ()))
+            folders.update(self._comparable_in_line(release["line"]))
+        return folders
+
+    def _comparable_in_line(self, line: int) -> set[str]:
+        """Ask the collection, which also knows the releases that came after this one."""
+        root_manifest = read_manifest(self.root) or {}
+        folders = set()
+        for release in root_manifest.get("collection", {}).get("releases", ()):
+            manifest = read_manifest(self.root / RELEASES / release["number"])
+            if manifest and release["line"] == line:
+                folders.add(manifest["stages"]["pooling"])
+                folders.update(release.get("comparable", ()))
+        return folders
+
+    def manifest_of_copy(self) -> dict[str, Any]:
+        """Return the manifest for a copy, which is no part of a collection."""
+        return unreleased(self.manifest)
