@@ -286,6 +286,10 @@ class ModelInternals:
         """
         pooling = self.stages["pooling"].folder
         folders = {pooling}
+        # Guiding or refitting a copy gives it a new pooling stage, which is not in the list.
+        inherited = self.manifest.get("comparable", ())
+        if pooling in inherited:
+            folders.update(inherited)
         release = self.manifest.get("release")
         if release:
             folders.update(release.get("comparable", ()))
@@ -304,5 +308,10 @@ class ModelInternals:
         return folders
 
     def manifest_of_copy(self) -> dict[str, Any]:
-        """Return the manifest for a copy, which is no part of a collection."""
-        return unreleased(self.manifest)
+        """Return the manifest for a copy. It leaves any collection, but stays `comparable`."""
+        manifest = unreleased(self.manifest)
+        manifest.pop("comparable", None)
+        comparable = self.comparable()
+        if len(comparable) > 1:
+            manifest["comparable"] = sorted(comparable)
+        return manifest
