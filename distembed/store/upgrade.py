@@ -1,5 +1,6 @@
 """Opening what earlier releases stored. Nothing else in distembed knows how they differed."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -91,3 +92,32 @@ def resembles_old_sentence_vectors(rows: np.ndarray) -> bool:
     """
     lengths = np.linalg.norm(rows[rows.any(axis=1)], axis=1)
     return rows.dtype == np.float32 and lengths.size > 0 and np.allclose(lengths, 1, atol=1e-5)
+
+
+def is_old_thesaurus(first_lines: list[str]) -> bool:
+    """Say whether release 0.2 wrote a thesaurus. It gave no status, and no opening comment.
+
+    People write rules `w => w, ...` too, but they do not sort them and give every rule's reverse.
+    """
+    if first_lines[0] == "word,synonym,cosine":
+        return True
+    escaped_word = r"(?:[^\\,=]|\\.)+"
+    rules = {}
+    for line in first_lines:
+        rule = re.fullmatch(rf"({escaped_word}) => (\1(?:, {escaped_word})+)", line)
+        if not rule:
+            return False
+        terms = re.findall(escaped_word, rule[2])
+        word, *synonyms = [re.sub(r"\\(.)", r"\1", term.strip()) for term in terms]
+        rules[word] = synonyms
+    words = list(rules)
+    if words != sorted(words):
+        return False
+    # Of a long file, only the start was read, and the later words' rules are out of sight.
+    is_whole = sum(map(len, first_lines)) < 1 << 14
+    for word, synonyms in rules.items():
+        for synonym in synonyms:
+            is_in_sight = is_whole or synonym <= words[-1]
+            if is_in_sight and word not in rules.get(synonym, ()):
+                return False
+    return True
