@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from distembed.config import BuildOptions, Resources, Workers, refuse_unknown
+from distembed.config.keywords import WorkerKeywords
 from distembed.corpus.lists.relations import Lists
 from distembed.corpus.vocabulary import measure_vocabulary
 from distembed.errors import InputError
@@ -22,7 +23,7 @@ from distembed.store.manifest import finished_manifest, is_model_folder, unrelea
 from distembed.store.outputs import require_safe_output
 from distembed.words.guidance.knowledge import Knowledge
 from distembed.words.guidance.moves import lists_stage, teaching_stage
-from distembed.words.guidance.teaching import lesson_of, open_teacher
+from distembed.words.guidance.teaching import borrow_vectors, open_teacher
 from distembed.words.subwords import subwords_stage
 
 
@@ -37,7 +38,7 @@ def guide(
     encoding: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[WorkerKeywords],
 ) -> Model:
     """Make a model whose vectors follow what you know. Other words move with their neighbours.
 
@@ -58,66 +59,98 @@ def guide(
     -------
     Model
         Its `info()["guidance"]` says how many entries were used.
+
+    Examples
+    --------
+    >>> model = distembed.load("mine.zarr")
+    >>> guided = distembed.guide(model, "guided.zarr", synonyms=[("fire", "blaze")])
+    >>> guided.info()["guidance"]["synonyms"]["used"]
+    1
+    >>> bool(guided.similarity("fire", "blaze") > model.similarity("fire", "blaze"))
+    True
     """
     refuse_unknown(options, Workers.names())
-    model, root = as_model(model, storage_options), output_root(output, storage_options)
-    teacher_place = teacher.internal.root if isinstance(teacher, Model) else teacher
-    require_safe_output(root, "a model", is_model_folder, teacher_place)
+    model = as_model(model, storage_options)
+    root = output_root(output, storage_options)
+    teacher_location = teacher.internal.root if isinstance(teacher, Model) else teacher
+    require_safe_output(root, "a model", is_model_folder, teacher_location)
     knowledge = Knowledge.read(synonyms, antonyms, wordnet, encoding, storage_options)
-    stages, facts = guidance_stages(model, knowledge, teacher, encoding)
+    stages, statistics = guidance_stages(model, knowledge, teacher, encoding)
+
     with open_runner(root, Resources.pick(options), progress) as runner:
         if root != model.internal.root:
             copy_stages(runner.engine, model.internal.stages.values(), root)
-        elif finished_manifest(root)[1]["stages"] != model.internal.manifest["stages"]:
-            raise InputError(f"{root} was rebuilt since it was opened. Guide the new model.")
-        runner.publish(
-            manifest := run_guidance(runner, Model(root, model.internal.manifest), stages, facts)
-        )
+        else:
+            _, current_manifest = finished_manifest(root)
+            if current_manifest["stages"] != model.internal.manifest["stages"]:
+                raise InputError(f"{root} was rebuilt since it was opened. Guide the new model.")
+        unguided = Model(root, model.internal.manifest)
+        manifest = run_guidance(runner, unguided, stages, statistics)
+        runner.publish(manifest)
     return model_at(root, manifest, model.internal.tokeniser_function)
 
 
 def guidance_stages(
     model: Model, knowledge: Knowledge, teacher: Any, encoding: str | None
 ) -> tuple[list[Stage[Any]], dict[str, Any]]:
-    """Return the stages from the model's vectors to guided ones, and what they could use."""
-    stages, (pairs, facts) = list[Stage[Any]](), knowledge.matched(model)
+    """Return the stages from the model's vectors to guided ones, and how much they could use.
+
+    The teacher comes first, so that the user's lists have the last word.
+    """
+    stages: list[Stage[Any]] = []
+    pairs, statistics = knowledge.matched(model)
     if teacher is not None:
         with open_teacher(teacher, encoding, model.internal.root.storage_options) as opened:
-            stages.append(teaching_stage(lesson := lesson_of(model, opened), model.dim))
-        facts["teacher"] = {"entries": len(model), "used": len(lesson.rows)}
-    if len(pairs.weights):
+            borrowed = borrow_vectors(model, opened)
+        stages.append(teaching_stage(borrowed, model.dim))
+        statistics["teacher"] = {"entries": len(model), "used": len(borrowed.rows)}
+    if len(pairs.weights) > 0:
         stages.append(lists_stage(pairs, model.dim))
-    if not stages and (entries := knowledge.synonyms + knowledge.antonyms):
-        raise InputError(
-            f"None of the {len(entries):,} entries has two words that the model knows. The first "
-            f"was read as {entries[0].words + entries[0].others}; check the separators."
-        )
     if not stages:
-        raise InputError("Nothing guides. Give --synonyms, --antonyms, --wordnet or --teacher.")
-    if (
-        model.internal.subwords
-    ):  # A weight of 0 fits the table again, and leaves the words as they are.
-        refit = BuildOptions(dim=model.dim, subword_mix=0, subword_gate=False)
-        stages += filter(None, [subwords_stage(refit)])
-    return [*stages[:-1], replace(stages[-1], name="vectors")], facts
+        raise _nothing_guides(knowledge)
+
+    if model.internal.subwords:
+        # The subwords must follow the moved words. A mix of 0 fits their table again, and leaves
+        # the words as they are.
+        refit = subwords_stage(BuildOptions(dim=model.dim, subword_mix=0, subword_gate=False))
+        if refit is not None:
+            stages.append(refit)
+    # Readers find a model's vectors under this name.
+    stages[-1] = replace(stages[-1], name="vectors")
+    return stages, statistics
+
+
+def _nothing_guides(knowledge: Knowledge) -> InputError:
+    entries = knowledge.synonyms + knowledge.antonyms
+    if not entries:
+        return InputError("Nothing guides. Give --synonyms, --antonyms, --wordnet or --teacher.")
+    return InputError(
+        f"None of the {len(entries):,} entries has two words that the model knows. The first "
+        f"was read as {entries[0].words + entries[0].others}; check the separators."
+    )
 
 
 def run_guidance(
-    runner: Runner, model: Model, stages: list[Stage[Any]], facts: Mapping[str, Any]
+    runner: Runner, model: Model, stages: list[Stage[Any]], statistics: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Return the guided model's manifest. It keeps the vectors from before, for `explain`."""
+    """Run the stages of `guidance_stages`, and return the guided model's manifest.
+
+    The vectors from before any guidance stay as the stage "unguided", for `explain`.
+    """
     size = measure_vocabulary(model.internal.stages["vocabulary"], JobSize(0))
-    made = runner.run(
-        [*stages, pooling_stage(model.dim, 0, with_text=False)], size, **model.internal.stages
-    )
-    old = unreleased(model.internal.manifest)
-    folders = {"unguided": old["stages"]["vectors"]} | old["stages"]
-    folders = {n: f for n, f in folders.items() if n not in ("teaching", "guidance")}
-    order = [
-        n for n in model.info()["stages"] if n not in ("unguided", "teaching", "guidance", *made)
-    ]
-    return old | {
-        "stages": folders | {name: stage.folder for name, stage in made.items()},
-        "order": [*order, "unguided", *made],
-        "guidance": facts,
-    }
+    pooling = pooling_stage(model.dim, 0, with_text=False)
+    new_stages = runner.run([*stages, pooling], size, **model.internal.stages)
+
+    manifest = unreleased(model.internal.manifest)
+    # A model that was guided before keeps its "unguided" stage, and loses the steps after it.
+    earlier_steps = ("teaching", "guidance")
+    folders = {"unguided": manifest["stages"]["vectors"]}
+    for name, folder in manifest["stages"].items():
+        if name not in earlier_steps:
+            folders[name] = folder
+    for name, stage in new_stages.items():
+        folders[name] = stage.folder
+
+    last = ["unguided", *new_stages]
+    first = [name for name in model.info()["stages"] if name not in (*earlier_steps, *last)]
+    return {**manifest, "stages": folders, "order": first + last, "guidance": statistics}
