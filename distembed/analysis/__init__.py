@@ -1,1 +1,1 @@
-"""Looking into vectors: groups."""
+"""Looking into a model: scores, sweeps, explanations, differences, groups, thesauri, reports."""

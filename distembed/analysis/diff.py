@@ -1,7 +1,7 @@
 """What changed between two models, beyond the noise that is usual at each word's frequency."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
@@ -12,10 +12,42 @@ from distembed.model.model import Model
 from distembed.model.neighbours import nearest, unit
 from distembed.store.location import PathLike
 
-# A word is flagged this many deviations above its peers, and only past a distance that matters.
-FLAGGED_DEVIATIONS, LEAST_DISTANCE = 5.0, 0.1
-_ANCHORS, _WATCHED, _PEERS, NEIGHBOURS = 20_000, 5_000, 300, 5
+# A word is flagged if it moved this many deviations further than its peers, and if 1 less its
+# cosine also passes a distance that matters.
+_FLAGGED_DEVIATIONS = 5.0
+_LEAST_DISTANCE = 0.1
+# A word's peers are about this many words of like frequency.
+_PEERS = 300
+# Where the peers hardly moved, a smaller deviation would make any movement a surprise.
 _LEAST_DEVIATION = 0.01
+# The rotation is fitted on this many of the most frequent words, and the drift measured on these.
+_ALIGNMENT_WORDS = 20_000
+_DRIFT_WORDS = 5_000
+# A changed word is shown with this many neighbours.
+_NEIGHBOURS = 5
+
+
+class ChangedWord(TypedDict):
+    """How far a word moved, how far its peers did, and its neighbours in each model."""
+
+    word: str
+    cosine: float
+    usual: float
+    surprise: float
+    flagged: bool
+    before: list[str]
+    after: list[str]
+
+
+class Differences(TypedDict):
+    """The result of `diff`."""
+
+    new_words: list[str]
+    lost_words: list[str]
+    shared: int
+    drift: float
+    flagged: list[str]
+    changed: list[ChangedWord]
 
 
 def diff(
@@ -24,8 +56,15 @@ def diff(
     topn: int = 20,
     *,
     storage_options: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
+) -> Differences:
     """Align two models, and list the words that came, went and changed their meaning.
+
+    Parameters
+    ----------
+    old, new
+        Models, or their paths. Their dimensions may differ.
+    topn
+        How many of the words that changed most to describe.
 
     Returns
     -------
@@ -34,72 +73,105 @@ def diff(
         `drift`: 1 less the median cosine of the 5,000 most frequent. All `flagged` words, and the
         `topn` that `changed` most, flagged or not. Each has its `cosine`, the one that is `usual`
         at its frequency, its `surprise` in deviations, and its neighbours `before` and `after`.
+
+    Examples
+    --------
+    >>> smaller = distembed.build("texts", "smaller.zarr", dim=20, max_vocab=500)
+    >>> differences = distembed.diff("mine.zarr", smaller, topn=3)
+    >>> differences["shared"], differences["new_words"]
+    (500, [])
+    >>> list(differences["changed"][0])
+    ['word', 'cosine', 'usual', 'surprise', 'flagged', 'before', 'after']
     """
     return changes(as_model(old, storage_options), as_model(new, storage_options), topn)
 
 
-def changes(old: Model, new: Model, topn: int, most_words: int | None = None) -> dict[str, Any]:
+def changes(old: Model, new: Model, topn: int, most_words: int | None = None) -> Differences:
     """Compare the models, or only their `most_words` frequent words, and read no other vectors."""
-    before, after = _Words.of(old, most_words), _Words.of(new, most_words)
+    before = _UnitVectors.read(old, most_words)
+    after = _UnitVectors.read(new, most_words)
     shared = [word for word in after.words if word in before.rows]
-    if len(shared) <= (least := max(old.dim, new.dim)):
+    dim = max(old.dim, new.dim)
+    if len(shared) <= dim:
         raise InputError(
-            f"The models share {len(shared):,} words, and aligning them takes over {least}. "
+            f"The models share {len(shared):,} words, and aligning them takes over {dim}. "
             "Compare models of one language and tokeniser."
         )
-    rows = [np.array([model.rows[word] for word in shared]) for model in (before, after)]
-    first, second = sorted(
-        (model.units[own] for model, own in zip((before, after), rows, strict=True)),
-        key=lambda own: own.shape[1],
-    )
-    turned = first @ rotation_onto(first[:_ANCHORS], second[:_ANCHORS])
-    cosines = np.where(
-        first.any(axis=1) | second.any(axis=1), np.einsum("ij,ij->i", turned, second), 1
-    )
-    # The model in which a word is rarer decides how noisy it is.
+    old_rows = np.array([before.rows[word] for word in shared])
+    new_rows = np.array([after.rows[word] for word in shared])
+    cosines = _aligned_cosines(before.units[old_rows], after.units[new_rows])
+
+    # This is proportional to the distance between the two unit vectors.
     distances = np.sqrt(np.maximum(1 - cosines, 0))
-    usual, deviations = _noise(distances, np.maximum(*rows))
+    # Rows go by falling frequency, and the model in which a word is rarer decides its noise.
+    usual, deviations = _noise(distances, ranks=np.maximum(old_rows, new_rows))
     surprises = (distances - usual) / deviations
-    flagged = (surprises > FLAGGED_DEVIATIONS) & (1 - cosines > LEAST_DISTANCE)
-    ranking = np.argsort(-surprises, kind="stable")
+    is_flagged = (surprises > _FLAGGED_DEVIATIONS) & (1 - cosines > _LEAST_DISTANCE)
+    by_surprise = np.argsort(-surprises, kind="stable")
+
     changed = [
-        {"word": shared[at], "cosine": float(cosines[at]), "usual": float(1 - usual[at] ** 2)}
-        | {"surprise": float(surprises[at]), "flagged": bool(flagged[at])}
-        | {"before": before.neighbours(shared[at]), "after": after.neighbours(shared[at])}
-        for at in ranking[: max(topn, 0)]
+        ChangedWord(
+            word=shared[index],
+            cosine=float(cosines[index]),
+            usual=float(1 - usual[index] ** 2),
+            surprise=float(surprises[index]),
+            flagged=bool(is_flagged[index]),
+            before=before.neighbours(shared[index]),
+            after=after.neighbours(shared[index]),
+        )
+        for index in by_surprise[: max(topn, 0)]
     ]
     return {
         "new_words": [word for word in after.words if word not in before.rows],
         "lost_words": [word for word in before.words if word not in after.rows],
         "shared": len(shared),
-        "drift": max(0.0, float(1 - np.median(cosines[:_WATCHED]))),
-        "flagged": [shared[at] for at in ranking[flagged[ranking]]],
+        "drift": max(0.0, float(1 - np.median(cosines[:_DRIFT_WORDS]))),
+        "flagged": [shared[index] for index in by_surprise if is_flagged[index]],
         "changed": changed,
     }
 
 
-class _Words(NamedTuple):
+def _aligned_cosines(old_units: np.ndarray, new_units: np.ndarray) -> np.ndarray:
+    """Rotate the narrower space into the wider one, and return each word's cosine with itself."""
+    narrow, wide = sorted((old_units, new_units), key=lambda units: units.shape[1])
+    rotation = rotation_onto(narrow[:_ALIGNMENT_WORDS], wide[:_ALIGNMENT_WORDS])
+    cosines = np.einsum("ij,ij->i", narrow @ rotation, wide)
+    # A word whose vector is zero in both models has not changed.
+    has_vector = narrow.any(axis=1) | wide.any(axis=1)
+    return np.where(has_vector, cosines, 1)
+
+
+def _noise(distances: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the usual distance among each word's peers, and its deviation.
+
+    Most words keep their meaning, so quantiles measure the noise and ignore the few that did not.
+    In a normal distribution, the 84th percentile lies one deviation above the median.
+    """
+    usual = np.empty(len(ranks))
+    deviations = np.empty(len(ranks))
+    by_rank = np.argsort(ranks, kind="stable")
+    for peers in np.array_split(by_rank, max(1, len(ranks) // _PEERS)):
+        median, upper = np.quantile(distances[peers], [0.5, 0.84])
+        usual[peers] = median
+        deviations[peers] = np.maximum(upper - usual[peers], _LEAST_DEVIATION)
+    return usual, deviations
+
+
+class _UnitVectors(NamedTuple):
+    """A model's most frequent words, the row of each, and their unit vectors."""
+
     words: list[str]
     rows: dict[str, int]
     units: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, most: int | None) -> Self:
-        words = model.internal.first_words(most or len(model))
+    def read(cls, model: Model, most_words: int | None) -> Self:
+        words = model.internal.first_words(most_words or len(model))
         rows = {word: row for row, word in enumerate(words)}
-        return cls(words, rows, unit(model.internal.stored_vectors.read(0, most)))
+        return cls(words, rows, unit(model.internal.stored_vectors.read(0, most_words)))
 
     def neighbours(self, word: str) -> list[str]:
-        row, lengths = self.rows[word], np.ravel(self.units.any(axis=1))
-        found = nearest(self.units, lengths, self.units[row], NEIGHBOURS, [row])
+        row = self.rows[word]
+        lengths = np.ravel(self.units.any(axis=1))  # Each is 1 or 0.
+        found = nearest(self.units, lengths, self.units[row], _NEIGHBOURS, [row])
         return [self.words[other] for other, _ in found]
-
-
-def _noise(distances: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Most words keep their meaning, so the quantiles of those of like rank measure the noise."""
-    groups = np.array_split(np.argsort(ranks, kind="stable"), max(1, len(ranks) // _PEERS))
-    usual, deviations = np.empty((2, len(ranks)))
-    for group in groups:
-        usual[group], upper = np.quantile(distances[group], [0.5, 0.84])
-        deviations[group] = np.maximum(upper - usual[group], _LEAST_DEVIATION)
-    return usual, deviations

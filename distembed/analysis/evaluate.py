@@ -1,30 +1,79 @@
 """Scoring a model on a benchmark file."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NotRequired, TypedDict, Unpack, cast
 
 import numpy as np
 
+from distembed.analysis.benchmarks.analogies import Analogies
 from distembed.analysis.benchmarks.classification import LabelledTexts, score_labelled
-from distembed.analysis.benchmarks.files import Analogies, Benchmark, Pairs, read_benchmark
+from distembed.analysis.benchmarks.files import Benchmark, Files, locations_of, read_benchmark
+from distembed.analysis.benchmarks.pairs import Pairs
 from distembed.analysis.benchmarks.retrieval import Retrieval, read_retrieval, score_retrieval
 from distembed.analysis.benchmarks.sentence_pairs import score_sentences
-from distembed.analysis.benchmarks.statistics import correlation_intervals, correlations
+from distembed.analysis.benchmarks.statistics import Accuracy, CorrelationIntervals, Correlations
 from distembed.analysis.benchmarks.word_groups import (
     Categories,
     Outliers,
     score_categories,
     score_outliers,
 )
-from distembed.analysis.benchmarks.word_vectors import CANDIDATES, score_analogies, score_lookalikes
+from distembed.analysis.benchmarks.word_vectors import (
+    CANDIDATES,
+    score_analogies,
+    score_lookalikes,
+    score_pairs,
+)
 from distembed.config import FileOptions, PoolingOptions, refuse_unknown
+from distembed.config.keywords import PoolingKeywords
 from distembed.errors import InputError
 from distembed.model.load import as_model
 from distembed.model.model import Model
-from distembed.model.neighbours import unit
 from distembed.store.location import Location, PathLike
+
+
+class Baseline(TypedDict):
+    """The scores of TF-IDF or BM25 on the same items, under the keys that `Evaluation` has."""
+
+    name: str
+    covered: NotRequired[int]
+    score: NotRequired[float | None]
+    interval: NotRequired[list[float] | None]
+    cosine: NotRequired[Correlations]
+    measures: NotRequired[dict[str, float]]
+    auc: NotRequired[float]
+    average_precision: NotRequired[float]
+
+
+class Evaluation(TypedDict):
+    """A model's result on one benchmark. The `kind` decides which optional keys it has."""
+
+    file: str | None
+    kind: str
+    items: int
+    covered: int
+    coverage: float
+    score: float | None
+    interval: NotRequired[list[float] | CorrelationIntervals | None]
+    # Pairs of words or of sentences.
+    cosine: NotRequired[Correlations]
+    # Word pairs.
+    dot: NotRequired[Correlations]
+    matrix: NotRequired[Correlations | None]
+    # Analogies.
+    semantic: NotRequired[Accuracy | None]
+    grammatical: NotRequired[Accuracy | None]
+    sections: NotRequired[dict[str, Accuracy]]
+    # Sentence pairs, search and labelled texts.
+    pooling: NotRequired[str]
+    baseline: NotRequired[Baseline]
+    # Sentence pairs.
+    norms: NotRequired[dict[str, dict[str, float]]]
+    auc: NotRequired[float]
+    average_precision: NotRequired[float]
+    # Search.
+    measures: NotRequired[dict[str, float]]
 
 
 def evaluate(
@@ -34,12 +83,12 @@ def evaluate(
     matrix: bool = True,
     candidates: int = CANDIDATES,
     queries: PathLike | None = None,
-    documents: PathLike | Iterable[PathLike] | None = None,
+    documents: Files | None = None,
     train: PathLike | None = None,
     encoding: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
-    **pooling: Any,
-) -> dict[str, Any]:
+    **pooling: Unpack[PoolingKeywords],
+) -> Evaluation:
     """Score a model on a benchmark of words, of sentence pairs, of search or of labelled texts.
 
     Word pairs and analogies with an unknown word are left out.
@@ -69,13 +118,28 @@ def evaluate(
     Returns
     -------
     dict
-        `file`, `kind`, the number of `items`, how many were `covered`, their share `coverage`,
-        `score`, and its 95% `interval`. Word pairs score Spearman's correlation of the cosine,
-        and sentences Pearson's; for them, `interval` and `cosine` each have `spearman` and
-        `pearson`. Word pairs add `dot` and `matrix`, and sentences the `norms` of mean and RCE
-        vectors. Analogies add `semantic`, `grammatical` and `sections`. What is undefined is None.
-        Search scores nDCG@10 and adds `measures`; labelled texts score accuracy; pairs with two
-        labels add `auc` and `average_precision`. These have TF-IDF's or BM25's as `baseline`.
+        The `file`, its `kind`, the number of `items`, how many were `covered`, their share
+        `coverage`, the `score`, and its 95% `interval`. What is undefined is None.
+
+        - Word pairs score Spearman's correlation of the cosine. `cosine`, `dot`, `matrix` and
+          `interval` each have `spearman` and `pearson`.
+        - Sentence pairs score Pearson's correlation, have `cosine` and `interval` likewise, and
+          add the `norms` of mean and RCE vectors. With two labels they add `auc` and
+          `average_precision`.
+        - Analogies score accuracy, and add `semantic`, `grammatical` and `sections`.
+        - Search scores nDCG@10, and adds other `measures`.
+        - Labelled texts score accuracy.
+
+        Sentence pairs, search and labelled texts have TF-IDF's or BM25's scores as `baseline`.
+
+    Examples
+    --------
+    >>> result = distembed.evaluate("mine.zarr", "pairs.tsv")
+    >>> result["kind"], result["items"]
+    ('word pairs', 353)
+    >>> low, high = result["interval"]["spearman"]
+    >>> low < result["score"] < high
+    True
     """
     if candidates < 0:
         raise InputError(f"--candidates cannot be {candidates}. Give 0 or more.")
@@ -83,22 +147,32 @@ def evaluate(
     if (queries is None) != (documents is None) or ((queries or train) and file is None):
         raise InputError("--queries and --documents go together, and like --train with a file.")
     if file is None:
-        opened = as_model(model, storage_options)
-        return {"file": None, "coverage": 1.0} | score_lookalikes(opened.words, opened.vectors)
+        model = as_model(model, storage_options)
+        result = score_lookalikes(model.words, model.vectors)
+        return cast(Evaluation, {"file": None, "coverage": 1.0, **result})
+
     location = Location.of(file, storage_options)
-    encoding, benchmark = FileOptions(encoding=encoding).encoding, None
+    encoding = FileOptions(encoding=encoding).encoding
+    benchmark: Benchmark
     if queries is not None and documents is not None:
-        listed = [documents] if isinstance(documents, str | os.PathLike) else documents
-        places = [Location.of(name, storage_options) for name in (queries, *listed)]
-        benchmark = read_retrieval(location, places[0], places[1:], encoding)
-    scored = benchmark or read_benchmark(location, encoding)
-    lessons = read_benchmark(Location.of(train, storage_options), encoding) if train else None
-    if lessons and not (isinstance(lessons, LabelledTexts) and isinstance(scored, LabelledTexts)):
-        raise InputError("With --train, both files need the columns 'text' and 'label'.")
-    opened = as_model(model, storage_options)
-    return {"file": str(location)} | score(
-        opened, scored, pooling, matrix, candidates, True, lessons
+        query_file = Location.of(queries, storage_options)
+        document_files = locations_of(documents, storage_options)
+        benchmark = read_retrieval(location, query_file, document_files, encoding)
+    else:
+        benchmark = read_benchmark(location, encoding)
+
+    training_texts = None
+    if train:
+        training = read_benchmark(Location.of(train, storage_options), encoding)
+        if not (isinstance(training, LabelledTexts) and isinstance(benchmark, LabelledTexts)):
+            raise InputError("With --train, both files need the columns 'text' and 'label'.")
+        training_texts = training
+
+    model = as_model(model, storage_options)
+    result = score(
+        model, benchmark, pooling, matrix, candidates, thorough=True, train=training_texts
     )
+    return cast(Evaluation, {"file": str(location), **result})
 
 
 def score(
@@ -108,74 +182,52 @@ def score(
     matrix: bool = False,
     candidates: int = CANDIDATES,
     thorough: bool = False,
-    train: Any = None,
+    train: LabelledTexts | None = None,
 ) -> dict[str, Any]:
-    index = cache(model.index)
+    """Return an `Evaluation` without its `file`, for a benchmark that is already read.
+
+    Unless `thorough`, it leaves out what is slow and only informs a reader: the baselines, the
+    norms and the intervals of correlations.
+    """
+    row_of = cache(model.index)
     if isinstance(benchmark, Analogies):
-        result = score_analogies(benchmark, model.vectors, index, candidates)
+        result = score_analogies(benchmark, model.vectors, row_of, candidates)
     elif isinstance(benchmark, Categories):
-        result = score_categories(benchmark, model.vectors, index)
+        result = score_categories(benchmark, model.vectors, row_of)
     elif isinstance(benchmark, Outliers):
-        result = score_outliers(benchmark, model.vectors, index)
-    elif isinstance(benchmark, Retrieval):
-        result = score_retrieval(
-            benchmark, model, model.internal.pooling_options(pooling), thorough
-        )
-    elif isinstance(benchmark, LabelledTexts):
-        result = score_labelled(
-            benchmark, train, model, model.internal.pooling_options(pooling), thorough
-        )
-    elif benchmark.are_sentences:
-        result = score_sentences(
-            benchmark, model, model.internal.pooling_options(pooling), thorough
-        )
-    else:
+        result = score_outliers(benchmark, model.vectors, row_of)
+    elif isinstance(benchmark, Pairs) and not benchmark.are_sentences:
         entries = model.internal.similarity_entries if matrix else None
-        result = score_pairs(benchmark.spelled_for(model), model.vectors, index, entries, thorough)
-    return result | {"coverage": result["covered"] / result["items"]}
+        result = score_pairs(benchmark.spelled_for(model), model.vectors, row_of, entries, thorough)
+    else:
+        options = model.internal.pooling_options(pooling)
+        if isinstance(benchmark, Retrieval):
+            result = score_retrieval(benchmark, model, options, thorough)
+        elif isinstance(benchmark, LabelledTexts):
+            result = score_labelled(benchmark, train, model, options, thorough)
+        else:
+            result = score_sentences(benchmark, model, options, thorough)
+    result["coverage"] = result["covered"] / result["items"]
+    return result
 
 
 def covered_items(model: Model, benchmark: Benchmark) -> np.ndarray:
-    """Return whether each item counts in the model's score. Every text does."""
-    if isinstance(benchmark, Retrieval | LabelledTexts):
-        return np.ones(
-            len(benchmark.queries if isinstance(benchmark, Retrieval) else benchmark.texts), bool
-        )
+    """Say whether each item counts in the model's score; shape (items,). Every text does."""
+    if isinstance(benchmark, Retrieval):
+        return np.ones(len(benchmark.queries), bool)
+    if isinstance(benchmark, LabelledTexts):
+        return np.ones(len(benchmark.texts), bool)
     if isinstance(benchmark, Categories | Outliers):
         return np.array([word in model for word in benchmark.words])
     if isinstance(benchmark, Pairs) and benchmark.are_sentences:
         return np.ones(len(benchmark.items), bool)
-    index, is_pairs = cache(model.index), isinstance(benchmark, Pairs)
-    items = (
-        benchmark.spelled_for(model).items if isinstance(benchmark, Pairs) else benchmark.questions
-    )
-    last = len(model) if is_pairs else CANDIDATES
-    return np.array(
-        [all((row := index(w)) is not None and row < last for w in own) for own in items]
-    )
 
+    row_of = cache(model.index)
 
-def score_pairs(
-    benchmark: Pairs,
-    vectors: np.ndarray,
-    index: Callable[[str], int | None],
-    entries: Callable[[np.ndarray, np.ndarray], np.ndarray | None] | None = None,
-    thorough: bool = False,
-) -> dict[str, Any]:
-    rows = [(index(first), index(second)) for first, second in benchmark.items]
-    covered = np.array([None not in pair for pair in rows])
-    first, second = np.array([pair for pair in rows if None not in pair], int).reshape(-1, 2).T
-    human = benchmark.scores[covered]
-    cosines = np.sum(unit(vectors[first]) * unit(vectors[second]), axis=1)
-    cosine = correlations(cosines, human)
-    before_reduction = entries(first, second) if entries and len(human) else None
-    return {
-        "kind": "word pairs",
-        "items": len(rows),
-        "covered": len(human),
-        "score": cosine["spearman"],
-        "cosine": cosine,
-        **({"interval": correlation_intervals(cosines, human)} if thorough else {}),
-        "dot": correlations(np.sum(vectors[first] * vectors[second], axis=1, dtype=float), human),
-        "matrix": None if before_reduction is None else correlations(before_reduction, human),
-    }
+    def are_among_first(words: tuple[str, ...], count: int) -> bool:
+        return all(row is not None and row < count for row in map(row_of, words))
+
+    if isinstance(benchmark, Pairs):
+        pairs = benchmark.spelled_for(model).items
+        return np.array([are_among_first(pair, len(model)) for pair in pairs])
+    return np.array([are_among_first(question, CANDIDATES) for question in benchmark.questions])

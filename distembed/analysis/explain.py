@@ -3,18 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
-from distembed.corpus.tokens.tokeniser import PHRASE_STAGES
+from distembed.analysis.quotations import quotations
 from distembed.errors import InputError
 from distembed.model.load import as_model
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
-from distembed.store.chunks import replaced
 from distembed.store.location import PathLike
 from distembed.words.coordinates import read_coordinates
+
+
+class Contributions(TypedDict):
+    """What each step added to a cosine. It is None if the vectors from before it are gone."""
+
+    corpus: float | None
+    spelling: float | None
+    guidance: float | None
+
+
+class ContextShare(TypedDict):
+    """A context, its share of a similarity or a distance, and its count with each word."""
+
+    context: str
+    share: float
+    counts: list[int]
+
+
+class Explanation(TypedDict):
+    """The result of `explain`."""
+
+    words: list[str]
+    counts: list[int | None]
+    cosine: float
+    owed: Contributions
+    similarity: float | None
+    alike: list[ContextShare] | None
+    rest: float | None
+    apart: list[ContextShare] | None
+    quotes: dict[str, list[str]] | None
+    notes: list[str]
 
 
 def explain(
@@ -25,8 +55,19 @@ def explain(
     *,
     quotes: int = 2,
     storage_options: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
+) -> Explanation:
     """Show the evidence behind two words' cosine.
+
+    Parameters
+    ----------
+    model
+        A model, or its path.
+    a, b
+        The two words.
+    topn
+        How many contexts to list of each kind.
+    quotes
+        How many passages of the corpus to quote for each word, at most.
 
     Returns
     -------
@@ -37,150 +78,154 @@ def explain(
         `alike` and of the `rest`. Those that set them most `apart` have shares of half their
         squared distance. Each context has its two `counts`. `quotes` has up to that many lines
         for each word. What the model cannot tell is None, and `notes` says why.
+
+    Examples
+    --------
+    >>> evidence = distembed.explain("mine.zarr", "israeli", "palestinian", topn=3)
+    >>> len(evidence["alike"]), list(evidence["alike"][0])
+    (3, ['context', 'share', 'counts'])
+    >>> "israeli" in evidence["quotes"]["israeli"][0]
+    True
     """
     if topn < 1 or quotes < 0:
         raise InputError("Ask for at least one context, and for 0 or more quotes.")
     model = as_model(model, storage_options)
-    cosine, rows = (
-        _cosine([model.internal.vector(a), model.internal.vector(b)]),
-        [model.index(a), model.index(b)],
-    )
-    known = [row for row in rows if row is not None]
-    result: dict[str, Any] = {
-        "words": [
-            w if row is None else model.words[row] for w, row in zip((a, b), rows, strict=True)
-        ],
-        "counts": [
-            None if row is None or model.internal.has_estimated_counts else int(model.counts[row])
-            for row in rows
-        ],
+    cosine = _cosine([model.internal.vector(a), model.internal.vector(b)])
+    result: Explanation = {
+        "words": [],
+        "counts": [],
         "cosine": cosine,
         "owed": {"corpus": 0.0, "spelling": cosine, "guidance": 0.0},
-        **dict.fromkeys(("similarity", "alike", "rest", "apart", "quotes")),
-        "notes": [
-            f"{w!r} is not in the vocabulary, so only its spelling tells."
-            for w in (a, b)
-            if w not in model
-        ],
+        "similarity": None,
+        "alike": None,
+        "rest": None,
+        "apart": None,
+        "quotes": None,
+        "notes": [],
     }
-    if len(known) < 2:
+    rows = []
+    for word in (a, b):
+        row = model.index(word)
+        if row is None:
+            result["words"].append(word)
+            result["counts"].append(None)
+            result["notes"].append(
+                f"{word!r} is not in the vocabulary, so only its spelling tells."
+            )
+        else:
+            rows.append(row)
+            result["words"].append(model.words[row])
+            is_estimated = model.internal.has_estimated_counts
+            result["counts"].append(None if is_estimated else int(model.counts[row]))
+    if len(rows) < 2:
         return result
-    result["owed"] = _owed(model, np.array(known), cosine)
+
+    result["owed"] = _contributions(model, np.array(rows), cosine)
+    shared_contexts = []
     if "weights" in model.internal.stages:
-        result |= _contexts(model, known, topn)
+        similarity, alike, apart = _compare_contexts(model, rows, topn)
+        result["similarity"] = float(similarity)
+        result["alike"] = alike
+        result["rest"] = float(similarity - sum(context["share"] for context in alike))
+        result["apart"] = apart
+        # A directional context is labelled as "the _" or "_ the".
+        shared_contexts = [context["context"].strip("_ ") for context in alike]
     else:
-        kind = (
-            "slim" if "weights" in model.internal.manifest.get("dropped", {}) else "trained by RCE"
-        )
-        kind = "imported" if model.internal.manifest["options"].get("imported") else kind
         result["notes"].append(
-            f"This model is {kind}, and has no counts. `distembed build` keeps them."
+            f"This model is {_why_no_counts(model)}, and has no counts. "
+            "`distembed build` keeps them."
         )
     if None in result["owed"].values():
         result["notes"].append("It lacks the vectors from before spelling or guidance were added.")
-    telling = [own["context"].strip("_ ") for own in result["alike"] or ()]
-    result["quotes"] = quotations(model, result["words"], telling, quotes)
+    result["quotes"] = quotations(model, result["words"], shared_contexts, quotes)
     return result
 
 
-def _cosine(pair: Any) -> float:
+def _cosine(pair: np.ndarray | Sequence[np.ndarray]) -> float:
     first, second = unit(np.asarray(pair))
     return float(first @ second)
 
 
-def _owed(model: Model, rows: np.ndarray, cosine: float) -> dict[str, float | None]:
-    """Each step is owed the change that it made to the cosine."""
-    stages, options = model.internal.stages, model.internal.manifest["options"]
+def _contributions(model: Model, rows: np.ndarray, cosine: float) -> Contributions:
+    """Credit each step with the change that it made to the cosine."""
+    manifest = model.internal.manifest
+    options = manifest["options"]
 
-    def cosine_in(name: str) -> float | None:
-        if name not in stages or stages[name].record.get("slim"):
-            return None
-        if name != "eigenpairs":
-            return _cosine(stages[name].array("vectors").take(rows))
-        scales = model.eigenvalues ** options["exponent"]
-        both = [read_coordinates(stages[name], slice(row, row + 1))[0] for row in rows]
-        return _cosine([own[: len(scales)] * scales for own in both])
+    before_guidance: float | None = cosine
+    if "guidance" in manifest:
+        before_guidance = _cosine_after("unguided", model, rows)
 
-    unguided = cosine_in("unguided") if "guidance" in model.internal.manifest else cosine
-    corpus = unguided
-    if options.get("subwords"):
-        before_spelling = "refinement" if options.get("refine") else "eigenpairs"
-        corpus = cosine_in("placement" if options.get("placement") else before_spelling)
+    if not options.get("subwords"):
+        before_spelling = before_guidance
+    elif options.get("placement"):
+        before_spelling = _cosine_after("placement", model, rows)
+    elif options.get("refine"):
+        before_spelling = _cosine_after("refinement", model, rows)
+    else:
+        before_spelling = _cosine_after("eigenpairs", model, rows)
+
     return {
-        "corpus": corpus,
-        "spelling": None if corpus is None or unguided is None else unguided - corpus,
-        "guidance": None if unguided is None else cosine - unguided,
+        "corpus": before_spelling,
+        "spelling": _change(before_spelling, before_guidance),
+        "guidance": _change(before_guidance, cosine),
     }
 
 
-def _contexts(model: Model, rows: list[int], topn: int) -> dict[str, Any]:
+def _change(before: float | None, after: float | None) -> float | None:
+    if before is None or after is None:
+        return None
+    return after - before
+
+
+def _cosine_after(stage_name: str, model: Model, rows: np.ndarray) -> float | None:
+    """Return two rows' cosine as a stage left them, if the model still has its vectors."""
+    stage = model.internal.stages.get(stage_name)
+    if stage is None or stage.record.get("slim"):
+        return None
+    if stage_name != "eigenpairs":
+        return _cosine(stage.array("vectors").take(rows))
+    # This stage stores the eigenvectors, which a power of the eigenvalues scales to vectors.
+    scales = model.eigenvalues ** model.internal.manifest["options"]["exponent"]
+    vectors = []
+    for row in rows:
+        coordinates = read_coordinates(stage, slice(row, row + 1))[0]
+        vectors.append(coordinates[: len(scales)] * scales)
+    return _cosine(vectors)
+
+
+def _compare_contexts(
+    model: Model, rows: list[int], topn: int
+) -> tuple[np.floating, list[ContextShare], list[ContextShare]]:
+    """Return two rows' inner product, and the contexts that add most to it and to the distance."""
     from distembed.model.matrices import WeightedRows
 
-    matrix = WeightedRows.open(
-        model.internal.stages["cooccurrence"], model.internal.stages["weights"]
-    )
-    counts, weighted = np.stack([*map(matrix.dense_row, rows)], axis=1)
+    stages = model.internal.stages
+    matrix = WeightedRows.open(stages["cooccurrence"], stages["weights"])
+    # Each has shape (2, contexts).
+    counts, weighted = np.stack([matrix.dense_row(row) for row in rows], axis=1)
     labels = model.context_words
 
-    def largest(shares: np.ndarray) -> list[dict[str, Any]]:
+    def largest(shares: np.ndarray) -> list[ContextShare]:
+        columns = np.argsort(-shares, kind="stable")[:topn]
         return [
-            {
-                "context": labels[at],
-                "share": float(shares[at]),
-                "counts": counts[:, at].astype(int).tolist(),
-            }
-            for at in np.argsort(-shares, kind="stable")[:topn]
-            if shares[at] > 0
+            ContextShare(
+                context=labels[column],
+                share=float(shares[column]),
+                counts=counts[:, column].astype(int).tolist(),
+            )
+            for column in columns
+            if shares[column] > 0
         ]
 
-    products = weighted[0] * weighted[1]
-    alike = largest(products)
-    return {
-        "similarity": float(products.sum()),
-        "alike": alike,
-        "rest": float(products.sum() - sum(own["share"] for own in alike)),
-        "apart": largest((weighted[0] - weighted[1]) ** 2 / 2),
-    }
+    first, second = weighted
+    products = first * second
+    return products.sum(), largest(products), largest((first - second) ** 2 / 2)
 
 
-_REACH, _MOST_CHUNKS, _MOST_SEEN = 8, 16, 2000
-
-
-def quotations(
-    model: Model, words: Sequence[str], telling: Sequence[str], count: int
-) -> dict[str, list[str]] | None:
-    """Prefer passages with the most `telling` words. The search stops after a few chunks."""
-    texts = (model.internal.stages.get(name) for name in (*PHRASE_STAGES[::-1], "corpus"))
-    if not (text := next((own for own in texts if own and "chunks" in own.record), None)):
-        return None
-    if not text.location.children():
-        raise replaced(text.root)
-    from distembed.corpus.tokens.spellings import Spellings
-    from distembed.corpus.tokens.stream import chunks_of
-
-    found: dict[str, dict[str, int]] = {word: {} for word in words}
-    wanted, read = Spellings.of([*found]), 0
-    for chunk in chunks_of(text):
-        lacking = [sum(map(bool, own.values())) < count for own in found.values()]
-        if not any(lacking) or (read >= _MOST_CHUNKS and all(found.values())):
-            break
-        numbers = wanted.find(chunk.spellings())
-        if not np.append(lacking, False)[numbers].any():
-            continue
-        tokens, read = chunk.tokens(), read + 1
-        for number, own in enumerate(found.values()):
-            places = np.flatnonzero((numbers == number)[tokens.ids])[: _MOST_SEEN * lacking[number]]
-            around = np.clip(places[:, None] + np.arange(-_REACH, _REACH + 1), -1, len(tokens.ids))
-            near = tokens.select(around % len(tokens.ids))
-            spelled = np.array(near.spellings.to_list(), object)[near.ids]
-            spelled[(around < 0) | (around == len(tokens.ids))] = "\n"
-            for row in spelled.tolist():
-                passage = (
-                    " ".join(row[:_REACH]).rpartition("\n")[2]
-                    + " "
-                    + " ".join(row[_REACH:]).partition("\n")[0]
-                )
-                own[passage.strip()] = len((set(passage.split()) - set(words)) & set(telling))
-    return {
-        word: sorted(own, key=own.__getitem__, reverse=True)[:count] for word, own in found.items()
-    }
+def _why_no_counts(model: Model) -> str:
+    manifest = model.internal.manifest
+    if manifest["options"].get("imported"):
+        return "imported"
+    if "weights" in manifest.get("dropped", {}):
+        return "slim"
+    return "trained by RCE"

@@ -4,11 +4,12 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NotRequired, TypedDict, Unpack, cast
 
 from distembed.analysis.benchmarks.files import Benchmark, Files, read_benchmarks
-from distembed.analysis.evaluate import score
+from distembed.analysis.evaluate import Evaluation, score
 from distembed.config import BuildOptions, ModelOptions, RceOptions, Resources, refuse_unknown
+from distembed.config.keywords import SweepKeywords
 from distembed.corpus.given_texts import Corpus, Stream, find_sources
 from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.errors import InputError
@@ -20,12 +21,24 @@ from distembed.store.location import Location, PathLike
 from distembed.words.build import word_vector_stages
 from distembed.words.pipeline import describe_model, tokeniser_function
 
-Benchmarks = dict[str, Benchmark]
+logger = logging.getLogger(__name__)
+
+# Each method's class of options, and the function that lists its stages.
 _METHODS: dict[str, tuple[type[ModelOptions], Callable[..., Iterable[Stage[Any]]]]] = {
     "build": (BuildOptions, word_vector_stages),
     "rce": (RceOptions, rce_stages),
 }
-logger = logging.getLogger(__name__)
+
+
+class Trial(TypedDict):
+    """One combination of the grid's values, and how its model scored."""
+
+    options: dict[str, Any]
+    results: list[Evaluation]
+    mean: float | None
+    seconds: NotRequired[float]
+    error: NotRequired[str]
+    held_out: NotRequired[list[Evaluation]]
 
 
 def sweep(
@@ -38,8 +51,8 @@ def sweep(
     held_out: Files = (),
     storage_options: Mapping[str, Any] | None = None,
     progress: bool = True,
-    **options: Any,
-) -> list[dict[str, Any]]:
+    **options: Unpack[SweepKeywords],
+) -> list[Trial]:
     """Build every combination of some options, rank them, and keep the best as `output`.
 
     Each stage is computed once for all the trials that share it.
@@ -63,64 +76,99 @@ def sweep(
         The trials, best first: their `options`, a result of `evaluate` for each file in
         `results`, the `mean` of those scores, and `seconds`. A trial that the corpus cannot
         support has an `error` and no mean. The best has its `held_out` results.
+
+    Examples
+    --------
+    >>> trials = distembed.sweep("texts", "best.zarr", "pairs.tsv", {"dim": [10, 20]})
+    >>> len(trials)
+    2
+    >>> distembed.load("best.zarr").dim == trials[0]["options"]["dim"]
+    True
     """
     if method not in _METHODS:
         raise InputError(f"--method cannot be {method!r}. Choose build or rce.")
-    kind, stages = _METHODS[method]
-    refuse_unknown(options, kind.names() + Resources.names(), f" of {method}")
-    refuse_unknown(grid, kind.names(), " that a sweep can vary")
-    choices = [(each, with_word_lists(kind.pick(options | each))) for each in _combinations(grid)]
-    choosing, reporting = (
-        read_benchmarks(f, options.get("encoding"), storage_options) for f in (benchmarks, held_out)
-    )
-    if not choosing or choosing.keys() & reporting.keys():
+    options_class, stages_of = _METHODS[method]
+    refuse_unknown(options, options_class.names() + Resources.names(), f" of {method}")
+    refuse_unknown(grid, options_class.names(), " that a sweep can vary")
+    # Every trial's options are checked, and every file is read, before the first build starts.
+    combinations = _combinations(grid)
+    trial_options = [
+        with_word_lists(options_class.pick({**options, **combination}))
+        for combination in combinations
+    ]
+    tuning_files = read_benchmarks(benchmarks, options.get("encoding"), storage_options)
+    held_out_files = read_benchmarks(held_out, options.get("encoding"), storage_options)
+    if not tuning_files or tuning_files.keys() & held_out_files.keys():
         raise InputError("A sweep needs a --benchmark to choose by that is not also --held-out.")
-    sources, root = find_sources(corpus, storage_options), Location.of(output, storage_options)
+    sources = find_sources(corpus, storage_options)
+    root = Location.of(output, storage_options)
     if isinstance(sources, Stream):
         raise InputError("A sweep reads its corpus again for each trial. Give files or a dask.bag.")
-    trials: list[tuple[dict[str, Any], Model | None]] = []
+
+    outcomes: list[tuple[Trial, Model | None]] = []
     with open_runner(root, Resources.pick(options), progress) as runner:
-        for combination, chosen in choices:
-            logger.info("Trial %d of %d: %s", len(trials) + 1, len(choices), combination)
+        for combination, chosen in zip(combinations, trial_options, strict=True):
+            logger.info("Trial %d of %d: %s", len(outcomes) + 1, len(combinations), combination)
             runner.clear_bars()
-            outcome, model = _try(runner, stages(sources, chosen), chosen, choosing)
-            trials.append(({"options": combination, **outcome}, model))
-        trials.sort(key=lambda trial: (trial[0]["mean"] is None, -(trial[0]["mean"] or 0)))
-        best, model = trials[0]
+            stages = stages_of(sources, chosen)
+            outcomes.append(_run_trial(runner, stages, combination, chosen, tuning_files))
+
+        outcomes.sort(key=lambda outcome: _merit(outcome[0]), reverse=True)
+        best, model = outcomes[0]
         if model is None:
             raise InputError(best["error"])
         if all(result["score"] is None for result in best["results"]):
             raise InputError("The vocabulary covers no benchmark. Give files about its words.")
-        best["held_out"] = _score_all(model, reporting)
+        best["held_out"] = _score_all(model, held_out_files)
         runner.publish(model.internal.manifest)
-    return [trial for trial, _ in trials]
-
-
-def _try(
-    runner: Runner, stages: Iterable[Stage[Any]], options: ModelOptions, files: Benchmarks
-) -> tuple[dict[str, Any], Model | None]:
-    root, started = runner.root, time.perf_counter()
-    try:
-        manifest = describe_model(runner.run(stages), options)
-    except InputError as error:
-        return {"results": [], "mean": None, "error": str(error)}, None
-    function = tokeniser_function(options)
-    results = _score_all(Model(root, manifest, function), files)
-    mean = sum(result["score"] or 0 for result in results) / len(results)
-    outcome = {"results": results, "mean": mean, "seconds": round(time.perf_counter() - started, 3)}
-    # A fresh model, which has not loaded its vectors.
-    return outcome, Model(root, manifest, function)
-
-
-def _score_all(model: Model, files: Benchmarks) -> list[dict[str, Any]]:
-    return [{"file": name} | score(model, file, {}) for name, file in files.items()]
+    return [trial for trial, _ in outcomes]
 
 
 def _combinations(grid: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
-    values = [
-        list(each) if isinstance(each, Iterable) and not isinstance(each, str) else [each]
-        for each in grid.values()
-    ]
-    if not (values and all(values)):
+    """Return every way to take one value for each option. A lone value needs no list."""
+    axes = []
+    for values in grid.values():
+        is_several = isinstance(values, Iterable) and not isinstance(values, str)
+        axes.append(list(values) if is_several else [values])
+    if not axes or not all(axes):
         raise InputError("A sweep needs values to try. Give some, as in --grid window=2,5.")
-    return [dict(zip(grid, choice, strict=True)) for choice in itertools.product(*values)]
+    return [dict(zip(grid, choice, strict=True)) for choice in itertools.product(*axes)]
+
+
+def _run_trial(
+    runner: Runner,
+    stages: Iterable[Stage[Any]],
+    combination: dict[str, Any],
+    options: ModelOptions,
+    files: Mapping[str, Benchmark],
+) -> tuple[Trial, Model | None]:
+    """Build and score a model without publishing it. If the corpus refuses, there is no model."""
+    started = time.perf_counter()
+    try:
+        manifest = describe_model(runner.run(stages), options)
+    except InputError as error:
+        return {"options": combination, "results": [], "mean": None, "error": str(error)}, None
+
+    function = tokeniser_function(options)
+    results = _score_all(Model(runner.root, manifest, function), files)
+    scores = [result["score"] for result in results if result["score"] is not None]
+    trial: Trial = {
+        "options": combination,
+        "results": results,
+        "mean": sum(scores) / len(results),  # An undefined score counts as 0.
+        "seconds": round(time.perf_counter() - started, 3),
+    }
+    # A fresh model has not loaded its vectors, so the trials do not pile up in memory.
+    return trial, Model(runner.root, manifest, function)
+
+
+def _merit(trial: Trial) -> float:
+    """Rank a trial by its mean score, and one that failed below all others."""
+    return float("-inf") if trial["mean"] is None else trial["mean"]
+
+
+def _score_all(model: Model, files: Mapping[str, Benchmark]) -> list[Evaluation]:
+    return [
+        cast(Evaluation, {"file": name, **score(model, benchmark, {})})
+        for name, benchmark in files.items()
+    ]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from distembed.analysis.thesaurus_formats import (
 )
 from distembed.analysis.word_forms import WordPair, forms_of_one_word
 from distembed.config import FileOptions, ThesaurusOptions, refuse_unknown
+from distembed.config.keywords import ThesaurusKeywords
 from distembed.corpus.lists.relations import ListEntry, Lists, read_entries
 from distembed.model.exports.export import compressing, origin_of
 from distembed.model.load import as_model
@@ -37,6 +38,17 @@ logger = logging.getLogger(__name__)
 RowPair = tuple[int, int]
 
 
+class ThesaurusSummary(TypedDict):
+    """The result of `thesaurus`."""
+
+    output: str
+    format: str
+    words: int
+    pairs: int
+    candidates: int
+    left_out: int
+
+
 def thesaurus(
     model: Model | PathLike,
     output: PathLike,
@@ -47,8 +59,8 @@ def thesaurus(
     wordnet: PathLike | None = None,
     encoding: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
-    **options: Any,
-) -> dict[str, Any]:
+    **options: Unpack[ThesaurusKeywords],
+) -> ThesaurusSummary:
     """Write synonyms for Solr or Elasticsearch, or as a table.
 
     Words that are among each other's nearest are active if they are inflections or spellings of
@@ -57,6 +69,8 @@ def thesaurus(
 
     Parameters
     ----------
+    model, output
+        A model or its path, and the file to write. Its name chooses the default format.
     allow, deny
         Lists as for `guide`. Allowed pairs are active, and denied pairs and lone words are never
         written. If lone words are allowed, only those get synonyms from the model.
@@ -72,115 +86,149 @@ def thesaurus(
     dict
         The `output` and its `format`; the `words` and `pairs` that are active; the pairs that are
         `candidates`; and the antonyms that were `left_out`.
+
+    Examples
+    --------
+    >>> summary = distembed.thesaurus("mine.zarr", "synonyms.txt", allow=[("tv", "telly")])
+    >>> summary["format"]
+    'solr'
+    >>> from pathlib import Path
+    >>> "tv => tv, telly" in Path("synonyms.txt").read_text(encoding="utf-8")
+    True
     """
     refuse_unknown(options, ThesaurusOptions.names())
     chosen = ThesaurusOptions.pick(options)
     model = as_model(model, storage_options)
-    place = Location.of(output, storage_options)
-    require_safe_output(place, "a thesaurus", is_thesaurus, [allow, deny, antonyms, wordnet])
-    format = chosen.format or thesaurus_format(place.name)
+    target = Location.of(output, storage_options)
+    require_safe_output(target, "a thesaurus", is_thesaurus, [allow, deny, antonyms, wordnet])
+    format = chosen.format or thesaurus_format(target.name)
     encoding = FileOptions(encoding=encoding).encoding
     allowed = read_entries(allow, encoding, storage_options)
     denied = read_entries(deny, encoding, storage_options)
     knowledge = Knowledge.read((), antonyms, wordnet, encoding, storage_options)
 
-    near = _mutual_pairs(model, chosen, _lone(allowed))
-    opposites = {*known_pairs(model, knowledge.antonyms)[0], *_guiding_pairs(model, "antonyms")}
-    neighbours = [pair for pair in near if pair not in opposites]
-    is_active = _judged(model, neighbours, knowledge)
-    is_active.update(dict.fromkeys(_allowed_pairs(allowed), True))
-    found = _entries(model, is_active, denied)
+    mutual_pairs = _mutual_neighbours(model, chosen, only=_lone_words(allowed))
+    listed_antonyms, _ = known_pairs(model, knowledge.antonyms)
+    opposites = {*listed_antonyms, *_guiding_pairs(model, "antonyms")}
+    neighbours = [pair for pair in mutual_pairs if pair not in opposites]
+    is_active = _judge_neighbours(model, neighbours, knowledge)
+    for pair in _allowed_pairs(allowed):
+        is_active[pair] = True
+    entries = _list_by_word(model, is_active, denied)
 
-    with place.writer() as file, compressing(file, place.name) as packed:
-        packed.write(thesaurus_text(found, format, origin_of(model)).encode(errors="replace"))
-    active = [sum(synonym.is_active for synonym in synonyms) for synonyms in found.values()]
+    text = thesaurus_text(entries, format, origin_of(model))
+    with target.writer() as file, compressing(file, target.name) as compressed:
+        compressed.write(text.encode(errors="replace"))
+
+    active_counts = []
+    for synonyms in entries.values():
+        active_counts.append(sum(synonym.is_active for synonym in synonyms))
+    listed_count = sum(len(synonyms) for synonyms in entries.values())
+    # Each pair is listed under both of its words.
     return {
-        "output": str(place),
+        "output": str(target),
         "format": format,
-        "words": sum(count > 0 for count in active),
-        "pairs": sum(active) // 2,
-        "candidates": (sum(map(len, found.values())) - sum(active)) // 2,
-        "left_out": len(near) - len(neighbours),
+        "words": sum(count > 0 for count in active_counts),
+        "pairs": sum(active_counts) // 2,
+        "candidates": (listed_count - sum(active_counts)) // 2,
+        "left_out": len(mutual_pairs) - len(neighbours),
     }
 
 
-def _judged(model: Model, neighbours: list[RowPair], knowledge: Knowledge) -> dict[WordPair, bool]:
-    """Say of each pair of neighbours whether there is evidence that they mean the same."""
-    # A lighter pair holds only in a rarer sense, as "billion" and "trillion" do for "very many".
-    weights = known_pairs(model, knowledge.synonyms)[0]
-    listed = {pair for pair, weight in weights.items() if weight >= 1}
-    listed.update(_guiding_pairs(model, "synonyms"))
-    words = {pair: (model.words[pair[0]], model.words[pair[1]]) for pair in neighbours}
-    forms = forms_of_one_word(words.values())
-    return {words[pair]: pair in listed or words[pair] in forms for pair in neighbours}
+def _mutual_neighbours(model: Model, options: ThesaurusOptions, only: list[str]) -> list[RowPair]:
+    """Return the words that are among each other's nearest. A zero vector is near to none.
 
+    If `only` has words, each pair holds at least one of them.
+    """
+    wanted_rows = {row for row in map(model.index, only) if row is not None}
+    rows = sorted(wanted_rows | _frequent_rows(model, options.max_words))
+    if not rows:
+        return []
+    units = unit(model.vectors[rows])
+    nearest = []
+    for hits in best_rows(units, [units], options.top + 1):  # A word finds itself too.
+        nearest.append({other for other, cosine in hits if cosine >= options.threshold})
 
-def _lone(entries: list[ListEntry]) -> list[str]:
-    return [entry.words[0] for entry in entries if len(entry.words + entry.others) == 1]
-
-
-def _allowed_pairs(entries: list[ListEntry]) -> list[WordPair]:
-    pairs = [pair for entry in entries for pair in entry.pairs()]
-    lost = sorted({word for pair in pairs for word in pair if not survives_analysis(word)})
-    if lost:
-        logger.warning(
-            "%d allowed words, such as %r, are left out: Lucene keeps nothing of them, and would "
-            "refuse the file.",
-            len(lost),
-            lost[0],
-        )
+    pairs = []
+    for first, others in enumerate(nearest):
+        for second in sorted(others):
+            if first < second and first in nearest[second]:
+                pairs.append((rows[first], rows[second]))
+    if only:
+        return [pair for pair in pairs if wanted_rows.intersection(pair)]
     return pairs
+
+
+def _frequent_rows(model: Model, max_words: int) -> set[int]:
+    """Return the rows of the words that may get synonyms, among the first `max_words` or all."""
+    # Numbers are all near each other, and are only of interest where they are ids.
+    is_content = str.isalnum if model.internal.tokeniser.split == "whitespace" else str.isalpha
+    words = model.words[:max_words] if max_words else model.words
+    return {row for row, word in enumerate(words) if any(map(is_content, word))}
+
+
+def _judge_neighbours(
+    model: Model, neighbours: list[RowPair], knowledge: Knowledge
+) -> dict[WordPair, bool]:
+    """Say of each pair of neighbours whether there is evidence that they mean the same."""
+    weights, _ = known_pairs(model, knowledge.synonyms)
+    # A lighter pair holds only in a rarer sense, as "billion" and "trillion" do for "very many".
+    listed = {rows for rows, weight in weights.items() if weight >= 1}
+    listed.update(_guiding_pairs(model, "synonyms"))
+    word_pairs = [(model.words[first], model.words[second]) for first, second in neighbours]
+    forms = forms_of_one_word(word_pairs)
+    return {
+        words: rows in listed or words in forms
+        for rows, words in zip(neighbours, word_pairs, strict=True)
+    }
 
 
 def _guiding_pairs(model: Model, kind: str) -> list[RowPair]:
     """Return the "synonyms" or the "antonyms" that last guided a model."""
-    stages = [
-        model.internal.stages[name]
-        for name in ("guidance", "vectors")
-        if name in model.internal.stages
-    ]
-    listed = [stage.read(kind) for stage in stages if (stage.location / kind).children()]
-    return [(first, second) for rows in listed for first, second in rows.tolist()]
+    pairs: list[RowPair] = []
+    # The stage that applied the lists is called "vectors" if no other came after it.
+    for name in ("guidance", "vectors"):
+        stage = model.internal.stages.get(name)
+        if stage is not None and (stage.location / kind).children():
+            pairs.extend((first, second) for first, second in stage.read(kind).tolist())
+    return pairs
 
 
-def _mutual_pairs(model: Model, options: ThesaurusOptions, only: list[str]) -> list[RowPair]:
-    """Return the words that are among each other's nearest. A zero vector is near to none."""
-    # Numbers are all near each other, and are only of interest where they are ids.
-    is_content = str.isalnum if model.internal.tokeniser.split == "whitespace" else str.isalpha
-    frequent = model.words[: options.max_words or None]
-    wanted = {row for row in map(model.index, only) if row is not None}
-    rows = sorted(wanted | {row for row, word in enumerate(frequent) if any(map(is_content, word))})
-    if not rows:
-        return []
-    units = unit(model.vectors[rows])
-    nearest = [
-        {other for other, cosine in hits if cosine >= options.threshold}
-        for hits in best_rows(units, [units], options.top + 1)
-    ]
-    pairs = [
-        (rows[first], rows[second])
-        for first, others in enumerate(nearest)
-        for second in sorted(others)
-        if first < second and first in nearest[second]
-    ]
-    return [pair for pair in pairs if not only or wanted.intersection(pair)]
+def _lone_words(entries: list[ListEntry]) -> list[str]:
+    """Return the words that are alone in their entries."""
+    return [entry.words[0] for entry in entries if len(entry.words + entry.others) == 1]
 
 
-def _entries(
+def _allowed_pairs(entries: list[ListEntry]) -> list[WordPair]:
+    """Return the entries' pairs, with a warning if some of their words cannot be written."""
+    pairs = [pair for entry in entries for pair in entry.pairs()]
+    words = {word for pair in pairs for word in pair}
+    unusable = sorted(word for word in words if not survives_analysis(word))
+    if unusable:
+        logger.warning(
+            "%d allowed words, such as %r, are left out: Lucene keeps nothing of them, and would "
+            "refuse the file.",
+            len(unusable),
+            unusable[0],
+        )
+    return pairs
+
+
+def _list_by_word(
     model: Model, is_active: Mapping[WordPair, bool], denied: list[ListEntry]
 ) -> Thesaurus:
-    """List each pair under both its words, spelled as a search engine meets them."""
+    """List each pair that is not denied under both its words."""
+    denied_words = {_as_searched(model, word) for word in _lone_words(denied)}
+    denied_pairs = set()
+    for entry in denied:
+        for pair in entry.pairs():
+            denied_pairs.add(frozenset(_as_searched(model, word) for word in pair))
 
-    def spelled(word: str) -> str:
-        word = word if word in model.internal.rows else model.internal.spelling(word)
-        return " ".join((word.replace("_", " ") if model.internal.phrase_stages else word).split())
-
-    denied_words = set(map(spelled, _lone(denied)))
-    denied_pairs = {frozenset(map(spelled, pair)) for entry in denied for pair in entry.pairs()}
-    found: dict[str, dict[str, Synonym]] = defaultdict(dict)
+    synonyms: dict[str, dict[str, Synonym]] = defaultdict(dict)
     # Where a pair comes twice, in two spellings, the active one comes last and stays.
     for pair in sorted(is_active, key=is_active.__getitem__):
-        first, second = map(spelled, pair)
+        first = _as_searched(model, pair[0])
+        second = _as_searched(model, pair[1])
         if first == second or denied_words & {first, second} or {first, second} in denied_pairs:
             continue
         if not (survives_analysis(first) and survives_analysis(second)):
@@ -188,9 +236,20 @@ def _entries(
         cosine = None
         if all(word in model for word in pair):
             cosine = float(np.dot(unit(model[pair[0]]), unit(model[pair[1]])))
-        found[first][second] = Synonym(second, cosine, is_active[pair])
-        found[second][first] = Synonym(first, cosine, is_active[pair])
+        synonyms[first][second] = Synonym(second, cosine, is_active[pair])
+        synonyms[second][first] = Synonym(first, cosine, is_active[pair])
+
+    # A synonym without a cosine was allowed by the user, and goes first.
     return {
-        word: sorted(found[word].values(), key=lambda synonym: -(synonym.cosine or 1))
-        for word in sorted(found)
+        word: sorted(synonyms[word].values(), key=lambda synonym: -(synonym.cosine or 1))
+        for word in sorted(synonyms)
     }
+
+
+def _as_searched(model: Model, word: str) -> str:
+    """Spell a word as a search engine meets it: normalised, and a phrase with single spaces."""
+    if word not in model.internal.rows:
+        word = model.internal.spelling(word)
+    if model.internal.phrase_stages:
+        word = word.replace("_", " ")
+    return " ".join(word.split())

@@ -15,6 +15,7 @@ WordPair = tuple[str, str]
 
 # Shorter words differ by one letter for any reason, as "is" and "i" do.
 _SHORTEST_BASE = 3
+# In a language whose endings are not listed here, an inflection adds this many letters at most.
 _LONGEST_ADDED_ENDING = 3
 # An added vowel often makes a woman's title or name of a man's: señora, Louise, Иванова.
 _MAY_BE_FEMININE = re.compile(r"([aeiouyаеиоуыэюяіαηة]|as)$")
@@ -45,16 +46,17 @@ _ENGLISH = _Grammar(
         ("", "s", "es", "ed", "ing"),
         ("e", "es", "ed", "ing"),
         ("y", "ies", "ied", "ying"),
+        # A last consonant may double, as in stop, stops, stopped and stopping.
         *((letter, f"{letter}s", f"{letter * 2}ed", f"{letter * 2}ing") for letter in "bdglmnprt"),
     ),
     respellings=(
-        (r"(?<=..)our", "or"),
-        (r"(?<=...[iy])s(?=(e[drs]?|ers|ing|ations?|ational)$)", "z"),
-        (r"(?<=..[bt])re(?=s?$)", "er"),
-        (r"(?<=....)ll(?=(ed|ing|ers?|ors?)$)", "l"),
-        (r"(?<=.)[ao]e(?=...)", "e"),
-        (r"(?<=..f)ence(?=s?$)", "ense"),
-        (r"(?<=...)logue(?=s?$)", "log"),
+        (r"(?<=..)our", "or"),  # colour
+        (r"(?<=...[iy])s(?=(e[drs]?|ers|ing|ations?|ational)$)", "z"),  # organise
+        (r"(?<=..[bt])re(?=s?$)", "er"),  # centre
+        (r"(?<=....)ll(?=(ed|ing|ers?|ors?)$)", "l"),  # travelled
+        (r"(?<=.)[ao]e(?=...)", "e"),  # mediaeval
+        (r"(?<=..f)ence(?=s?$)", "ense"),  # defence
+        (r"(?<=...)logue(?=s?$)", "log"),  # catalogue
         (r"dgement", "dgment"),
         (r"sulph", "sulf"),
     ),
@@ -69,10 +71,10 @@ _GERMAN = _Grammar(
     ),
     respellings=(
         (r"ß", "ss"),
-        (r"th", "t"),
-        (r"c(?=[aoultr])", "k"),
-        (r"c(?=[ei])", "z"),
-        (r"(?<=...)ier(?=(en|t|te|ten)$)", "ir"),
+        (r"th", "t"),  # Thür
+        (r"c(?=[aoultr])", "k"),  # Cultur
+        (r"c(?=[ei])", "z"),  # Centrum
+        (r"(?<=...)ier(?=(en|t|te|ten)$)", "ir"),  # studieren, once studiren
         (r"^ae", "ä"),
         (r"^oe", "ö"),
         (r"^ue", "ü"),
@@ -102,11 +104,13 @@ def _is_all_letters(word: str) -> bool:
 
 
 def _count_joined(language: str, pairs: Collection[WordPair]) -> int:
+    """Count the pairs whose words have one stem in a language."""
     stem = Stemmer.Stemmer(language).stemWord
     return sum(stem(first.lower()) == stem(second.lower()) for first, second in pairs)
 
 
 def _forms_in(language: str, pairs: Collection[WordPair]) -> set[WordPair]:
+    """Return the pairs that are forms of one word by the rules of a language."""
     stem = Stemmer.Stemmer(language).stemWord
     grammar = _GRAMMARS.get(language, _Grammar())
     found = set()
@@ -114,9 +118,10 @@ def _forms_in(language: str, pairs: Collection[WordPair]) -> set[WordPair]:
         # Capitals mark names, such as Robert and Roberts. German gives them to every noun.
         if language != "german" and any(word != word.lower() for word in pair):
             continue
-        first, second = (word.lower() for word in pair)
-        respelled = [_respelled(word, grammar) for word in (first, second)]
-        is_variant = respelled[0] == respelled[1] and len(respelled[0]) >= _SHORTEST_BASE
+        first = pair[0].lower()
+        second = pair[1].lower()
+        respelled = _respelled(first, grammar)
+        is_variant = respelled == _respelled(second, grammar) and len(respelled) >= _SHORTEST_BASE
         same_stem = stem(first) == stem(second)
         if is_variant or (same_stem and _differ_by_inflection(first, second, grammar)):
             found.add(pair)
@@ -130,6 +135,7 @@ def _respelled(word: str, grammar: _Grammar) -> str:
 
 
 def _differ_by_inflection(first: str, second: str, grammar: _Grammar) -> bool:
+    """Say whether two words are one base with two endings that belong together."""
     if grammar.paradigms:
         return any(
             _bases(first, endings) & _bases(second, endings) for endings in grammar.paradigms

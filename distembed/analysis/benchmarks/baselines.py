@@ -1,4 +1,4 @@
-"""What words alone achieve, on the model's tokens: TF-IDF and BM25."""
+"""What matching words alone achieves, on the model's tokens: TF-IDF and BM25."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -6,27 +6,42 @@ from typing import Any
 import numpy as np
 
 Tokenise = Callable[[str], list[str]]
-_SATURATION, _LENGTH_SHARE = 1.2, 0.75
+
+# BM25's k1: how soon further repeats of a word stop adding to the score.
+_SATURATION = 1.2
+# BM25's b: how far a document's length counts against it.
+_LENGTH_SHARE = 0.75
 
 
 def tf_idf(tokenise: Tokenise) -> Any:
-    """Return scikit-learn's vectorizer, unfitted."""
+    """Return scikit-learn's TF-IDF vectorizer, unfitted."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    # It refuses texts without any token.
-    return TfidfVectorizer(analyzer=lambda text: tokenise(text) or [""])
+    return TfidfVectorizer(analyzer=_never_empty(tokenise))
 
 
 def bm25(
     tokenise: Tokenise, documents: Sequence[str], queries: Sequence[str]
 ) -> Iterator[np.ndarray]:
-    """Yield each query's score for every document, by Lucene's formula."""
+    """Yield each query's scores by Lucene's formula; shape (documents,)."""
     from sklearn.feature_extraction.text import CountVectorizer
 
-    counter = CountVectorizer(analyzer=lambda text: tokenise(text) or [""], dtype=float)
-    counts = counter.fit_transform(documents).T.tocsr()
-    lengths, having = np.ravel(counts.sum(axis=0)), np.diff(counts.indptr)
+    counter = CountVectorizer(analyzer=_never_empty(tokenise), dtype=float)
+    matrix = counter.fit_transform(documents).T.tocsr()  # Counts; shape (terms, documents).
+    lengths = np.ravel(matrix.sum(axis=0))
+    document_frequencies = np.diff(matrix.indptr)
+
+    # Each count becomes its weight: idf * count / (count + damping).
     damping = _SATURATION * (1 + _LENGTH_SHARE * (lengths / lengths.mean() - 1))
-    rarities = np.log1p((len(documents) - having + 0.5) / (having + 0.5))
-    counts.data *= np.repeat(rarities, having) / (counts.data + damping[counts.indices])
-    return ((query @ counts).toarray()[0] for query in counter.transform(queries))
+    idf = np.log1p((len(documents) - document_frequencies + 0.5) / (document_frequencies + 0.5))
+    matrix.data *= np.repeat(idf, document_frequencies) / (matrix.data + damping[matrix.indices])
+    return ((query @ matrix).toarray()[0] for query in counter.transform(queries))
+
+
+def _never_empty(tokenise: Tokenise) -> Tokenise:
+    """Give a text without words an empty token, since scikit-learn refuses an empty vocabulary."""
+
+    def analyse(text: str) -> list[str]:
+        return tokenise(text) or [""]
+
+    return analyse

@@ -12,7 +12,7 @@ import numpy as np
 
 from distembed.analysis.benchmarks.baselines import bm25
 from distembed.analysis.benchmarks.measures import MEASURES
-from distembed.analysis.benchmarks.statistics import bootstrap
+from distembed.analysis.benchmarks.statistics import mean_interval
 from distembed.config import PoolingOptions
 from distembed.corpus.files.text_files import read_lines
 from distembed.corpus.lists.named_texts import read_named_texts
@@ -23,8 +23,12 @@ from distembed.store.location import Location
 if TYPE_CHECKING:
     from distembed.model.model import Model
 
-_SMART_NAMES = (r"rel$", r"\.qry$", r"\.all\b")
-_DEPTH, _DOCUMENTS_AT_ONCE = 100, 8192
+# The measures look at 100 hits. One more is fetched, in case one is the query itself.
+_HITS_PER_QUERY = 101
+_DOCUMENTS_PER_BATCH = 8192
+# A grade is cut to this, and no more of its digits are read than this.
+_HIGHEST_GRADE = 1000
+_MOST_GRADE_DIGITS = 9
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Retrieval:
     is_beir: bool
 
     def among(self, chosen: np.ndarray) -> Retrieval:
+        """Keep the queries for which `chosen` is true, and all documents."""
         return replace(
             self,
             queries=list(compress(self.queries, chosen)),
@@ -49,64 +54,144 @@ class Retrieval:
         )
 
 
-def read_collection(folder: Location, names: list[str], encoding: str | None) -> Retrieval:
-    """Read a folder in BEIR's layout, or in SMART's, whose grades only say what is relevant."""
-    splits = [folder / "qrels" / f"{split}.tsv" for split in ("test", "dev", "train")]
-    if "queries.jsonl" in names:
-        judgements = next(filter(Location.exists, splits), splits[0])
-        return read_retrieval(
-            judgements, folder / "queries.jsonl", [folder / "corpus.jsonl"], encoding
-        )
-    files = [[folder / n for n in names if re.search(own, n.lower())] for own in _SMART_NAMES]
-    if [*map(len, files)] != [1, 1, 1]:
-        raise InputError(
-            f"{folder} is a folder in neither BEIR's layout nor SMART's. Name a file in it."
-        )
-    found = read_retrieval(files[0][0], files[1][0], files[2], encoding)
-    return replace(
-        found, grades=[{name: min(n, 1) for name, n in own.items()} for own in found.grades]
+def score_retrieval(
+    benchmark: Retrieval, model: Model, pooling: PoolingOptions, thorough: bool
+) -> dict[str, Any]:
+    """Rank the documents by cosine, and score nDCG@10. If `thorough`, score BM25's ranking too."""
+    embed = model.internal.pooler.embed_items
+    texts = list(benchmark.documents.values())
+    query_vectors = embed(benchmark.queries, pooling, True)
+    document_batches = (
+        embed(texts[start : start + _DOCUMENTS_PER_BATCH], pooling, True)
+        for start in range(0, len(texts), _DOCUMENTS_PER_BATCH)
     )
+    hits = rank(query_vectors, document_batches, _HITS_PER_QUERY, benchmark.documents)
+    result = {
+        "kind": "retrieval",
+        "items": len(hits),
+        "covered": sum(1 for query_hits in hits if query_hits),
+        "pooling": pooling.pooling,
+        **_measure(benchmark, hits),
+    }
+    if thorough:
+        ids = list(benchmark.documents)
+        all_scores = bm25(model.tokenise, texts, benchmark.queries)
+        matches = [_best_matches(scores, ids, _HITS_PER_QUERY) for scores in all_scores]
+        result["baseline"] = {"name": "BM25", **_measure(benchmark, matches)}
+    return result
+
+
+def _best_matches(scores: np.ndarray, ids: Sequence[str], count: int) -> list[Hit]:
+    """Return the best documents that share a word with the query. Of equals, the first wins."""
+    threshold = np.partition(scores, -count)[-count] if len(scores) > count else 0
+    rows = np.flatnonzero((scores > 0) & (scores >= threshold))
+    best_rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
+    return [Hit(ids[row], scores[row]) for row in best_rows.tolist()]
+
+
+def _measure(benchmark: Retrieval, hits: Sequence[list[Hit]]) -> dict[str, Any]:
+    """Return the mean of each measure over the queries, and the interval of the main one."""
+    rankings = []
+    for query_id, query_hits in zip(benchmark.query_ids, hits, strict=True):
+        if benchmark.is_beir:
+            query_hits = without_query(query_hits, query_id)
+        rankings.append([hit.name for hit in query_hits])
+
+    by_query = {}
+    for name, measure in MEASURES.items():
+        judged = zip(rankings, benchmark.grades, strict=True)
+        by_query[name] = np.array([measure(ranking, grades) for ranking, grades in judged])
+    means = {name: float(values.mean()) for name, values in by_query.items()}
+    return {
+        "score": means["nDCG@10"],
+        "interval": mean_interval(by_query["nDCG@10"]),
+        "measures": means,
+    }
+
+
+def read_collection(folder: Location, names: list[str], encoding: str | None) -> Retrieval:
+    """Read a folder in BEIR's layout or in SMART's, given the names of its files."""
+    if "queries.jsonl" in names:
+        return _read_beir(folder, encoding)
+    return _read_smart(folder, names, encoding)
+
+
+def _read_beir(folder: Location, encoding: str | None) -> Retrieval:
+    splits = [folder / "qrels" / f"{split}.tsv" for split in ("test", "dev", "train")]
+    judgements = next((split for split in splits if split.exists()), splits[0])
+    return read_retrieval(judgements, folder / "queries.jsonl", [folder / "corpus.jsonl"], encoding)
+
+
+def _read_smart(folder: Location, names: list[str], encoding: str | None) -> Retrieval:
+    def only_file(pattern: str) -> Location:
+        matches = [name for name in names if re.search(pattern, name.lower())]
+        if len(matches) != 1:
+            raise InputError(
+                f"{folder} is a folder in neither BEIR's layout nor SMART's. Name a file in it."
+            )
+        return folder / matches[0]
+
+    judgements = only_file(r"rel$")
+    queries = only_file(r"\.qry$")
+    documents = only_file(r"\.all\b")
+    benchmark = read_retrieval(judgements, queries, [documents], encoding)
+    # SMART's grades only say what is relevant, and not how much.
+    binary_grades = []
+    for grades in benchmark.grades:
+        binary_grades.append({document: min(grade, 1) for document, grade in grades.items()})
+    return replace(benchmark, grades=binary_grades)
 
 
 def read_retrieval(
     judgements: Location, queries: Location, documents: Sequence[Location], encoding: str | None
 ) -> Retrieval:
-    """Keep the queries that are judged. As in trec_eval, that may be without a relevant one."""
-    grades = _grades(judgements, encoding)
-    asked = read_named_texts(queries, encoding, are_queries=True)
-    texts: dict[str, str] = {}
-    is_beir = asked.is_beir
+    """Read the queries that are judged. As in trec_eval, one may have no relevant document."""
+    grades = _read_grades(judgements, encoding)
+    query_texts = read_named_texts(queries, encoding, are_queries=True)
+    document_texts: dict[str, str] = {}
+    is_beir = query_texts.is_beir
     for file in documents:
         file_texts = read_named_texts(file, encoding)
-        if texts.keys() & file_texts.keys():
+        if document_texts.keys() & file_texts.keys():
             raise InputError(f"{file} repeats ids of another file. Make the ids unique.")
-        texts |= file_texts
+        document_texts.update(file_texts)
         is_beir = is_beir and file_texts.is_beir
+
     answerable = {query: judged for query, judged in grades.items() if max(judged.values()) > 0}
-    unknown = answerable.keys() - asked.keys()
+    unknown = answerable.keys() - query_texts.keys()
     if unknown:
         raise InputError(
             f"{judgements} judges {len(unknown):,} queries that {queries} lacks, such as "
             f"{min(unknown)!r}. Give both files the same ids."
         )
-    if not any(name in texts for judged in answerable.values() for name in judged):
+    if not any(judged.keys() & document_texts.keys() for judged in answerable.values()):
         raise InputError(f"{judgements} finds none of the documents relevant. Check their ids.")
-    query_texts = [asked.get(name, "") for name in grades]
-    return Retrieval(query_texts, list(grades), list(grades.values()), texts, is_beir)
+    return Retrieval(
+        queries=[query_texts.get(query, "") for query in grades],
+        query_ids=list(grades),
+        grades=list(grades.values()),
+        documents=document_texts,
+        is_beir=is_beir,
+    )
 
 
-def _grades(location: Location, encoding: str | None) -> dict[str, dict[str, int]]:
-    """Read TREC's "query 0 document grade", or BEIR's three columns below a header."""
+def _read_grades(location: Location, encoding: str | None) -> dict[str, dict[str, int]]:
+    """Return the grades by query and document.
+
+    A line is TREC's "query 0 document grade", or BEIR's three columns below a header.
+    """
     grades: dict[str, dict[str, int]] = {}
     for number, line in enumerate(read_lines(location, encoding), 1):
-        fields = line.split()
-        if line.strip().count("\t") >= 2 and fields[-1].isdecimal():  # Ids may hold spaces.
-            fields = line.strip().split("\t")
-        if len(fields) == 4 and fields[2:] == ["0", "0.000000"]:  # SMART lists what is relevant.
-            fields[2:] = ["1"]
-        if len(fields) in (3, 4) and fields[-1].removeprefix("-").isdecimal():
-            grades.setdefault(fields[0], {})[fields[-2]] = min(max(int(fields[-1][:9]), 0), 1000)
-        elif fields and (grades or len(fields) not in (3, 4)):
+        fields = _judgement_fields(line)
+        if not fields:
+            continue
+        has_right_width = len(fields) in (3, 4)
+        if has_right_width and fields[-1].removeprefix("-").isdecimal():
+            query = fields[0]
+            document = fields[-2]
+            grade = int(fields[-1][:_MOST_GRADE_DIGITS])
+            grades.setdefault(query, {})[document] = min(max(grade, 0), _HIGHEST_GRADE)
+        elif grades or not has_right_width:  # Otherwise it is a header.
             raise InputError(
                 f"Line {number} of {location} is no judgement. Write a query's id, a document's "
                 "id and a whole number."
@@ -114,42 +199,10 @@ def _grades(location: Location, encoding: str | None) -> dict[str, dict[str, int
     return grades
 
 
-def score_retrieval(
-    benchmark: Retrieval, model: Model, pooling: PoolingOptions, thorough: bool
-) -> dict[str, Any]:
-    texts, embed = list(benchmark.documents.values()), model.internal.pooler.embed_items
-    chunks = (
-        embed(texts[start : start + _DOCUMENTS_AT_ONCE], pooling, True)
-        for start in range(0, len(texts), _DOCUMENTS_AT_ONCE)
-    )
-    # One more is fetched, in case it is the query itself.
-    hits = rank(embed(benchmark.queries, pooling, True), chunks, _DEPTH + 1, benchmark.documents)
-    result = {"kind": "retrieval", "items": len(hits), "covered": sum(map(bool, hits))}
-    result |= {"pooling": pooling.pooling} | _measured(benchmark, hits)
-    if thorough:
-        ids = list(benchmark.documents)
-        all_scores = bm25(model.tokenise, texts, benchmark.queries)
-        matches = [_best_matches(scores, ids, _DEPTH + 1) for scores in all_scores]
-        result["baseline"] = {"name": "BM25"} | _measured(benchmark, matches)
-    return result
-
-
-def _best_matches(scores: np.ndarray, ids: Sequence[str], count: int) -> list[Hit]:
-    """Return the best documents that share a word with the query. Of equals, the first wins."""
-    least = np.partition(scores, -count)[-count] if len(scores) > count else 0
-    rows = np.flatnonzero((scores > 0) & (scores >= least))
-    rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
-    return [Hit(ids[row], scores[row]) for row in rows.tolist()]
-
-
-def _measured(benchmark: Retrieval, hits: Sequence[list[Hit]]) -> dict[str, Any]:
-    if benchmark.is_beir:
-        hits = list(map(without_query, hits, benchmark.query_ids))
-    rankings = [[hit.name for hit in query_hits] for query_hits in hits]
-    values = {
-        name: np.array(list(map(measure, rankings, benchmark.grades)))
-        for name, measure in MEASURES.items()
-    }
-    means = {name: float(by_query.mean()) for name, by_query in values.items()}
-    interval = bootstrap(np.mean, values["nDCG@10"])
-    return {"score": means["nDCG@10"], "interval": interval, "measures": means}
+def _judgement_fields(line: str) -> list[str]:
+    fields = line.split()
+    if line.strip().count("\t") >= 2 and fields[-1].isdecimal():  # Ids may hold spaces.
+        fields = line.strip().split("\t")
+    if fields[2:] == ["0", "0.000000"]:  # SMART lists only what is relevant, with these fillers.
+        return [fields[0], fields[1], "1"]
+    return fields

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from distembed.analysis.benchmarks.statistics import accuracy, bootstrap
+from distembed.analysis.benchmarks.statistics import accuracy, mean_interval
+from distembed.analysis.benchmarks.tables import HEADER_ROWS, Table
+from distembed.analysis.benchmarks.word_vectors import RowOf
 from distembed.errors import InputError
 from distembed.model.neighbours import unit
 from distembed.store.location import Location
 
-Index = Callable[[str], int | None]
-_NEIGHBOURS, _WORDS_AT_ONCE = 5, 1024
-_LISTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;\[\]]+)""")
+# A word's purity is measured on this many neighbours.
+_NEIGHBOURS = 5
+_WORDS_PER_BATCH = 1024
+# A word in a field that lists several, such as "['a', 'b']" or "a b": quoted, or bare.
+_LISTED_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;\[\]]+)""")
 
 
 @dataclass(frozen=True)
@@ -28,83 +31,111 @@ class Categories:
     categories: list[str]
 
     def among(self, chosen: np.ndarray) -> Categories:
-        return Categories(
-            list(compress(self.words, chosen)), list(compress(self.categories, chosen))
-        )
+        """Keep the words for which `chosen` is true."""
+        words = list(compress(self.words, chosen))
+        categories = list(compress(self.categories, chosen))
+        return Categories(words, categories)
 
 
 @dataclass(frozen=True)
 class Outliers:
-    """Words, each with the group to which it does not belong, separated by tabs."""
+    """Words, each with the group to which it does not belong. Tabs separate a group's words."""
 
     words: list[str]
     groups: list[str]
 
     def among(self, chosen: np.ndarray) -> Outliers:
-        return Outliers(list(compress(self.words, chosen)), list(compress(self.groups, chosen)))
+        """Keep the outliers for which `chosen` is true."""
+        words = list(compress(self.words, chosen))
+        groups = list(compress(self.groups, chosen))
+        return Outliers(words, groups)
 
 
-def read_groups(
-    location: Location, rows: Sequence[tuple[int, list[str]]]
-) -> Categories | Outliers | None:
-    """Read a table with the columns `category` and `word`, or `words` and `outliers`."""
-    for at, (_, header) in enumerate(rows[:10]):
-        titles = [title.lower() for title in header]
-        for names in (("outliers", "words"), ("word", "category")):
-            if set(names) <= set(titles):
-                pairs = _columns(location, rows[at + 1 :], [*map(titles.index, names)])
-                if names[0] == "outliers":
-                    pairs = [
-                        (w, "\t".join(_listed(group))) for own, group in pairs for w in _listed(own)
-                    ]
-                if not (pairs := [pair for pair in pairs if all(pair)]):
-                    raise InputError(f"{location} lists no words below its header. Add some.")
-                kind = Outliers if names[0] == "outliers" else Categories
-                return kind([word for word, _ in pairs], [group for _, group in pairs])
-    return None
-
-
-def _columns(
-    location: Location, rows: Sequence[tuple[int, list[str]]], columns: list[int]
-) -> list[tuple[str, str]]:
-    for number, fields in rows:
-        if len(fields) <= max(columns):
-            raise InputError(f"Line {number} of {location} has too few columns. Fix it.")
-    return [(fields[columns[0]], fields[columns[1]]) for _, fields in rows]
-
-
-def _listed(field: str) -> list[str]:
-    return [word for found in _LISTED.findall(field) if (word := "".join(found))]
-
-
-def score_categories(benchmark: Categories, vectors: np.ndarray, index: Index) -> dict[str, Any]:
+def score_categories(benchmark: Categories, vectors: np.ndarray, row_of: RowOf) -> dict[str, Any]:
     """Score the share of each word's five nearest listed words that are of its category."""
-    rows = [index(word) for word in benchmark.words]
-    known = np.array([row is not None for row in rows])
+    rows = [row_of(word) for word in benchmark.words]
+    is_known = np.array([row is not None for row in rows])
     units = unit(vectors[[row for row in rows if row is not None]])
-    categories, shares = np.array(benchmark.categories)[known], list[float]()
-    for start in range(0, len(units) if len(units) > _NEIGHBOURS else 0, _WORDS_AT_ONCE):
-        distances = -units[start : start + _WORDS_AT_ONCE] @ units.T
-        np.fill_diagonal(distances[:, start:], np.inf)
-        nearest = np.argpartition(distances, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS]
-        shares += (
-            (categories[nearest] == categories[start:][: len(nearest), None]).mean(axis=1).tolist()
-        )
+    purities = _purities(units, np.array(benchmark.categories)[is_known])
     return {
         "kind": "categories",
         "items": len(rows),
         "covered": len(units),
-        "score": float(np.mean(shares)) if shares else None,
-        "interval": bootstrap(np.mean, np.array(shares)),
+        "score": float(np.mean(purities)) if purities else None,
+        "interval": mean_interval(np.array(purities)),
     }
 
 
-def score_outliers(benchmark: Outliers, vectors: np.ndarray, index: Index) -> dict[str, Any]:
-    """An outlier is found if it is less like the group's known words than any of them is."""
-    found = []
+def _purities(units: np.ndarray, categories: np.ndarray) -> list[float]:
+    """Return each word's share of neighbours in its category, if there are enough words."""
+    if len(units) <= _NEIGHBOURS:
+        return []
+    purities = []
+    for start in range(0, len(units), _WORDS_PER_BATCH):
+        batch = slice(start, start + _WORDS_PER_BATCH)
+        distances = -units[batch] @ units.T
+        np.fill_diagonal(distances[:, start:], np.inf)  # No word is its own neighbour.
+        neighbours = np.argpartition(distances, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS]
+        agrees = categories[neighbours] == categories[batch, None]
+        purities.extend(agrees.mean(axis=1).tolist())
+    return purities
+
+
+def score_outliers(benchmark: Outliers, vectors: np.ndarray, row_of: RowOf) -> dict[str, Any]:
+    """Score the share of outliers that are less like their group than any of its known words."""
+    detected = []
     for word, group in zip(benchmark.words, benchmark.groups, strict=True):
-        members = [row for row in map(index, group.split("\t")) if row is not None]
-        if (row := index(word)) is not None and len(members) > 1:
-            units = unit(vectors[[*members, row]])
-            found.append(np.argmin(units @ units.sum(axis=0)) == len(members))
-    return {"kind": "outliers", "items": len(benchmark.words), **accuracy(np.array(found))}
+        outlier = row_of(word)
+        members = [row for row in map(row_of, group.split("\t")) if row is not None]
+        if outlier is None or len(members) < 2:
+            continue
+        units = unit(vectors[[*members, outlier]])
+        likeness = units @ units.sum(axis=0)
+        detected.append(np.argmin(likeness) == len(members))
+    return {"kind": "outliers", "items": len(benchmark.words), **accuracy(np.array(detected))}
+
+
+def read_groups(location: Location, rows: Table) -> Categories | Outliers | None:
+    """Read a table with the columns `category` and `word`, or `words` and `outliers`.
+
+    Return None for any other table.
+    """
+    for index, header in enumerate(rows[:HEADER_ROWS]):
+        titles = [title.lower() for title in header.fields]
+        body = rows[index + 1 :]
+        if "outliers" in titles and "words" in titles:
+            entries: list[tuple[str, str]] = []
+            lists = _two_columns(location, body, titles.index("outliers"), titles.index("words"))
+            for outliers, members in lists:
+                group = "\t".join(_listed_words(members))
+                entries.extend((word, group) for word in _listed_words(outliers))
+            return Outliers(*_words_and_groups(location, entries))
+        if "word" in titles and "category" in titles:
+            entries = _two_columns(location, body, titles.index("word"), titles.index("category"))
+            return Categories(*_words_and_groups(location, entries))
+    return None
+
+
+def _two_columns(location: Location, rows: Table, first: int, second: int) -> list[tuple[str, str]]:
+    entries = []
+    for number, fields in rows:
+        if len(fields) <= max(first, second):
+            raise InputError(f"Line {number} of {location} has too few columns. Fix it.")
+        entries.append((fields[first], fields[second]))
+    return entries
+
+
+def _words_and_groups(
+    location: Location, entries: list[tuple[str, str]]
+) -> tuple[list[str], list[str]]:
+    """Return the two columns, without the entries that lack a word or a group."""
+    complete = [(word, group) for word, group in entries if word and group]
+    if not complete:
+        raise InputError(f"{location} lists no words below its header. Add some.")
+    return [word for word, _ in complete], [group for _, group in complete]
+
+
+def _listed_words(field: str) -> list[str]:
+    # Only one of the pattern's three groups is filled.
+    words = ["".join(groups) for groups in _LISTED_WORD.findall(field)]
+    return [word for word in words if word]

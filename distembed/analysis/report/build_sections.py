@@ -1,4 +1,7 @@
-"""The sections on how a model was made: its corpus, stages and solver."""
+"""The sections on how a model was made: its corpus, stages, solver and refinement."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -11,124 +14,159 @@ from distembed.analysis.report.cards import (
     Card,
     Section,
     chart,
-    plain,
+    escaped,
     rounded,
 )
 from distembed.config import flag
 from distembed.model.model import Model
 from distembed.model.summary import MAIN_OPTIONS
 
+# The frequency curve is drawn through this many ranks at most.
 _CURVE_POINTS = 400
-_FINEST = 1e-7
+# float32 resolves no smaller residual, and a logarithmic axis cannot show 0.
+_SMALLEST_RESIDUAL = 1e-7
+_LOG_AXIS = {"type": "log", "exponentformat": "power"}
 
 
 def corpus_section(model: Model) -> Section:
+    """Show the options, and what was read if the model was made from a corpus."""
     info = model.info()
-    options = [
-        (flag(name), str(value)) for name, value in info["options"].items() if value is not None
-    ]
-    options.sort(key=lambda row: row[0] not in map(flag, MAIN_OPTIONS))
-    cards = [Card("Options", header=["Option", "Value"], rows=options)]
-    if account := info["corpus"]:
-        rows = [(f"Files: {kind}", count) for kind, count in account["files"].items()]
-        rows += [("Documents", account["documents"]), ("Tokens", account["tokens"])]
-        rows.append(("Distinct words", model.internal.stages["vocabulary"].record["distinct"]))
-        rows += [(f"Skipped {reason}", count) for reason, count in account["skipped"].items()]
-        cards[:0] = [_frequency_curve(model), Card("What was read", rows=rows)]
+    cards = []
+    if info["corpus"]:
+        cards.append(_frequency_curve(model))
+        cards.append(_corpus_table(model, info["corpus"]))
+    cards.append(_options_table(info["options"]))
     return Section("Corpus", cards)
 
 
 def _frequency_curve(model: Model) -> Card:
     vocabulary = model.internal.stages["vocabulary"]
     shares = vocabulary.read("counts") / vocabulary.record["tokens"]
-    traces = []
-    # Each band is drawn along the curve, the wider line beneath.
-    for name, band, colour, width in (
-        ("with vectors", vocabulary.read("targets"), "#b9d0f7", 14),
-        ("contexts", vocabulary.read("contexts"), ORANGE, 6),
-        ("all words", np.arange(len(shares)), "#101828", 1),
-    ):
-        ranks = np.unique(np.geomspace(band[0] + 1, band[-1] + 1, _CURVE_POINTS).round()).astype(
-            int
+
+    def curve(name: str, rows: np.ndarray, colour: str, width: int) -> go.Scatter:
+        spaced = np.geomspace(rows[0] + 1, rows[-1] + 1, _CURVE_POINTS)
+        ranks = np.unique(spaced.round()).astype(int)
+        return go.Scatter(
+            x=ranks,
+            y=shares[ranks - 1],
+            text=[escaped(word) for word in vocabulary.array("words").take(ranks - 1)],
+            name=f"{name} ({len(rows):,})",
+            mode="lines",
+            line={"color": colour, "width": width},
         )
-        words = [plain(word) for word in vocabulary.array("words").take(ranks - 1)]
-        line = {"color": colour, "width": width}
-        name = f"{name} ({len(band):,})"
-        traces.append(
-            go.Scatter(x=ranks, y=shares[ranks - 1], text=words, name=name, mode="lines", line=line)
-        )
-    axis = {"type": "log", "dtick": 1, "exponentformat": "power"}
+
+    # Each band is drawn along the same curve, so the wider lines go beneath.
+    traces = [
+        curve("with vectors", vocabulary.read("targets"), "#b9d0f7", width=14),
+        curve("contexts", vocabulary.read("contexts"), ORANGE, width=6),
+        curve("all words", np.arange(len(shares)), "#101828", width=1),
+    ]
+    axis = {**_LOG_AXIS, "dtick": 1}
     figure = chart(traces, "rank", "share of tokens", xaxis=axis, yaxis=axis)
     return Card("Frequency curve", "Words that reach the minimum count, and the bands.", figure)
 
 
+def _corpus_table(model: Model, statistics: Mapping[str, Any]) -> Card:
+    rows = [(f"Files: {kind}", count) for kind, count in statistics["files"].items()]
+    rows.append(("Documents", statistics["documents"]))
+    rows.append(("Tokens", statistics["tokens"]))
+    rows.append(("Distinct words", model.internal.stages["vocabulary"].record["distinct"]))
+    for reason, count in statistics["skipped"].items():
+        rows.append((f"Skipped {reason}", count))
+    return Card("What was read", rows=rows)
+
+
+def _options_table(options: Mapping[str, Any]) -> Card:
+    main_first = sorted(options, key=lambda name: name not in MAIN_OPTIONS)
+    rows = [(flag(name), str(options[name])) for name in main_first if options[name] is not None]
+    return Card("Options", header=["Option", "Value"], rows=rows)
+
+
 def stages_section(model: Model) -> Section:
+    """Show each stage's time, memory and disk space."""
     stages = model.info()["stages"]
-    cards = []
-    for title, key, scale, unit, colour in (
-        ("Time", "seconds", 1, "seconds", BLUE),
-        ("Peak memory", "peak_memory", 1e6, "MB in the largest process", GREEN),
-        ("Disk", "disk", 1e6, "MB", GREY),
-    ):
-        values = rounded([stage[key] / scale for stage in stages.values()], 2)
-        summaries = [plain(stage["summary"]) for stage in stages.values()]
+    summaries = [escaped(stage["summary"]) for stage in stages.values()]
+
+    def bar_card(title: str, values: list[float], unit: str, colour: str) -> Card:
         bars = go.Bar(
-            x=values, y=list(stages), orientation="h", marker_color=colour, hovertext=summaries
+            x=rounded(values, 2),
+            y=list(stages),
+            orientation="h",
+            marker_color=colour,
+            hovertext=summaries,
         )
-        cards.append(Card(title, figure=chart([bars], unit, yaxis_autorange="reversed")))
+        return Card(title, figure=chart([bars], unit, yaxis_autorange="reversed"))
+
+    seconds = [stage["seconds"] for stage in stages.values()]
+    memory = [stage["peak_memory"] / 1e6 for stage in stages.values()]
+    disk = [stage["disk"] / 1e6 for stage in stages.values()]
+    cards = [
+        bar_card("Time", seconds, "seconds", BLUE),
+        bar_card("Peak memory", memory, "MB in the largest process", GREEN),
+        bar_card("Disk", disk, "MB", GREY),
+    ]
     return Section("Stages", cards)
 
 
 def solver_section(model: Model) -> Section:
-    if not (solver := model.info()["solver"]):
+    """Show the eigenvalues and how well they converged, if the model has any."""
+    solver = model.info()["solver"]
+    if not solver:
         return Section("Solver")
-    values = model.eigenvalues
-    spectrum = go.Scatter(
-        x=np.arange(len(values)) + 1, y=values, mode="lines+markers", marker_size=4
+    return Section("Solver", [_spectrum(model), _convergence(solver), _final_residuals(model)])
+
+
+def _spectrum(model: Model) -> Card:
+    eigenvalues = model.eigenvalues
+    curve = go.Scatter(x=_numbered(eigenvalues), y=eigenvalues, mode="lines+markers", marker_size=4)
+    figure = chart([curve], "dimension", "eigenvalue", yaxis=_LOG_AXIS)
+    return Card("Eigenvalue spectrum", figure=figure)
+
+
+def _convergence(solver: Mapping[str, Any]) -> Card:
+    history = solver["history"]
+    residuals = go.Scatter(
+        x=_numbered(history),
+        y=history,
+        name="largest residual",
+        mode="lines+markers",
+        connectgaps=True,
     )
-    steps, history = np.arange(len(solver["history"])) + 1, solver["history"]
-    goal = {"color": GREY, "dash": "dash"}
-    progress = [
-        go.Scatter(
-            x=steps, y=history, name="largest residual", mode="lines+markers", connectgaps=True
-        ),
-        go.Scatter(
-            x=[1, len(steps)],
-            y=[solver["tolerance"]] * 2,
-            name="tolerance",
-            mode="lines",
-            line=goal,
-        ),
-    ]
-    each = go.Scatter(
-        x=spectrum.x,
-        y=np.maximum(model.internal.stages["eigenpairs"].read("residuals"), _FINEST),
+    tolerance = go.Scatter(
+        x=[1, len(history)],
+        y=[solver["tolerance"], solver["tolerance"]],
+        name="tolerance",
+        mode="lines",
+        line={"color": GREY, "dash": "dash"},
+    )
+    verdict = "Converged" if solver["converged"] else "Did not converge"
+    note = f"{verdict} in {len(history)} steps. The first steps are not checked."
+    figure = chart([residuals, tolerance], "step", "relative residual", yaxis=_LOG_AXIS)
+    return Card("Convergence", note, figure)
+
+
+def _final_residuals(model: Model) -> Card:
+    residuals = model.internal.stages["eigenpairs"].read("residuals")
+    points = go.Scatter(
+        x=_numbered(model.eigenvalues),
+        y=np.maximum(residuals, _SMALLEST_RESIDUAL),
         mode="markers",
         marker_size=4,
     )
-    verdict = "Converged" if solver["converged"] else "Did not converge"
-    note = f"{verdict} in {len(steps)} steps. The first steps are not checked."
-    log = {"type": "log", "exponentformat": "power"}
-    return Section(
-        "Solver",
-        [
-            Card(
-                "Eigenvalue spectrum",
-                figure=chart([spectrum], "dimension", "eigenvalue", yaxis=log),
-            ),
-            Card("Convergence", note, chart(progress, "step", "relative residual", yaxis=log)),
-            Card(
-                "Final residuals",
-                "Drawn no lower than float32 resolves.",
-                chart([each], "dimension", "relative residual", yaxis=log),
-            ),
-        ],
-    )
+    figure = chart([points], "dimension", "relative residual", yaxis=_LOG_AXIS)
+    return Card("Final residuals", "Drawn no lower than float32 resolves.", figure)
 
 
 def refinement_section(model: Model) -> Section:
-    if not (losses := model.info()["refinement"]):
+    """Show the loss of each pass, if the model was refined."""
+    losses = model.info()["refinement"]
+    if not losses:
         return Section("Refinement")
-    curve = go.Scatter(x=np.arange(len(losses)) + 1, y=rounded(losses), mode="lines+markers")
+    curve = go.Scatter(x=_numbered(losses), y=rounded(losses), mode="lines+markers")
     note = "Of the context words, as each pass begins. More passes help while it still falls."
     return Section("Refinement", [Card("Loss", note, chart([curve], "pass", "loss per pair"))])
+
+
+def _numbered(values: Any) -> np.ndarray:
+    """Return 1, 2, 3 and so on, with a number for each value."""
+    return np.arange(len(values)) + 1

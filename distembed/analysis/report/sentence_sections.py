@@ -1,112 +1,114 @@
-"""The section on Recursive Center Embedding: training, a hierarchy and the norms."""
+"""The section on Recursive Center Embedding: its training, a hierarchy and the norms."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from distembed.analysis.report.cards import BLUE, GREY, ORANGE, Card, Section, chart, plain, rounded
+from distembed.analysis.report.cards import (
+    BLUE,
+    GREY,
+    Card,
+    Section,
+    chart,
+    escaped,
+    rounded,
+    two_histograms,
+)
 from distembed.corpus.tokens.stream import chunks_of
 from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.rce.hierarchy import hierarchy
 
-_SAMPLED_TOKENS, _BINS = 40_000, 50
-_SHOWN_WORDS = 9
+# The histogram of norms takes the sentences in this many of the corpus's first tokens.
+_SAMPLED_TOKENS = 40_000
+_BINS = 50
+# Without a sentence, the hierarchy is drawn for this many of the most frequent words.
+_DEFAULT_WORDS = 9
 
 
 def sentences_section(model: Model, sentence: str | None) -> Section:
-    training, sample = model.info()["training"], _sample(model)
-    cards = []
-    if training:
-        key, name = (
-            ("penalty", "level penalty") if "penalty" in training[0] else ("rate", "learning rate")
-        )
-        curve = go.Scatter(
-            x=[e["epoch"] for e in training], y=[e[key] for e in training], mode="lines+markers"
-        )
-        cards.append(Card("Training", figure=chart([curve], "epoch", name)))
+    """Show how RCE pools a sentence, if one is given or the model was made with RCE."""
+    training = model.info()["training"]
+    sample = _first_sentences(model)
     if sentence is not None and not model.tokenise(sentence):
         raise InputError("--sentence has no words. Give a sentence, or leave it out.")
+
+    cards = []
+    if training:
+        cards.append(_training_curve(training))
     if sentence or training or sample:
         # A page is passed around, so it quotes no sentence of the corpus unasked.
-        words = model.tokenise(sentence) if sentence else model.internal.first_words(_SHOWN_WORDS)
-        norms = rounded(np.linalg.norm(model.levels(words), axis=1))
-        levels = go.Bar(x=np.arange(len(norms)) + 1, y=norms)
-        cards.append(Card("Hierarchy", "Each word is the centre of those below it.", _tree(words)))
-        cards.append(
-            Card(
-                "Norm by level",
-                "For the same sentence.",
-                chart([levels], "level", "norm", xaxis_dtick=1),
-            )
-        )
+        words = model.tokenise(sentence) if sentence else model.internal.first_words(_DEFAULT_WORDS)
+        cards.append(_hierarchy_tree(words))
+        cards.append(_norms_by_level(model, words))
     if sample:
-        cards.append(Card("Norms", f"The first {len(sample):,} sentences.", _norms(model, sample)))
+        cards.append(_norms_by_pooling(model, sample))
     return Section("Sentences", cards)
 
 
-def _sample(model: Model) -> list[list[str]]:
+def _first_sentences(model: Model) -> list[list[str]]:
     if "contexts" not in model.internal.stages:
         return []
-    return (
-        chunks_of(model.internal.stages["contexts"])[0]
-        .tokens()
-        .select(slice(_SAMPLED_TOKENS))
-        .to_lines()
-    )
+    first_chunk = chunks_of(model.internal.stages["contexts"])[0]
+    return first_chunk.tokens().select(slice(_SAMPLED_TOKENS)).to_lines()
 
 
-def _tree(words: list[str]) -> dict[str, object]:
+def _training_curve(epochs: Sequence[Mapping[str, Any]]) -> Card:
+    if "penalty" in epochs[0]:
+        values = [epoch["penalty"] for epoch in epochs]
+        name = "level penalty"
+    else:
+        values = [epoch["rate"] for epoch in epochs]
+        name = "learning rate"
+    curve = go.Scatter(x=[epoch["epoch"] for epoch in epochs], y=values, mode="lines+markers")
+    return Card("Training", figure=chart([curve], "epoch", name))
+
+
+def _hierarchy_tree(words: list[str]) -> Card:
     nodes = hierarchy(words)
-    branches = [
-        point
-        for parent in nodes
-        for child in nodes
-        if child["level"] == parent["level"] + 1 and child["position"] in range(*parent["span"])
-        for point in (
-            (parent["position"], parent["level"]),
-            (child["position"], child["level"]),
-            (None, None),
-        )
-    ]
-    lines = go.Scatter(
-        x=[x for x, _ in branches],
-        y=[y for _, y in branches],
-        mode="lines",
-        line={"color": GREY, "width": 1},
-        hoverinfo="skip",
+    branches_x: list[int | None] = []
+    branches_y: list[int | None] = []
+    for parent in nodes:
+        start, stop = parent["span"]
+        for child in nodes:
+            if child["level"] == parent["level"] + 1 and start <= child["position"] < stop:
+                # None lifts the pen.
+                branches_x.extend([parent["position"], child["position"], None])
+                branches_y.extend([parent["level"], child["level"], None])
+    branches = go.Scatter(
+        x=branches_x, y=branches_y, mode="lines", line={"color": GREY, "width": 1}, hoverinfo="skip"
     )
     centres = go.Scatter(
         x=[node["position"] for node in nodes],
         y=[node["level"] for node in nodes],
-        text=[plain(node["centre"]) for node in nodes],
+        text=[escaped(node["centre"]) for node in nodes],
         mode="markers+text",
         textposition="top center",
         marker={"size": 9, "color": BLUE},
         cliponaxis=False,
     )
-    level = {"autorange": "reversed", "dtick": 1, "zeroline": False}
-    return chart([lines, centres], y="level", showlegend=False, xaxis_visible=False, yaxis=level)
+    level_axis = {"autorange": "reversed", "dtick": 1, "zeroline": False}
+    figure = chart(
+        [branches, centres], y="level", showlegend=False, xaxis_visible=False, yaxis=level_axis
+    )
+    return Card("Hierarchy", "Each word is the centre of those below it.", figure)
 
 
-def _norms(model: Model, sample: list[list[str]]) -> dict[str, object]:
-    norms = {
-        pooling: np.linalg.norm(
-            model.internal.pooler.embed_items(
-                sample, model.internal.pooling_options({"pooling": pooling}), False
-            ),
-            axis=1,
-        )
-        for pooling in ("mean", "rce")
-    }
-    edges = np.histogram_bin_edges([*norms.values()], _BINS)
-    bars = [
-        go.Bar(
-            x=rounded((edges[1:] + edges[:-1]) / 2),
-            y=np.histogram(values, edges)[0],
-            name=f"{pooling} pooling",
-            marker_color=colour,
-            opacity=0.7,
-        )
-        for (pooling, values), colour in zip(norms.items(), (ORANGE, BLUE), strict=True)
-    ]
-    return chart(bars, "norm", "sentences", barmode="overlay", bargap=0)
+def _norms_by_level(model: Model, words: list[str]) -> Card:
+    norms = rounded(np.linalg.norm(model.levels(words), axis=1))
+    bars = go.Bar(x=np.arange(len(norms)) + 1, y=norms)
+    figure = chart([bars], "level", "norm", xaxis_dtick=1)
+    return Card("Norm by level", "For the same sentence.", figure)
+
+
+def _norms_by_pooling(model: Model, sentences: list[list[str]]) -> Card:
+    norms = {}
+    for name in ("mean", "rce"):
+        pooling = model.internal.pooling_options({"pooling": name})
+        vectors = model.internal.pooler.embed_items(sentences, pooling, False)
+        norms[f"{name} pooling"] = np.linalg.norm(vectors, axis=1)
+    edges = np.histogram_bin_edges(list(norms.values()), _BINS)
+    figure = two_histograms(norms, edges, "norm", "sentences")
+    return Card("Norms", f"The first {len(sentences):,} sentences.", figure)

@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from distembed.analysis.benchmarks.files import Files, read_benchmarks
+from distembed.analysis.benchmarks.files import Benchmark, Files, read_benchmarks
 from distembed.corpus.files.own_outputs import is_report
 from distembed.errors import InputError
 from distembed.model.load import as_model
@@ -38,6 +38,13 @@ def write_report(
         A few words to draw before and after centring.
     sentence
         A sentence whose hierarchy to draw. For an RCE model, the default is its commonest words.
+
+    Examples
+    --------
+    >>> distembed.write_report("mine.zarr", "report.html", benchmarks="pairs.tsv")
+    >>> from pathlib import Path
+    >>> "pairs.tsv" in Path("report.html").read_text(encoding="utf-8")
+    True
     """
     if not all(map(importlib.util.find_spec, ("plotly", "jinja2"))):
         raise InputError('A report needs the plot extra. In a clone, run: pip install ".[plot]"')
@@ -45,17 +52,20 @@ def write_report(
     if not target.name.lower().endswith((".html", ".htm")):
         raise InputError(f"A report cannot go to {target}. Give -o a name that ends in .html.")
     require_safe_output(target, "a report", is_report, benchmarks)
-    opened, files = (
-        as_model(model, storage_options),
-        read_benchmarks(benchmarks, encoding, storage_options),
-    )
-    listed = words.split() if isinstance(words, str) else list(words)
-    page = _page(opened, files, listed, sentence).encode(errors="replace")
+
+    model = as_model(model, storage_options)
+    files = read_benchmarks(benchmarks, encoding, storage_options)
+    word_list = words.split() if isinstance(words, str) else list(words)
+    page = _render_page(model, files, word_list, sentence).encode(errors="replace")
     with target.writer() as file:
         file.write(page)
 
 
-def _page(model: Model, benchmarks: Any, words: list[str], sentence: str | None) -> str:
+def _render_page(
+    model: Model, benchmarks: Mapping[str, Benchmark], words: list[str], sentence: str | None
+) -> str:
+    """Fill the template in `page/` with the map and with each section that has something to say."""
+    # All of these need the plot extra, which the caller has checked for.
     import jinja2
     import plotly.offline
 
@@ -78,22 +88,29 @@ def _page(model: Model, benchmarks: Any, words: list[str], sentence: str | None)
         build_sections.refinement_section(model),
         build_sections.stages_section(model),
     ]
-    info = model.info()
-    stages = info["stages"].values()
-    figures = {"words": f"{len(model):,}", "dimensions": model.dim}
-    if info["corpus"]:
-        figures["tokens"] = f"{info['tokens']:,}"
-        figures["in its stages"] = f"{sum(stage['seconds'] for stage in stages):,.1f} s"
-    figures["on disk"] = shown_size(sum(stage["disk"] for stage in stages))
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "page"), autoescape=True)
-    pages.filters["cell"] = cards.cell
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return pages.get_template("report.html").render(
+    loader = jinja2.PackageLoader(__package__, "page")
+    environment = jinja2.Environment(loader=loader, autoescape=True)
+    environment.filters["cell"] = cards.cell
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("report.html").render(
         name=model.internal.root.name,
-        info=info,
-        figures=figures,
+        info=model.info(),
+        figures=_headline_figures(model),
         sections=[section for section in sections if section.cards],
         word_map=word_map.word_map(model),
         candidates=min(len(model), word_map.NEIGHBOUR_CANDIDATES),
         plotly=plotly.offline.get_plotlyjs(),
     )
+
+
+def _headline_figures(model: Model) -> dict[str, str]:
+    """Return the numbers at the top of the page, by their captions."""
+    info = model.info()
+    stages = info["stages"].values()
+    figures = {"words": f"{len(model):,}", "dimensions": str(model.dim)}
+    if info["corpus"]:
+        seconds = sum(stage["seconds"] for stage in stages)
+        figures["tokens"] = f"{info['tokens']:,}"
+        figures["in its stages"] = f"{seconds:,.1f} s"
+    figures["on disk"] = shown_size(sum(stage["disk"] for stage in stages))
+    return figures

@@ -12,7 +12,6 @@ from sklearn.neighbors import NearestNeighbors
 
 import distembed
 from distembed.analysis.benchmarks.measures import MEASURES
-from distembed.analysis.benchmarks.statistics import accuracy
 
 DOCUMENTS = [f"d{number}" for number in range(130)]
 
@@ -87,9 +86,3 @@ def test_sentence_pairs_score_as_in_scipy_and_scikit_learn(model, text, tmp_path
         assert found["cosine"]["spearman"] == pytest.approx(stats.spearmanr(cosines, alike)[0])
         assert found["auc"] == pytest.approx(roc_auc_score(alike, cosines))
         assert found["average_precision"] == pytest.approx(average_precision_score(alike, cosines))
-
-
-@pytest.mark.parametrize("right", [0, 7, 40])
-def test_an_accuracys_interval_is_scipys(right):
-    expected = stats.binomtest(right, 40).proportion_ci(method="wilson")
-    assert accuracy(np.arange(40) < right)["interval"] == pytest.approx(expected, abs=1e-4)

@@ -6,17 +6,22 @@ for (const element of document.querySelectorAll(".chart")) {
   Plotly.newPlot(element, figure.data, figure.layout, settings);
 }
 
-const [map, search, found, listed] = ["map", "search", "found", "listed"].map((id) => document.getElementById(id));
+const map = document.getElementById("map");
+const search = document.getElementById("search");
+const found = document.getElementById("found");
+const listed = document.getElementById("listed");
+// word_map.py makes this. A row is an index into `data.words`, and the first rows are on the map.
 const data = JSON.parse(document.getElementById("map-data").textContent);
 const rows = data.x.map((_, row) => row);
 const isMapped = (row) => row < rows.length;
 const colourOf = (row) => data.colours[data.groups[row]] ?? "#d0d5dd";
 const folded = (word) => word.normalize("NFC").toLowerCase();
 
+// Return the Plotly trace of some rows.
 function dots(chosen, size, opacity) {
-  const each = (values) => chosen.map((row) => values[row]);
+  const pick = (values) => chosen.map((row) => values[row]);
   return {
-    x: each(data.x), y: each(data.y), text: each(data.labels), customdata: chosen,
+    x: pick(data.x), y: pick(data.y), text: pick(data.labels), customdata: chosen,
     mode: "markers", hoverinfo: "text", marker: { color: chosen.map(colourOf), size, opacity },
   };
 }
@@ -39,17 +44,23 @@ function spacedLabels(candidates) {
 }
 
 let highlighted = [];
+// Draw the map with some rows highlighted. Of a word and its neighbours, the word is the largest.
 function draw(chosen = highlighted) {
   highlighted = chosen;
-  const sizes = chosen.length > 11 ? 7 : chosen.map((_, at) => (at ? 10 : 16));
+  const sizes = chosen.length > 11 ? 7 : chosen.map((_, index) => (index === 0 ? 16 : 10));
   const traces = [dots(rows, 5, chosen.length ? 0.12 : 0.5), dots(chosen, sizes, 0.9), spacedLabels(chosen.length ? chosen : rows)];
   return Plotly.react(map, traces, data.layout, settings);
 }
 
+// Fill the list beside the map with a button for each entry.
 function list(note, entries) {
   found.textContent = note;
   listed.replaceChildren(...entries.map(({ colour, text, figure, action }) => {
-    const [item, button, dot, name, number] = ["li", "button", "i", "span", "small"].map((tag) => document.createElement(tag));
+    const item = document.createElement("li");
+    const button = document.createElement("button");
+    const dot = document.createElement("i");
+    const name = document.createElement("span");
+    const number = document.createElement("small");
     dot.style.background = colour;
     name.textContent = text;
     number.textContent = figure;
@@ -68,7 +79,7 @@ function wordEntry(row, figure) {
 
 function showWord(row) {
   const near = data.neighbours[row];
-  list(`Seen ${data.counts[row].toLocaleString("en")} times. Nearest:`, near.map((other, at) => wordEntry(other, data.cosines[row][at].toFixed(2))));
+  list(`Seen ${data.counts[row].toLocaleString("en")} times. Nearest:`, near.map((other, index) => wordEntry(other, data.cosines[row][index].toFixed(2))));
   draw([row, ...near.filter(isMapped)]);
 }
 
