@@ -28,6 +28,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
+# Machine code is only reused under the same versions of these.
 _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 # These settings of numba change the machine code.
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE")
@@ -47,8 +48,13 @@ def kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """Mark a small step of kernels' inner loops, where a call would cost more than the step."""
     _name_closure(function)
-    options = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True, "_nrt": False}
-    return cast(F, numba.njit(**options)(function))
+    compile_inline = numba.njit(
+        error_model="numpy",  # A division does not test for zero.
+        fastmath={"contract"},  # A product and a sum may be fused.
+        forceinline=True,
+        _nrt=False,  # It allocates nothing, so it need not count references to arrays.
+    )
+    return cast(F, compile_inline(function))
 
 
 def _name_closure(function: Callable[..., Any]) -> None:
@@ -146,4 +152,5 @@ def _sources_are_unchanged() -> bool:
     return _sources_digest() == _IMPORTED_SOURCES
 
 
+# The digest of the sources as they were when this process imported them.
 _IMPORTED_SOURCES = _sources_digest()

@@ -11,7 +11,9 @@ from distembed.kernels.jit import kernel
 from distembed.kernels.simd import lowest_bit, prefetch
 from distembed.kernels.spans import GOLDEN, mix
 
+# The column of a line end, which no window crosses.
 BREAK = np.uint32(0xFFFFFFFF)
+# Memory is prefetched this many positions ahead.
 _LOOKAHEAD = 24
 
 
@@ -27,29 +29,31 @@ def draw_kept(
     """
     kept = np.empty(len(stream), np.bool_)
     state = mix(seed) + np.uint64(first_position) * GOLDEN
-    for at in range(len(stream)):
-        chance = chances[stream[at]]
+    for position in range(len(stream)):
+        chance = chances[stream[position]]
         state += GOLDEN * np.uint64(chance >= 0)
+        # The top 32 bits make a number from 0 to 1.
         draw = np.int64(mix(state) >> np.uint64(32)) * 2.0**-32
-        kept[at] = (draw < chance) | (chance < 0)
+        kept[position] = (draw < chance) | (chance < 0)
     return kept
 
 
 @kernel
 def look_up(table: np.ndarray, keys: np.ndarray, out: np.ndarray) -> np.ndarray:
     """`table[keys]`, without the 64-bit copy of the keys that NumPy makes. `out` may be `keys`."""
-    for at in range(len(keys)):
-        out[at] = table[keys[at]]
+    for position in range(len(keys)):
+        out[position] = table[keys[position]]
     return out
 
 
 @kernel
 def keep_only(stream: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """`stream[kept]`, without a branch that random draws would make unpredictable."""
-    out, filled = np.empty(len(stream) + 1, stream.dtype), np.uint64(0)
-    for at in range(len(stream)):
-        out[filled] = stream[at]
-        filled += np.uint64(kept[at])
+    out = np.empty(len(stream) + 1, stream.dtype)
+    filled = np.uint64(0)
+    for position in range(len(stream)):
+        out[filled] = stream[position]
+        filled += np.uint64(kept[position])
     return out[:filled]
 
 
@@ -57,19 +61,20 @@ def keep_only(stream: np.ndarray, kept: np.ndarray) -> np.ndarray:
 def group_positions(rows: np.ndarray, first: int, row_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Sort the positions from `first` on by their `rows`, where `row_count` means none.
 
-    Returns where each row's positions start, and the positions.
+    This is a counting sort. It returns where each row's positions start, and the positions. Those
+    end in some unset ones, so that `count_neighbours` can look ahead without a test.
     """
-    filled = np.zeros(row_count + 2, np.uint32)
+    cursors = np.zeros(row_count + 2, np.uint32)
     for row in rows:
-        filled[row + np.uint32(1)] += 1
+        cursors[row + np.uint32(1)] += 1
     for row in range(row_count + 1):
-        filled[row + 1] += filled[row]
-    starts = filled[:-1].copy()
+        cursors[row + 1] += cursors[row]
+    starts = cursors[:-1].copy()
     positions = np.empty(len(rows) + _LOOKAHEAD, np.uint32)
-    for at in range(len(rows)):
-        prefetch(positions, filled[rows[min(at + _LOOKAHEAD, len(rows) - 1)]])
-        positions[filled[rows[at]]] = first + at
-        filled[rows[at]] += 1
+    for index in range(len(rows)):
+        prefetch(positions, cursors[rows[min(index + _LOOKAHEAD, len(rows) - 1)]])
+        positions[cursors[rows[index]]] = first + index
+        cursors[rows[index]] += 1
     return starts, positions
 
 
@@ -84,42 +89,63 @@ def count_neighbours(
     column_bits: int,
     entries: np.ndarray,
 ) -> np.ndarray:
-    """Fill `entries` with the rows that `starts` delimits, and return their offsets.
+    """Fill `entries` with a partial count of some rows, and return each row's offset in it.
 
-    `columns` has each token's column, `ignored` for no context or `BREAK` for a line end, and a
-    `BREAK` at both ends. `right_offset` is added to the column of a right-hand neighbour.
+    Parameters
+    ----------
+    columns
+        Each token's column: `ignored` for no context, or `BREAK` for a line end. There is a
+        `BREAK` at both ends.
+    starts, positions
+        As `group_positions` returns them. `starts` may be a slice, for some of the rows.
+    weights
+        What a neighbour adds at the distances 1, 2 and so on.
+    right_offset
+        This is added to the column of a right-hand neighbour.
+    ignored
+        The number of columns. Whatever falls at or past it is dropped.
+    column_bits
+        How many of an entry's low bits hold the column.
     """
     sums = np.zeros(ignored + right_offset + 1, np.uint64)
     visited = np.empty(len(sums), np.uint32)
     offsets = np.zeros(len(starts), np.uint32)
-    one, shift = np.uint64(1), np.uint64(column_bits)
-    largest = np.uint64(0xFFFFFFFF) >> shift
+    one = np.uint64(1)
+    shift = np.uint64(column_bits)
+    largest_count = np.uint64(0xFFFFFFFF) >> shift
     filled = np.uint64(0)
     for row in range(len(starts) - 1):
         # A rare word's columns are noted as they come. A common word's row is scanned whole.
-        scanned = 2 * len(weights) * np.int64(starts[row + 1] - starts[row]) >= ignored
-        visits, stride = np.uint64(0), np.uint64(not scanned)
+        scan_whole_row = 2 * len(weights) * np.int64(starts[row + 1] - starts[row]) >= ignored
+        visits = np.uint64(0)
+        visit_step = np.uint64(not scan_whole_row)
+
+        # Add the neighbours of each occurrence into the dense row.
         for occurrence in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            coming = np.int64(positions[occurrence + np.uint64(_LOOKAHEAD)])
-            prefetch(columns, coming - len(weights))
-            prefetch(columns, coming + len(weights))
-            for step, side_offset in ((-1, 0), (1, right_offset)):
-                at = np.int64(positions[occurrence])
+            upcoming = np.int64(positions[occurrence + np.uint64(_LOOKAHEAD)])
+            prefetch(columns, upcoming - len(weights))
+            prefetch(columns, upcoming + len(weights))
+            for direction, side_offset in ((-1, 0), (1, right_offset)):
+                position = np.int64(positions[occurrence])
                 for distance in range(len(weights)):
-                    at += step
-                    if columns[np.uint64(at)] == BREAK:
+                    position += direction
+                    if columns[np.uint64(position)] == BREAK:
                         break
-                    visited[visits] = column = np.uint32(columns[np.uint64(at)] + side_offset)
-                    visits += stride
+                    column = np.uint32(columns[np.uint64(position)] + side_offset)
+                    visited[visits] = column
+                    visits += visit_step
                     sums[column] += weights[distance]
-        for visit in range(np.uint64(ignored) if scanned else visits):
-            column = np.uint32(visit) if scanned else visited[visit]
-            total, sums[column] = sums[column] * np.uint64(column < ignored), 0
-            while total > largest:
-                entries[filled] = largest << shift | column
+
+        # Move the sums into entries. A column that was noted twice is 0 the second time.
+        for visit in range(np.uint64(ignored) if scan_whole_row else visits):
+            column = np.uint32(visit) if scan_whole_row else visited[visit]
+            total = sums[column] * np.uint64(column < ignored)
+            sums[column] = 0
+            while total > largest_count:
+                entries[filled] = (largest_count << shift) | column
                 filled += one
-                total -= largest
-            entries[filled] = total << shift | column
+                total -= largest_count
+            entries[filled] = (total << shift) | column
             filled += np.uint64(total > 0)
         offsets[row + 1] = filled
     return offsets
@@ -128,25 +154,36 @@ def count_neighbours(
 @kernel
 def add_partials(entries: np.ndarray, offsets: np.ndarray, column_bits: int) -> np.ndarray:
     """Add partial counts, given as for `merge_rows`, into one: its offsets, then its entries."""
-    rows, shift = offsets.shape[1] - 1, np.uint64(column_bits)
-    out, sums = np.empty(len(entries), np.uint32), np.zeros(1 << column_bits, np.uint64)
+    rows = offsets.shape[1] - 1
+    shift = np.uint64(column_bits)
+    out = np.empty(len(entries), np.uint32)
+    sums = np.zeros(1 << column_bits, np.uint64)
     visited = np.empty(len(sums) + 1, np.uint32)
-    one, largest = np.uint64(1), np.uint64(0xFFFFFFFF) >> shift
-    out[0] = filled = np.uint64(rows + 1)
+    one = np.uint64(1)
+    largest_count = np.uint64(0xFFFFFFFF) >> shift
+    filled = np.uint64(rows + 1)  # The entries start behind the offsets.
+    out[0] = filled
     for row in range(rows):
+        # Add the row of each partial count into the dense row, and note each column once.
         visits = np.uint64(0)
-        for part in range(len(offsets)):
-            for at in range(np.uint64(offsets[part, row]), np.uint64(offsets[part, row + 1])):
-                visited[visits] = column = entries[at] & ((one << shift) - one)
+        for partial in range(len(offsets)):
+            start = np.uint64(offsets[partial, row])
+            stop = np.uint64(offsets[partial, row + 1])
+            for entry in range(start, stop):
+                column = entries[entry] & ((one << shift) - one)
+                visited[visits] = column
                 visits += np.uint64(sums[column] == 0)
-                sums[column] += entries[at] >> shift
+                sums[column] += entries[entry] >> shift
+
+        # Move the sums into entries.
         for visit in range(visits):
             column = np.uint64(visited[visit])
-            total, sums[column] = sums[column], 0
+            total = sums[column]
+            sums[column] = 0
             while total:
-                out[filled] = min(total, largest) << shift | column
+                out[filled] = (min(total, largest_count) << shift) | column
                 filled += one
-                total -= min(total, largest)
+                total -= min(total, largest_count)
         out[row + 1] = filled
     return out[:filled]
 
@@ -162,45 +199,74 @@ def merge_rows(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Add partial counts, where `offsets[p, r]` starts row `r` of partial `p` in `entries`.
 
-    Those after the first `added` are taken off. `counts` has room for all the entries.
-    Returns the counts and their columns within a strip of `edges`, in row and column order; how
-    many each (row, strip) has; and the row and column totals.
+    Those after the first `added` are taken off. `edges` cuts the columns into strips, and
+    `counts` has room for all the entries.
+
+    Returns
+    -------
+    counts, indices
+        The non-zero counts and their columns within their strips, in row and column order.
+    sizes
+        How many of them each row has in each strip; shape (rows, strips).
+    row_totals, column_totals
+        The sums of the counts.
     """
-    rows, width = offsets.shape[1] - 1, edges[-1]
+    rows = offsets.shape[1] - 1
+    width = edges[-1]
     indices = np.empty(len(entries), np.uint16)
     sizes = np.zeros((rows, len(edges) - 1), np.int32)
-    row_totals, column_totals = np.zeros(rows, np.uint64), np.zeros(width, np.uint64)
+    row_totals = np.zeros(rows, np.uint64)
+    column_totals = np.zeros(width, np.uint64)
     sums = np.zeros(width, np.uint64)
     # Two levels of bits list a row's columns in order, however few and however wide the matrix.
-    fine, coarse = np.zeros(width // 64 + 1, np.uint64), np.zeros(width // 4096 + 1, np.uint64)
-    one, six, low = np.uint64(1), np.uint64(6), np.uint64(63)
+    # `fine` has a bit for each column, and `coarse` a bit for each 64-bit block of `fine`.
+    fine = np.zeros(width // 64 + 1, np.uint64)
+    coarse = np.zeros(width // 4096 + 1, np.uint64)
+    one = np.uint64(1)
+    block_shift = np.uint64(6)  # This divides by 64, and the mask gives the remainder.
+    block_mask = np.uint64(63)
     shift = np.uint64(column_bits)
     filled = np.uint64(0)
     for row in range(rows):
-        for part in range(len(offsets)):
-            sign = one if part < added else ~np.uint64(0)
-            for at in range(np.uint64(offsets[part, row]), np.uint64(offsets[part, row + 1])):
-                column = entries[at] & ((one << shift) - one)
-                sums[column] += sign * (entries[at] >> shift)
-                fine[column >> six] |= one << (column & low)
-                coarse[column >> six >> six] |= one << (column >> six & low)
-        strip, begun, total = 0, filled, np.uint64(0)
+        # Add the row of each partial count into the dense row, and set its columns' bits.
+        for partial in range(len(offsets)):
+            sign = one if partial < added else ~np.uint64(0)  # All ones is -1, modulo 2**64.
+            start = np.uint64(offsets[partial, row])
+            stop = np.uint64(offsets[partial, row + 1])
+            for entry in range(start, stop):
+                column = entries[entry] & ((one << shift) - one)
+                sums[column] += sign * (entries[entry] >> shift)
+                fine_block = column >> block_shift
+                fine[fine_block] |= one << (column & block_mask)
+                coarse[fine_block >> block_shift] |= one << (fine_block & block_mask)
+
+        # Visit the set bits from the lowest on, and leave everything clear for the next row.
+        strip = 0
+        strip_start = filled
+        total = np.uint64(0)
         for group in range(len(coarse)):
-            words, coarse[group] = coarse[group], 0
-            while words:
-                word = np.uint64(group * 64 + lowest_bit(words))
-                words &= words - one
-                bits, fine[word] = fine[word], 0
-                while bits:
-                    column = word << six | np.uint64(lowest_bit(bits))
-                    bits &= bits - one
+            coarse_bits = coarse[group]
+            coarse[group] = 0
+            while coarse_bits:
+                block = np.uint64(group * 64 + lowest_bit(coarse_bits))
+                coarse_bits &= coarse_bits - one  # This clears the lowest set bit.
+                fine_bits = fine[block]
+                fine[block] = 0
+                while fine_bits:
+                    column = (block << block_shift) | np.uint64(lowest_bit(fine_bits))
+                    fine_bits &= fine_bits - one
                     while np.int64(column) >= edges[strip + 1]:
-                        sizes[row, strip], begun = filled - begun, filled
+                        sizes[row, strip] = filled - strip_start
+                        strip_start = filled
                         strip += 1
-                    count, sums[column] = sums[column], 0
-                    counts[filled], indices[filled] = count, np.int64(column) - edges[strip]
+                    count = sums[column]
+                    sums[column] = 0
+                    index_in_strip = np.int64(column) - edges[strip]
+                    counts[filled] = count
+                    indices[filled] = index_in_strip
                     column_totals[column] += count
                     total += count
                     filled += np.uint64(count != 0)
-        sizes[row, strip], row_totals[row] = filled - begun, total
+        sizes[row, strip] = filled - strip_start
+        row_totals[row] = total
     return counts[:filled], indices[:filled], sizes, row_totals, column_totals

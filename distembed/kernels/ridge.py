@@ -9,9 +9,13 @@ from distembed.kernels.jit import kernel
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.simd import load, multiply_add, prefetch, store
 
-COLUMNS = 16  # One cache line a row.
+# Every dense array here has this many float32 columns, so that a row is one cache line.
+COLUMNS = 16
+# A feature's row is prefetched this many entries ahead.
+_LOOKAHEAD = np.uint64(32)
+# `multiply_add` serves as a plain product with these zeros, and as a plain sum with this one.
 _ZEROS = np.zeros(COLUMNS, np.float32)
-_ONE, _LOOKAHEAD = np.float32(1), np.uint64(32)
+_ONE = np.float32(1)
 
 
 def ridge(
@@ -25,28 +29,41 @@ def ridge(
 ) -> np.ndarray:
     """Solve `(Gᵀ W G + penalty I) B = Gᵀ W targets` by preconditioned conjugate gradients.
 
+    `W` has the samples' `weights` on its diagonal, and `targets` has shape (samples, COLUMNS).
     `diagonal` is that of `Gᵀ W G`. Dividing by it lets rare features converge with common ones.
+    Each column is a problem of its own. Returns `B`; shape (features, COLUMNS).
     """
-    solution, residual, direction, image = (aligned_zeros(len(diagonal), COLUMNS) for _ in range(4))
+    solution = aligned_zeros(len(diagonal), COLUMNS)
+    residual = aligned_zeros(len(diagonal), COLUMNS)
+    direction = aligned_zeros(len(diagonal), COLUMNS)
+    image = aligned_zeros(len(diagonal), COLUMNS)
     fitted = aligned_zeros(len(weights), COLUMNS)
-    inverse, ones = 1 / (diagonal + np.float32(penalty)), np.ones(len(diagonal), np.float32)
-    keep = np.ones(COLUMNS, np.float32)
+    preconditioner = 1 / (diagonal + np.float32(penalty))
+    row_ones = np.ones(len(diagonal), np.float32)
+    column_ones = np.ones(COLUMNS, np.float32)
+
     _add_spread(features, offsets, weights, targets, residual)
     energy = np.zeros(COLUMNS, np.float32)
     for _ in range(steps):
-        earlier, energy = energy, _column_products(residual, residual, inverse)
-        _blend(direction, _ratio(energy, earlier), residual, keep, inverse)
+        previous_energy = energy
+        energy = _column_products(residual, residual, preconditioner)
+        # direction = beta * direction + preconditioner * residual
+        beta = _ratio(energy, previous_energy)
+        _blend(direction, beta, residual, column_ones, preconditioner)
+        # image = (Gᵀ W G + penalty I) direction
         predict(features, offsets, direction, fitted)
         np.multiply(direction, np.float32(penalty), out=image)
         _add_spread(features, offsets, weights, fitted, image)
-        length = _ratio(energy, _column_products(direction, image, ones))
-        _blend(solution, keep, direction, length, ones)
-        _blend(residual, keep, image, -length, ones)
+        # solution += alpha * direction, and residual -= alpha * image
+        alpha = _ratio(energy, _column_products(direction, image, row_ones))
+        _blend(solution, column_ones, direction, alpha, row_ones)
+        _blend(residual, column_ones, image, -alpha, row_ones)
     return solution
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Divide, with 0 where the denominator is 0: at the first step, and in a solved column."""
+    return np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator > 0)
 
 
 @kernel
@@ -54,12 +71,13 @@ def predict(
     features: np.ndarray, offsets: np.ndarray, coefficients: np.ndarray, out: np.ndarray
 ) -> None:
     """`out = G coefficients`."""
-    last = np.uint64(len(features) - 1)
+    last_entry = np.uint64(len(features) - 1)
     for sample in range(len(out)):
         total = load(_ZEROS, 0, COLUMNS)
-        for at in range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1])):
-            prefetch(coefficients, np.int64(features[min(at + _LOOKAHEAD, last)]) * COLUMNS)
-            row = load(coefficients, np.int64(features[at]) * COLUMNS, COLUMNS)
+        for entry in range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1])):
+            upcoming = features[min(entry + _LOOKAHEAD, last_entry)]
+            prefetch(coefficients, np.int64(upcoming) * COLUMNS)
+            row = load(coefficients, np.int64(features[entry]) * COLUMNS, COLUMNS)
             total = multiply_add(_ONE, row, total)
         store(out, sample * COLUMNS, total)
 
@@ -73,35 +91,37 @@ def _add_spread(
     out: np.ndarray,
 ) -> None:
     """`out += Gᵀ W rows`."""
-    last = np.uint64(len(features) - 1)
+    last_entry = np.uint64(len(features) - 1)
     for sample in range(len(weights)):
         row = load(rows, sample * COLUMNS, COLUMNS)
-        for at in range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1])):
-            prefetch(out, np.int64(features[min(at + _LOOKAHEAD, last)]) * COLUMNS)
-            target = np.int64(features[at]) * COLUMNS
+        for entry in range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1])):
+            upcoming = features[min(entry + _LOOKAHEAD, last_entry)]
+            prefetch(out, np.int64(upcoming) * COLUMNS)
+            target = np.int64(features[entry]) * COLUMNS
             store(out, target, multiply_add(weights[sample], row, load(out, target, COLUMNS)))
 
 
 @kernel
 def _column_products(first: np.ndarray, second: np.ndarray, by_row: np.ndarray) -> np.ndarray:
+    """Return `(by_row[:, None] * first * second).sum(axis=0)`."""
     totals = np.zeros(COLUMNS, np.float32)
     total = load(totals, 0, COLUMNS)
-    for at in range(0, first.size, COLUMNS):
-        product = multiply_add(
-            load(first, at, COLUMNS), load(second, at, COLUMNS), load(_ZEROS, 0, COLUMNS)
-        )
-        total = multiply_add(by_row[at // COLUMNS], product, total)
+    for offset in range(0, first.size, COLUMNS):
+        first_row = load(first, offset, COLUMNS)
+        second_row = load(second, offset, COLUMNS)
+        product = multiply_add(first_row, second_row, load(_ZEROS, 0, COLUMNS))
+        total = multiply_add(by_row[offset // COLUMNS], product, total)
     store(totals, 0, total)
     return totals
 
 
 @kernel
 def _blend(
-    out: np.ndarray, own: np.ndarray, other: np.ndarray, by_column: np.ndarray, by_row: np.ndarray
+    out: np.ndarray, kept: np.ndarray, other: np.ndarray, by_column: np.ndarray, by_row: np.ndarray
 ) -> None:
-    """`out = out * own + by_row[:, None] * other * by_column`."""
+    """`out = out * kept + by_row[:, None] * other * by_column`."""
     zeros = load(_ZEROS, 0, COLUMNS)
-    for at in range(0, out.size, COLUMNS):
-        factors = multiply_add(by_row[at // COLUMNS], load(by_column, 0, COLUMNS), zeros)
-        added = multiply_add(factors, load(other, at, COLUMNS), zeros)
-        store(out, at, multiply_add(load(own, 0, COLUMNS), load(out, at, COLUMNS), added))
+    for offset in range(0, out.size, COLUMNS):
+        factors = multiply_add(by_row[offset // COLUMNS], load(by_column, 0, COLUMNS), zeros)
+        added = multiply_add(factors, load(other, offset, COLUMNS), zeros)
+        store(out, offset, multiply_add(load(kept, 0, COLUMNS), load(out, offset, COLUMNS), added))

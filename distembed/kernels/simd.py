@@ -2,6 +2,9 @@
 
 numba does not keep an array's row in registers across a loop. These intrinsics do, through
 LLVM's portable vector type, which lowers to AVX-512, AVX2 or NEON. Nothing checks bounds.
+
+numba calls an intrinsic with the types of its arguments. It returns its signature and a function
+`generate`, which emits LLVM's instructions for the arguments' values.
 """
 
 from collections.abc import Iterable
@@ -12,9 +15,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+# A line is this many float32 values: one cache line, and one register of AVX-512.
 LINE = 16
 _INT32 = ir.IntType(32)
-_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LINE), ir.VectorType(_INT32, LINE)
+_FLOATS = ir.VectorType(ir.FloatType(), LINE)
+_INTEGERS = ir.VectorType(_INT32, LINE)
+# This flag lets LLVM fuse a product and a sum into one instruction.
 _FUSED = ["contract"]
 
 
@@ -28,17 +34,22 @@ class Lanes(types.Type):
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
-    """One long vector would be taken apart into scalars, unless its length is a power of two."""
+    """Lanes are an array of lines to LLVM.
+
+    One long vector would be taken apart into scalars, unless its length is a power of two.
+    """
 
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         super().__init__(manager, lanes, ir.ArrayType(_FLOATS, lanes.lines))
 
 
 def _lines(builder: Any, lanes: Any) -> list[Any]:
-    return [builder.extract_value(lanes, at) for at in range(lanes.type.count)]
+    """Take lanes apart into their lines."""
+    return [builder.extract_value(lanes, index) for index in range(lanes.type.count)]
 
 
 def _lanes(builder: Any, lines: Iterable[Any]) -> Any:
+    """Put lines together as lanes."""
     return cgutils.pack_array(builder, list(lines))
 
 
@@ -53,13 +64,16 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
 def load(_typing: Any, array: Any, offset: Any, width: Any) -> Any:
     """Read `width` float32 values, a constant multiple of `LINE`, from a flat offset."""
     if not isinstance(width, types.IntegerLiteral):
-        return None
+        return None  # numba then tries again, with the width as a literal.
     lanes = Lanes(width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = _address(context, builder, signature, args, _FLOATS)
-        places = (builder.gep(first, [_INT32(at)]) for at in range(lanes.lines))
-        return _lanes(builder, (builder.load(place, align=4) for place in places))
+        lines = []
+        for index in range(lanes.lines):
+            address = builder.gep(first, [_INT32(index)])
+            lines.append(builder.load(address, align=4))
+        return _lanes(builder, lines)
 
     return lanes(array, offset, width), generate
 
@@ -73,9 +87,12 @@ def with_low_halves(_typing: Any, lanes: Any, width: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lines = _lines(builder, args[0])
-        bits = (builder.bitcast(own, _INTEGERS) for own in lines[: wider.lines - lanes.lines])
-        low = [builder.bitcast(builder.shl(own, _INTEGERS([16] * LINE)), _FLOATS) for own in bits]
-        return _lanes(builder, lines + low)
+        added_lines = []
+        for line in lines[: wider.lines - lanes.lines]:
+            bits = builder.bitcast(line, _INTEGERS)
+            shifted = builder.shl(bits, _INTEGERS([16] * LINE))
+            added_lines.append(builder.bitcast(shifted, _FLOATS))
+        return _lanes(builder, lines + added_lines)
 
     return wider(lanes, width), generate
 
@@ -86,8 +103,8 @@ def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         first = _address(context, builder, signature, args, _FLOATS)
-        for at, line in enumerate(_lines(builder, args[2])):
-            builder.store(line, builder.gep(first, [_INT32(at)]), align=4)
+        for index, line in enumerate(_lines(builder, args[2])):
+            builder.store(line, builder.gep(first, [_INT32(index)]), align=4)
 
     return types.void(array, offset, lanes), generate
 
@@ -95,21 +112,24 @@ def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 @intrinsic
 def multiply_add(_typing: Any, factor: Any, lanes: Any, total: Any) -> Any:
     """Return `factor * lanes + total`, fused where possible. The factor is a float or lanes."""
-    kind = factor if isinstance(factor, Lanes) else types.float32
+    factor_type = factor if isinstance(factor, Lanes) else types.float32
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if kind == types.float32:
+        if factor_type == types.float32:
+            # Put the factor in a line's first element, and copy that to all the others.
             first = builder.insert_element(_FLOATS(ir.Undefined), args[0], _INT32(0))
-            factors = [builder.shuffle_vector(first, first, _INTEGERS(None))] * lanes.lines
+            broadcast = builder.shuffle_vector(first, first, _INTEGERS(None))
+            factors = [broadcast] * lanes.lines
         else:
             factors = _lines(builder, args[0])
         terms = zip(factors, _lines(builder, args[1]), _lines(builder, args[2]), strict=True)
-        return _lanes(builder, (_fused(builder, *own) for own in terms))
+        return _lanes(builder, [_fused(builder, *operands) for operands in terms])
 
-    return lanes(kind, lanes, total), generate
+    return lanes(factor_type, lanes, total), generate
 
 
 def _fused(builder: Any, first: Any, second: Any, total: Any) -> Any:
+    """Emit `first * second + total` for one line."""
     return builder.fadd(builder.fmul(first, second, flags=_FUSED), total, flags=_FUSED)
 
 
@@ -118,10 +138,11 @@ def line_products(_typing: Any, first: Any, second: Any) -> Any:
     """Return one line whose sum is the inner product."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        head, *rest = zip(*(_lines(builder, own) for own in args), strict=True)
-        total = builder.fmul(*head)
-        for one, other in rest:
-            total = _fused(builder, one, other, total)
+        first_lines = _lines(builder, args[0])
+        second_lines = _lines(builder, args[1])
+        total = builder.fmul(first_lines[0], second_lines[0])
+        for first_line, second_line in zip(first_lines[1:], second_lines[1:], strict=True):
+            total = _fused(builder, first_line, second_line, total)
         return _lanes(builder, [total])
 
     return Lanes(LINE)(first, second), generate
@@ -132,12 +153,13 @@ def lane_sum(_typing: Any, line: Any) -> Any:
     """Return the sum of one line."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        single, name = ir.FloatType(), f"llvm.vector.reduce.fadd.v{LINE}f32"
+        single = ir.FloatType()
+        name = f"llvm.vector.reduce.fadd.v{LINE}f32"
         prototype = ir.FunctionType(single, [single, _FLOATS])
         reduce = cgutils.get_or_insert_function(builder.module, prototype, name)
-        return builder.call(
-            reduce, [single(-0.0), *_lines(builder, args[0])], fastmath=("reassoc",)
-        )
+        [values] = _lines(builder, args[0])
+        # Adding to -0.0 changes nothing, and "reassoc" allows a tree of sums instead of a chain.
+        return builder.call(reduce, [single(-0.0), values], fastmath=("reassoc",))
 
     return types.float32(line), generate
 
@@ -148,12 +170,16 @@ def line_sums(_typing: Any, square: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lines = _lines(builder, args[0])
-        halves = [_INTEGERS(list(range(start, 2 * LINE, 2))) for start in (0, 1)]
+        even_positions = _INTEGERS(list(range(0, 2 * LINE, 2)))
+        odd_positions = _INTEGERS(list(range(1, 2 * LINE, 2)))
+        # Each round lays two lines end to end and adds neighbouring values, which makes them one.
         while len(lines) > 1:
-            lines = [
-                builder.fadd(*(builder.shuffle_vector(*pair, half) for half in halves))
-                for pair in zip(lines[::2], lines[1::2], strict=True)
-            ]
+            merged = []
+            for left, right in zip(lines[::2], lines[1::2], strict=True):
+                evens = builder.shuffle_vector(left, right, even_positions)
+                odds = builder.shuffle_vector(left, right, odd_positions)
+                merged.append(builder.fadd(evens, odds))
+            lines = merged
         return _lanes(builder, lines)
 
     return Lanes(LINE)(square), generate
@@ -177,6 +203,7 @@ def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
         address = _address(context, builder, signature, args, ir.IntType(8))
         prototype = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
         hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        # The numbers mean: for reading, into every level of cache, and as data.
         builder.call(hint, [address, _INT32(0), _INT32(3), _INT32(1)])
 
     return types.void(array, offset), generate
@@ -198,6 +225,7 @@ def lowest_bit(_typing: Any, bits: Any) -> Any:
     """Return the position of the lowest set bit of a non-zero 64-bit integer."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # The flag promises that the integer is not zero.
         return builder.cttz(args[0], ir.IntType(1)(1))
 
     return types.int64(types.uint64), generate

@@ -1,6 +1,7 @@
 """Tokens as spans of a byte buffer: finding, hashing, numbering and copying them.
 
-Every buffer ends in `PADDING` spare bytes, so a loop may read eight bytes at a time.
+Every buffer ends in `PADDING` spare bytes, so a loop may read eight bytes at a time. In this
+file such eight bytes, read as one little-endian integer, are called a word.
 """
 
 import numpy as np
@@ -9,10 +10,22 @@ from distembed.kernels.jit import inlined, kernel
 from distembed.kernels.simd import load_word, lowest_bit, prefetch
 
 PADDING = 8
+# The classes of characters. `split` relies on LETTER being bit 0 and LINE_END being bit 1.
 SEPARATOR, LETTER, LINE_END, MARK, UNCLASSIFIED = range(5)
+# The top bit of each byte in a word. None is set in ASCII.
 HIGH_BITS = np.uint64(0x8080808080808080)
+# 2**64 over the golden ratio, which is the step of SplitMix64.
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_KEY_BYTES, _KEY_BITS, _NUMBER_BITS, _BATCH = 12, np.uint64(36), np.uint64(28), 128
+
+# A slot of `intern`'s hash table is two words. The first has a span's first eight bytes. The second
+# has, from the low bits on, its next four bytes, its length in four bits, and its number plus 1.
+# So a slot holds this many of a span's bytes, and an empty slot's second word is 0.
+_KEY_BYTES = 12
+# How the second word's bits are divided between the key and the number.
+_KEY_BITS = np.uint64(36)
+_NUMBER_BITS = np.uint64(28)
+# The slots of this many spans are prefetched together.
+_BATCH = 128
 
 
 @inlined
@@ -24,13 +37,13 @@ def mix(value: np.uint64) -> np.uint64:
 
 
 @inlined
-def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
-    """Return the code point and byte length of the multi-byte character that starts at `at`."""
-    lead = int(text[at])
+def _decode(text: np.ndarray, position: int) -> tuple[int, int]:
+    """Return the code point and the length in bytes of a multi-byte character of UTF-8."""
+    lead = int(text[position])
     size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
     point = lead & (0x7F >> size)
-    for offset in range(1, size):
-        point = point << 6 | text[at + offset] & 0x3F
+    for offset in range(1, size):  # Each further byte brings six bits.
+        point = (point << 6) | (text[position + offset] & 0x3F)
     return min(point, 0x10FFFF), size
 
 
@@ -38,17 +51,18 @@ def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
 def unclassified_points(text: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """List, with repeats, the code points of valid UTF-8 whose class is not known yet."""
     found = np.empty(len(text) // 2, np.int32)
-    count = at = 0
-    while at < len(text) - PADDING:
-        if not load_word(text, at) & HIGH_BITS:
-            at += 8
-        elif text[at] < 0x80:
-            at += 1
+    count = 0
+    position = 0
+    while position < len(text) - PADDING:
+        if not load_word(text, position) & HIGH_BITS:  # The next eight bytes are ASCII.
+            position += 8
+        elif text[position] < 0x80:
+            position += 1
         else:
-            point, size = _decode(text, at)
+            point, size = _decode(text, position)
             found[count] = point
             count += classes[point] == UNCLASSIFIED
-            at += size
+            position += size
     return found[:count]
 
 
@@ -56,73 +70,93 @@ def unclassified_points(text: np.ndarray, classes: np.ndarray) -> np.ndarray:
 def split(text: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the starts and lengths of the runs of letters, and of each line end.
 
-    Boundaries are found as bits, 64 at a time: a branch at each would seldom be predicted.
+    `classes` has the class of each code point. Boundaries are found as bits, for 64 bytes at a
+    time, since a branch at each byte would seldom be predicted.
     """
-    kinds, one, top = _kinds(text, classes), np.uint64(1), np.uint64(63)
-    starts, stops = np.empty(len(text), np.int32), np.empty(len(text), np.int32)
-    begun = ended = letters = line_ends = np.uint64(0)
+    kinds = _kinds(text, classes)
+    one = np.uint64(1)
+    top_bit = np.uint64(63)
+    starts = np.empty(len(text), np.int32)
+    stops = np.empty(len(text), np.int32)
+    start_count = np.uint64(0)
+    stop_count = np.uint64(0)
+    # In these masks, bit `i` stands for byte `i` of the block.
+    letters = np.uint64(0)
+    line_ends = np.uint64(0)
     for block in range(0, len(kinds), 64):
-        after_letter, after_line_end = letters >> top, line_ends >> top
-        letters = line_ends = np.uint64(0)
+        # The block's first byte comes after the last byte of the block before.
+        after_letter = letters >> top_bit
+        after_line_end = line_ends >> top_bit
+        letters = np.uint64(0)
+        line_ends = np.uint64(0)
         for offset in range(0, 64, 8):
             word = load_word(kinds, block + offset)
             letters |= _lowest_bits(word) << np.uint64(offset)
             line_ends |= _lowest_bits(word >> one) << np.uint64(offset)
         after_letter |= letters << one
         after_line_end |= line_ends << one
-        begun = _note(letters & ~after_letter | line_ends, block, starts, begun)
-        ended = _note(after_letter & ~letters | after_line_end, block, stops, ended)
-    for token in range(ended):
+        start_bits = (letters & ~after_letter) | line_ends
+        start_count = _note(start_bits, block, starts, start_count)
+        stop_bits = (after_letter & ~letters) | after_line_end
+        stop_count = _note(stop_bits, block, stops, stop_count)
+    for token in range(stop_count):  # Turn the stops into lengths.
         stops[token] -= starts[token]
-    return starts[:ended], stops[:ended]
+    return starts[:stop_count], stops[:stop_count]
 
 
 @kernel
 def _kinds(text: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return the class of each byte's character. A mark continues a word and never starts one."""
-    kinds, at = np.zeros(len(text) // 64 * 64 + 64, np.uint8), np.uint64(0)
-    while at < np.uint64(len(text) - PADDING):  # Unsigned indices spare a test for negative ones.
+    """Return the class of each byte's character. A mark continues a token, and starts none."""
+    kinds = np.zeros(len(text) // 64 * 64 + 64, np.uint8)  # `split` reads whole blocks of 64.
+    position = np.uint64(0)
+    while position < np.uint64(len(text) - PADDING):
         size = 8
-        if not load_word(text, at) & HIGH_BITS:
+        if not load_word(text, position) & HIGH_BITS:  # The next eight bytes are ASCII.
             for offset in range(8):
-                kinds[at + np.uint64(offset)] = classes[text[at + np.uint64(offset)]]
-        elif text[at] < 0x80:
-            size, kinds[at] = 1, classes[text[at]]
+                kinds[position + np.uint64(offset)] = classes[text[position + np.uint64(offset)]]
+        elif text[position] < 0x80:
+            size = 1
+            kinds[position] = classes[text[position]]
         else:
-            point, size = _decode(text, int(at))
+            point, size = _decode(text, int(position))
             kind = classes[point]
-            if kind == MARK:
-                kind = np.uint8(at > 0 and kinds[at - np.uint64(1)] == LETTER)
+            if kind == MARK:  # It becomes a LETTER, which is 1, or a SEPARATOR, which is 0.
+                kind = np.uint8(position > 0 and kinds[position - np.uint64(1)] == LETTER)
             for offset in range(size):
-                kinds[at + np.uint64(offset)] = kind
-        at += np.uint64(size)
+                kinds[position + np.uint64(offset)] = kind
+        position += np.uint64(size)
     return kinds
 
 
 @inlined
 def _lowest_bits(word: np.uint64) -> np.uint64:
     """Gather the lowest bit of each byte into one byte."""
-    return (word & HIGH_BITS >> np.uint64(7)) * np.uint64(0x0102040810204080) >> np.uint64(56)
+    lowest = word & (HIGH_BITS >> np.uint64(7))
+    # The product adds eight shifted copies, which bring byte i's bit to bit i of the top byte.
+    return (lowest * np.uint64(0x0102040810204080)) >> np.uint64(56)
 
 
 @inlined
-def _note(bits: np.uint64, block: int, places: np.ndarray, filled: np.uint64) -> np.uint64:
+def _note(bits: np.uint64, block: int, positions: np.ndarray, filled: np.uint64) -> np.uint64:
+    """Append the position of each set bit of a block, and return how many are then filled."""
     while bits:
-        places[filled] = block + lowest_bit(bits)
-        bits &= bits - np.uint64(1)
+        positions[filled] = block + lowest_bit(bits)
+        bits &= bits - np.uint64(1)  # This clears the lowest set bit.
         filled += np.uint64(1)
     return filled
 
 
 @inlined
-def _word(text: np.ndarray, at: int, length: int) -> np.uint64:
+def _word(text: np.ndarray, position: int, length: int) -> np.uint64:
     """Return the next `length` bytes, eight at most, as an integer."""
-    spare = np.uint64(4 * (8 - min(length, 8)))  # Two shifts, as one of 64 bits is undefined.
-    return np.uint64(load_word(text, at) & (~np.uint64(0) >> spare >> spare))
+    # The mask is shifted twice by half of its spare bits, as one shift by 64 is undefined.
+    half_spare = np.uint64(4 * (8 - min(length, 8)))
+    return np.uint64(load_word(text, position) & (~np.uint64(0) >> half_spare >> half_spare))
 
 
 @inlined
 def _hash(text: np.ndarray, start: int, length: int) -> np.uint64:
+    """Hash a span's length and its bytes, a word at a time."""
     value = mix(_word(text, start, length) + np.uint64(length) * GOLDEN)
     for offset in range(8, length, 8):
         value = mix(value ^ _word(text, start + offset, length - offset))
@@ -140,6 +174,7 @@ def hash_spans(text: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.
 
 @inlined
 def _same_bytes(text: np.ndarray, first: int, second: int, length: int) -> bool:
+    """Say whether the spans of one length that start at `first` and at `second` are equal."""
     difference = np.uint64(0)
     for offset in range(0, length, 8):
         rest = length - offset
@@ -149,13 +184,15 @@ def _same_bytes(text: np.ndarray, first: int, second: int, length: int) -> bool:
 
 @inlined
 def _key(text: np.ndarray, start: int, length: int) -> tuple[np.uint64, np.uint64, np.uint64]:
-    """Return a span's first eight bytes; its next four with its length; and its hash."""
+    """Return the two words of a span's key, as a slot holds them, and its hash."""
     held = min(length, _KEY_BYTES)
-    head, rest = _word(text, start, held), _word(text, start + min(held, 8), max(held - 8, 0))
-    rest |= np.uint64(min(length, _KEY_BYTES + 1)) << np.uint64(32)
+    head = _word(text, start, held)
+    tail = _word(text, start + min(held, 8), max(held - 8, 0))
+    # All spans that are too long for a key note the same length.
+    tail |= np.uint64(min(length, _KEY_BYTES + 1)) << np.uint64(32)
     if length > _KEY_BYTES:
-        return head, rest, _hash(text, start, length)
-    return head, rest, mix(head + rest * GOLDEN)
+        return head, tail, _hash(text, start, length)
+    return head, tail, mix(head + tail * GOLDEN)
 
 
 @kernel
@@ -164,40 +201,56 @@ def intern(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct spans in order of appearance. Past `most`, new ones all get that number.
 
-    Returns each span's number, and each number's first span. A slot holds a key and a number,
-    so a short span costs one cache line, which is fetched a batch ahead.
+    Returns each span's number, and each number's first span. The hash table probes linearly, and
+    is at most half full. A slot holds both key and number, so a short span costs one cache line.
     """
-    numbers, firsts = np.empty(len(starts), np.uint32), np.empty(len(starts), np.uint32)
-    keys, one = np.empty((_BATCH, 3), np.uint64), np.uint64(1)
-    slots, mask, count = np.zeros((1, 2), np.uint64), np.uint64(0), 0
-    usual = 2 * most + 1 if most < len(starts) else min(len(starts) // 3, 1 << 18)
+    numbers = np.empty(len(starts), np.uint32)
+    firsts = np.empty(len(starts), np.uint32)
+    keys = np.empty((_BATCH, 3), np.uint64)
+    one = np.uint64(1)
+    slots = np.zeros((1, 2), np.uint64)
+    slot_mask = np.uint64(0)
+    count = 0
+    # The table's first size is a guess at what it will need, which saves growing it in steps.
+    first_size = 2 * most + 1 if most < len(starts) else min(len(starts) // 3, 1 << 18)
     for first in range(0, len(starts), _BATCH):
         if 2 * min(count + _BATCH, most) >= len(slots):
-            slots = _grown(slots, usual, text, starts, lengths, firsts)
-            mask = np.uint64(len(slots) - 1)
+            slots = _grown(slots, first_size, text, starts, lengths, firsts)
+            slot_mask = np.uint64(len(slots) - 1)
+
+        # Make the batch's keys, and ask for their slots before any of them is needed.
         batch = range(np.uint64(first), np.uint64(min(first + _BATCH, len(starts))))
-        for at, span in enumerate(batch):
-            keys[at, 0], keys[at, 1], keys[at, 2] = _key(text, starts[span], lengths[span])
-            prefetch(slots, (keys[at, 2] & mask) << one)
-        for at, span in enumerate(batch):
-            head, rest, slot, length = keys[at, 0], keys[at, 1], keys[at, 2] & mask, lengths[span]
+        for index, span in enumerate(batch):
+            keys[index, 0], keys[index, 1], keys[index, 2] = _key(text, starts[span], lengths[span])
+            prefetch(slots, (keys[index, 2] & slot_mask) << one)
+
+        for index, span in enumerate(batch):
+            head = keys[index, 0]
+            tail = keys[index, 1]
+            slot = keys[index, 2] & slot_mask
+            length = lengths[span]
+            # Go on to the slot that has this span, or to an empty one.
             while slots[slot, 1]:
-                if not (slots[slot, 0] ^ head) | ((slots[slot, 1] ^ rest) << _NUMBER_BITS):
+                # The shift drops the slot's number from the comparison.
+                difference = (slots[slot, 0] ^ head) | ((slots[slot, 1] ^ tail) << _NUMBER_BITS)
+                if not difference:
                     if length <= _KEY_BYTES:
                         break
+                    # The key is only the start of a long span, so compare the text itself.
                     seen = firsts[(slots[slot, 1] >> _KEY_BITS) - one]
                     if lengths[seen] == length and _same_bytes(
                         text, starts[seen], starts[span], length
                     ):
                         break
-                slot = (slot + one) & mask
-            if not slots[slot, 1]:
+                slot = (slot + one) & slot_mask
+            if not slots[slot, 1]:  # The span is new.
                 if count == most:
                     numbers[span] = most
                     continue
                 firsts[count] = span
                 count += 1
-                slots[slot, 0], slots[slot, 1] = head, rest | np.uint64(count) << _KEY_BITS
+                slots[slot, 0] = head
+                slots[slot, 1] = tail | (np.uint64(count) << _KEY_BITS)
             numbers[span] = (slots[slot, 1] >> _KEY_BITS) - one
     return numbers, firsts[:count].copy()
 
@@ -211,27 +264,32 @@ def _grown(
     lengths: np.ndarray,
     firsts: np.ndarray,
 ) -> np.ndarray:
+    """Return a larger table with the same entries. Its size is a power of two, from `least` on."""
     size = max(2 * len(old), 4 * _BATCH)
     while size < least:
         size *= 2
-    slots, mask = np.zeros((size, 2), np.uint64), np.uint64(size - 1)
-    for at in range(len(old)):
-        if old[at, 1]:
-            span = firsts[(old[at, 1] >> _KEY_BITS) - np.uint64(1)]
-            slot = _key(text, starts[span], lengths[span])[2] & mask
+    slots = np.zeros((size, 2), np.uint64)
+    slot_mask = np.uint64(size - 1)
+    for old_slot in range(len(old)):
+        if old[old_slot, 1]:
+            # A slot does not keep its hash, so take that again from the number's first span.
+            span = firsts[(old[old_slot, 1] >> _KEY_BITS) - np.uint64(1)]
+            slot = _key(text, starts[span], lengths[span])[2] & slot_mask
             while slots[slot, 1]:
-                slot = (slot + np.uint64(1)) & mask
-            slots[slot, 0], slots[slot, 1] = old[at, 0], old[at, 1]
+                slot = (slot + np.uint64(1)) & slot_mask
+            slots[slot, 0] = old[old_slot, 0]
+            slots[slot, 1] = old[old_slot, 1]
     return slots
 
 
 @kernel
 def starts_of(lengths: np.ndarray) -> np.ndarray:
     """Return where spans start when they lie end to end."""
-    starts, at = np.empty(len(lengths), np.int64), 0
+    starts = np.empty(len(lengths), np.int64)
+    position = 0
     for span in range(len(lengths)):
-        starts[span] = at
-        at += lengths[span]
+        starts[span] = position
+        position += lengths[span]
     return starts
 
 
@@ -242,12 +300,13 @@ def copy_spans(source: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> n
     for length in lengths:
         total += length
     target = np.empty(total + PADDING, source.dtype)
-    at = np.uint64(0)
+    filled = np.uint64(0)
     for span in range(len(starts)):
-        start, length = np.uint64(starts[span]), np.uint64(lengths[span])
+        start = np.uint64(starts[span])
+        length = np.uint64(lengths[span])
         for offset in range(length):
-            target[at + offset] = source[start + offset]
-        at += length
+            target[filled + offset] = source[start + offset]
+        filled += length
     target[total:] = 0
     return target
 
@@ -258,16 +317,23 @@ def hash_lines(
 ) -> np.ndarray:
     """Return two 64-bit hashes for each line that ends here; both are 0 for an empty line.
 
-    `state` carries the hashes of an unfinished line from one call to the next.
+    For each of the `ids`, `hashes` has its spelling's hash, and `line_ends` says whether it ends a
+    line. `state` carries the hashes of an unfinished line from one call to the next.
     """
     lines = np.empty((len(ids), 2), np.uint64)
-    count, first, second = 0, state[0], state[1]
+    count = 0
+    first_hash = state[0]
+    second_hash = state[1]
     for token in ids:
         if line_ends[token]:
-            lines[count, 0], lines[count, 1] = first, second
-            count, first, second = count + 1, np.uint64(0), np.uint64(0)
+            lines[count, 0] = first_hash
+            lines[count, 1] = second_hash
+            count += 1
+            first_hash = np.uint64(0)
+            second_hash = np.uint64(0)
         else:
-            first = mix(first ^ hashes[token])
-            second = mix(second + ~hashes[token])
-    state[0], state[1] = first, second
+            first_hash = mix(first_hash ^ hashes[token])
+            second_hash = mix(second_hash + ~hashes[token])
+    state[0] = first_hash
+    state[1] = second_hash
     return lines[:count].copy()

@@ -1,4 +1,8 @@
-"""Products of a CSR tile with a dense block whose width is a multiple of `PANEL`."""
+"""Loops over a sparse tile, which is given as the CSR arrays `data`, `indices` and `indptr`.
+
+The products take contiguous float32 blocks whose width is a multiple of `PANEL`. They go through
+the tile once for each panel of columns, which they keep in registers.
+"""
 
 import numpy as np
 
@@ -15,23 +19,26 @@ def add_product(
     data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, block: np.ndarray, out: np.ndarray
 ) -> None:
     """`out += tile @ block`. Two running sums keep each from waiting for its last addition."""
-    width, one = block.shape[1], np.uint64(1)
+    width = block.shape[1]
+    one = np.uint64(1)
     for panel in range(0, width, PANEL):
         for row in range(len(indptr) - 1):
-            at, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-            if at == stop:
+            entry = np.uint64(indptr[row])
+            stop = np.uint64(indptr[row + 1])
+            if entry == stop:
                 continue
-            even, odd = load(out, row * width + panel, PANEL), load(_ZEROS, 0, PANEL)
-            while at + one < stop:
-                source = load(block, np.int64(indices[at]) * width + panel, PANEL)
-                even = multiply_add(data[at], source, even)
-                source = load(block, np.int64(indices[at + one]) * width + panel, PANEL)
-                odd = multiply_add(data[at + one], source, odd)
-                at += one + one
-            if at < stop:
-                source = load(block, np.int64(indices[at]) * width + panel, PANEL)
-                even = multiply_add(data[at], source, even)
-            store(out, row * width + panel, multiply_add(np.float32(1), odd, even))
+            even_sum = load(out, row * width + panel, PANEL)
+            odd_sum = load(_ZEROS, 0, PANEL)
+            while entry + one < stop:
+                source = load(block, np.int64(indices[entry]) * width + panel, PANEL)
+                even_sum = multiply_add(data[entry], source, even_sum)
+                source = load(block, np.int64(indices[entry + one]) * width + panel, PANEL)
+                odd_sum = multiply_add(data[entry + one], source, odd_sum)
+                entry += one + one
+            if entry < stop:
+                source = load(block, np.int64(indices[entry]) * width + panel, PANEL)
+                even_sum = multiply_add(data[entry], source, even_sum)
+            store(out, row * width + panel, multiply_add(np.float32(1), odd_sum, even_sum))
 
 
 @kernel
@@ -50,10 +57,11 @@ def add_transposed_product(
         for row in range(len(indptr) - 1):
             if indptr[row] == indptr[row + 1]:
                 continue
-            source = multiply_add(row_scales[row], load(block, row * width + panel, PANEL), zeros)
-            for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                target = np.int64(indices[at]) * width + panel
-                store(out, target, multiply_add(data[at], source, load(out, target, PANEL)))
+            unscaled = load(block, row * width + panel, PANEL)
+            source = multiply_add(row_scales[row], unscaled, zeros)
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                target = np.int64(indices[entry]) * width + panel
+                store(out, target, multiply_add(data[entry], source, load(out, target, PANEL)))
 
 
 @kernel
@@ -65,26 +73,29 @@ def scale_into(
     column_factors: np.ndarray,
     data: np.ndarray,
 ) -> None:
+    """Fill `data` with each count times its row's factor and its column's."""
     for row in range(len(indptr) - 1):
         factor = row_factors[row]
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            data[at] = np.float32(counts[at]) * (factor * column_factors[indices[at]])
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            data[entry] = np.float32(counts[entry]) * (factor * column_factors[indices[entry]])
 
 
 @kernel
 def scale_rows(data: np.ndarray, indptr: np.ndarray, factors: np.ndarray) -> None:
+    """Multiply each row by its factor, in place."""
     for row in range(len(indptr) - 1):
         factor = factors[row]
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            data[at] *= factor
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            data[entry] *= factor
 
 
 @kernel
 def add_row_squares(data: np.ndarray, indptr: np.ndarray, totals: np.ndarray) -> None:
+    """Add each row's sum of squares to its total, in float64."""
     for row in range(len(indptr) - 1):
         total = 0.0
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            total += np.float64(data[at]) * data[at]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += np.float64(data[entry]) * data[entry]
         totals[row] += total
 
 
@@ -96,10 +107,11 @@ def add_column_sums(
     row_factors: np.ndarray,
     totals: np.ndarray,
 ) -> None:
+    """`totals += row_factors @ tile`."""
     for row in range(len(indptr) - 1):
         factor = row_factors[row]
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            totals[indices[at]] += factor * data[at]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            totals[indices[entry]] += factor * data[entry]
 
 
 @kernel
@@ -112,11 +124,13 @@ def append_rows(
     wide_data: np.ndarray,
     wide_indices: np.ndarray,
 ) -> None:
-    """Copy each row to where that row of a wider tile `ends` so far."""
+    """Copy each row to where that row of a wider tile `ends` so far, and advance `ends`."""
     for row in range(len(indptr) - 1):
         end = np.uint64(ends[row])
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            wide_data[end], wide_indices[end] = data[at], indices[at] + first_column
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            column = indices[entry] + first_column
+            wide_data[end] = data[entry]
+            wide_indices[end] = column
             end += np.uint64(1)
         ends[row] = end
 
@@ -128,7 +142,7 @@ def random_rows(hashes: np.ndarray, seed: np.uint64, dim: int) -> np.ndarray:
     for row in range(len(hashes)):
         state = mix(hashes[row] ^ mix(seed))
         for column in range(dim):
-            state += GOLDEN
+            state += GOLDEN  # This step and `mix` make the generator SplitMix64.
             bits = mix(state) >> np.uint64(32)
             rows[row, column] = np.int64(bits) * 2.0**-31 - 1
     return rows
