@@ -1,4 +1,7 @@
-"""The errors and warnings that distembed raises on purpose."""
+"""The errors and warnings that distembed raises on purpose.
+
+The command line prints an error's message without a traceback, and ends with its `exit_status`.
+"""
 
 import os
 import sys
@@ -72,10 +75,10 @@ class UnknownWordWarning(UserWarning):
 
 def warn_caller(message: str, category: type[Warning]) -> None:
     """Warn from the line that called distembed, however deep within it this is."""
-    package = os.path.dirname(__file__) + os.sep
-    level = 1
+    package_folder = os.path.dirname(__file__) + os.sep
+    stack_level = 1
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        if not frame.f_code.co_filename.startswith(package):
+        if not frame.f_code.co_filename.startswith(package_folder):
             break
-        level += 1
-    warnings.warn(message, category, stacklevel=level)
+        stack_level += 1
+    warnings.warn(message, category, stacklevel=stack_level)

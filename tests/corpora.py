@@ -44,7 +44,7 @@ def lines_of(stage):
 
 
 def read(corpus, folder, **options):
-    """Return the corpus's lines of tokens, and the account of reading it."""
+    """Return the corpus's lines of tokens, and the statistics of reading it."""
     with open_runner(Location.of(folder), Resources.pick(options), progress=False) as runner:
         [stage] = runner.run(
             [corpus_stage(find_sources(corpus, None), TextOptions.pick(options))]
@@ -61,8 +61,9 @@ def zipped(**files):
 
 def tarred(files, compression=""):
     with tarfile.open(fileobj=(content := io.BytesIO()), mode=f"w:{compression}") as archive:
-        for name, own in files.items():
-            own, info = own.encode() if isinstance(own, str) else own, tarfile.TarInfo(name)
-            info.size = len(own)
-            archive.addfile(info, io.BytesIO(own))
+        for name, text in files.items():
+            stored = text.encode() if isinstance(text, str) else text
+            info = tarfile.TarInfo(name)
+            info.size = len(stored)
+            archive.addfile(info, io.BytesIO(stored))
     return content.getvalue()

@@ -13,29 +13,40 @@ from typing import Any
 
 from distembed.errors import InputError
 
-_resolved = cache(pkgutil.resolve_name)
+# Endings of formats for data and models, which Python's own table of media types lacks.
+_DATA_ENDINGS = re.compile(
+    r"\.(jsonl|ndjson|geojson|bson|ya?ml|toml|msgpack|cbor|xls[xmb]|ods|numbers|docx|odt|md|tab|psv"
+    r"|npy|npz|mat|mtx|rds|rdata|rda|dta|sav|arff|h5|hdf5?|zarr|parquet|pq|arrow|ipc|feather|orc|avro"
+    r"|lance|db|sql|sqlite3?|duckdb|lmdb|pkl|pickle|joblib|model|gensim|kv|pt|pth|ckpt|safetensors"
+    r"|onnx|gguf|pb|tflite|keras|h5ad|ftz|fifu|floret|magnitude|faiss|index|ann|hnsw|[fbi]vecs"
+    r"|7z|rar|tgz|tbz2?|txz|lz4|lzma|lz|br|zstd|gzip|bzip2|snappy|z)"
+)
+
+_import_object = cache(pkgutil.resolve_name)
 
 
 class Table(Mapping[str, Any]):
-    """Names, each with the object at a "module:attribute"."""
+    """A mapping from names to objects, which `import_paths` gives as "module:attribute"."""
 
-    def __init__(self, homes: dict[str, str]) -> None:
-        self.homes = homes
+    def __init__(self, import_paths: dict[str, str]) -> None:
+        self.import_paths = import_paths
 
     def __getitem__(self, name: str) -> Any:
-        return _resolved(self.homes[name])
+        return _import_object(self.import_paths[name])
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name in self.homes
+        """`Mapping` would import the object to answer this."""
+        return isinstance(name, str) and name in self.import_paths
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.homes)
+        return iter(self.import_paths)
 
     def __len__(self) -> int:
-        return len(self.homes)
+        return len(self.import_paths)
 
 
-# Each is a `Format`. A file has the first that recognises it, and is plain text if none does.
+# The formats of input files, each a `Format`. A file has the first format that recognises it, and
+# is plain text if none does.
 READERS = Table(
     {
         "text": "distembed.corpus.formats.plain_text:PlainText",
@@ -54,15 +65,16 @@ READERS = Table(
     }
 )
 
-# Each is a `ContextKind`.
+# What `--contexts` can count as a word's context, each a `ContextKind`.
 CONTEXTS = Table(
     {
         "window": "distembed.corpus.counting.counter:NEARBY",
-        "rce": "distembed.rce.contexts:ADDON",
+        "rce": "distembed.rce.addon_counts:ADDON",
     }
 )
 
-# Each takes the options, and returns a `Stage` from vectors to vectors or None. They run in order.
+# The steps after the eigenvectors, in the order in which they run. Each takes the options, and
+# returns a `Stage` from vectors to vectors, or None if the options switch it off.
 VECTOR_STEPS = Table(
     {
         "refinement": "distembed.words.refinement:refinement_stage",
@@ -71,7 +83,7 @@ VECTOR_STEPS = Table(
     }
 )
 
-# Each is a function from `Sentences` to one vector for each.
+# The choices of `--pooling`, each a function from `Sentences` to one vector for each sentence.
 POOLINGS = Table(
     {
         "compact": "distembed.model.pooling.hybrid:compact",
@@ -83,7 +95,7 @@ POOLINGS = Table(
     }
 )
 
-# Each is an `Export`.
+# The formats that a model is exported in, each an `Export`.
 EXPORTS = Table(
     {
         "word2vec": "distembed.model.exports.word2vec:TEXT",
@@ -102,23 +114,17 @@ EXPORTS = Table(
     }
 )
 
-# Endings of formats for data and models, which Python's own table of media types lacks.
-_DATA_ENDINGS = re.compile(
-    r"\.(jsonl|ndjson|geojson|bson|ya?ml|toml|msgpack|cbor|xls[xmb]|ods|numbers|docx|odt|md|tab|psv"
-    r"|npy|npz|mat|mtx|rds|rdata|rda|dta|sav|arff|h5|hdf5?|zarr|parquet|pq|arrow|ipc|feather|orc|avro"
-    r"|lance|db|sql|sqlite3?|duckdb|lmdb|pkl|pickle|joblib|model|gensim|kv|pt|pth|ckpt|safetensors"
-    r"|onnx|gguf|pb|tflite|keras|h5ad|ftz|fifu|floret|magnitude|faiss|index|ann|hnsw|[fbi]vecs"
-    r"|7z|rar|tgz|tbz2?|txz|lz4|lzma|lz|br|zstd|gzip|bzip2|snappy|z)"
-)
-
-# What the second paper adds to a build and to a `Model`, which lie below it.
+# What the second paper adds to a build and to a `Model`. They lie below `distembed.rce`, so they
+# cannot import it.
 HIERARCHY = Table(
     {
         "text stages": "distembed.rce.contexts:sentence_stages",
+        "word counts": "distembed.rce.contexts:count_centres",
         "contexts": "distembed.rce.contexts:context_rows",
         "levels": "distembed.rce.pooling:level_vectors",
     }
 )
+
 # Each says whether a file is one of distembed's outputs, which a corpus leaves out.
 RECOGNISERS = Table(
     {
@@ -134,15 +140,16 @@ RECOGNISERS = Table(
 
 
 def export_format(name: str, chosen: str | None) -> str:
-    """Unless one is chosen, take the export whose pattern is last to match a file's name."""
-    if chosen is not None and chosen not in EXPORTS:
-        raise InputError(f"--format cannot be {chosen!r}. Choose from {', '.join(EXPORTS)}.")
-    if chosen:
+    """Return the chosen format, or else the last in `EXPORTS` that matches a file's name."""
+    if chosen is not None:
+        if chosen not in EXPORTS:
+            raise InputError(f"--format cannot be {chosen!r}. Choose from {', '.join(EXPORTS)}.")
         return chosen
     matching = [kind for kind in EXPORTS if re.search(EXPORTS[kind].names, bare_name(name))]
     if matching:
         return matching[-1]
-    if ending := promised_ending(name):
+    ending = promised_ending(name)
+    if ending:
         raise InputError(
             f"No export is a {ending} file. End the name in .txt, .bin, .csv, .parquet or .npy, or "
             f"give --format, one of {', '.join(EXPORTS)}."
@@ -157,11 +164,12 @@ def bare_name(name: str) -> str:
 
 def promised_ending(name: str) -> str | None:
     """Return a name's ending, if it makes people and programs expect more than plain text."""
-    ending = os.path.splitext(bare_name(name))[1]
+    _, ending = os.path.splitext(bare_name(name))
     # Two letters more often name a language, as in wiki.ps, than a media type.
     is_long = len(ending) > len(".en")
     # A new table holds only Python's own types, which are the same on every machine.
-    media_type = mimetypes.MimeTypes().types_map[True].get(ending, "text/plain")
+    _, standard_types = mimetypes.MimeTypes().types_map
+    media_type = standard_types.get(ending, "text/plain")
     if _DATA_ENDINGS.fullmatch(ending) or (is_long and media_type != "text/plain"):
         return ending
     return None

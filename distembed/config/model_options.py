@@ -1,4 +1,8 @@
-"""The options that decide a model's vectors."""
+"""The options that decide a model's vectors.
+
+`BuildOptions` and `RceOptions` are those of the two methods, and the other classes are what they
+share. `keywords.py` repeats every name, for type checkers.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +14,7 @@ from distembed.config.options import PoolingOptions, TextOptions
 from distembed.config.recipes import RECIPES
 from distembed.errors import InputError
 
+# The measures that are no inner product, so that their matrix must be stored.
 DISTANCE_MEASURES = ("hellinger-distance", "euclidean")
 
 
@@ -49,6 +54,11 @@ class VocabularyOptions(TextOptions):
         if self.phrase_length > 2 and not self.phrases:
             raise InputError("--phrase-length is for phrases that are found. Add --phrases.")
 
+    @property
+    def uses_hierarchy(self) -> bool:
+        """Whether the text is made into RCE's flattened contexts before its words are counted."""
+        return False
+
 
 @dataclass(frozen=True)
 class ModelOptions(PoolingOptions, VocabularyOptions):
@@ -60,12 +70,11 @@ class ModelOptions(PoolingOptions, VocabularyOptions):
     max_span: int = option(128, "Sentences", "RCE cuts longer sentences.", low=4, high=10_000)
 
     @property
-    def uses_hierarchy(self) -> bool:
-        return False
-
-    @property
     def splits_sentences(self) -> bool:
-        return self.unit == "sentence" or (self.unit is None and self.uses_hierarchy)
+        """RCE needs sentences, so it splits lines unless the user names a `unit`."""
+        if self.unit is None:
+            return self.uses_hierarchy
+        return self.unit == "sentence"
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,8 @@ class RceOptions(ModelOptions):
     @classmethod
     def names(cls) -> list[str]:
         """Skip-gram has one vocabulary, and RCE always takes unique sentences."""
-        return [n for n in super().names() if n not in ("context_band", "max_contexts", "dedupe")]
+        fixed = ("context_band", "max_contexts", "dedupe")
+        return [name for name in super().names() if name not in fixed]
 
     @property
     def uses_hierarchy(self) -> bool:
@@ -178,17 +188,23 @@ class BuildOptions(ModelOptions):
 
     @classmethod
     def pick(cls, given: Mapping[str, Any]) -> Self:
-        chosen = {name: value for name, value in given.items() if value is not None}
-        recipe = cls(recipe=chosen.get("recipe", "default")).recipe
-        named = RECIPES[recipe] | chosen
-        if not super().pick(named | {"refine": 0}).contexts_have_vectors:
-            named = named | {"refine": chosen.get("refine", 0)}
-        return super().pick(named)
+        """Take the options that are given, and the rest from the recipe."""
+        explicit = {name: value for name, value in given.items() if value is not None}
+        recipe = cls(recipe=explicit.get("recipe", "default")).recipe  # This checks its name.
+        values = {**RECIPES[recipe], **explicit}
+        # Where refinement cannot work, it is off by default, and an error only if it is asked for.
+        unrefined = super().pick({**values, "refine": 0})
+        if not unrefined.contexts_have_vectors and "refine" not in explicit:
+            return unrefined
+        return super().pick(values)
 
     @property
     def contexts_have_vectors(self) -> bool:
-        (lowest, highest), (low, high) = self.target_band, self.context_band
-        return self.word_list is None and lowest <= low and high <= highest
+        """Whether every context word is sure to be a target too."""
+        target_low, target_high = self.target_band
+        context_low, context_high = self.context_band
+        bands_nest = target_low <= context_low and context_high <= target_high
+        return self.word_list is None and bands_nest
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,7 @@
-"""The options for running a job, reading its files and using a model."""
+"""The options for running a job, reading its files and using a model.
+
+`keywords.py` repeats every name, for type checkers.
+"""
 
 import codecs
 from collections.abc import Callable, Iterable
@@ -8,6 +11,7 @@ from distembed.config.declarations import Options, WordList, option
 from distembed.config.extensions import POOLINGS, READERS
 from distembed.errors import InputError
 
+# The ways to split text that a user can name. `Tokeniser` describes them.
 _TOKENISERS = ("words", "identifiers", "whitespace")
 
 
@@ -36,7 +40,7 @@ class Workers(Options):
 
 @dataclass(frozen=True)
 class Resources(Workers):
-    """The same, for a job that reads text."""
+    """Where and with what a job runs, if it reads text."""
 
     partition_size: int = option(4 << 20, "Resources", "Bytes of text per task.", kind="size")
 
@@ -69,22 +73,47 @@ class FileOptions(Options):
 
     @property
     def splits_sentences(self) -> bool:
+        """Whether each sentence is put on a line of its own."""
         return self.unit == "sentence"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        try:
-            name = codecs.lookup(self.encoding or "utf-8").name
-            if (
-                name in ("idna", "punycode")
-                or "escape" in name
-                or "a".encode(name).decode(name) != "a"
-            ):
-                raise LookupError
-        except (LookupError, ValueError):
+        if self.encoding and not _is_text_encoding(self.encoding):
             raise InputError(
                 f"--encoding {self.encoding} is unknown. Try utf-8, cp1252 or utf-16-le."
-            ) from None
+            )
+
+
+def _is_text_encoding(encoding: str) -> bool:
+    """Python's codecs also include the likes of base64, and escapes for source code and hosts."""
+    try:
+        name = codecs.lookup(encoding).name
+        if name in ("idna", "punycode") or "escape" in name:
+            return False
+        return "a".encode(name).decode(name) == "a"
+    except (LookupError, ValueError):
+        return False
+
+
+@dataclass(frozen=True)
+class TextOptions(FileOptions):
+    """How text is split into tokens."""
+
+    tokeniser: str | Callable[[str], Iterable[str]] = option(
+        "words",
+        "Text",
+        "Take runs of letters and digits; keep the likes of C++ and v1.2 too; or split on spaces.",
+        choices=_TOKENISERS,
+    )
+    keep_case: bool = option(False, "Text", "Do not lower-case the text.")
+    language: str | None = option(
+        None, "Text", "Lower I to ı, as in Turkish and Azerbaijani.", kind=str, choices=("tr", "az")
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.language and self.keep_case:
+            raise InputError("--language only says how to lower case. Drop it, or --keep-case.")
 
 
 @dataclass(frozen=True)
@@ -129,6 +158,7 @@ class PoolingOptions(Options):
 
     @property
     def is_hashed(self) -> bool:
+        """Whether the pooling also hashes the words themselves into the vector."""
         return self.pooling in ("hybrid", "compact")
 
     @property
@@ -184,24 +214,3 @@ class ThesaurusOptions(Options):
     threshold: float = option(0.75, "Main", "The least cosine.", low=-1, high=1)
     top: int = option(5, "Main", "Each must be among this many nearest to the other.", low=1)
     max_words: int = option(30_000, "Main", "Take this many frequent words; 0 for all.", low=0)
-
-
-@dataclass(frozen=True)
-class TextOptions(FileOptions):
-    """How text is split into tokens."""
-
-    tokeniser: str | Callable[[str], Iterable[str]] = option(
-        "words",
-        "Text",
-        "Take runs of letters and digits; keep the likes of C++ and v1.2 too; or split on spaces.",
-        choices=_TOKENISERS,
-    )
-    keep_case: bool = option(False, "Text", "Do not lower-case the text.")
-    language: str | None = option(
-        None, "Text", "Lower I to ı, as in Turkish and Azerbaijani.", kind=str, choices=("tr", "az")
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.language and self.keep_case:
-            raise InputError("--language only says how to lower case. Drop it, or --keep-case.")

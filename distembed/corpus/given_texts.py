@@ -16,57 +16,73 @@ from distembed.corpus.tokens.items import is_missing, texts_in
 from distembed.errors import InputError
 from distembed.store.location import PathLike
 
-Corpus: TypeAlias = PathLike | Iterable[Any]
-
 
 @dataclass(frozen=True)
 class Stream:
-    """Items that may only be readable once."""
+    """Texts or lists of tokens that only the client can read, and perhaps only once."""
 
     items: Iterator[Any]
 
 
+# What a user may pass.
+Corpus: TypeAlias = PathLike | Iterable[Any]
+# What it turns out to be.
 Sources: TypeAlias = Sequence[SourceFile] | dask.bag.Bag | Stream
+
+_TEXTS_HINT = "Strings are taken for paths; pass text as texts=."
 
 
 def find_sources(
     corpus: Corpus | None, storage_options: Mapping[str, Any] | None, texts: Any = None
 ) -> Sources:
-    return sources_and_first(corpus, storage_options, texts)[0]
+    """Return the files, the bag or the stream that a user gave as `corpus` or as `texts`."""
+    sources, _ = sources_and_first(corpus, storage_options, texts)
+    return sources
 
 
 def sources_and_first(
     corpus: Corpus | None, storage_options: Mapping[str, Any] | None, texts: Any
 ) -> tuple[Sources, Any]:
-    """Return the first item too, where it is at hand. Strings are paths unless they are `texts`."""
+    """Return the sources, and their first text or list of tokens if it is at hand, or else None.
+
+    Strings are paths in `corpus`, and text in `texts`.
+    """
     if (corpus is None) == (texts is None):
         raise InputError("Give either a corpus or texts=. With texts=, name the output as output=.")
     given: Any = corpus if texts is None else texts
     if isinstance(given, dask.bag.Bag):
         return given, None
     if hasattr(given, "to_bag") and given.ndim == 1:  # A Dask Series
-        return given.to_bag(), next(iter(given.dropna().head(1)), None)
-    items = texts_in(given)
-    missing, first = 0, None
-    for first in items:
-        if not is_missing(first):
-            break
+        first = next(iter(given.dropna().head(1)), None)
+        return given.to_bag(), first
+
+    missing, first, items = _peek(texts_in(given))
+    starts_like_paths = not missing and isinstance(first, str | os.PathLike | None)
+    if texts is None and starts_like_paths:
+        return _find_files(list(items), storage_options), None
+    return Stream(items), first
+
+
+def _peek(items: Iterator[Any]) -> tuple[int, Any, Iterator[Any]]:
+    """Return how many items are missing at the start, the first that is not, and all again."""
+    missing = 0
+    for item in items:
+        if not is_missing(item):
+            return missing, item, itertools.chain(itertools.repeat(None, missing), [item], items)
         missing += 1
-    head = [] if is_missing(first) else [first]
-    if texts is not None or missing or (head and not isinstance(first, str | os.PathLike)):
-        return Stream(itertools.chain(itertools.repeat(None, missing), head, items)), next(
-            iter(head), None
-        )
-    return _files([*head, *items], storage_options), None
+    return missing, None, itertools.repeat(None, missing)
 
 
-def _files(names: list[Any], storage_options: Mapping[str, Any] | None) -> Sources:
-    hint = "Strings are taken for paths; pass text as texts=."
-    if not all(isinstance(name, str | os.PathLike) for name in names):
-        raise InputError(f"The corpus mixes paths with other things. {hint}")
+def _find_files(paths: list[Any], storage_options: Mapping[str, Any] | None) -> Sources:
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(f"The corpus mixes paths with other things. {_TEXTS_HINT}")
     try:
-        return find_files(names, storage_options)
+        return find_files(paths, storage_options)
     except InputError as error:
-        if names and " " in str(names[0]) and os.sep not in str(names[0]):
-            raise InputError(f"{error} {hint}") from None
+        if paths and _looks_like_text(str(paths[0])):
+            raise InputError(f"{error} {_TEXTS_HINT}") from None
         raise
+
+
+def _looks_like_text(path: str) -> bool:
+    return " " in path and os.sep not in path

@@ -1,12 +1,14 @@
-"""A look at how a corpus will be read, before a long run."""
+"""`inspect`: a look at how a corpus will be read, before a long run."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from itertools import islice
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from distembed.config import TextOptions, refuse_unknown
+from distembed.config.keywords import TextKeywords
 from distembed.corpus.files.containers import members_of, reported
 from distembed.corpus.files.own_outputs import OwnOutputError
 from distembed.corpus.files.source_file import SourceFile
@@ -24,9 +26,27 @@ from distembed.errors import InputError
 from distembed.store.location import Location
 
 logger = logging.getLogger(__name__)
+
+# The search for a file's first lines reads blocks of this size, and gives up after this many.
 _BLOCK_BYTES = 1 << 14
 _MOST_BLOCKS = 256
-_CHARACTERS_OF_A_LINE = 2000
+# A longer line is cut at the last space before this many characters.
+_LONGEST_LINE = 2000
+
+
+class FileKind(TypedDict, total=False):
+    """Files that are read alike. A file that is refused has only the first three and `error`."""
+
+    file: str
+    files: int
+    bytes: int
+    format: str
+    encoding: str | None
+    compression: str | None
+    text_field: str | None
+    lines: list[list[str]]
+    unsegmented: bool
+    error: str
 
 
 def inspect(
@@ -34,8 +54,8 @@ def inspect(
     *,
     lines: int = 3,
     storage_options: Mapping[str, Any] | None = None,
-    **options: Any,
-) -> list[dict[str, Any]]:
+    **options: Unpack[TextKeywords],
+) -> list[FileKind]:
     """Detect each file's format, and tokenise the start of the first file of each kind.
 
     Parameters
@@ -53,86 +73,121 @@ def inspect(
         For each kind of file: its `format`, `encoding`, `compression` and `text_field`; the number
         of `files` and their `bytes`; the first `file` and its first `lines` of tokens; and whether
         they look `unsegmented`. A file that would be refused is listed alone, with its `error`.
+
+    Examples
+    --------
+    >>> [kind] = distembed.inspect("texts", lines=1)
+    >>> kind["format"], kind["encoding"], kind["files"]
+    ('text', 'utf-8', 1)
+    >>> kind["lines"][0][:4]
+    ['hundreds', 'of', 'people', 'have']
     """
     refuse_unknown(options, TextOptions.names())
-    chosen, files = TextOptions.pick(options), find_sources(corpus, storage_options)
+    text_options = TextOptions.pick(options)
+    files = find_sources(corpus, storage_options)
     if not isinstance(files, Files) or lines < 0:
         raise InputError("Give files, folders, globs or URLs to inspect, and 0 or more lines.")
-    kinds: dict[Any, dict[str, Any]] = {}
-    reading, left_out = Reading.of(chosen, _BLOCK_BYTES), Counter(files.left_out)
+
+    survey = _Survey(text_options, lines, files.left_out)
     for file in files:
+        survey.add_file(file)
+    kinds = list(survey.kinds.values())
+
+    skipped = statistics.summarise(survey.left_out)["skipped"]
+    if skipped:
+        reasons = [f"{reason}: {count:,}" for reason, count in skipped.items()]
+        logger.warning("Left out %s.", "; ".join(reasons))
+    if not any("error" in kind for kind in kinds):
+        formats = [kind["format"] for kind in kinds]
+        statistics.require_fields({"files": formats}, text_options.text_field)
+    return kinds
+
+
+class _Survey:
+    """The kinds of the files seen so far, and how many were left out for each reason."""
+
+    def __init__(self, options: TextOptions, lines: int, left_out: Mapping[str, int]) -> None:
+        self.kinds: dict[Hashable, FileKind] = {}
+        self.left_out = Counter(left_out)
+        self._options = options
+        self._lines = lines
+        self._reading = Reading.of(options, _BLOCK_BYTES)
+
+    def add_file(self, file: SourceFile) -> None:
+        """Count a file under its kind, or each of its members if it is an archive."""
         try:
-            for location, size, opening in _texts_in(file, reading, left_out):
-                try:
-                    with reported(file.location), opening as text:
-                        kind = _note(text, reading, chosen, lines, kinds)
-                except OwnOutputError:
-                    left_out[statistics.OWN_OUTPUTS] += 1
-                    continue
-                except InputError as error:
-                    kind = kinds[location] = {"file": str(location), "error": str(error)}
-                kind |= {"files": kind.get("files", 0) + 1, "bytes": kind.get("bytes", 0) + size}
+            if is_container(file, self._reading):
+                self._add_members(file)
+            else:
+                self._add_text(file, file.location, file.size, file.text(self._reading))
         except InputError as error:
-            kinds[file] = {
+            self.kinds[file] = {
                 "file": str(file.location),
                 "error": str(error),
                 "files": 1,
                 "bytes": file.size,
             }
-    if skipped := statistics.summarise(left_out)["skipped"]:
-        logger.warning("Left out %s.", "; ".join(f"{why}: {n:,}" for why, n in skipped.items()))
-    if all(formats := [kind.get("format") for kind in kinds.values()]):
-        statistics.require_fields({"files": formats}, chosen.text_field)
-    return list(kinds.values())
 
+    def _add_members(self, file: SourceFile) -> None:
+        with file.open() as stored:
+            for member in members_of(file.location, stored, file.size, self.left_out):
+                opening = member_text(file.location, member, self._reading)
+                self._add_text(file, file.location / member.name, member.size, opening)
 
-def _texts_in(
-    file: SourceFile, reading: Reading, tally: Counter[str]
-) -> Iterator[tuple[Location, int, Any]]:
-    if not is_container(file, reading):
-        yield file.location, file.size, file.text(reading)
-        return
-    with file.open() as stored:
-        for member in members_of(file.location, stored, file.size, tally):
-            yield (
-                file.location / member.name,
-                member.size,
-                member_text(file.location, member, reading),
-            )
+    def _add_text(
+        self,
+        file: SourceFile,
+        location: Location,
+        size: int,
+        opening: AbstractContextManager[OpenText],
+    ) -> None:
+        try:
+            with reported(file.location), opening as text:
+                kind = self._kind_of(text)
+        except OwnOutputError:
+            self.left_out[statistics.OWN_OUTPUTS] += 1
+            return
+        except InputError as error:
+            kind = {"file": str(location), "error": str(error)}
+            self.kinds[location] = kind
+        kind["files"] = kind.get("files", 0) + 1
+        kind["bytes"] = kind.get("bytes", 0) + size
 
+    def _kind_of(self, text: OpenText) -> FileKind:
+        """Return a file's kind. The first file of a kind that has any lines describes it."""
+        layout = detect_layout(text, self._reading)
+        key = (statistics.kind_of(text, layout), layout.text_field)
+        if key in self.kinds and (self.kinds[key]["lines"] or not self._lines):
+            text.check_head()
+            return self.kinds[key]
 
-def _note(
-    text: OpenText,
-    reading: Reading,
-    options: TextOptions,
-    lines: int,
-    kinds: dict[Any, dict[str, Any]],
-) -> dict[str, Any]:
-    """Return the entry of the file's kind, which its first file fills in."""
-    layout = detect_layout(text, reading)
-    key = statistics.kind_of(text, layout), layout.text_field
-    if key in kinds and (kinds[key]["lines"] or not lines):
-        text.check_head()
-        return kinds[key]
-    shown = list(islice(_token_lines(text, layout, options), lines))
-    kinds.setdefault(key, {}).update(
-        format=layout.format,
-        encoding=None if layout.reader.is_binary else text.encoding,
-        compression=text.compression,
-        text_field=".".join(filter(None, [layout.wrapper, layout.text_field])) or None,
-        file=str(text.location),
-        lines=shown,
-        unsegmented=statistics.lacks_spaces(" ".join(map(" ".join, shown)).encode()),
-    )
-    return kinds[key]
+        first_lines = list(islice(_token_lines(text, layout, self._options), self._lines))
+        sample = " ".join(" ".join(line) for line in first_lines)
+        field_path = [name for name in (layout.wrapper, layout.text_field) if name]
+        description: FileKind = {
+            "format": layout.format,
+            "encoding": None if layout.reader.is_binary else text.encoding,
+            "compression": text.compression,
+            "text_field": ".".join(field_path) if field_path else None,
+            "file": str(text.location),
+            "lines": first_lines,
+            "unsegmented": statistics.lacks_spaces(sample.encode()),
+        }
+        kind = self.kinds.setdefault(key, {})
+        kind.update(description)
+        return kind
 
 
 def _token_lines(text: OpenText, layout: Layout, options: TextOptions) -> Iterator[list[str]]:
+    """Yield the tokens of each line that has any, from the start of a file."""
     tokeniser = tokeniser_of(options)
     for block in islice(stream_blocks(text, layout), _MOST_BLOCKS):
         for line in block.text(Counter()).decode().split("\n"):
-            if len(line) > _CHARACTERS_OF_A_LINE:
-                line = line[:_CHARACTERS_OF_A_LINE].rsplit(" ", 1)[0]
-            own = options.tokeniser
-            if tokens := call_tokeniser(own, line) if callable(own) else tokeniser(line):
+            if len(line) > _LONGEST_LINE:
+                line = line[:_LONGEST_LINE].rsplit(" ", 1)[0]
+            if callable(options.tokeniser):
+                tokens = call_tokeniser(options.tokeniser, line)
+            else:
+                tokens = tokeniser(line)
+            if tokens:
                 yield tokens

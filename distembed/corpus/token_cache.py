@@ -1,88 +1,147 @@
-"""Finding the tokens of unchanged files among the parts that earlier runs cached."""
+"""Finding the tokens of unchanged files among the partitions that earlier runs tokenised.
+
+The cache has a folder for each partition, with its chunks of tokens and a record. The record says
+where the tokens came from, under one of two keys:
+
+- `files` lists a group of small files, each with its `key`, its number of `lines` and its `tally`.
+- `stretch` names a large `file`, the partition `size` at which it was cut, and this partition's
+  `number` among its `total`.
+
+A file's key changes whenever the file does.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from distembed.corpus.files.source_file import SourceFile
+from distembed.corpus.tokens.stream import ChunkRecord
 from distembed.runtime.engine import Engine
 from distembed.store.inventory import damaged_among
 from distembed.store.location import Location
 from distembed.store.manifest import TOKEN_CACHE
 from distembed.store.metadata import METADATA, read_attributes
 
-Part = dict[str, Any]
-_BYTES_PER_TOKEN = 6
-_LEAST_FILLED = 0.1  # Emptier parts are joined with their neighbours, as files trickle in.
+# About how long a word and its space are.
+TEXT_BYTES_PER_TOKEN = 6
+# A group of small files that fills less of a partition is joined with its neighbours. Otherwise
+# files that trickle in would leave ever more tiny partitions.
+_LEAST_FILLED = 0.1
+
+PartitionRecord = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    """One small file's lines within a cached part, and the tally of reading it."""
+class CachedPartition:
+    """A partition's folder in the cache, its chunks of tokens, and the statistics of reading it."""
 
-    chunks: Sequence[dict[str, Any]]
+    name: str
+    chunks: list[ChunkRecord]
+    tally: Mapping[str, int]
+
+    @classmethod
+    def of(cls, record: PartitionRecord) -> CachedPartition:
+        return cls(record["name"], record["chunks"], record["tally"])
+
+
+@dataclass(frozen=True)
+class CachedFile:
+    """A small file's tokens: its partition's chunks, its first line in them, and its record."""
+
+    chunks: list[ChunkRecord]
     first_line: int
-    file: dict[str, Any]
+    record: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class TokenCache:
-    """The cached parts that were read and tokenised in one way."""
+    """The records of the cached partitions that were read and tokenised in one way."""
 
-    parts: Sequence[Part]
+    records: Sequence[PartitionRecord]
 
     @classmethod
     def read(cls, engine: Engine, root: Location, settings: str) -> TokenCache:
+        """Have the workers find and check a model's partitions with these settings."""
         names = [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
-        found = engine.in_shares("find-cached", partial(_records, root, settings), names)
-        return cls([part for share in found for part in share])
+        shares = engine.in_shares("find-cached", partial(_valid_records, root, settings), names)
+        return cls([record for share in shares for record in share])
 
-    def whole_parts(self, files: Sequence[SourceFile], size: int) -> dict[int, list[Part]]:
-        """Return the parts to use as they are, each at the position of the first of its files."""
+    def reusable_partitions(
+        self, files: Sequence[SourceFile], partition_size: int
+    ) -> dict[int, list[CachedPartition]]:
+        """Return, by their positions, the files that need no reading, with their partitions.
+
+        A group of small files is reused if the same files still follow one another. It stands at
+        the position of its first file, and the others have an empty list.
+        """
         keys = [file.key for file in files]
-        cuts: dict[tuple[str, int], dict[int, Part]] = defaultdict(dict)
-        groups: dict[str, list[Part]] = defaultdict(list)
-        for part in self.parts:
-            if stretch := part.get("stretch"):
-                cuts[stretch["file"], stretch["size"]][stretch["number"]] = part
-            elif sum(c["length"] for c in part["chunks"]) * _BYTES_PER_TOKEN > _LEAST_FILLED * size:
-                groups[part["files"][0]["key"]].append(part)
-        large = {
-            key: [cut[number] for number in range(len(cut))]
-            for (key, _), cut in cuts.items()
-            if 0 in cut and len(cut) == cut[0]["stretch"]["total"]
-        }
-        known: dict[int, list[Part]] = {}
-        for at, key in enumerate(keys):
-            if key in large and at not in known:
-                known[at] = large[key]
-            for part in groups.get(key, ()):
-                own = [file["key"] for file in part["files"]]
-                if at not in known and keys[at : at + len(own)] == own:
-                    known |= {at + n: [] if n else [part] for n in range(len(own))}
-        return known
+        large_files = self._large_files()
+        groups = self._groups_by_first_file(partition_size)
+        reusable: dict[int, list[CachedPartition]] = {}
+        for position, key in enumerate(keys):
+            if position in reusable:
+                continue
+            if key in large_files:
+                reusable[position] = large_files[key]
+                continue
+            for record in groups.get(key, ()):
+                group_keys = [file["key"] for file in record["files"]]
+                stop = position + len(group_keys)
+                if keys[position:stop] == group_keys:
+                    reusable[position] = [CachedPartition.of(record)]
+                    reusable.update({later: [] for later in range(position + 1, stop)})
+                    break
+        return reusable
 
-    def excerpts(self) -> dict[str, Excerpt]:
+    def small_files(self) -> dict[str, CachedFile]:
+        """Return where each small file's tokens are, by its key, for copying into a new group."""
         found = {}
-        for part in self.parts:
+        for record in self.records:
             first_line = 0
-            for file in part.get("files", ()):
-                found[file["key"]] = Excerpt(part["chunks"], first_line, file)
+            for file in record.get("files", ()):
+                found[file["key"]] = CachedFile(record["chunks"], first_line, file)
                 first_line += file["lines"]
         return found
 
+    def _large_files(self) -> dict[str, list[CachedPartition]]:
+        """Return the partitions of each large file, by its key, if none of them is missing."""
+        # Runs with other partition sizes may have cut one file in several ways.
+        cuts: dict[tuple[str, int], dict[int, PartitionRecord]] = defaultdict(dict)
+        for record in self.records:
+            if "stretch" in record:
+                origin = record["stretch"]
+                cuts[origin["file"], origin["size"]][origin["number"]] = record
+        complete = {}
+        for (key, _), records in cuts.items():
+            if 0 in records and len(records) == records[0]["stretch"]["total"]:
+                complete[key] = [CachedPartition.of(records[number]) for number in sorted(records)]
+        return complete
 
-def _records(root: Location, settings: str, names: Sequence[str]) -> list[Part]:
-    """Return the records of the parts that are whole, and strike off those that are not."""
-    found = []
-    for place in (root / TOKEN_CACHE / name for name in names):
-        if (record := read_attributes(place)) and record["settings"] == settings:
-            if damaged_among(place, list(record["objects"])):
-                (place / METADATA).remove()
-            else:
-                found.append(record)
-    return found
+    def _groups_by_first_file(self, partition_size: int) -> dict[str, list[PartitionRecord]]:
+        """Return the groups of small files that are full enough to keep."""
+        groups = defaultdict(list)
+        for record in self.records:
+            tokens = sum(chunk["length"] for chunk in record["chunks"])
+            is_full_enough = tokens * TEXT_BYTES_PER_TOKEN > _LEAST_FILLED * partition_size
+            if "files" in record and is_full_enough:
+                groups[record["files"][0]["key"]].append(record)
+        return groups
+
+
+def _valid_records(root: Location, settings: str, names: Sequence[str]) -> list[PartitionRecord]:
+    """Return the records of the partitions that have these settings and no damage."""
+    valid = []
+    for name in names:
+        folder = root / TOKEN_CACHE / name
+        record = read_attributes(folder)
+        if not record or record["settings"] != settings:
+            continue
+        if damaged_among(folder, list(record["objects"])):
+            (folder / METADATA).remove()  # Without its record, the partition is written again.
+        else:
+            valid.append(record)
+    return valid

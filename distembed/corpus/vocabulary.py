@@ -1,18 +1,30 @@
-"""Choosing the targets and the contexts among the counted words."""
+"""The `vocabulary` stage, which counts the words and chooses the targets and contexts among them.
+
+The known words are those that occur `min_count` times or more. The targets are the known words
+that get vectors: the rows of the co-occurrence matrix. The contexts are its columns.
+"""
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import FrequencyRange, VocabularyOptions
+from distembed.config.extensions import HIERARCHY
 from distembed.corpus.texts import SMALLER, Text
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.tokeniser import Tokeniser
-from distembed.corpus.word_counts import BYTES_PER_SPELLING, Tally, count_words, in_order
+from distembed.corpus.word_counts import (
+    BYTES_PER_SPELLING,
+    FrequentWords,
+    count_words,
+    sort_by_count,
+)
 from distembed.errors import CorpusWarning, InputError
 from distembed.runtime.graphs import task
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryBudget, MemoryNeed
@@ -22,10 +34,19 @@ from distembed.store.arrays import write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage, StoredStage
 
+# What to tell a user when the vocabulary does not fit in memory.
 FEWER_WORDS = "raise --min-count"
+# The options that limit the vocabulary by counts, rather than by lists of words.
+_LIMITS = ("min_count", "max_vocab", "max_contexts", "target_band", "context_band")
+# More memory than this makes a task that counts words no faster.
+_AMPLE_TASK_BYTES = 400 * MB
+# The bytes that a known word takes on disk, with its count.
+_DISK_PER_WORD = 15
 
 
 class VocabularyRecord(StageRecord):
+    """How many tokens the text has, and how many distinct words, targets and contexts."""
+
     tokens: int
     distinct: int
     targets: int
@@ -36,93 +57,111 @@ Vocabulary = StoredStage[VocabularyRecord]
 
 
 def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[VocabularyRecord]:
-    """Store the words of `min_count` or more, by falling count and then by code point."""
-    stop_words, word_list = (
-        None if listed is None else sorted({tokeniser.normalise(word) for word in listed})
-        for listed in options.subset("stop_words", "word_list").values()
-    )
-    limits = options.subset("min_count", "max_vocab", "max_contexts", "target_band", "context_band")
-    choice = _Choice(VocabularyOptions(**limits), stop_words, word_list)
+    """Declare the stage. `tokeniser` spells the user's lists of words as the text is spelled."""
+    limits = options.subset(*_LIMITS)
+    stop_words = _normalise_list(options.stop_words, tokeniser)
+    word_list = _normalise_list(options.word_list, tokeniser)
+    rules = _Rules(VocabularyOptions(**limits), stop_words, word_list)
 
     def graph(ctx: StageContext, text: Text) -> Delayed:
-        buckets, tokens = count_words(ctx, text, options.min_count), text.record["tokens"]
-        return task(
-            "choose-vocabulary", choice.write, ctx.location, buckets, tokens, ctx.engine.budget
-        )
+        # RCE's text is a bag of flattened contexts, which is folded to the counts of its words.
+        count = HIERARCHY["word counts"] if options.uses_hierarchy else count_words
+        buckets = count(ctx, text, options.min_count)
+        arguments = (rules, buckets, text.record["tokens"], ctx.location, ctx.engine.budget)
+        return task("choose-vocabulary", _choose_and_write, *arguments)
 
-    settings = [limits, stop_words, word_list]
     return Stage(
-        "vocabulary",
-        VocabularyRecord,
-        ("text",),
-        settings,
-        graph,
-        _cost,
+        name="vocabulary",
+        record=VocabularyRecord,
+        inputs=("text",),
+        settings=[limits, stop_words, word_list],
+        graph=graph,
+        cost=_cost,
         revision=2,
         finished=measure_vocabulary,
         foresees=True,
     )
 
 
-def measure_vocabulary(vocabulary: Vocabulary, size: JobSize) -> JobSize:
-    counts = vocabulary.read("counts")
-    targets, contexts = (counts[vocabulary.read(role)] for role in ("targets", "contexts"))
-    tokens = vocabulary.record["tokens"]
-    return replace(size, tokens=tokens, known=len(counts), targets=targets, contexts=contexts)
-
-
-def warn_of_lone_words(stage: AnyStage, size: JobSize) -> JobSize:
-    """For a stage whose record counts its zero vectors as `empty_rows`."""
-    if lone := stage.record["empty_rows"]:
-        warnings.warn(
-            f"{lone:,} of {size.words:,} words never stand near a context word on their line. "
-            "They have zero vectors, and are nobody's neighbours.",
-            CorpusWarning,
-            stacklevel=2,
-        )
-    return size
-
-
-def _cost(size: JobSize) -> StageCost:
-    return StageCost(_need(size.chunk_spellings, size.known), 15 * size.known, 15 + size.chunks / 4)
-
-
-def _need(chunk_spellings: int, words: int) -> MemoryNeed:
-    least = 16 * MB + 2 * chunk_spellings * BYTES_PER_SPELLING
-    return MemoryNeed(least, 400 * MB, words * BYTES_PER_WORD, FEWER_WORDS if words else SMALLER)
+def _normalise_list(words: Any, tokeniser: Tokeniser) -> list[str] | None:
+    if words is None:
+        return None
+    return sorted({tokeniser.normalise(word) for word in words})
 
 
 @dataclass(frozen=True)
-class _Choice:
-    options: VocabularyOptions
+class _Rules:
+    """What decides which of the known words are targets, and which are contexts."""
+
+    limits: VocabularyOptions
     stop_words: list[str] | None
     word_list: list[str] | None
 
-    def write(
-        self, place: Location, buckets: list[tuple[Tally, int]], tokens: int, budget: MemoryBudget
-    ) -> VocabularyRecord:
-        options, distinct = self.options, sum(own for _, own in buckets)
-        budget.allow("vocabulary", _need(0, sum(len(counts) for (_, counts), _ in buckets)))
-        words, counts = in_order([tally for tally, _ in buckets])
-        if not words:
-            raise InputError(
-                f"None of the corpus's {distinct:,} words occurs {options.min_count} times. "
-                "Lower --min-count, or add text."
-            )
-        usable = ~_among(words, self.stop_words) if self.stop_words else np.ones(len(words), bool)
-        listed = usable if self.word_list is None else usable & _among(words, self.word_list)
-        if not listed.any():
+    def choose(
+        self, words: list[str], counts: np.ndarray, tokens: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the targets and the contexts as indices into `words`, before `max_contexts`."""
+        limits = self.limits
+        may_be_context = np.ones(len(words), bool)
+        if self.stop_words:
+            may_be_context = ~_are_among(words, self.stop_words)
+        may_be_target = may_be_context
+        if self.word_list is not None:
+            may_be_target = may_be_context & _are_among(words, self.word_list)
+        if not may_be_target.any():
             raise InputError(
                 f"--stop-words and --word-list leave none of the {len(words):,} words seen "
-                f"{options.min_count} times or more. Check those lists."
+                f"{limits.min_count} times or more. Check those lists."
             )
-        targets = _in_band(counts, tokens, listed, options.target_band, "--target-band")
-        contexts = _in_band(counts, tokens, usable, options.context_band, "--context-band")
-        targets = targets[: options.max_vocab or None]
-        contexts = contexts[: options.max_vocab or None]
-        write_array(place / "uncapped_contexts", contexts)
-        contexts = contexts[: options.max_contexts or None]
-        return write_vocabulary(place, words, counts, targets, contexts, tokens, distinct)
+        targets = _in_band(counts, tokens, may_be_target, limits.target_band, "--target-band")
+        contexts = _in_band(counts, tokens, may_be_context, limits.context_band, "--context-band")
+        return _first(targets, limits.max_vocab), _first(contexts, limits.max_vocab)
+
+
+def _are_among(words: list[str], listed: Iterable[str]) -> np.ndarray:
+    members = set(listed)
+    return np.fromiter((word in members for word in words), bool, len(words))
+
+
+def _in_band(
+    counts: np.ndarray, tokens: int, allowed: np.ndarray, band: FrequencyRange, flag: str
+) -> np.ndarray:
+    """Return the indices of the allowed words whose frequency, count / tokens, is in the band."""
+    low, high = band
+    frequencies = counts / tokens
+    inside = np.flatnonzero(allowed & (low <= frequencies) & (frequencies <= high))
+    if not len(inside):
+        commonest = frequencies[allowed][0]
+        rarest = frequencies[allowed][-1]
+        raise InputError(
+            f"No word's frequency is from {low:g} to {high:g}: in {tokens:,} tokens they "
+            f"run from {rarest:.2g} to {commonest:.2g}. Widen the band, as in {flag} 0 1."
+        )
+    return inside
+
+
+def _first(indices: np.ndarray, limit: int) -> np.ndarray:
+    """Return the most frequent words up to a limit, where 0 is no limit."""
+    return indices[:limit] if limit else indices
+
+
+def _choose_and_write(
+    rules: _Rules, buckets: list[FrequentWords], tokens: int, place: Location, budget: MemoryBudget
+) -> VocabularyRecord:
+    distinct = sum(bucket.distinct for bucket in buckets)
+    known = sum(len(bucket.tally.counts) for bucket in buckets)
+    # Refuse too many words now, before each of them becomes a Python string.
+    budget.allow("vocabulary", _need(chunk_spellings=0, known=known))
+    if not known:
+        raise InputError(
+            f"None of the corpus's {distinct:,} words occurs {rules.limits.min_count} times. "
+            "Lower --min-count, or add text."
+        )
+    words, counts = sort_by_count([bucket.tally for bucket in buckets])
+    targets, contexts = rules.choose(words, counts, tokens)
+    write_array(place / "uncapped_contexts", contexts)
+    contexts = _first(contexts, rules.limits.max_contexts)
+    return write_vocabulary(place, words, counts, targets, contexts, tokens, distinct)
 
 
 def write_vocabulary(
@@ -134,6 +173,7 @@ def write_vocabulary(
     tokens: int,
     distinct: int,
 ) -> VocabularyRecord:
+    """Store the known words with their counts. `targets` and `contexts` are indices into them."""
     write_array(place / "words", np.array(words, object), "known")
     write_array(place / "counts", counts, "known")
     write_array(place / "targets", targets)
@@ -147,38 +187,26 @@ def write_vocabulary(
     }
 
 
-def _among(words: list[str], chosen: list[str]) -> np.ndarray:
-    return np.fromiter(map(set(chosen).__contains__, words), bool, len(words))
-
-
-def _in_band(
-    counts: np.ndarray, tokens: int, allowed: np.ndarray, band: FrequencyRange, flag: str
-) -> np.ndarray:
-    frequencies = counts / tokens
-    inside = np.flatnonzero(allowed & (band[0] <= frequencies) & (frequencies <= band[1]))
-    if not len(inside):
-        rarest, commonest = frequencies[allowed][[-1, 0]]
-        raise InputError(
-            f"No word's frequency is from {band[0]:g} to {band[1]:g}: in {tokens:,} tokens they "
-            f"run from {rarest:.2g} to {commonest:.2g}. Widen the band, as in {flag} 0 1."
-        )
-    return inside
-
-
-def keep_chances(counts: np.ndarray, tokens: int, subsample: float) -> np.ndarray:
-    return (
-        np.minimum(1, np.sqrt(subsample * tokens / counts)) if subsample else np.ones(len(counts))
-    )
-
-
-def lookup_bytes(words: int) -> int:
-    """Return what a task takes to find its tokens in the vocabulary."""
-    return 16 * MB + 50 * words
+# Looking tokens up in a stored vocabulary
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """The vocabulary as lookup tables. Two extra entries are for unknown words and line ends."""
+    """The vocabulary as lookup tables.
+
+    The tables have an entry for each known word, then one for all unknown words, and then one for
+    the line end.
+
+    Attributes
+    ----------
+    spellings, counts
+        The known words, and how often each occurs.
+    row_of, context_of
+        Each entry's rank among the targets, and among the contexts. An entry that is not among
+        them has one past the last.
+    tokens
+        The number of tokens in the text.
+    """
 
     spellings: Spellings
     counts: np.ndarray
@@ -189,21 +217,78 @@ class Lexicon:
     @classmethod
     def load(cls, vocabulary: Vocabulary) -> Lexicon:
         counts = vocabulary.read("counts")
-
-        def ranks(chosen: np.ndarray) -> np.ndarray:
-            table = np.full(len(counts) + 2, len(chosen), np.uint32)
-            table[chosen] = np.arange(len(chosen))
-            return table
-
-        spellings = Spellings.of(vocabulary.read("words"))
-        tables = ranks(vocabulary.read("targets")), ranks(vocabulary.read("contexts"))
-        return cls(spellings, counts, *tables, vocabulary.record["tokens"])
+        return cls(
+            spellings=Spellings.of(vocabulary.read("words")),
+            counts=counts,
+            row_of=_rank_table(vocabulary.read("targets"), len(counts)),
+            context_of=_rank_table(vocabulary.read("contexts"), len(counts)),
+            tokens=vocabulary.record["tokens"],
+        )
 
     def words_of(self, spellings: Spellings) -> np.ndarray:
         """Return each spelling's entry in the tables."""
+        # `find` takes a line end for an unknown word, and its entry is the one after theirs.
         return self.spellings.find(spellings) + spellings.are_line_ends()
 
     def chances(self, subsample: float) -> np.ndarray:
-        """Return each entry's chance of being kept, or -1 for a line end."""
+        """Return each entry's chance of being kept: 1 for unknown words, and -1 for a line end."""
         known = keep_chances(self.counts, self.tokens, subsample)
         return np.append(known, [1, -1]).astype(np.float32)
+
+
+def _rank_table(chosen: np.ndarray, known: int) -> np.ndarray:
+    table = np.full(known + 2, len(chosen), np.uint32)
+    table[chosen] = np.arange(len(chosen))
+    return table
+
+
+def keep_chances(counts: np.ndarray, tokens: int, subsample: float) -> np.ndarray:
+    """Return the chance that subsampling keeps each word: `sqrt(subsample / frequency)`, or 1."""
+    if not subsample:
+        return np.ones(len(counts))
+    return np.minimum(1, np.sqrt(subsample * tokens / counts))
+
+
+# Sizes and costs
+
+
+def measure_vocabulary(vocabulary: Vocabulary, size: JobSize) -> JobSize:
+    """Return the job's size with what a finished vocabulary says about it."""
+    counts = vocabulary.read("counts")
+    return replace(
+        size,
+        tokens=vocabulary.record["tokens"],
+        known=len(counts),
+        targets=counts[vocabulary.read("targets")],
+        contexts=counts[vocabulary.read("contexts")],
+    )
+
+
+def warn_of_lone_words(stage: AnyStage, size: JobSize) -> JobSize:
+    """Warn of zero vectors, as the `finished` of a stage that counts them as `empty_rows`."""
+    lone_words = stage.record["empty_rows"]
+    if lone_words:
+        warnings.warn(
+            f"{lone_words:,} of {size.words:,} words never stand near a context word on their "
+            "line. They have zero vectors, and are nobody's neighbours.",
+            CorpusWarning,
+            stacklevel=2,
+        )
+    return size
+
+
+def lookup_bytes(words: int) -> int:
+    """Return the memory that a task takes to find its tokens in a vocabulary of this size."""
+    return 16 * MB + 50 * words
+
+
+def _cost(size: JobSize) -> StageCost:
+    need = _need(size.chunk_spellings, size.known)
+    return StageCost(need, disk=_DISK_PER_WORD * size.known, tasks=15 + size.chunks / 4)
+
+
+def _need(chunk_spellings: int, known: int) -> MemoryNeed:
+    """A task must have room for two chunks' tallies, and a process for all the known words."""
+    least_task_bytes = 16 * MB + 2 * chunk_spellings * BYTES_PER_SPELLING
+    remedy = FEWER_WORDS if known else SMALLER
+    return MemoryNeed(least_task_bytes, _AMPLE_TASK_BYTES, known * BYTES_PER_WORD, remedy)

@@ -1,8 +1,15 @@
-"""Counting words exactly. Tallies are split by hash, so no process holds all the rare ones."""
+"""Counting words exactly, in bounded memory.
+
+Most of a large corpus's distinct words occur once or twice, and there may be too many for one
+process. So words are dealt into buckets by their hashes. Each bucket is added up apart from the
+others, and gives up its rare words before the buckets meet.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
@@ -13,57 +20,105 @@ from distembed.corpus.tokens.stream import Chunk, batches, chunks_of
 from distembed.runtime.graphs import Pieces, shuffle, tasks
 from distembed.runtime.stage_context import StageContext
 
-Tally = tuple[Spellings, np.ndarray]
+# The memory that adding up tallies takes for each of their spellings.
 BYTES_PER_SPELLING = 100
+# Even words that would fit in one bucket get this many, so that several workers add them up.
 _FEWEST_BUCKETS = 4
-_MOST_SPELLINGS = 2_000_000  # In one task, so that there is work for workers that join.
+# No task counts more spellings than this, so that there is work for workers that join later.
+_MOST_SPELLINGS_PER_TASK = 2_000_000
+
+
+class Tally(NamedTuple):
+    """Spellings, and how often each occurs."""
+
+    spellings: Spellings
+    counts: np.ndarray
+
+
+class FrequentWords(NamedTuple):
+    """The words of a bucket that reach the minimum count, and the number of all its words."""
+
+    tally: Tally
+    distinct: int
 
 
 def count_words(ctx: StageContext, text: Text, min_count: int) -> list[Delayed]:
-    """Return for each bucket the tally of its frequent words, and the number of all its words."""
+    """Return the `FrequentWords` of each bucket."""
     chunks = chunks_of(text)
+    groups, bucket_count = plan_counting(ctx, chunks)
+    counting = [(chunks[group], bucket_count) for group in groups]
+    tallies = tasks("count-words", _count_chunks, counting)
+    buckets = shuffle("words", tallies, range(bucket_count), _add_in_bucket)
+    return tasks("keep-frequent", _finish_bucket, [(bucket, min_count) for bucket in buckets])
+
+
+def plan_counting(ctx: StageContext, chunks: Sequence[Chunk]) -> tuple[list[slice], int]:
+    """Return the chunks for each task to count, and the number of buckets.
+
+    A bucket fits in a task's memory even if no two chunks have a word in common.
+    """
     sizes = [chunk.spelling_count for chunk in chunks]
-    most = ctx.allowance.task // BYTES_PER_SPELLING
-    groups = batches(sizes, min(most, _MOST_SPELLINGS, sum(sizes) / ctx.threads))
-    buckets = max(-(-sum(sizes) // most), min(len(groups), _FEWEST_BUCKETS))
-    tallies = tasks("count-words", _tally, [(chunks[group], buckets) for group in groups])
-    shares = shuffle("words", tallies, range(buckets), _summed)
-    return tasks("keep-frequent", _frequent, [(own, min_count) for own in shares])
+    total = sum(sizes)
+    spellings_in_memory = ctx.allowance.task // BYTES_PER_SPELLING
+    group_size = min(spellings_in_memory, _MOST_SPELLINGS_PER_TASK, total / ctx.threads)
+    groups = batches(sizes, group_size)
+    needed_buckets = math.ceil(total / spellings_in_memory)
+    return groups, max(needed_buckets, min(len(groups), _FEWEST_BUCKETS))
 
 
-def in_order(tallies: Sequence[Tally]) -> tuple[list[str], np.ndarray]:
-    """Return the words and their counts, by falling count and then by code point."""
-    words = Spellings.join([spellings for spellings, _ in tallies]).to_list()
-    counts = np.concatenate([own for _, own in tallies])
-    order = np.argsort(np.array(words, np.dtypes.StringDType()), kind="stable")
-    order = order[np.argsort(-counts[order], kind="stable")]
-    return [words[at] for at in order.tolist()], counts[order]
+def _count_chunks(chunks: Sequence[Chunk], bucket_count: int) -> Pieces:
+    tally = add_tallies(Tally(chunk.spellings(), chunk.counts()) for chunk in chunks)
+    return Pieces(enumerate(split_into_buckets(tally, bucket_count)))
 
 
-def _tally(chunks: Sequence[Chunk], buckets: int) -> Pieces:
-    spellings, counts = _summed(None, [(chunk.spellings(), chunk.counts()) for chunk in chunks])
-    # The high bits, because hash tables are indexed by the low ones.
-    bucket_of = (spellings.hashes() >> np.uint64(40)) % np.uint64(buckets)
-    words = np.flatnonzero((spellings.lengths > 0) & (counts > 0) & ~spellings.are_line_ends())
+def _add_in_bucket(_bucket: int, tallies: Sequence[Tally]) -> Tally:
+    return add_tallies(tallies)
+
+
+def _finish_bucket(tallies: Sequence[Tally], min_count: int) -> FrequentWords:
+    return keep_frequent(add_tallies(tallies), min_count)
+
+
+def add_tallies(tallies: Iterable[Tally]) -> Tally:
+    """Return one tally, in which each spelling stands once."""
+    tallies = list(tallies)
+    spellings = Spellings.join([tally.spellings for tally in tallies])
+    counts = np.concatenate([tally.counts for tally in tallies], dtype=np.int64)
+    ids, first_occurrences = spellings.intern()
+    totals = np.zeros(len(first_occurrences), np.int64)
+    np.add.at(totals, ids, counts)
+    return Tally(spellings.take(first_occurrences), totals)
+
+
+def split_into_buckets(tally: Tally, bucket_count: int) -> list[Tally]:
+    """Return a tally for each bucket, without line ends and tokens that were too long."""
+    spellings, counts = tally
+    is_word = (spellings.lengths > 0) & (counts > 0) & ~spellings.are_line_ends()
+    # The high bits choose the bucket, because the low ones index the hash table within it.
+    bucket_of = (spellings.hashes() >> np.uint64(40)) % np.uint64(bucket_count)
+    words = np.flatnonzero(is_word)
     words = words[np.argsort(bucket_of[words], kind="stable")]
-    shares = np.split(words, np.searchsorted(bucket_of[words], np.arange(1, buckets)))
-    starts, letters, lengths = spellings.starts(), spellings.letters, spellings.lengths
-    return Pieces(
-        enumerate(
-            (Spellings.cut(letters, starts[own], lengths[own]), counts[own]) for own in shares
-        )
-    )
+    bucket_edges = np.searchsorted(bucket_of[words], np.arange(1, bucket_count))
+
+    starts = spellings.starts()  # `Spellings.take` would work these out again for each bucket.
+    buckets = []
+    for members in np.split(words, bucket_edges):
+        chosen = Spellings.cut(spellings.letters, starts[members], spellings.lengths[members])
+        buckets.append(Tally(chosen, counts[members]))
+    return buckets
 
 
-def _summed(_bucket: int | None, tallies: Sequence[Tally]) -> Tally:
-    spellings = Spellings.join([spellings for spellings, _ in tallies])
-    numbers, firsts = spellings.intern()
-    totals = np.zeros(len(firsts), np.int64)
-    np.add.at(totals, numbers, np.concatenate([counts for _, counts in tallies], dtype=np.int64))
-    return spellings.take(firsts), totals
-
-
-def _frequent(tallies: Sequence[Tally], min_count: int) -> tuple[Tally, int]:
-    spellings, counts = _summed(None, tallies)
+def keep_frequent(total: Tally, min_count: int) -> FrequentWords:
+    """Drop the words that are rarer than `min_count` from a bucket's tally of the whole text."""
+    spellings, counts = total
     frequent = np.flatnonzero(counts >= min_count)
-    return (spellings.take(frequent), counts[frequent]), len(counts)
+    return FrequentWords(Tally(spellings.take(frequent), counts[frequent]), len(counts))
+
+
+def sort_by_count(tallies: Sequence[Tally]) -> tuple[list[str], np.ndarray]:
+    """Return the words of all buckets and their counts, by falling count and then by code point."""
+    words = Spellings.join([tally.spellings for tally in tallies]).to_list()
+    counts = np.concatenate([tally.counts for tally in tallies])
+    by_spelling = np.argsort(np.array(words, np.dtypes.StringDType()), kind="stable")
+    order = by_spelling[np.argsort(-counts[by_spelling], kind="stable")]
+    return [words[index] for index in order.tolist()], counts[order]

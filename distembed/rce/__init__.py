@@ -1,1 +1,1 @@
-"""The second paper: Recursive Center Embedding, from its hierarchy to its sentence vectors."""
+"""The second paper: Recursive Center Embedding. `rce.rce_stages` shows its steps."""

@@ -1,25 +1,34 @@
-"""The flattened RCE contexts: whole sentences of bounded length, with one row per node."""
+"""RCE's flattened contexts, as a `dask.bag` from the sentences to the vocabulary.
+
+    the `contexts` stage      sentence_bag ─► flatten_contexts ─► written to Zarr
+    the `vocabulary` stage    stored_contexts ─► fold_vocabulary
+    `Model.contexts`          stored_contexts ─► context_rows
+
+An item of these bags is a whole batch of sentences, held as arrays, so no task handles words one
+by one. A batch is the sentences that start in one chunk of the text.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import dask.bag
 import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import ModelOptions
-from distembed.corpus.counting.counter import ContextKind, Run, SegmentWords, nearby
-from distembed.corpus.counting.windows import Window
+from distembed.corpus.bags import bag_from_partitions
 from distembed.corpus.texts import (
     Text,
     TextRecord,
-    measure_text,
-    rewriting_cost,
-    rewritten,
+    count_lines,
+    rewriting_stage,
     text_record,
+    unwritten_paths,
+    with_resumed_chunks,
 )
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
 from distembed.corpus.tokens.stream import (
@@ -30,75 +39,170 @@ from distembed.corpus.tokens.stream import (
     segments_of,
     write_chunk,
 )
+from distembed.corpus.word_counts import (
+    Tally,
+    add_tallies,
+    keep_frequent,
+    plan_counting,
+    split_into_buckets,
+)
 from distembed.kernels.centres import bounded_spans
 from distembed.kernels.spans import PADDING, copy_spans
-from distembed.rce.hierarchy import Nodes
+from distembed.rce.hierarchy import ContextRow, Nodes
 from distembed.runtime.collections import delayed_chunks
-from distembed.runtime.graphs import task
+from distembed.runtime.graphs import Call, task
 from distembed.runtime.stage import Stage
 from distembed.runtime.stage_context import StageContext
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 
+# How many tallies one task of the fold adds up.
+_SPLIT_EVERY = 16
+
 
 class ContextsRecord(TextRecord):
+    """A text with a sentence on each line, whose chunks also hold their `Nodes`."""
+
     sentences: int
     addon_pairs: int
 
 
-def sentence_stages(options: ModelOptions) -> list[Stage[Any]]:
-    """Return the stages between a corpus's unique sentences and its vocabulary."""
+def sentence_stages(options: ModelOptions) -> list[Stage[ContextsRecord]]:
+    """Return the stages that `build --contexts rce` adds before its vocabulary."""
     return [contexts_stage(options.max_span)]
 
 
 def contexts_stage(max_span: int) -> Stage[ContextsRecord]:
-    def graph(ctx: StageContext, text: Text) -> Delayed:
-        return task("contexts-record", _record, delayed_chunks(flatten(ctx, text, max_span)))
+    """Declare the stage that writes the contexts of sentences of at most `max_span` words."""
+    graph = partial(_flatten_and_write, max_span)
+    return rewriting_stage("contexts", ContextsRecord, graph, settings=max_span)
 
-    return Stage(
-        "contexts",
-        ContextsRecord,
-        ("text",),
-        max_span,
-        graph,
-        rewriting_cost,
-        "text",
-        finished=measure_text,
+
+def _flatten_and_write(max_span: int, ctx: StageContext, text: Text) -> Delayed:
+    paths = unwritten_paths(ctx, text)
+    destinations = bag_from_partitions("context-paths", [[path] for path in paths.values()])
+
+    sentences = sentence_bag(text, max_span, list(paths))
+    contexts = flatten_contexts(sentences)
+    written = contexts.map_partitions(
+        Call("write-flattened", partial(_write_contexts, text.root)), destinations
     )
 
+    # If an interrupted run wrote every chunk, the bag has one empty partition, which is not used.
+    writes = dict(zip(paths, delayed_chunks(written), strict=False))
+    return task("contexts-record", _record, with_resumed_chunks(ctx, text, writes))
 
-def flatten(ctx: StageContext, text: Text, max_span: int) -> dask.bag.Bag:
-    """Write the text again as chunks of whole sentences, each with its nodes."""
-    arguments, behind = [], 0
+
+# Sentences
+
+
+@dataclass(frozen=True)
+class _SentenceSource:
+    """One chunk of a text, and how many tokens of its first line are in earlier chunks."""
+
+    segment: Segment
+    tokens_before: int
+
+
+def sentence_bag(
+    text: AnyStage, max_span: int, chunk_numbers: Sequence[int] | None = None
+) -> dask.bag.Bag:
+    """Return a bag with a partition for each of a text's chunks, or for some of them.
+
+    A partition holds one `Tokens`, with a line for each sentence that starts in the chunk. A line
+    of over `max_span` words is cut into several sentences, in the same way wherever chunks end.
+    """
+    sources = []
+    tokens_before = 0
     for segment in segments_of(text):
-        arguments.append((segment, behind, max_span))
+        sources.append(_SentenceSource(segment, tokens_before))
         [chunk] = segment.body
-        behind = chunk.tail + (0 if chunk.lines else behind)
-    return rewritten(ctx, "flatten-contexts", text, _flatten, arguments)
+        if chunk.lines:
+            tokens_before = 0
+        tokens_before += chunk.tail
+    if chunk_numbers is not None:
+        sources = [sources[number] for number in chunk_numbers]
+    chunks = bag_from_partitions("text-chunks", [[source] for source in sources])
+    return chunks.map(Call("read-sentences", partial(_read_sentences, max_span)))
 
 
-def _flatten(
-    root: Location, path: str, segment: Segment, behind: int, max_span: int
+def _read_sentences(max_span: int, source: _SentenceSource) -> Tokens:
+    [chunk] = source.segment.body
+    # The last sentence may end in a later chunk, and where it ends depends on what follows it.
+    margin, _ = source.segment.margin(1, 2 * max_span)
+    tokens = Tokens.join([chunk.tokens(), margin, LINE_END])
+    line_end_id = tokens.ids[-1]
+
+    spans = bounded_spans(tokens.line_ends(), source.tokens_before, chunk.length, max_span)
+    starts, lengths = spans.T.copy()
+    # Each sentence is copied with one token more, which then becomes its line end.
+    line_lengths = (lengths + 1).astype(np.int32)
+    ids = copy_spans(tokens.ids, starts, line_lengths)[:-PADDING]
+    ids[np.cumsum(line_lengths) - 1] = line_end_id
+    return Tokens(ids, tokens.spellings).select(slice(None))  # This drops unused spellings.
+
+
+# Their flattened contexts
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """The flattened contexts of a batch of sentences: a node for each word, which points into them.
+
+    Spelled out, the contexts would be many times as large as the text.
+    """
+
+    sentences: Tokens
+    nodes: Nodes
+
+    @classmethod
+    def of(cls, sentences: Tokens) -> Contexts:
+        lengths = np.diff(sentences.line_ends(), prepend=-1) - 1
+        return cls(sentences, Nodes.of(lengths))
+
+    @classmethod
+    def read(cls, chunk: Chunk) -> Contexts:
+        """Read one chunk of the `contexts` stage."""
+        return cls(chunk.tokens(), Nodes.read(chunk.location))
+
+    def write(self, root: Location, path: str) -> list[ChunkRecord]:
+        """Store the batch as a chunk, unless it is empty, and return the chunk's record."""
+        if not len(self.sentences.ids):
+            return []
+        # The nodes go first, because a resumed run takes the chunk's record to mean it is whole.
+        self.nodes.write(root / path)
+        return write_chunk(root, path, self.sentences, addon_pairs=self.nodes.count_addon_pairs())
+
+    def addon_pairs(self) -> np.ndarray:
+        """Return a row (centre, add-on context) for each pair, as positions in `sentences`."""
+        return self.nodes.addon_pairs(self.sentences)
+
+    def rows(self, window: int, first_sentence: int = 0) -> Iterator[ContextRow]:
+        """Spell the contexts out, with a dict for each word."""
+        return self.nodes.rows(self.sentences.to_lines(), window, first_sentence)
+
+    def __sizeof__(self) -> int:
+        """Dask asks this of a task's result, to know when to spill."""
+        return sys.getsizeof(self.sentences) + sum(values.nbytes for values in self.nodes)
+
+
+def flatten_contexts(sentences: dask.bag.Bag) -> dask.bag.Bag:
+    """Map each batch of sentences to its `Contexts`."""
+    return sentences.map(Call("flatten-hierarchy", Contexts.of))
+
+
+def _write_contexts(
+    root: Location, batches: Iterable[Contexts], paths: Iterable[str]
 ) -> list[ChunkRecord]:
-    """Write the sentences that start in one chunk, which begins `behind` tokens into a line."""
-    [chunk] = segment.body
-    tokens = Tokens.join([chunk.tokens(), segment.margin(1, 2 * max_span)[0], LINE_END])
-    starts, lengths = bounded_spans(tokens.line_ends(), behind, chunk.length, max_span).T.copy()
-    if not len(starts):
-        return []
-    ids = copy_spans(tokens.ids, starts, (lengths + 1).astype(np.int32))[:-PADDING]
-    ids[np.cumsum(lengths + 1) - 1] = tokens.ids[-1]
-    nodes = Nodes.of(lengths)
-    nodes.write(root / path)
-    pairs = int((nodes.stop - nodes.start - 1).sum())
-    return write_chunk(
-        root, path, Tokens(ids, tokens.spellings).select(slice(None)), addon_pairs=pairs
-    )
+    records = []
+    for contexts, path in zip(batches, paths, strict=True):
+        records += contexts.write(root, path)
+    return records
 
 
-def _record(parts: list[list[ChunkRecord]]) -> ContextsRecord:
-    text = text_record(parts)
-    sentences = sum(chunk["length"] for chunk in text["chunks"]) - text["tokens"]
+def _record(written: list[list[ChunkRecord]]) -> ContextsRecord:
+    text = text_record(written)
+    sentences = count_lines(text)
     return {
         **text,
         "summary": f"{text['tokens']:,} rows of {sentences:,} sentences",
@@ -107,30 +211,83 @@ def _record(parts: list[list[ChunkRecord]]) -> ContextsRecord:
     }
 
 
-def context_rows(contexts: AnyStage, window: int) -> dask.bag.Bag:
-    chunks = chunks_of(contexts)
-    firsts = np.cumsum([0, *(chunk.lines for chunk in chunks[:-1])]).tolist()
-    parts = dask.bag.from_sequence(list(zip(chunks, firsts, strict=True)), partition_size=1)
-    return parts.map_partitions(partial(_rows, window))
+# The contexts as they are stored
 
 
-def _rows(window: int, parts: list[tuple[Chunk, int]]) -> Iterator[dict[str, Any]]:
-    for chunk, first in parts:
-        yield from Nodes.read(chunk.location).rows(chunk.tokens().to_lines(), window, first)
+@dataclass(frozen=True)
+class StoredContexts:
+    """A batch of `Contexts` in its chunk, of which a task reads only the arrays that it needs."""
+
+    chunk: Chunk
+    first_sentence: int
+
+    def rows(self, window: int) -> Iterator[ContextRow]:
+        return Contexts.read(self.chunk).rows(window, self.first_sentence)
+
+    def centre_counts(self) -> Tally:
+        """Every token is the centre of exactly one row, so these are the chunk's own counts."""
+        return Tally(self.chunk.spellings(), self.chunk.counts())
 
 
-def with_addons(text: SegmentWords, window: Window) -> Iterator[Run]:
-    """Count each add-on pair of kept tokens as a line of two words."""
-    yield from nearby(text, window)
-    line_end, start, lines = text.stream[:1], text.body.start, []
-    for chunk in text.chunks:
-        pairs = Nodes.read(chunk.location).addon_pairs(chunk.tokens()) + np.uint32(start)
-        if window.subsample:
-            pairs = pairs[text.kept[window.subsample][pairs].all(axis=1)]
-        lines.append(np.column_stack([text.stream[pairs], line_end.repeat(len(pairs))]).ravel())
-        start += chunk.length
-    stream = np.concatenate([line_end, *lines])
-    yield Run(stream, 1, len(stream), window.weights[:1])
+def stored_contexts(stage: AnyStage, groups: Sequence[slice] | None = None) -> dask.bag.Bag:
+    """Return a finished `contexts` stage as a bag, with a partition for each batch or group."""
+    batches = []
+    first_sentence = 0
+    for chunk in chunks_of(stage):
+        batches.append(StoredContexts(chunk, first_sentence))
+        first_sentence += chunk.lines
+    if groups is None:
+        return bag_from_partitions("contexts", [[batch] for batch in batches])
+    return bag_from_partitions("contexts", [batches[group] for group in groups])
 
 
-ADDON = ContextKind(with_addons, growth=8)  # A token has about five pairs, of three entries each.
+def context_rows(stage: AnyStage, window: int) -> dask.bag.Bag:
+    """Return a finished `contexts` stage as a bag with a `ContextRow` for each word."""
+    return stored_contexts(stage).map_partitions(Call("context-rows", partial(_spell_out, window)))
+
+
+def _spell_out(window: int, batches: Iterable[StoredContexts]) -> Iterator[ContextRow]:
+    """This is lazy, so that a user's next step never holds all of a partition's dicts."""
+    for batch in batches:
+        yield from batch.rows(window)
+
+
+# Their vocabulary
+
+
+def count_centres(ctx: StageContext, stage: AnyStage, min_count: int) -> list[Delayed]:
+    """Count the words of a finished `contexts` stage, as `count_words` does for any other text."""
+    groups, bucket_count = plan_counting(ctx, chunks_of(stage))
+    buckets = fold_vocabulary(stored_contexts(stage, groups), bucket_count, min_count)
+    return [bucket.to_delayed(optimize_graph=False) for bucket in buckets]
+
+
+def fold_vocabulary(
+    contexts: dask.bag.Bag, bucket_count: int, min_count: int
+) -> list[dask.bag.Item]:
+    """Fold a bag of `StoredContexts` to the `FrequentWords` of each bucket of words.
+
+    One fold over all words would end in a task that holds every word that occurs once. So each
+    bucket has its own fold, which drops the rare words as its last step.
+    """
+    tallies = contexts.map_partitions(Call("count-centres", partial(_tally_buckets, bucket_count)))
+    drop_rare_words = Call("keep-frequent", partial(keep_frequent, min_count=min_count))
+    buckets = []
+    for bucket in range(bucket_count):
+        total = tallies.reduction(
+            perpartition=Call("take-bucket", partial(_take_bucket, bucket)),
+            aggregate=Call("add-tallies", add_tallies),
+            split_every=_SPLIT_EVERY,
+        )
+        buckets.append(total.apply(drop_rare_words))
+    return buckets
+
+
+def _tally_buckets(bucket_count: int, batches: Iterable[StoredContexts]) -> list[Tally]:
+    """Return a partition with a tally for each bucket."""
+    tally = add_tallies(batch.centre_counts() for batch in batches)
+    return split_into_buckets(tally, bucket_count)
+
+
+def _take_bucket(bucket: int, tallies: Iterable[Tally]) -> Tally:
+    return list(tallies)[bucket]

@@ -1,15 +1,19 @@
-"""Skip-gram on the flattened contexts, an epoch per task, with a checkpoint after each."""
+"""Training RCE's word vectors: gensim's skip-gram on the flattened contexts, and the penalty.
+
+An epoch is one task. It starts from the last checkpoint and writes the next, so running it twice,
+or resuming after it, gives the same vectors.
+"""
 
 from __future__ import annotations
 
-import itertools
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
+import scipy.sparse
 from dask.delayed import Delayed
 
 from distembed.config import RceOptions
@@ -17,10 +21,11 @@ from distembed.corpus.texts import rewriting_cost
 from distembed.corpus.tokens.stream import Chunk, chunks_of
 from distembed.corpus.vocabulary import Lexicon, Vocabulary, warn_of_lone_words
 from distembed.errors import InputError
+from distembed.model.pooling.batch import per_sentence
 from distembed.rce.contexts import ContextsRecord
 from distembed.rce.hierarchy import Nodes
 from distembed.rce.penalty import descend, difference_matrix
-from distembed.rce.pooling import depths_of, opens_clause, per_sentence
+from distembed.rce.pooling import depths_of, opens_clause
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.stage import Stage, StageRecord
 from distembed.runtime.stage_context import StageContext
@@ -31,27 +36,213 @@ from distembed.store.metadata import read_attributes
 from distembed.store.vectors import write_whole_vectors
 
 logger = logging.getLogger(__name__)
-FIRST_RATE, LAST_RATE = 0.025, 0.0001
+
+# The learning rate falls linearly from the first to the last, as in word2vec.
+FIRST_RATE = 0.025
+LAST_RATE = 0.0001
+# The memory that the penalty's matrix takes for each token.
 _DIFFERENCE_BYTES_PER_TOKEN = 48
-History = list[dict[str, Any]]
+
+
+class EpochRecord(TypedDict):
+    """An epoch's number from 1, its mean learning rate, and the penalty before the step on it."""
+
+    epoch: int
+    rate: float
+    penalty: NotRequired[float]
+
+
+History = list[EpochRecord]
 
 
 class TrainingRecord(StageRecord):
+    """The epochs, and the number of words that got zero vectors."""
+
     training: History
     empty_rows: int
 
 
+@dataclass(frozen=True)
+class _Trainer:
+    """What the tasks of one run share. Epochs count from 0."""
+
+    contexts: StoredStage[ContextsRecord]
+    vocabulary: Vocabulary
+    options: RceOptions
+    checkpoints: Location
+
+    def run_epoch(
+        self, epoch: int, history: History, held_blocks: list[scipy.sparse.csr_array]
+    ) -> History:
+        """Lower both terms of Eq. 6 in turn, write a checkpoint, and return the longer history."""
+        options = self.options
+        model = self._model_before(epoch)
+        rates = np.interp([epoch, epoch + 1], [0, options.epochs], [FIRST_RATE, LAST_RATE])
+        start_rate, end_rate = rates.tolist()
+        record: EpochRecord = {"epoch": epoch + 1, "rate": (start_rate + end_rate) / 2}
+
+        self._train_skip_gram(model, start_rate, end_rate)
+        if options.lambda_:
+            blocks = self._difference_blocks(held_blocks)
+            record["penalty"] = descend(blocks, model.wv.vectors, options.lambda_, record["rate"])
+
+        history = [*history, record]
+        write_arrays(
+            self.checkpoint(epoch),
+            {"history": history},
+            words=model.wv.vectors,
+            contexts=model.syn1neg,
+        )
+        return history
+
+    def write_vectors(self, place: Location, history: History) -> TrainingRecord:
+        """Store the last epoch's vectors as the model's."""
+        options = self.options
+        vectors = read_array(self.checkpoint(options.epochs - 1) / "words")
+        # A word that is still at its random start has met no other, and gets a zero vector.
+        is_untrained = (vectors == self._model_before(0).wv.vectors).all(axis=1)
+        write_whole_vectors(place, np.where(is_untrained[:, None], np.float32(0), vectors))
+        return {
+            "summary": f"{len(vectors):,} x {options.dim}, {options.epochs} epochs",
+            "training": history,
+            "empty_rows": int(is_untrained.sum()),
+        }
+
+    def checkpoint(self, epoch: int) -> Location:
+        return self.checkpoints / epoch
+
+    def last_history(self) -> History:
+        """Return the history up to the latest whole checkpoint, which is empty for a new run."""
+        longest: History = []
+        for name in self.checkpoints.children():
+            record = read_attributes(self.checkpoints / name)
+            if record and len(record["history"]) > len(longest):
+                longest = record["history"]
+        return longest
+
+    def _model_before(self, epoch: int) -> Any:
+        """Return gensim's model as it stands at the start of an epoch."""
+        from gensim.models import Word2Vec  # It takes over a second to import.
+
+        options = self.options
+        seed = options.seed % 2**32
+        model = Word2Vec(
+            vector_size=options.dim,
+            window=options.window,
+            sg=1,
+            min_count=1,
+            sorted_vocab=0,
+            workers=options.threads,
+            seed=seed,
+        )
+        targets = self.vocabulary.read("targets")
+        words = self.vocabulary.read("words")[targets].tolist()
+        counts = self.vocabulary.read("counts")[targets].tolist()
+        model.build_vocab_from_freq(dict(zip(words, counts, strict=True)))
+        # Each epoch has its own random numbers, which do not depend on the process that runs it.
+        model.random = np.random.RandomState([seed, epoch])
+        if epoch:
+            model.wv.vectors = read_array(self.checkpoint(epoch - 1) / "words")
+            model.syn1neg = read_array(self.checkpoint(epoch - 1) / "contexts")
+        return model
+
+    def _train_skip_gram(self, model: Any, start_rate: float, end_rate: float) -> None:
+        example_count = self.contexts.record["sentences"]
+        if self.options.addon:
+            example_count += self.contexts.record["addon_pairs"]
+        examples = Examples(chunks_of(self.contexts), self.options.addon)
+        model.train(
+            examples,
+            total_examples=example_count,
+            epochs=1,
+            start_alpha=start_rate,
+            end_alpha=end_rate,
+        )
+        examples.raise_failure()
+
+    def _difference_blocks(
+        self, held_blocks: list[scipy.sparse.csr_array]
+    ) -> Iterator[scipy.sparse.csr_array]:
+        """Yield the penalty's matrix: the blocks that are held, and then the rest, made anew."""
+        yield from held_blocks
+        other_chunks = chunks_of(self.contexts)[len(held_blocks) :]
+        if other_chunks:
+            lexicon = Lexicon.load(self.vocabulary)
+            for chunk in other_chunks:
+                yield _difference_block(self.options, lexicon, chunk)
+
+
+def _difference_block(
+    options: RceOptions, lexicon: Lexicon, chunk: Chunk
+) -> scipy.sparse.csr_array:
+    """Return the rows of the penalty's matrix for one chunk. Words without vectors are skipped."""
+    tokens = chunk.tokens()
+    line_ends = tokens.line_ends()
+    target_count = int(lexicon.row_of[-1])  # A line end's row is one past the last.
+    rows = lexicon.row_of[lexicon.words_of(tokens.spellings)][tokens.ids]
+    has_vector = rows < target_count
+    lengths = per_sentence(has_vector, line_ends)
+
+    is_clause_word = opens_clause(tokens.spellings.to_list(), options.listed_clause_words)
+    clause_counts = per_sentence(is_clause_word[tokens.ids], line_ends)
+    depths = depths_of(options.depth, lengths, clause_counts)
+    return difference_matrix(rows[has_vector].astype(np.int32), lengths, depths, target_count)
+
+
+class Examples:
+    """gensim's corpus: each sentence, for its windows, then its add-on pairs as two-word ones."""
+
+    def __init__(self, chunks: list[Chunk], addon: bool) -> None:
+        self._chunks = chunks
+        self._addon = addon
+        self._failure: Exception | None = None
+
+    def __iter__(self) -> Iterator[list[str]]:
+        try:
+            for chunk in self._chunks:
+                yield from self._examples_in(chunk)
+        except Exception as error:  # Raised in gensim's reading thread, it would hang training.
+            self._failure = error
+
+    def raise_failure(self) -> None:
+        """Raise the error that cut the last pass short, if one did."""
+        if self._failure:
+            raise self._failure
+
+    def _examples_in(self, chunk: Chunk) -> Iterator[list[str]]:
+        tokens = chunk.tokens()
+        words = np.array(tokens.spellings.to_list(), object)[tokens.ids]
+        line_ends = tokens.line_ends()
+        pairs = np.empty((0, 2), int)
+        if self._addon:
+            pairs = Nodes.read(chunk.location).addon_pairs(tokens)
+        # The pairs are in the order of their sentences.
+        sentence_of_pair = np.searchsorted(line_ends, pairs[:, 0])
+        pair_stops = np.cumsum(np.bincount(sentence_of_pair, minlength=len(line_ends)))
+
+        start = 0
+        pair_start = 0
+        for line_end, pair_stop in zip(line_ends.tolist(), pair_stops.tolist(), strict=True):
+            yield words[start:line_end].tolist()
+            yield from words[pairs[pair_start:pair_stop]].tolist()
+            start = line_end + 1
+            pair_start = pair_stop
+
+
+# The stage
+
+
 def training_stage(options: RceOptions) -> Stage[TrainingRecord]:
     settings = options.subset("dim", "window", "epochs", "lambda_", "addon", "threads", "seed")
-    depth = [options.depth, options.listed_clause_words] if options.lambda_ else None
-    inputs, graph = ("contexts", "vocabulary"), partial(train_vectors, options)
+    # Without a penalty, the depth does not change the word vectors.
+    depth_settings = [options.depth, options.listed_clause_words] if options.lambda_ else None
     return Stage(
-        "vectors",
-        TrainingRecord,
-        inputs,
-        [settings, depth],
-        graph,
-        rewriting_cost,
+        name="vectors",
+        record=TrainingRecord,
+        inputs=("contexts", "vocabulary"),
+        settings=[settings, depth_settings],
+        graph=partial(train_vectors, options),
+        cost=rewriting_cost,
         revision=2,
         finished=warn_of_lone_words,
     )
@@ -63,151 +254,34 @@ def train_vectors(
     contexts: StoredStage[ContextsRecord],
     vocabulary: Vocabulary,
 ) -> Delayed:
+    """Run the epochs that are left, one graph each, and return the task that stores the vectors."""
     if not contexts.record["addon_pairs"]:
         raise InputError("No sentence has two words. Put whole sentences on a line.")
     trainer = _Trainer(contexts, vocabulary, options, ctx.temporary / "checkpoints")
-    if history := trainer.last_history():
+    history = trainer.last_history()
+    if history:
         logger.info("Resuming after epoch %d", len(history))
-    held = _held_differences(ctx, trainer) if options.lambda_ else []
+    held_blocks = _hold_difference_blocks(ctx, trainer) if options.lambda_ else []
+
     for epoch in range(len(history), options.epochs):
-        [history] = ctx.compute(task("train-epoch", trainer.run_epoch, epoch, history, held))
+        [history] = ctx.compute(task("train-epoch", trainer.run_epoch, epoch, history, held_blocks))
         trainer.checkpoint(epoch - 1).remove()
         note = f"epoch {epoch + 1} of {options.epochs}"
         if options.lambda_:
             note += f", level penalty {history[-1]['penalty']:.6g}"
         ctx.progress.note(note)
         logger.info("%s", note)
-    summary = f"{vocabulary.record['targets']:,} x {options.dim}, {options.epochs} epochs"
-    return task("write-vectors", trainer.write_vectors, ctx.location, summary, history)
+    return task("write-vectors", trainer.write_vectors, ctx.location, history)
 
 
-def _held_differences(ctx: StageContext, trainer: _Trainer) -> list[Delayed]:
-    """Keep the penalty's matrices of the first chunks, as far as one process has room."""
-    size = _DIFFERENCE_BYTES_PER_TOKEN * ctx.engine.processes
-    chunks = itertools.takewhile(
-        lambda c: ctx.reserve(size * c.length), chunks_of(trainer.contexts)
-    )
+def _hold_difference_blocks(ctx: StageContext, trainer: _Trainer) -> list[Delayed]:
+    """Keep the penalty's matrix for the first chunks in memory, as far as there is room."""
+    # `reserve` counts the room of all processes, but the one that trains must hold every block.
+    bytes_per_token = _DIFFERENCE_BYTES_PER_TOKEN * ctx.engine.processes
     lexicon = task("load-lexicon", Lexicon.load, trainer.vocabulary)
-    differences = partial(_differences_in, trainer.options)
-    return ctx.persist(*tasks("level-differences", differences, [(lexicon, c) for c in chunks]))
-
-
-@dataclass(frozen=True)
-class _Trainer:
-    contexts: StoredStage[ContextsRecord]
-    vocabulary: Vocabulary
-    options: RceOptions
-    checkpoints: Location
-
-    def checkpoint(self, epoch: int) -> Location:
-        return self.checkpoints / epoch
-
-    def last_history(self) -> History:
-        """Return the history up to the latest whole checkpoint."""
-        epochs = self.checkpoints.children()
-        records = (read_attributes(self.checkpoints / epoch) for epoch in epochs)
-        return max((record["history"] for record in records if record), key=len, default=[])
-
-    def run_epoch(self, epoch: int, history: History, held: list[Any]) -> History:
-        """Train from the last checkpoint, which makes a repeat or a resumed run exact."""
-        model, options = self._gensim_model(epoch), self.options
-        start, end = np.interp(
-            [epoch, epoch + 1], [0, options.epochs], [FIRST_RATE, LAST_RATE]
-        ).tolist()
-        examples = (
-            self.contexts.record["sentences"] + self.contexts.record["addon_pairs"] * options.addon
-        )
-        stream = Examples(chunks_of(self.contexts), options.addon)
-        model.train(stream, total_examples=examples, epochs=1, start_alpha=start, end_alpha=end)
-        stream.raise_failure()
-        entry: dict[str, Any] = {"epoch": epoch + 1, "rate": (start + end) / 2}
-        if options.lambda_:
-            entry["penalty"] = descend(
-                self._differences(held), model.wv.vectors, options.lambda_, entry["rate"]
-            )
-        history = [*history, entry]
-        write_arrays(
-            self.checkpoint(epoch),
-            {"history": history},
-            words=model.wv.vectors,
-            contexts=model.syn1neg,
-        )
-        return history
-
-    def write_vectors(self, place: Location, summary: str, history: History) -> TrainingRecord:
-        """A word that is still at its random start has met no other, and gets a zero vector."""
-        vectors = read_array(self.checkpoint(self.options.epochs - 1) / "words")
-        untrained = (vectors == self._gensim_model(0).wv.vectors).all(axis=1)
-        write_whole_vectors(place, np.where(untrained[:, None], np.float32(0), vectors))
-        return {"summary": summary, "training": history, "empty_rows": int(untrained.sum())}
-
-    def _gensim_model(self, epoch: int) -> Any:
-        from gensim.models import Word2Vec
-
-        options, targets = self.options, self.vocabulary.read("targets")
-        words, counts = (
-            self.vocabulary.read(name)[targets].tolist() for name in ("words", "counts")
-        )
-        model = Word2Vec(
-            vector_size=options.dim,
-            window=options.window,
-            sg=1,
-            min_count=1,
-            sorted_vocab=0,
-            workers=options.threads,
-            seed=options.seed % 2**32,
-        )
-        model.build_vocab_from_freq(dict(zip(words, counts, strict=True)))
-        model.random = np.random.RandomState([options.seed % 2**32, epoch])
-        if epoch:
-            model.wv.vectors = read_array(self.checkpoint(epoch - 1) / "words")
-            model.syn1neg = read_array(self.checkpoint(epoch - 1) / "contexts")
-        return model
-
-    def _differences(self, held: list[Any]) -> Iterator[Any]:
-        yield from held
-        if chunks := chunks_of(self.contexts)[len(held) :]:
-            yield from map(
-                partial(_differences_in, self.options, Lexicon.load(self.vocabulary)), chunks
-            )
-
-
-def _differences_in(options: RceOptions, lexicon: Lexicon, chunk: Chunk) -> Any:
-    tokens, size = chunk.tokens(), int(lexicon.row_of[-1])
-    rows, ends = lexicon.row_of[lexicon.words_of(tokens.spellings)][tokens.ids], tokens.line_ends()
-    opens = opens_clause(tokens.spellings.to_list(), options.listed_clause_words)
-    lengths = per_sentence(rows < size, ends)
-    depths = depths_of(options.depth, lengths, per_sentence(opens[tokens.ids], ends))
-    return difference_matrix(rows[rows < size].astype(np.int32), lengths, depths, size)
-
-
-class Examples:
-    """Each sentence, for its windows, and then each of its add-on pairs as a two-word sentence."""
-
-    def __init__(self, chunks: list[Chunk], addon: bool) -> None:
-        self._chunks, self._addon = chunks, addon
-        self._failure: Exception | None = None
-
-    def __iter__(self) -> Iterator[list[str]]:
-        try:
-            for chunk in self._chunks:
-                yield from self._examples(chunk)
-        except Exception as error:  # Raised in gensim's reading thread, it would hang training.
-            self._failure = error
-
-    def raise_failure(self) -> None:
-        if self._failure:
-            raise self._failure
-
-    def _examples(self, chunk: Chunk) -> Iterator[list[str]]:
-        tokens = chunk.tokens()
-        words, ends = np.array(tokens.spellings.to_list(), object)[tokens.ids], tokens.line_ends()
-        pairs = (
-            Nodes.read(chunk.location).addon_pairs(tokens) if self._addon else np.empty((0, 2), int)
-        )
-        pair_ends = np.cumsum(np.bincount(np.searchsorted(ends, pairs[:, 0]), minlength=len(ends)))
-        start = pair_start = 0
-        for end, pair_end in zip(ends.tolist(), pair_ends.tolist(), strict=True):
-            yield words[start:end].tolist()
-            yield from words[pairs[pair_start:pair_end]].tolist()
-            start, pair_start = end + 1, pair_end
+    arguments = []
+    for chunk in chunks_of(trainer.contexts):
+        if not ctx.reserve(bytes_per_token * chunk.length):
+            break
+        arguments.append((trainer.options, lexicon, chunk))
+    return ctx.persist(*tasks("level-differences", _difference_block, arguments))

@@ -18,8 +18,8 @@ from tests.corpora import read
 @pytest.fixture
 def extend(monkeypatch):
     def add(table, name, attribute):
-        homes = getattr(extensions, table).homes
-        monkeypatch.setitem(homes, name, f"{__name__}:{attribute}")
+        import_paths = getattr(extensions, table).import_paths
+        monkeypatch.setitem(import_paths, name, f"{__name__}:{attribute}")
 
     return add
 

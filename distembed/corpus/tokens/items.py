@@ -1,4 +1,8 @@
-"""Texts and lists of tokens that are in memory, packed into batches for the tokeniser."""
+"""Texts that a user passes in memory, and the tokeniser function that a user may pass with them.
+
+An item is one text: a string, a list of tokens, or a missing value. Items are packed into batches,
+so that the compiled tokeniser can take many at once.
+"""
 
 from __future__ import annotations
 
@@ -13,18 +17,23 @@ import numpy as np
 from distembed.errors import InputError
 
 TokeniserFunction = Callable[[str], Iterable[str]]
+
+# What a manifest's options say in the place of a tokeniser function.
+A_FUNCTION = "a function"
+# An Arrow column is turned into Python objects so many rows at a time.
 _ARROW_ROWS_AT_ONCE = 10_000
+# So many rows of a 2-D array are searched for spaces, which tell texts from tokens.
 _ROWS_INSPECTED = 100
 
 
 class Batch(NamedTuple):
-    """Texts; or if they are `split`, lists of tokens with NUL between them."""
+    """Texts; or if they are `split`, lists of tokens with NUL between the tokens."""
 
     texts: list[str]
     split: bool
 
     def lines(self) -> bytes:
-        """Return one line for each."""
+        """Return UTF-8 with exactly one line for each text."""
         lines = (text.replace("\n", " ").replace("\r", " ") + "\n" for text in self.texts)
         return "".join(lines).encode(errors="replace")
 
@@ -72,21 +81,35 @@ def _arrow_values(column: Any) -> Iterator[Any]:
 
 
 def item_batches(items: Iterable[Any], size: int) -> Iterator[Batch]:
-    """Group items into batches of one kind and about `size` bytes. A missing one is empty."""
-    batch, held = Batch([], False), 0
+    """Group items into batches of about `size` bytes, each of strings or of lists of tokens.
+
+    A missing item becomes an empty text, so that the others keep their places.
+    """
+    batch = Batch([], split=False)
+    batch_bytes = 0
     for item in items:
-        missing = is_missing(item)
-        split = batch.split if missing else not isinstance(item, str)
-        if held > size or split != batch.split:
-            yield from [batch] if batch.texts else []
-            batch, held = Batch([], split), 0
-        batch.texts.append("" if missing else packed(item) if split else item)
-        held += len(batch.texts[-1]) + 1
-    yield from [batch] if batch.texts else []
+        if is_missing(item):
+            text = ""
+            split = batch.split
+        elif isinstance(item, str):
+            text = item
+            split = False
+        else:
+            text = packed(item)
+            split = True
+        if batch_bytes > size or split != batch.split:
+            if batch.texts:
+                yield batch
+            batch = Batch([], split)
+            batch_bytes = 0
+        batch.texts.append(text)
+        batch_bytes += len(text) + 1
+    if batch.texts:
+        yield batch
 
 
 def is_missing(item: Any) -> bool:
-    """Python, NumPy and pandas each have their own value."""
+    """Whether it is the missing value of Python, NumPy or pandas."""
     return (
         item is None
         or (isinstance(item, float) and math.isnan(item))
@@ -95,6 +118,7 @@ def is_missing(item: Any) -> bool:
 
 
 def packed(item: Any) -> str:
+    """Return a list of tokens as one string, with NUL between the tokens."""
     tokens = getattr(item, "words", item)  # gensim's TaggedDocument
     if not isinstance(tokens, list):
         if isinstance(tokens, bytes) or _is_table(tokens) or not isinstance(tokens, Iterable):
@@ -102,34 +126,37 @@ def packed(item: Any) -> str:
                 f"A text cannot be a {type(item).__name__}. Give strings or lists of tokens."
             )
         tokens = list(texts_in(tokens))
+    # Nearly always the tokens are all strings without a NUL, and one fast join will do.
     try:
         text = "\0".join(tokens)
         if text.count("\0") < len(tokens):
             return text
     except TypeError:
         pass
-    return "\0".join(word_of(own).replace("\0", " ") for own in tokens if not is_missing(own))
-
-
-def call_tokeniser(function: TokeniserFunction, line: str) -> list[str]:
-    """Return the tokens that a user's function makes of a line."""
-    result = function(line) if line else []
-    if isinstance(result, Iterable) and not isinstance(result, str):
-        tokens = list(result)
-        if all(isinstance(token, str) for token in tokens):
-            return tokens
-    raise InputError("The tokeniser must return a list of strings. Change the function.")
+    words = [word_of(token) for token in tokens if not is_missing(token)]
+    return "\0".join(word.replace("\0", " ") for word in words)
 
 
 def word_of(token: Any) -> str:
-    """An integer id is the word of its digits."""
+    """Return a token as a string. An integer id is the word of its digits."""
     if isinstance(token, str) or (isinstance(token, Integral) and not isinstance(token, bool)):
         return str(token)
     raise InputError(f"A token cannot be a {type(token).__name__}. Give strings or whole numbers.")
 
 
-# What a manifest's options say in the function's place.
-A_FUNCTION = "a function"
+# A user's tokeniser function
+
+
+def call_tokeniser(function: TokeniserFunction, line: str) -> list[str]:
+    """Return the tokens that a user's function makes of a line. It never sees an empty line."""
+    if not line:
+        return []
+    result = function(line)
+    if isinstance(result, Iterable) and not isinstance(result, str):
+        tokens = list(result)
+        if all(isinstance(token, str) for token in tokens):
+            return tokens
+    raise InputError("The tokeniser must return a list of strings. Change the function.")
 
 
 def require_function(function: TokeniserFunction | None) -> TokeniserFunction:

@@ -1,7 +1,12 @@
-"""The fast tokeniser: a kernel splits the bytes, and Python normalises each spelling once."""
+"""The fast tokeniser, and the arrays of token ids that it returns.
+
+A compiled kernel splits the bytes and gives equal tokens one id. Python then normalises each
+distinct spelling once. The tokens are the same as those of `Tokeniser`, which has the rules.
+"""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,12 +17,16 @@ from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.tokeniser import LONGEST_TOKEN, Tokeniser, identifiers_in
 from distembed.kernels import spans
 
+# The kernel's code for each of `Tokeniser.role`'s answers.
 _CLASS_OF_ROLE = {"letter": spans.LETTER, "mark": spans.MARK, "separator": spans.SEPARATOR}
+# The bit that an ASCII letter has in lower case.
+_LOWER_CASE_BIT = np.uint8(0x20)
+_FIRST_NON_ASCII = 0x80
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """A stretch of text as numbers into its own table of spellings, which may hold repeats.
+    """Some text as `ids` into its own table of `spellings`, which may hold a spelling twice.
 
     A line end is the token "\\n". A token that was too long has the empty spelling.
     """
@@ -26,41 +35,58 @@ class Tokens:
     spellings: Spellings
 
     @classmethod
-    def join(cls, parts: Sequence[Tokens]) -> Tokens:
-        ids = np.empty(sum(len(part.ids) for part in parts), np.uint32)
-        filled = known = 0
-        for part in parts:
-            np.add(part.ids, np.uint32(known), out=ids[filled : filled + len(part.ids)])
-            filled, known = filled + len(part.ids), known + len(part.spellings)
-        return cls(ids, Spellings.join([part.spellings for part in parts]))
+    def join(cls, texts: Sequence[Tokens]) -> Tokens:
+        """Put texts end to end, and their tables too."""
+        ids = np.empty(sum(len(text.ids) for text in texts), np.uint32)
+        start = 0
+        earlier_spellings = 0
+        for text in texts:
+            stop = start + len(text.ids)
+            np.add(text.ids, np.uint32(earlier_spellings), out=ids[start:stop])
+            start = stop
+            earlier_spellings += len(text.spellings)
+        return cls(ids, Spellings.join([text.spellings for text in texts]))
 
     @classmethod
-    def merge(cls, parts: Sequence[Tokens]) -> Tokens:
-        """Join, with one spelling for all that the parts have in common."""
-        if len(parts) == 1:
-            return parts[0]
-        joined = cls.join(parts)
-        numbers, firsts = joined.spellings.intern()
-        return cls(numbers[joined.ids], joined.spellings.take(firsts))
+    def merge(cls, texts: Sequence[Tokens]) -> Tokens:
+        """Put texts end to end, with one id for each spelling that they have in common."""
+        if len(texts) == 1:
+            return texts[0]
+        joined = cls.join(texts)
+        new_ids, first_occurrences = joined.spellings.intern()
+        return cls(new_ids[joined.ids], joined.spellings.take(first_occurrences))
+
+    def __sizeof__(self) -> int:
+        """Dask asks this of a task's result, to know when to spill."""
+        return self.ids.nbytes + sys.getsizeof(self.spellings)
 
     def select(self, positions: slice | np.ndarray) -> Tokens:
         """Return some of the tokens, with only the spellings that they use."""
         ids = self.ids[positions]
-        used = np.zeros(len(self.spellings), bool)
-        used[ids] = True
-        renumbered = np.cumsum(used, dtype=np.uint32) - np.uint32(1)
-        return Tokens(renumbered[ids], self.spellings.take(np.flatnonzero(used)))
+        is_used = np.zeros(len(self.spellings), bool)
+        is_used[ids] = True
+        new_ids = np.cumsum(is_used, dtype=np.uint32) - np.uint32(1)
+        return Tokens(new_ids[ids], self.spellings.take(np.flatnonzero(is_used)))
 
     def respelled(self, tokens_of: Callable[[str], list[str]]) -> Tokens:
         """Put any number of tokens in the place of each spelling but the line end."""
-        lists = [[own] if own == "\n" else tokens_of(own) for own in self.spellings.to_list()]
-        words = Spellings.of(word for own in lists for word in own)
-        (numbers, firsts), sizes = words.intern(), np.array([*map(len, lists)], np.int64)
-        own = sizes[self.ids]
-        places = np.repeat(np.cumsum(sizes)[self.ids] - np.cumsum(own), own) + np.arange(own.sum())
-        return Tokens(numbers[places], words.take(firsts))
+        replacements = [
+            [spelling] if spelling == "\n" else tokens_of(spelling)
+            for spelling in self.spellings.to_list()
+        ]
+        sizes = np.array([len(replacement) for replacement in replacements], np.int64)
+        words = Spellings.of(word for replacement in replacements for word in replacement)
+        new_ids, first_occurrences = words.intern()
+
+        # Each token becomes a run of `words`. Shifting the run's place in the output by the gap
+        # between where it ends there and where it ends in `words` gives its indices.
+        run_lengths = sizes[self.ids]
+        shifts = np.cumsum(sizes)[self.ids] - np.cumsum(run_lengths)
+        indices = np.repeat(shifts, run_lengths) + np.arange(run_lengths.sum())
+        return Tokens(new_ids[indices], words.take(first_occurrences))
 
     def counts(self) -> np.ndarray:
+        """Return how often each spelling of the table occurs."""
         return np.bincount(self.ids, minlength=len(self.spellings))
 
     def line_ends(self) -> np.ndarray:
@@ -68,53 +94,78 @@ class Tokens:
         return np.flatnonzero(self.spellings.are_line_ends()[self.ids])
 
     def to_lines(self) -> list[list[str]]:
+        """Return the words of each line that ends here."""
         words = np.array(self.spellings.to_list(), object)[self.ids]
-        lines = np.split(words, self.line_ends() + 1)
-        return [line[:-1].tolist() for line in lines[:-1]]
+        *ended_lines, _unfinished = np.split(words, self.line_ends() + 1)
+        return [line[:-1].tolist() for line in ended_lines]
 
 
 LINE_END = Tokens(np.zeros(1, np.uint32), Spellings.of(["\n"]))
 
 
 def scan(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
-    """Tokenise valid UTF-8 whose lines end in "\\n". If `split`, NUL parts its tokens."""
+    """Tokenise valid UTF-8 whose lines end in "\\n".
+
+    If it is `split`, it has NUL between its tokens already, and they are only normalised.
+    """
     buffer = np.zeros(len(text) + spans.PADDING, np.uint8)
     buffer[: len(text)] = np.frombuffer(text, np.uint8)
     if not (tokeniser.keep_case or tokeniser.has_dotless_i):
-        buffer |= (buffer - np.uint8(ord("A")) < 26).view(np.uint8) * np.uint8(32)
-    classes = _classes(None if split else tokeniser.split)
-    for point in np.unique(spans.unclassified_points(buffer, classes)).tolist():
-        classes[point] = _CLASS_OF_ROLE[tokeniser.role(chr(point))]
+        buffer |= _are_ascii_capitals(buffer).view(np.uint8) * _LOWER_CASE_BIT
+
+    classes = _character_classes(None if split else tokeniser.split)
+    for code_point in np.unique(spans.unclassified_points(buffer, classes)).tolist():
+        classes[code_point] = _CLASS_OF_ROLE[tokeniser.role(chr(code_point))]
+
     starts, lengths = spans.split(buffer, classes)
-    ids, firsts = spans.intern(buffer, starts, lengths, len(starts))
-    tokens = Tokens(ids, Spellings.cut(buffer, starts[firsts], lengths[firsts]))
+    ids, first_occurrences = spans.intern(buffer, starts, lengths, len(starts))
+    spellings = Spellings.cut(buffer, starts[first_occurrences], lengths[first_occurrences])
+    tokens = Tokens(ids, spellings)
+
     if tokeniser.split == "identifiers" and not split:
         tokens = tokens.respelled(identifiers_in)
-    if tokeniser.split == "vocabulary":  # Its model has the last word.
+    if tokeniser.split == "vocabulary":  # The caller respells these by the model's words.
         return tokens
-    return Tokens(tokens.ids, _normalised(tokens.spellings, tokeniser))
+    return Tokens(tokens.ids, _normalise(tokens.spellings, tokeniser))
+
+
+def _are_ascii_capitals(letters: np.ndarray) -> np.ndarray:
+    # Bytes below "A" wrap around to large numbers, so one comparison is enough.
+    return letters - np.uint8(ord("A")) < 26
 
 
 @cache
-def _classes(split: str | None) -> np.ndarray:
-    """Return a table of code points that `scan` fills in as it meets them."""
-    classes = np.full(0x110000, spans.UNCLASSIFIED if split else spans.LETTER, np.uint8)
-    if split:
-        classes[:128] = [_CLASS_OF_ROLE[Tokeniser(split).role(chr(point))] for point in range(128)]
-    classes[0], classes[ord("\n")] = spans.SEPARATOR, spans.LINE_END
+def _character_classes(split: str | None) -> np.ndarray:
+    """Return the class of every code point, for a way to split, or None for text that is split.
+
+    Classifying all of Unicode would be slow, so `scan` fills this table in as it meets characters.
+    """
+    if split is None:
+        classes = np.full(sys.maxunicode + 1, spans.LETTER, np.uint8)
+    else:
+        classes = np.full(sys.maxunicode + 1, spans.UNCLASSIFIED, np.uint8)
+        tokeniser = Tokeniser(split)
+        for code_point in range(_FIRST_NON_ASCII):
+            classes[code_point] = _CLASS_OF_ROLE[tokeniser.role(chr(code_point))]
+    classes[0] = spans.SEPARATOR
+    classes[ord("\n")] = spans.LINE_END
     return classes
 
 
-def _normalised(raw: Spellings, tokeniser: Tokeniser) -> Spellings:
-    """Respell the tokens that are long or not ASCII; the others are normal already."""
-    unusual, odd = raw.lengths > LONGEST_TOKEN, raw.letters >= 0x80
-    if tokeniser.has_dotless_i:  # Its capitals are still there.
-        odd |= raw.letters - np.uint8(ord("A")) < 26
-    unusual[np.searchsorted(raw.starts(), np.flatnonzero(odd), "right") - 1] = True
-    numbers = np.flatnonzero(unusual)
-    # No token holds a NUL, and none changes for standing beside one.
-    normal = tokeniser.normalise("\0".join(raw.take(numbers).to_list())).split("\0")
+def _normalise(raw: Spellings, tokeniser: Tokeniser) -> Spellings:
+    """Respell the tokens that are long or not ASCII. The others are normal already."""
+    is_unusual_byte = raw.letters >= _FIRST_NON_ASCII
+    if tokeniser.has_dotless_i:  # `scan` has left its capitals as they were.
+        is_unusual_byte |= _are_ascii_capitals(raw.letters)
+    with_unusual_bytes = np.searchsorted(raw.starts(), np.flatnonzero(is_unusual_byte), "right") - 1
+    is_unusual = raw.lengths > LONGEST_TOKEN
+    is_unusual[with_unusual_bytes] = True
+    unusual = np.flatnonzero(is_unusual)
+
+    # One call normalises them all: no token holds a NUL, and none changes for standing beside one.
+    normal = tokeniser.normalise("\0".join(raw.take(unusual).to_list())).split("\0")
     respelled = Spellings.of(token if len(token) <= LONGEST_TOKEN else "" for token in normal)
-    choice = np.arange(len(raw))
-    choice[numbers] = len(raw) + np.arange(len(numbers))
-    return Spellings.join([raw, respelled]).take(choice)
+
+    chosen = np.arange(len(raw))
+    chosen[unusual] = len(raw) + np.arange(len(unusual))
+    return Spellings.join([raw, respelled]).take(chosen)

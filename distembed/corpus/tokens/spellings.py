@@ -4,18 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from distembed.kernels import spans
 from distembed.kernels.spans import PADDING
 
-_SPARE = np.zeros(PADDING, np.uint8)
+# The kernels read several bytes at a time, and so a little past the last string.
+_PADDING_BYTES = np.zeros(PADDING, np.uint8)
 
 
 @dataclass(frozen=True)
 class Spellings:
-    """UTF-8 strings end to end in `letters`, which has `PADDING` spare bytes after them."""
+    """A list of strings.
+
+    Attributes
+    ----------
+    letters
+        The strings' UTF-8 end to end, and then `PADDING` spare bytes; uint8.
+    lengths
+        Each string's length in bytes; int32.
+    """
 
     letters: np.ndarray
     lengths: np.ndarray
@@ -23,47 +33,58 @@ class Spellings:
     @classmethod
     def of(cls, words: Iterable[str]) -> Spellings:
         encoded = [word.encode(errors="replace") for word in words]
-        letters = np.frombuffer(bytearray().join([*encoded, _SPARE.data]), np.uint8)
-        return cls(letters, np.fromiter(map(len, encoded), np.int32, len(encoded)))
+        letters = np.frombuffer(bytearray().join([*encoded, _PADDING_BYTES.data]), np.uint8)
+        lengths = np.fromiter(map(len, encoded), np.int32, len(encoded))
+        return cls(letters, lengths)
 
     @classmethod
     def cut(cls, text: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Spellings:
-        return cls(spans.copy_spans(text, starts.astype(np.int64, copy=False), lengths), lengths)
+        """Copy strings out of a padded buffer of bytes."""
+        letters = spans.copy_spans(text, starts.astype(np.int64, copy=False), lengths)
+        return cls(letters, lengths)
 
     @classmethod
-    def join(cls, parts: Sequence[Spellings]) -> Spellings:
-        letters = np.concatenate([*(part.letters[:-PADDING] for part in parts), _SPARE])
-        return cls(letters, np.concatenate([np.empty(0, np.int32), *(p.lengths for p in parts)]))
+    def join(cls, lists: Sequence[Spellings]) -> Spellings:
+        """Put lists end to end. There may be none."""
+        letters = [spellings.letters[:-PADDING] for spellings in lists]
+        lengths = [spellings.lengths for spellings in lists]
+        letters.append(_PADDING_BYTES)
+        lengths.append(np.empty(0, np.int32))
+        return cls(np.concatenate(letters), np.concatenate(lengths))
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def __sizeof__(self) -> int:
+        """Dask asks this of a task's result, to know when to spill."""
         return self.letters.nbytes + self.lengths.nbytes
 
     def starts(self) -> np.ndarray:
+        """Return where each string starts in `letters`."""
         return spans.starts_of(self.lengths)
 
-    def take(self, numbers: np.ndarray) -> Spellings:
-        return self.cut(self.letters, self.starts()[numbers], self.lengths[numbers])
+    def take(self, indices: np.ndarray) -> Spellings:
+        return self.cut(self.letters, self.starts()[indices], self.lengths[indices])
 
     def hashes(self) -> np.ndarray:
+        """Return a 64-bit hash of each string, which is the same in every process."""
         return spans.hash_spans(self.letters, self.starts(), self.lengths)
 
     def intern(self) -> tuple[np.ndarray, np.ndarray]:
-        """Number the distinct strings; return each string's number and each number's first."""
+        """Give equal strings one id. Return each string's id, and each id's first occurrence."""
         return spans.intern(self.letters, self.starts(), self.lengths, len(self))
 
     def find(self, others: Spellings) -> np.ndarray:
         """Return where each of `others` stands among these distinct strings, or `len(self)`."""
         both = self.join([self, others])
-        return spans.intern(both.letters, both.starts(), both.lengths, len(self))[0][len(self) :]
+        # Only the first `len(self)` strings may get ids of their own.
+        ids, _ = spans.intern(both.letters, both.starts(), both.lengths, len(self))
+        return ids[len(self) :]
 
     def are_line_ends(self) -> np.ndarray:
         return (self.lengths == 1) & (self.letters[self.starts()] == ord("\n"))
 
     def to_list(self) -> list[str]:
-        letters, stops = self.letters.tobytes(), np.cumsum(self.lengths).tolist()
-        return [
-            letters[start:stop].decode() for start, stop in zip([0, *stops], stops, strict=False)
-        ]
+        letters = self.letters.tobytes()
+        edges = [0, *np.cumsum(self.lengths).tolist()]
+        return [letters[start:stop].decode() for start, stop in pairwise(edges)]

@@ -1,4 +1,8 @@
-"""The rules that turn text into tokens, and a plain implementation for queries."""
+"""The rules that turn text into tokens and join phrases, in plain Python.
+
+Queries use these directly, so that a lookup loads no compiler. `scanner` and `phrase_table` apply
+the same rules to a whole corpus.
+"""
 
 from __future__ import annotations
 
@@ -7,19 +11,40 @@ import unicodedata
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from distembed.store.arrays import read_array
 from distembed.store.location import Location
 
+# The most characters of a token.
 LONGEST_TOKEN = 100
-# The soft hyphen and the joiners only guide how a word is drawn.
+# The stages that join phrases, in the order in which they rewrite the text: the user's list, and
+# then each round of finding pairs.
+PHRASE_STAGES = ("listed", "phrases", "longer", "longest")
+
+# A table for `str.translate` that deletes the soft hyphen and the joiners. They only guide how a
+# word is drawn.
 _INVISIBLE = dict.fromkeys([0xAD, 0x200C, 0x200D, 0x2060])
-_AROUND = ".,;:!?\"'()[]{}…‘’“”«»¿¡*"
+# What may stand around a word without belonging to it.
+_PUNCTUATION = ".,;:!?\"'()[]{}…‘’“”«»¿¡*"
 _IDENTIFIER = re.compile(
-    r"(?<!_)_*+[a-zA-Z0-9]\w*(?:(?:\.|::|-(?=[0-9])|(?<=[0-9])-)[a-zA-Z0-9_]\w*)*(?:(?:\+\+|#)(?!\w))?"
+    r"""
+    (?<!_) _*+ [a-zA-Z0-9] \w*            # A name, with any underscores before it.
+    (?:
+        (?: \. | :: | -(?=[0-9]) | (?<=[0-9])- )  # A dot, two colons, or a hyphen beside a digit,
+        [a-zA-Z0-9_] \w*                          # and a further name.
+    )*
+    (?: (?: \+\+ | \# ) (?!\w) )?         # The ending of C++ or C#.
+    """,
+    re.VERBOSE,
 )
+# The character that stands for any non-ASCII one of a role, when `_IDENTIFIER` is matched. "é" is
+# in \w but not in [a-zA-Z0-9], so a mark can continue a name but not start one.
+_STAND_INS = {"letter": "a", "mark": "é", "separator": " "}
+
 Role = Literal["letter", "mark", "separator"]
+# Each phrase, as its words, with its score.
+Phrases = dict[tuple[str, ...], float]
 
 
 @dataclass(frozen=True)
@@ -49,39 +74,53 @@ class Tokeniser:
     def __call__(self, text: str) -> list[str]:
         """Return the tokens of a text, less those of over `LONGEST_TOKEN` characters."""
         if self.split == "identifiers":
-            tokens = [
-                self.normalise(own) for piece in text.split() for own in identifiers_in(piece)
-            ]
-            return [token for token in tokens if len(token) <= LONGEST_TOKEN]
-        runs, current = [], ""
-        for character in text + " ":
+            raw_tokens = [name for run in text.split() for name in identifiers_in(run)]
+        else:
+            raw_tokens = self._runs_of_letters(text)
+        tokens = [self.normalise(token) for token in raw_tokens]
+        return [token for token in tokens if len(token) <= LONGEST_TOKEN]
+
+    def _runs_of_letters(self, text: str) -> list[str]:
+        runs = []
+        current = ""
+        for character in text:
             role = self.role(character)
             if role == "letter" or (role == "mark" and current):
                 current += character
             elif current:
-                runs.append(self.normalise(current))
+                runs.append(current)
                 current = ""
-        return [token for token in runs if len(token) <= LONGEST_TOKEN]
+        if current:
+            runs.append(current)
+        return runs
 
     def role(self, character: str) -> Role:
-        """Say what a character does in a token."""
+        """Say whether a character can start a token, can only continue one, or separates them."""
         if self.split != "words":
-            return "separator" if character.isspace() or character in "\0\ufeff" else "letter"
-        if ord(character) in _INVISIBLE:
-            return "mark"
+            is_space = character.isspace() or character in "\0\ufeff"
+            return "separator" if is_space else "letter"
         category = unicodedata.category(character)[0]
-        return "letter" if category in "LN" else "mark" if category == "M" else "separator"
+        if category == "M" or ord(character) in _INVISIBLE:
+            return "mark"
+        if category in "LN":  # Unicode's letters and numbers
+            return "letter"
+        return "separator"
 
     def normalise(self, token: str) -> str:
         """Return the one spelling that stands for all equivalent ones."""
         if self.split in ("words", "identifiers") and not token.isascii():
             token = token.translate(_INVISIBLE)
-        token = unicodedata.normalize("NFC", token).replace("\u2019", "'")
+        token = unicodedata.normalize("NFC", token)
+        token = token.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
         return token if self.keep_case else self.lower(token)
 
     def lower(self, token: str) -> str:
-        token = (token.replace("I", "ı") if self.has_dotless_i else token).lower()
-        token = token if self.keeps_dot else token.replace("i\u0307", "i")
+        """Return a token in lower case, by the rules of the language."""
+        if self.has_dotless_i:
+            token = token.replace("I", "ı")
+        token = token.lower()
+        if not self.keeps_dot:
+            token = token.replace("i\N{COMBINING DOT ABOVE}", "i")
         return unicodedata.normalize("NFC", token)
 
     @property
@@ -89,68 +128,104 @@ class Tokeniser:
         return self.language in ("tr", "az")
 
     def known_form(self, word: str, known: Container[str]) -> str | None:
-        """Return the word as a vocabulary has it, if it does."""
-        if word in known or (word := self.normalise(word)) in known:
+        """Return the word as a vocabulary spells it, or None if the vocabulary lacks it."""
+        if word in known:
             return word
-        if self.split == "vocabulary":
-            for form in (self.lower(word), word.translate(_INVISIBLE)):
+        normal = self.normalise(word)
+        if normal in known:
+            return normal
+        if self.split == "vocabulary":  # Another tool made its words, by rules that we do not know.
+            for form in (self.lower(normal), normal.translate(_INVISIBLE)):
                 if form in known:
                     return form
         return None
 
-    def by_vocabulary(self, piece: str, known: Container[str]) -> list[str]:
-        """Keep what is known whole, if need be without its punctuation. Split the rest as words."""
-        for form in (piece, piece.rstrip(_AROUND), piece[:-1], piece.strip(_AROUND)):
-            if form.strip(_AROUND) == piece.strip(_AROUND) and (
-                word := self.known_form(form, known)
-            ):
+    def by_vocabulary(self, run: str, known: Container[str]) -> list[str]:
+        """Return the tokens of a run of characters between spaces.
+
+        It stays whole if it is known, if need be without its punctuation. Otherwise it is split
+        as "words" would split it.
+        """
+        bare = run.strip(_PUNCTUATION)
+        # Dropping only the last character finds "U.S." in "U.S.,".
+        for form in (run, run.rstrip(_PUNCTUATION), run[:-1], bare):
+            if form.strip(_PUNCTUATION) != bare:
+                continue
+            word = self.known_form(form, known)
+            if word:
                 return [word]
-        words = replace(self, split="words")(piece)
+        words = replace(self, split="words")(run)
         return [self.known_form(word, known) or word for word in words]
 
 
-def identifiers_in(piece: str) -> list[str]:
-    if piece.isalnum():
-        return [piece]
-    shape = piece if piece.isascii() else "".join(map(_shape, piece))
-    return [piece[slice(*found.span())] for found in _IDENTIFIER.finditer(shape)]
+def identifiers_in(run: str) -> list[str]:
+    """Return the identifiers in a run of characters between spaces."""
+    if run.isalnum():
+        return [run]
+    outline = run if run.isascii() else "".join(map(_stand_in, run))
+    return [run[match.start() : match.end()] for match in _IDENTIFIER.finditer(outline)]
 
 
 @cache
-def _shape(character: str) -> str:
-    """Stand for any letter by "a", and for a mark by a character that only continues a word."""
+def _stand_in(character: str) -> str:
     if character.isascii():
         return character
-    return {"letter": "a", "mark": "é", "separator": " "}[Tokeniser().role(character)]
+    return _STAND_INS[Tokeniser().role(character)]
+
+
+# Phrases
+
+
+class _Match(NamedTuple):
+    """An occurrence of a phrase in a list of tokens."""
+
+    start: int
+    stop: int
+    score: float
+
+    @property
+    def positions(self) -> range:
+        return range(self.start, self.stop)
+
+    @property
+    def rank(self) -> tuple[float, int, int]:
+        """The higher score wins, then the earlier start, and then the longer phrase."""
+        return self.score, -self.start, self.stop
 
 
 def with_phrases(
     tokens: list[str], phrases: Mapping[tuple[str, ...], float], longest: int
 ) -> list[str]:
-    """Join the phrases that beat all that they overlap. Of equals, the first wins."""
-    found = [
-        (start, stop, phrases[own])
-        for start in range(len(tokens))
-        for stop in range(start + 2, min(start + longest, len(tokens)) + 1)
-        if (own := tuple(tokens[start:stop])) in phrases
-    ]
-    best: dict[int, tuple[float, int, int]] = {}
-    for start, stop, score in found:
-        for at in range(start, stop):
-            best[at] = max(best.get(at, (score, -start, stop)), (score, -start, stop))
+    """Join each phrase that outranks all that it overlaps. None has over `longest` words."""
+    matches = []
+    for start in range(len(tokens)):
+        for stop in range(start + 2, min(start + longest, len(tokens)) + 1):
+            words = tuple(tokens[start:stop])
+            if words in phrases:
+                matches.append(_Match(start, stop, phrases[words]))
+
+    best_at_position: dict[int, _Match] = {}
+    for match in sorted(matches, key=lambda match: match.rank):
+        for position in match.positions:
+            best_at_position[position] = match
+
     joined = list(tokens)
-    for start, stop, score in reversed(found):
-        if all(best[at] == (score, -start, stop) for at in range(start, stop)):
-            joined[start:stop] = ["_".join(tokens[start:stop])]
+    for match in reversed(matches):  # From the right, so that earlier positions stay as they are.
+        if all(best_at_position[position] is match for position in match.positions):
+            joined[match.start : match.stop] = ["_".join(tokens[match.start : match.stop])]
     return joined
 
 
-# In the order in which they rewrite the text: the user's list, then each round of finding pairs.
-PHRASE_STAGES = ("listed", "phrases", "longer", "longest")
-Phrases = dict[tuple[str, ...], float]
-
-
 def read_phrases(stage: Location) -> Phrases:
-    """Return each phrase's score. A listed one has all its words but the last in `firsts`."""
-    columns = (read_array(stage / name).tolist() for name in ("firsts", "seconds", "scores"))
-    return {(*first.split("\n"), last): score for first, last, score in zip(*columns, strict=True)}
+    """Return the phrases of one of the `PHRASE_STAGES`.
+
+    `seconds` has each phrase's last word, and `firsts` all the others, with "\\n" between them.
+    """
+    firsts = read_array(stage / "firsts").tolist()
+    seconds = read_array(stage / "seconds").tolist()
+    scores = read_array(stage / "scores").tolist()
+    phrases = {}
+    for first, second, score in zip(firsts, seconds, scores, strict=True):
+        words = (*first.split("\n"), second)
+        phrases[words] = score
+    return phrases

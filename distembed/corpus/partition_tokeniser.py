@@ -1,0 +1,257 @@
+"""What one task of the `corpus` stage does: tokenise a partition, and store it in the cache."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from distembed.corpus.formats.layout import Layout, Reading
+from distembed.corpus.reading import statistics
+from distembed.corpus.reading.blocks import Block
+from distembed.corpus.reading.partitions import Partition, SmallFiles
+from distembed.corpus.reading.whole_files import whole_file
+from distembed.corpus.token_cache import TEXT_BYTES_PER_TOKEN, CachedFile, CachedPartition
+from distembed.corpus.tokens.items import Batch, TokeniserFunction, call_tokeniser, packed
+from distembed.corpus.tokens.scanner import Tokens, scan
+from distembed.corpus.tokens.stream import Chunk, ChunkRecord, write_chunk
+from distembed.corpus.tokens.tokeniser import Tokeniser
+from distembed.store.location import Location
+from distembed.store.manifest import TOKEN_CACHE, fingerprint
+from distembed.store.metadata import read_attributes, write_group
+
+
+@dataclass(frozen=True)
+class PartitionTokeniser:
+    """Tokenises partitions into the token cache of the model at `root`.
+
+    A partition is stored under a digest of its files and the settings, so none is written twice.
+
+    Attributes
+    ----------
+    settings
+        A digest of the options that decide the tokens.
+    user_function
+        The user's tokeniser, if there is one. `tokeniser` then only normalises its tokens.
+    reading
+        How files are read. Its `size` is the bytes of text in a partition.
+    """
+
+    root: Location
+    settings: str
+    tokeniser: Tokeniser
+    user_function: TokeniserFunction | None
+    reading: Reading
+
+    def from_files(
+        self, partition: Partition, cached_files: Mapping[str, CachedFile]
+    ) -> CachedPartition:
+        """Tokenise a group of small files, or a range of a large one.
+
+        The tokens of the `cached_files`, which are known by their keys, are copied instead.
+        """
+        if isinstance(partition, SmallFiles):
+            return self._from_small_files(partition, cached_files)
+        origin = {
+            "file": partition.file.key,
+            "size": self.reading.size,
+            "number": partition.number,
+            "total": partition.total,
+        }
+        tally: Counter[str] = Counter()
+        texts = (self._text_of(block, tally) for block in partition.blocks(tally))
+        return self._store(origin, self._scan_texts(texts), tally, stretch=origin)
+
+    def from_texts(self, batches: Iterable[Batch], number: int) -> list[CachedPartition]:
+        """Tokenise the partition of this number among texts that were given in memory."""
+        tally: Counter[str] = Counter()
+        return [self._store([number], self._scan_batches(batches, tally), tally)]
+
+    def scan(self, text: bytes) -> Tokens:
+        """Tokenise UTF-8 text, whose last line may go on in the next."""
+        if self.user_function is None:
+            return scan(text, self.tokeniser)
+        lines = text.decode().split("\n")
+        token_lists = [packed(call_tokeniser(self.user_function, line)) for line in lines]
+        tokens = scan(Batch(token_lists, split=True).lines(), self.tokeniser, split=True)
+        # `Batch.lines` has ended the last line too.
+        return Tokens(tokens.ids[:-1], tokens.spellings)
+
+    def _from_small_files(
+        self, group: SmallFiles, cached_files: Mapping[str, CachedFile]
+    ) -> CachedPartition:
+        tally: Counter[str] = Counter()
+        file_records: list[dict[str, Any]] = []
+        contents = self._file_contents(group, cached_files, file_records, tally)
+        chunks = _merge_into_chunks(self._scan_contents(contents), self.reading.size)
+        # This is all that decides how the partition is cut into chunks.
+        identity = [[file.key for file in group.files], sorted(cached_files), self.reading.size]
+        return self._store(identity, chunks, tally, files=file_records)
+
+    def _store(
+        self, identity: Any, chunks: Iterable[Tokens], tally: Counter[str], **origin: Any
+    ) -> CachedPartition:
+        """Write a partition's chunks and then its record, unless the cache has them already.
+
+        `chunks` is lazy, so nothing is read for a cached partition. Going through it fills in
+        `tally`, and `origin`, which tells later runs what files the tokens came from.
+        """
+        name = fingerprint(self.settings, identity)
+        path = f"{TOKEN_CACHE}/{name}"
+        record = read_attributes(self.root / path)
+        if not record:
+            chunk_records: list[ChunkRecord] = []
+            for number, tokens in enumerate(chunks):
+                chunk_records += write_chunk(self.root, f"{path}/{number}", tokens)
+            record = {
+                "name": name,
+                "settings": self.settings,
+                "chunks": chunk_records,
+                "tally": tally,
+                **origin,
+                "objects": _chunk_objects(self.root / path),
+            }
+            write_group(self.root / path, record)
+        return CachedPartition.of(record)
+
+    def _file_contents(
+        self,
+        group: SmallFiles,
+        cached_files: Mapping[str, CachedFile],
+        file_records: list[dict[str, Any]],
+        tally: Counter[str],
+    ) -> Iterator[bytes | Tokens]:
+        """Yield each file's cached tokens, or else its text, and add it to the last two."""
+        cache_reader = _CachedFileReader(self.root)
+        for file in group.files:
+            if file.key in cached_files:
+                record = cached_files[file.key].record
+                yield cache_reader.read(cached_files[file.key])
+            else:
+                file_tally: Counter[str] = Counter()
+                lines = 0
+                for block in whole_file(file, self.reading, file_tally):
+                    text = self._text_of(block, file_tally)
+                    lines += text.count(b"\n")
+                    yield text
+                record = {"key": file.key, "lines": lines, "tally": file_tally}
+            file_records.append(record)
+            tally.update(record["tally"])
+
+    def _text_of(self, block: Block, tally: Counter[str]) -> bytes:
+        """Return a block's text, and tally the bytes that the tokeniser is likely to split ill."""
+        text = block.text(tally)
+        tally[statistics.TEXT_BYTES] += len(text)
+        if not self.user_function and statistics.lacks_spaces(text):
+            tally[statistics.UNSEGMENTED_BYTES] += len(text)
+        if self.tokeniser.split == "words" and statistics.has_compounds(text):
+            tally[statistics.COMPOUND_BYTES] += len(text)
+        return text
+
+    def _scan_texts(self, texts: Iterable[bytes]) -> Iterator[Tokens]:
+        for text in _resize_texts(texts, self.reading.size):
+            yield self.scan(text)
+
+    def _scan_contents(self, contents: Iterable[Any]) -> Iterator[Tokens]:
+        """Tokenise each run of texts together, and pass on what is tokens already."""
+        for kind, run in groupby(contents, type):
+            if kind is Tokens:
+                yield from run
+            else:
+                yield from self._scan_texts(run)
+
+    def _scan_batches(self, batches: Iterable[Batch], tally: Counter[str]) -> Iterator[Tokens]:
+        """Tokenise strings, each a document, and give ids to lists of tokens."""
+        for batch in batches:
+            tally[statistics.DOCUMENTS] += len(batch.texts)
+            if batch.split:
+                tally[statistics.TOKEN_LISTS] += len(batch.texts)
+                yield scan(batch.lines(), self.tokeniser, split=True)
+            else:
+                text = self._text_of(self._as_block(batch.texts), tally)
+                yield from self._scan_texts([text])
+
+    def _as_block(self, documents: list[str]) -> Block:
+        """Make strings into a block of a plain text file, so that `--unit` applies to them."""
+        layout = Layout("text", self.reading)
+        ending = "\n\n" if layout.joins_lines else "\n"
+        content = "".join(document.removesuffix("\n") + ending for document in documents)
+        return Block(content.encode(errors="replace"), self.root, layout, 0, False)
+
+
+class _CachedFileReader:
+    """Reads a cached partition once for all the consecutive files that it holds."""
+
+    def __init__(self, root: Location) -> None:
+        self._root = root
+        self._chunks: list[ChunkRecord] = []
+        self._tokens = Tokens.join([])
+        self._line_starts = np.zeros(1, np.int64)
+
+    def read(self, file: CachedFile) -> Tokens:
+        if file.chunks != self._chunks:
+            self._load(file.chunks)
+        start = self._line_starts[file.first_line]
+        stop = self._line_starts[file.first_line + file.record["lines"]]
+        return self._tokens.select(slice(start, stop))
+
+    def _load(self, chunks: list[ChunkRecord]) -> None:
+        self._chunks = chunks
+        self._tokens = Tokens.join([Chunk.of(self._root, chunk).tokens() for chunk in chunks])
+        self._line_starts = np.append(0, self._tokens.line_ends() + 1)
+
+
+def _resize_texts(texts: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """Yield the same text in lengths of about `size` bytes.
+
+    Small texts are joined, because each chunk has its own table of spellings. A text of over
+    twice the size is cut at spaces, to bound the memory that tokenising takes.
+    """
+    batch: list[bytes] = []
+    batch_bytes = 0
+    for text in texts:
+        start = 0
+        while len(text) - start > 2 * size:
+            space = text.find(b" ", start + size)
+            if space < 0:
+                break
+            yield b"".join([*batch, text[start : space + 1]])
+            batch = []
+            batch_bytes = 0
+            start = space + 1
+        batch.append(text[start:])
+        batch_bytes += len(text) - start
+        if batch_bytes >= size:
+            yield b"".join(batch)
+            batch = []
+            batch_bytes = 0
+    if batch_bytes:
+        yield b"".join(batch)
+
+
+def _merge_into_chunks(runs: Iterable[Tokens], size: int) -> Iterator[Tokens]:
+    """Merge consecutive runs of tokens, until each stands for half of `size` bytes of text."""
+    batch: list[Tokens] = []
+    batch_tokens = 0
+    for tokens in runs:
+        batch.append(tokens)
+        batch_tokens += len(tokens.ids)
+        if batch_tokens * TEXT_BYTES_PER_TOKEN >= size // 2:
+            yield Tokens.merge(batch)
+            batch = []
+            batch_tokens = 0
+    if batch_tokens:
+        yield Tokens.merge(batch)
+
+
+def _chunk_objects(folder: Location) -> dict[str, int]:
+    """Return the size of each object of a partition's chunks, for later runs to check."""
+    return {
+        name: size
+        for name, size in folder.files().items()
+        if "/" in name and not name.endswith(".partial")
+    }
