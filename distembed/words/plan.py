@@ -15,7 +15,7 @@ from distembed.config.keywords import BuildKeywords
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.formats.layout import Reading
 from distembed.corpus.given_texts import Corpus, find_sources
-from distembed.corpus.parts import PartWriter
+from distembed.corpus.partition_tokeniser import PartitionTokeniser
 from distembed.corpus.reading.samples import sample_text
 from distembed.corpus.tokenisation import tokeniser_of
 from distembed.errors import InputError
@@ -142,7 +142,7 @@ def _extrapolate(files: list[SourceFile], options: BuildOptions) -> _CorpusSize:
     """Count a sample's words, and extend them to the corpus by Heaps' and Zipf's laws."""
     reading = Reading.of(options, 1)
     function = tokeniser_function(options)
-    scanner = PartWriter(Location(""), "", tokeniser_of(options), function, reading)
+    scanner = PartitionTokeniser(Location(""), "", tokeniser_of(options), function, reading)
     halves: list[Counter[str]] = [Counter(), Counter()]
     text_bytes = 0.0
     tokens = 0.0

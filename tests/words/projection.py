@@ -16,7 +16,7 @@ from distembed.config import BuildOptions, Resources
 from distembed.corpus.counting.windows import plan_tiles, windows_of
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.formats.layout import Layout, Reading
-from distembed.corpus.parts import PartWriter
+from distembed.corpus.partition_tokeniser import PartitionTokeniser
 from distembed.corpus.reading.partitions import Stretch
 from distembed.corpus.token_cache import TokenCache
 from distembed.corpus.tokenisation import tokenise, tokeniser_of
@@ -102,7 +102,7 @@ def reading_graph(ctx, text):
     file, layout = SourceFile(ctx.location, total * PARTITION, ""), Layout("text", reading)
     spans = [(at * PARTITION, (at + 1) * PARTITION) for at in range(total)]
     planned = [Stretch(file, layout, "", at, total, span) for at, span in enumerate(spans)]
-    writer = PartWriter(ctx.location, "", tokeniser_of(OPTIONS), None, reading)
+    writer = PartitionTokeniser(ctx.location, "", tokeniser_of(OPTIONS), None, reading)
     return tokenise(writer, planned, TokenCache([]), {})
 
 
