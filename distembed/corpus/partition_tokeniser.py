@@ -125,7 +125,7 @@ class PartitionTokeniser:
         file_records: list[dict[str, Any]],
         tally: Counter[str],
     ) -> Iterator[bytes | Tokens]:
-        """Yield each file's cached tokens, or else its text, and add it to the last two."""
+        """Yield each file's cached tokens, or else its text, and note it in the records."""
         cache_reader = _CachedFileReader(self.root)
         for file in group.files:
             if file.key in cached_files:
@@ -143,7 +143,7 @@ class PartitionTokeniser:
             tally.update(record["tally"])
 
     def _text_of(self, block: Block, tally: Counter[str]) -> bytes:
-        """Return a block's text, and tally the bytes that the tokeniser is likely to split ill."""
+        """Return a block's text, and tally the bytes that the tokeniser may split badly."""
         text = block.text(tally)
         tally[statistics.TEXT_BYTES] += len(text)
         if not self.user_function and statistics.lacks_spaces(text):

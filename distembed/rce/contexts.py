@@ -243,13 +243,9 @@ def stored_contexts(stage: AnyStage, groups: Sequence[slice] | None = None) -> d
 
 def context_rows(stage: AnyStage, window: int) -> dask.bag.Bag:
     """Return a finished `contexts` stage as a bag with a `ContextRow` for each word."""
-    return stored_contexts(stage).map_partitions(Call("context-rows", partial(_spell_out, window)))
-
-
-def _spell_out(window: int, batches: Iterable[StoredContexts]) -> Iterator[ContextRow]:
-    """This is lazy, so that a user's next step never holds all of a partition's dicts."""
-    for batch in batches:
-        yield from batch.rows(window)
+    spell_out = Call("context-rows", partial(StoredContexts.rows, window=window))
+    # Dask fuses these with a user's next step, which then never holds all of a partition's dicts.
+    return stored_contexts(stage).map(spell_out).flatten()
 
 
 # Their vocabulary

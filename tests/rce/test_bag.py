@@ -101,7 +101,8 @@ def test_a_models_contexts_can_be_computed_whole_or_in_part(trained):
     bag = trained.contexts()
     assert bag.compute() == ROWS
     assert list(bag.take(2)) == ROWS[:2]
-    last_partition = list(bag.to_delayed()[-1].compute())
+    last_partition = bag.to_delayed()[-1].compute()
+    assert isinstance(last_partition, list)  # A worker could not send a generator.
     assert last_partition == ROWS[-len(last_partition) :]
     roots = bag.filter(lambda row: row["level"] == 0).pluck("centre")
     assert roots.compute() == [words[len(words) // 2] for words in SENTENCES]
