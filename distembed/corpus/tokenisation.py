@@ -18,7 +18,6 @@ import dask.bag
 from dask.delayed import Delayed
 
 from distembed.config import TextOptions
-from distembed.corpus.bags import bag_from_partitions
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.text_files import LONGEST_RECORD, RecordLimit
 from distembed.corpus.formats.layout import Reading
@@ -31,7 +30,7 @@ from distembed.corpus.token_cache import CachedFile, CachedPartition, TokenCache
 from distembed.corpus.tokens.items import Batch, item_batches
 from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.errors import InputError
-from distembed.runtime.collections import delayed_chunks
+from distembed.runtime.collections import bag_from_partitions, delayed_chunks
 from distembed.runtime.graphs import Call, task, tasks
 from distembed.runtime.memory import require_disk, shown_size
 from distembed.runtime.stage import JobSize, Stage, StageCost

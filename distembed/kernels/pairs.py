@@ -192,31 +192,28 @@ def add_partials(entries: np.ndarray, offsets: np.ndarray, column_bits: int) -> 
 def merge_rows(
     entries: np.ndarray,
     offsets: np.ndarray,
-    added: int,
     column_bits: int,
     edges: np.ndarray,
     counts: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.uint64]:
     """Add partial counts, where `offsets[p, r]` starts row `r` of partial `p` in `entries`.
 
-    Those after the first `added` are taken off. `edges` cuts the columns into strips, and
-    `counts` has room for all the entries.
+    `edges` cuts the columns into strips, and `counts` has room for all the entries.
 
     Returns
     -------
     counts, indices
-        The non-zero counts and their columns within their strips, in row and column order.
+        The counts and their columns within their strips, in row and column order.
     sizes
         How many of them each row has in each strip; shape (rows, strips).
-    row_totals, column_totals
-        The sums of the counts.
+    largest
+        The largest count. If it does not fit the type of `counts`, they are wrong.
     """
     rows = offsets.shape[1] - 1
     width = edges[-1]
     indices = np.empty(len(entries), np.uint16)
     sizes = np.zeros((rows, len(edges) - 1), np.int32)
-    row_totals = np.zeros(rows, np.uint64)
-    column_totals = np.zeros(width, np.uint64)
+    largest = np.uint64(0)
     sums = np.zeros(width, np.uint64)
     # Two levels of bits list a row's columns in order, however few and however wide the matrix.
     # `fine` has a bit for each column, and `coarse` a bit for each 64-bit block of `fine`.
@@ -230,12 +227,11 @@ def merge_rows(
     for row in range(rows):
         # Add the row of each partial count into the dense row, and set its columns' bits.
         for partial in range(len(offsets)):
-            sign = one if partial < added else ~np.uint64(0)  # All ones is -1, modulo 2**64.
             start = np.uint64(offsets[partial, row])
             stop = np.uint64(offsets[partial, row + 1])
             for entry in range(start, stop):
                 column = entries[entry] & ((one << shift) - one)
-                sums[column] += sign * (entries[entry] >> shift)
+                sums[column] += entries[entry] >> shift
                 fine_block = column >> block_shift
                 fine[fine_block] |= one << (column & block_mask)
                 coarse[fine_block >> block_shift] |= one << (fine_block & block_mask)
@@ -243,7 +239,6 @@ def merge_rows(
         # Visit the set bits from the lowest on, and leave everything clear for the next row.
         strip = 0
         strip_start = filled
-        total = np.uint64(0)
         for group in range(len(coarse)):
             coarse_bits = coarse[group]
             coarse[group] = 0
@@ -264,9 +259,7 @@ def merge_rows(
                     index_in_strip = np.int64(column) - edges[strip]
                     counts[filled] = count
                     indices[filled] = index_in_strip
-                    column_totals[column] += count
-                    total += count
+                    largest = max(largest, count)
                     filled += np.uint64(count != 0)
         sizes[row, strip] = filled - strip_start
-        row_totals[row] = total
-    return counts[:filled], indices[:filled], sizes, row_totals, column_totals
+    return counts[:filled], indices[:filled], sizes, largest

@@ -20,7 +20,6 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import ModelOptions
-from distembed.corpus.bags import bag_from_partitions
 from distembed.corpus.texts import (
     Text,
     TextRecord,
@@ -49,7 +48,7 @@ from distembed.corpus.word_counts import (
 from distembed.kernels.centres import bounded_spans
 from distembed.kernels.spans import PADDING, copy_spans
 from distembed.rce.hierarchy import ContextRow, Nodes
-from distembed.runtime.collections import delayed_chunks
+from distembed.runtime.collections import bag_from_partitions, delayed_chunks
 from distembed.runtime.graphs import Call, task
 from distembed.runtime.stage import Stage
 from distembed.runtime.stage_context import StageContext

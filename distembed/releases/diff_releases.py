@@ -3,9 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from distembed.analysis.diff import diff
+from distembed.analysis.diff import Differences, diff
 from distembed.model.catalogue import Catalogue, Release, open_release
 from distembed.store.location import Location, PathLike
+
+
+class ReleaseDifferences(Differences):
+    """What `diff` finds, with the two releases' numbers and whether they are aligned."""
+
+    old: int
+    new: int
+    aligned: bool
 
 
 def diff_releases(
@@ -15,7 +23,7 @@ def diff_releases(
     topn: int = 10,
     *,
     storage_options: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
+) -> ReleaseDifferences:
     """Compare two releases: by default the latest, even a refused one, and the one it follows.
 
     Parameters

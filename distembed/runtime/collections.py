@@ -1,8 +1,9 @@
-"""Dask arrays over our kernels and over stored chunks.
+"""Dask arrays and bags over our kernels and over stored chunks.
 
 Each function takes the `name` under which Dask's dashboard shows its tasks.
 """
 
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import dask.array
 import dask.bag
 import numpy as np
 from dask.delayed import Delayed
+from dask.task_spec import DataNode
 
 from distembed.runtime.graphs import Call, Function, layer, tasks
 from distembed.runtime.stage_context import StageContext
@@ -19,10 +21,17 @@ from distembed.store.arrays import ChunkedArray
 Operand = tuple[Any, str | None]
 
 
-def bag_of(name: str, function: Function, arguments: Iterable[Sequence[Any]]) -> dask.bag.Bag:
-    """Return a bag with a partition, which is a list, for each row of arguments."""
-    indexed: dict[tuple[int, ...], Any] = {(n,): row for n, row in enumerate(arguments)}
-    return dask.bag.Bag(*layer(name, function, indexed), len(indexed))
+def bag_from_partitions(name: str, partitions: Iterable[list[Any]]) -> dask.bag.Bag:
+    """Return a bag with exactly these partitions, or with one empty partition if there are none.
+
+    `dask.bag.from_sequence` can only cut partitions of one length. It also hashes every item to
+    name the bag, and searches every item for tasks, and an item may list thousands of files.
+    """
+    label = f"{name}-{uuid.uuid4().hex}"
+    graph = {}
+    for number, items in enumerate(list(partitions) or [[]]):
+        graph[label, number] = DataNode((label, number), items)
+    return dask.bag.Bag(graph, label, len(graph))
 
 
 def array_of(

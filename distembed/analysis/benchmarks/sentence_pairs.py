@@ -25,7 +25,7 @@ def score_sentences(
     sentences = [sentence for pair in benchmark.items for sentence in pair]
     vectors = model.internal.pooler.embed_items(sentences, pooling, normalise=True)
     cosines = np.sum(vectors[::2] * vectors[1::2], axis=1, dtype=float)
-    has_vector = vectors.any(axis=1)
+    has_vector = np.count_nonzero(vectors, axis=1) > 0
     by_cosine = correlations(cosines, human)
     result: dict[str, Any] = {
         "kind": "sentence pairs",

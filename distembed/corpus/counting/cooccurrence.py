@@ -25,7 +25,7 @@ from distembed.corpus.texts import SMALLER, Text
 from distembed.corpus.tokens.stream import Segment, batches, chunks_of, segments_of
 from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, lookup_bytes, measure_vocabulary
 from distembed.errors import InputError
-from distembed.kernels.totals import add_totals
+from distembed.kernels.sparse import add_totals
 from distembed.linalg.sparse_block import SparseBlock
 from distembed.runtime.collections import array_of, delayed_chunks
 from distembed.runtime.graphs import shuffle, task, tasks, tree

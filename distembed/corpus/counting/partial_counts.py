@@ -59,10 +59,10 @@ class CountMerger:
         edges = np.array(self.columns.edges)
         for dtype in (np.uint32, np.uint64):
             room = np.empty(len(entries), dtype)
-            counts, indices, lengths, row_totals, _ = merge_rows(
-                entries, offsets, len(offsets), self.column_bits, edges, room
+            counts, indices, lengths, largest = merge_rows(
+                entries, offsets, self.column_bits, edges, room
             )
-            if row_totals.max() <= np.iinfo(dtype).max:
+            if largest <= np.iinfo(dtype).max:
                 break
         del entries
 
