@@ -121,3 +121,10 @@ def is_old_thesaurus(first_lines: list[str]) -> bool:
             if is_in_sight and word not in rules.get(synonym, ()):
                 return False
     return True
+
+
+def release_checksums(release: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the checksum of each of a release's files, or None if its version recorded none."""
+    if "checksums" in release:
+        return dict(release["checksums"])
+    return dict.fromkeys(release["exports"])
