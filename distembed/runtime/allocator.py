@@ -1,38 +1,51 @@
-"""What the C library does with freed memory, if it is glibc."""
+"""Telling the C library what to do with freed memory. Without glibc, nothing here has an effect."""
 
 import ctypes
 from contextlib import suppress
 
 import psutil
 
-_TRIM_THRESHOLD, _MAP_THRESHOLD, _MAPPINGS, _ARENAS = -1, -3, -4, -8  # As malloc.h numbers them.
+# The parameters of `mallopt`, as malloc.h names and numbers them.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_MMAP_MAX = -4
+_M_ARENA_MAX = -8
+
+# Under a memory limit below this many bytes, large blocks are not kept for reuse.
 _TIGHT_LIMIT = 10**9
-_settings: dict[int, int] = {}
+_LARGE_BLOCK_BYTES = 1 << 23
+_DEFAULT_MMAP_MAX = 1 << 16
+
+# How calling glibc fails on systems that have another C library.
+_NO_GLIBC = (OSError, AttributeError, TypeError)
+
+# The parameters that this process has set.
+_parameters: dict[int, int] = {}
 
 
 def reuse_freed_memory() -> None:
-    """Keep one heap for all threads and sizes, since fresh pages are slow to get.
+    """Keep one heap for all threads and sizes, and never shrink it, since fresh pages are slow.
 
-    This holds for the whole process, so only the command does it.
+    This holds for the whole process, so only the command line does it.
     """
-    _set({_ARENAS: 1, _MAPPINGS: 0, _TRIM_THRESHOLD: -1})
+    _set_parameters({_M_ARENA_MAX: 1, _M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1})
 
 
 def keep_within(limit: int) -> None:
-    """A tight limit has no room for that heap's holes, so large blocks go back at once."""
-    if _settings and limit < _TIGHT_LIMIT:
-        _set({_MAPPINGS: 1 << 16, _MAP_THRESHOLD: 1 << 23})
+    """Undo `reuse_freed_memory` for large blocks, if the limit has no room for a heap's holes."""
+    if _parameters and limit < _TIGHT_LIMIT:
+        _set_parameters({_M_MMAP_MAX: _DEFAULT_MMAP_MAX, _M_MMAP_THRESHOLD: _LARGE_BLOCK_BYTES})
 
 
 def return_freed_memory(above: int) -> None:
-    """glibc keeps freed pages, which would count against the next stage's budget."""
+    """Give freed pages back to the system, if the process has more than `above` bytes resident."""
     if psutil.Process().memory_info().rss > above:
-        with suppress(OSError, AttributeError, TypeError):
+        with suppress(*_NO_GLIBC):
             ctypes.CDLL(None).malloc_trim(0)
 
 
-def _set(settings: dict[int, int]) -> None:
-    with suppress(OSError, AttributeError, TypeError):
-        for setting, value in settings.items():
-            ctypes.CDLL(None).mallopt(setting, value)
-        _settings.update(settings)
+def _set_parameters(parameters: dict[int, int]) -> None:
+    with suppress(*_NO_GLIBC):
+        for parameter, value in parameters.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
+        _parameters.update(parameters)

@@ -1,4 +1,4 @@
-"""Running graphs on a Dask cluster."""
+"""Running graphs on a Dask cluster, and explaining the ways in which that can fail."""
 
 import os
 import ssl
@@ -12,160 +12,236 @@ from typing import Any
 import distributed
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
+from distributed.scheduler import NoValidWorkerError, NoWorkerError
 
 from distembed.errors import DistembedError, InputError, WorkerError
-from distembed.runtime import meter
+from distembed.runtime import usage
+from distembed.runtime.admission import SHARED_STORAGE, Admission, first_unseen, guard_tasks
 from distembed.runtime.engine import Engine, Graph, RunSettings
 from distembed.runtime.memory import MemoryBudget, default_memory
-from distembed.runtime.worker_checks import (
-    SHARED_STORAGE,
-    Admission,
-    Roll,
-    first_unseen,
-    guard_tasks,
-)
+from distembed.runtime.worker_monitor import WorkerMonitor
 from distembed.store.location import Location
 
-_QUIET_SECONDS, _CANCEL_SECONDS = 1, 10
-_PLACES_TRIED = 16
-_WORKER_SHARE = 0.75  # Dask pauses a worker at 80% of its limit.
-_AGAIN = "Finished work is kept, so run the command again"
+# The share of its memory limit that a worker may use. Dask pauses it at 80%.
+_WORKER_SHARE = 0.75
+# In how many folders `require_visible` tries an object.
+_FOLDERS_TRIED = 16
+# How long no task may end before the client looks whether there are still workers.
+_QUIET_SECONDS = 1
+# After a failure: how long the scheduler may take to cancel, and then running tasks to end.
+_CANCEL_SECONDS = 10
+_DRAIN_SECONDS = 30
+_SECONDS_BETWEEN_DRAIN_CHECKS = 0.1
+
+_RUN_AGAIN = "Finished work is kept, so run the command again"
 
 
 class ClusterEngine(Engine):
+    """Runs graphs through a `distributed.Client`. `limit` is the most bytes for one worker."""
+
     def __init__(self, client: Any, limit: int | None) -> None:
         super().__init__()
-        self._client, self._limit, self.scheduler = client, limit, client
-        self._roll, self._admission = Roll(client), Admission()
-        while not self._survey():
-            # An adaptive cluster starts its first worker only once it has a task.
-            with _explained():
-                list(self._completed([client.submit(os.getpid, pure=False)]))
+        self.scheduler = client
+        self._client = client
+        self._limit = limit
+        self._monitor = WorkerMonitor(client)
+        self._admission = Admission()
+        with _explained_errors():
+            while not self._plan_for_workers():
+                # An adaptive cluster starts its first worker only once it has a task.
+                self._gather([client.submit(os.getpid, pure=False)])
 
     @contextmanager
     def measured(self) -> Iterator[Callable[[], dict[str, int]]]:
-        self._survey()
-        before = self._everywhere(meter.worker_usage, 0)
-        with meter.measured() as own:
+        with _explained_errors():
+            self._plan_for_workers()
+        before = self._ask_workers(usage.read_worker, 0)
+        started = time.monotonic()
+
+        with usage.measure_process() as used_by_client:
 
             def used() -> dict[str, int]:
-                after = self._everywhere(meter.worker_usage, time.monotonic() - started)
-                return meter.combined(
-                    [own(), *(meter.since(before.get(w), after[w]) for w in after)]
-                )
+                after = self._ask_workers(usage.read_worker, time.monotonic() - started)
+                readings = [used_by_client()]
+                for address, reading in after.items():
+                    readings.append(usage.since(before.get(address, {}), reading))
+                return usage.combined(readings)
 
-            started = time.monotonic()
             yield used
 
     def require_visible(self, places: Iterable[Location]) -> None:
         """Try one object in each of a few folders, which finds a missing mount or credential."""
-        samples = list({place.parent: place for place in places}.values())[:_PLACES_TRIED]
-        for worker, problem in self._everywhere(first_unseen, samples).items():
-            if problem:
-                raise WorkerError(f"Worker {worker} cannot see {problem}. {SHARED_STORAGE}")
+        by_folder = {place.parent: place for place in places}
+        samples = list(by_folder.values())[:_FOLDERS_TRIED]
+        for address, unseen in self._ask_workers(first_unseen, samples).items():
+            if unseen:
+                raise WorkerError(f"Worker {address} cannot see {unseen}. {SHARED_STORAGE}")
 
     def require_shared(self, place: Location) -> None:
         self._admission = Admission(place)
 
     def _compute(self, graph: Graph, keys: list[Any], settings: RunSettings) -> list[Any]:
-        held = self._persist(graph, keys, settings)
-        with _explained():
-            results = {f.key: value for f, value in self._completed(list(held), with_results=True)}
-        return [results[future.key] for future in held]
+        futures = self._persist(graph, keys, settings)
+        with _explained_errors():
+            return self._gather(futures)
 
     def _persist(self, graph: Graph, keys: list[Any], settings: RunSettings) -> list[Any]:
-        """Every task has a future, for the progress. Dropping it lets its result go."""
-        held = {key: node for key, node in graph.items() if isinstance(node, distributed.Future)}
-        if new := guard_tasks(graph, self._admission):
-            wanted = set(keys)
-            if settings.progress:
-                settings.progress.plan(len(new))
-            with _explained():
-                for future in self._completed(self._client.get(held | new, list(new), sync=False)):
+        """Run the graph, and return a finished future for each key."""
+        futures = {key: node for key, node in graph.items() if isinstance(node, distributed.Future)}
+        tasks = guard_tasks(graph, self._admission)
+        if not tasks:
+            return [futures[key] for key in keys]
+
+        wanted = set(keys)
+        if settings.progress:
+            settings.progress.plan(len(tasks))
+        with _explained_errors():
+            # `Client.persist` has futures only for the last tasks, so it could count no progress,
+            # and would know of no others to wait for after a failure. A future keeps its result
+            # on the cluster, so only `pending` may refer to those that are not wanted.
+            pending = distributed.as_completed(
+                self._client.get(futures | tasks, list(tasks), sync=False), self._client.loop
+            )
+            with self._stopped_on_failure(pending):
+                for future in self._as_they_end(pending):
+                    _raise_if_failed(future)
                     if future.key in wanted:
-                        held[future.key] = future
+                        futures[future.key] = future
                     if settings.progress:
                         settings.progress.tick()
-        return [held[key] for key in keys]
+        return [futures[key] for key in keys]
 
-    def _completed(self, futures: list[Any], with_results: bool = False) -> Iterator[Any]:
-        """Take the futures, and yield them as they end."""
-        ended = distributed.as_completed(futures, self._client.loop, with_results)
-        futures.clear()
+    def _gather(self, futures: list[Any]) -> list[Any]:
+        """Return the futures' results. `Client.gather` would wait for ever without workers."""
+        pending = distributed.as_completed(futures, self._client.loop, with_results=True)
+        results = {}
+        with self._stopped_on_failure(pending):
+            for future, result in self._as_they_end(pending):
+                _raise_if_failed(future)
+                results[future.key] = result
+        return [results[future.key] for future in futures]
+
+    def _as_they_end(self, pending: Any) -> Iterator[Any]:
+        """Iterate over an `as_completed`, and watch the workers whenever it is quiet.
+
+        Its own `timeout` is for all its futures together, and no such limit suits every graph.
+        """
+        while not pending.is_empty():
+            with pending.thread_condition:
+                pending.thread_condition.wait_for(pending.has_ready, _QUIET_SECONDS)
+            if pending.has_ready():
+                yield next(pending)
+            else:
+                self._monitor.require_workers()
+
+    @contextmanager
+    def _stopped_on_failure(self, pending: Any) -> Iterator[None]:
+        """Stop the unfinished tasks of an `as_completed`, before an error releases the lock."""
         try:
-            while not ended.is_empty():
-                with ended.thread_condition:
-                    ended.thread_condition.wait_for(ended.has_ready, _QUIET_SECONDS)
-                if ended.has_ready():
-                    future = (item := next(ended))[0] if with_results else (item := next(ended))
-                    if future.status in ("error", "cancelled"):
-                        future.result()
-                    yield item
-                else:
-                    self._roll.require_some()
-        finally:
-            if unfinished := list(ended.futures):
+            yield
+        except BaseException:
+            unfinished = list(pending.futures)
+            if unfinished:
+                # The scheduler may be what failed, and the first error is the one to report.
                 with suppress(Exception):
-                    cancelled = partial(self._client.cancel, unfinished, asynchronous=True)
-                    self._client.sync(cancelled, callback_timeout=_CANCEL_SECONDS)
+                    self._stop(unfinished)
+            raise
 
-    def _survey(self) -> bool:
-        """Check the workers, if there are any, and plan for the least memory that a thread has."""
-        with _explained():
-            if not (workers := self._roll.answering().values()):
-                return False
-            self._roll.require_same_version()
-        self.processes, self.threads = len(workers), sum(w["nthreads"] for w in workers)
-        budgets = (MemoryBudget(self._limit_of(w), w["nthreads"], local=False) for w in workers)
+    def _stop(self, futures: list[Any]) -> None:
+        """Cancel tasks, and wait for those that have started, which Dask cannot interrupt."""
+        cancel = partial(self._client.cancel, futures, asynchronous=True)
+        self._client.sync(cancel, callback_timeout=_CANCEL_SECONDS)
+        keys = {future.key for future in futures}
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while time.monotonic() < deadline:
+            if not any(self._monitor.ask(_is_working_on, keys).values()):
+                break
+            time.sleep(_SECONDS_BETWEEN_DRAIN_CHECKS)
+
+    def _plan_for_workers(self) -> bool:
+        """Check the present workers and set the budget by them. Return False if there are none."""
+        workers = list(self._monitor.answering().values())
+        if not workers:
+            return False
+        self._monitor.require_same_version()
+        self.processes = len(workers)
+        self.threads = sum(worker["nthreads"] for worker in workers)
+        budgets = [self._budget_of(worker) for worker in workers]
         self.budget = min(budgets, key=lambda budget: budget.limit / budget.threads)
         return True
 
-    def _limit_of(self, worker: Mapping[str, Any]) -> int:
-        limits = [int((worker["memory_limit"] or 0) * _WORKER_SHARE), self._limit]
-        return min(filter(None, limits), default=default_memory())
+    def _budget_of(self, worker: Mapping[str, Any]) -> MemoryBudget:
+        limits = []
+        if worker["memory_limit"]:
+            limits.append(int(worker["memory_limit"] * _WORKER_SHARE))
+        if self._limit:
+            limits.append(self._limit)
+        limit = min(limits, default=default_memory())
+        return MemoryBudget(limit, worker["nthreads"], local=False)
 
-    def _everywhere(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
-        with _explained():
-            return self._roll.ask(function, *arguments)
+    def _ask_workers(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+        with _explained_errors():
+            return self._monitor.ask(function, *arguments)
+
+
+def _raise_if_failed(future: Any) -> None:
+    if future.status in ("error", "cancelled"):
+        future.result()
+
+
+def _is_working_on(keys: set[Any], dask_worker: Any) -> bool:
+    """Whether a worker is running one of these tasks, or may still start one."""
+    states = {task.state for key, task in dask_worker.state.tasks.items() if key in keys}
+    return bool(states - {"memory", "error", "released"})
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained_errors() -> Iterator[None]:
+    """Replace Dask's errors by ours, which name a remedy. A task's own error passes unchanged."""
     try:
         yield
     except distributed.KilledWorker:
         raise DistembedError(
-            f"Workers keep dying on one task, most likely for lack of memory. {_AGAIN} with "
+            f"Workers keep dying on one task, most likely for lack of memory. {_RUN_AGAIN} with "
             "larger workers or a lower --memory."
         ) from None
-    except (CancelledError, ClosedClientError, OSError) as error:
-        # A task's own trouble with storage is an OSError too.
-        causes = (error, error.__cause__)
-        if isinstance(error, OSError) and not any(
-            isinstance(c, CommClosedError | TimeoutError) for c in causes
-        ):
-            raise
+    except (NoWorkerError, NoValidWorkerError):
         raise DistembedError(
-            f"The Dask scheduler was lost, or cancelled the job. {_AGAIN}."
+            "No worker joined the cluster within its no-workers-timeout. Start one with "
+            "`dask worker ADDRESS`, and run the command again."
         ) from None
     except ModuleNotFoundError as error:
-        raise WorkerError(f"A worker lacks {error.name}. Install it there. {_AGAIN}.") from None
+        raise WorkerError(f"A worker lacks {error.name}. Install it there. {_RUN_AGAIN}.") from None
+    except (CancelledError, ClosedClientError, OSError) as error:
+        # A task's own trouble with storage is an OSError too.
+        if isinstance(error, OSError) and not _is_lost_connection(error):
+            raise
+        raise DistembedError(
+            f"The Dask scheduler was lost, or cancelled the job. {_RUN_AGAIN}."
+        ) from None
+
+
+def _is_lost_connection(error: OSError) -> bool:
+    kinds = (CommClosedError, TimeoutError)
+    return isinstance(error, kinds) or isinstance(error.__cause__, kinds)
 
 
 def connect(address: str) -> Any:
-    """Connect to an address, or through a scheduler file. TLS follows Dask's configuration."""
-    in_file = os.path.isfile(address)
-    if not in_file and ":" not in address:
+    """Return a `Client` for an address or a scheduler file. TLS follows Dask's configuration."""
+    is_file = os.path.isfile(address)
+    if not is_file and ":" not in address:
         raise InputError(f"--scheduler {address} is no file and no address. Give tcp://HOST:PORT.")
     try:
-        target = {"scheduler_file" if in_file else "address": address}
-        return distributed.Client(**target, set_as_default=False)
+        if is_file:
+            return distributed.Client(scheduler_file=address, set_as_default=False)
+        return distributed.Client(address, set_as_default=False)
     except (TypeError, RuntimeError, ssl.SSLError) as error:
         raise InputError(
             f"The scheduler and this client do not agree on TLS ({error}). Set "
             "distributed.comm.tls in Dask's configuration."
         ) from None
     except (OSError, ValueError) as error:
+        # A Location shows a URL without its password.
         shown = Location(address) if "://" in address else address
         raise DistembedError(
             f"Cannot reach a Dask scheduler at {shown} ({error}). Check --scheduler."

@@ -1,19 +1,23 @@
-"""The shapes of graph that stages are made of, each with task names that say what is done."""
+"""Building the graphs that stages are made of: groups of tasks, trees and shuffles.
+
+Every task gets a name that says what it does, which Dask's dashboard and profilers show. Values
+are always combined in a fixed order, so the number of workers never changes a result.
+"""
 
 from __future__ import annotations
 
 import inspect
+import math
 import uuid
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
+from distembed.runtime.alignment import realigned
 from distembed.runtime.blas import one_blas_thread
 
 Function = Callable[..., Any]
@@ -50,113 +54,152 @@ class Call:
             return self.function(*arguments, **keywords)
 
 
-class Pieces(dict[int, Any]):
-    """What a task sends through a `shuffle`: a piece for some or all of its targets."""
+def task(name: str, function: Function, *arguments: Any) -> Delayed:
+    """Return the delayed value of `function(*arguments)`. See `layer` for the arguments."""
+    return tasks(name, function, [arguments])[0]
+
+
+def tasks(name: str, function: Function, arguments: Iterable[Sequence[Any]]) -> list[Delayed]:
+    """Return the delayed value of `function(*row)` for each row of arguments."""
+    rows: dict[tuple[int, ...], Any] = {(index,): row for index, row in enumerate(arguments)}
+    graph, label = layer(name, function, rows)
+    return [Delayed((label, *index), graph, layer=label) for index in rows]
 
 
 def layer(
     name: str, function: Function, arguments: dict[tuple[int, ...], Sequence[Any]]
 ) -> tuple[HighLevelGraph, str]:
-    """Return a graph that ends in a task for each index, and the name of those tasks.
+    """Return a graph that ends in a task for each index, and the name of that layer of tasks.
 
-    An argument that is `Delayed`, or a list with some, is a dependency. Unlike `dask.delayed`,
-    this searches no other argument, and makes one group, which the scheduler can queue.
+    An argument that is `Delayed`, or a list with some that are, is a dependency. Unlike
+    `dask.delayed`, this searches no other argument. It also puts the tasks into one group, which
+    a cluster's scheduler can queue.
     """
-    call, inputs = Call(name, function), dict[Any, Delayed]()
-    linked = partial(_linked, inputs)
-    keyed = {(call.label, *index): own for index, own in arguments.items()}
-    made = {key: Task(key, call, *map(linked, own)) for key, own in keyed.items()}
-    return HighLevelGraph.from_collections(call.label, made, list(inputs.values())), call.label
+    call = Call(name, function)
+    dependencies: dict[Any, Delayed] = {}
+    nodes = {}
+    for index, row in arguments.items():
+        key = (call.label, *index)
+        linked = [_as_task_argument(value, dependencies) for value in row]
+        nodes[key] = Task(key, call, *linked)
+    graph = HighLevelGraph.from_collections(call.label, nodes, list(dependencies.values()))
+    return graph, call.label
 
 
-def _linked(inputs: dict[Any, Delayed], value: Any) -> Any:
-    """Not a closure: one that calls itself is a cycle, which would keep held values alive."""
+def _as_task_argument(value: Any, dependencies: dict[Any, Delayed]) -> Any:
+    """Replace delayed values by references, and note one value of each layer in `dependencies`."""
+    # This is no closure within `layer`: one that calls itself is a reference cycle, which would
+    # keep persisted results alive until the garbage collector runs.
     if isinstance(value, Delayed):
-        inputs[value.__dask_layers__()] = value
+        dependencies[value.__dask_layers__()] = value
         return TaskRef(value.key)
-    if isinstance(value, list) and any(isinstance(each, Delayed) for each in value):
-        return List(*(_linked(inputs, each) for each in value))
+    if isinstance(value, list) and any(isinstance(item, Delayed) for item in value):
+        return List(*(_as_task_argument(item, dependencies) for item in value))
     return value
 
 
-def tasks(name: str, function: Function, arguments: Iterable[Sequence[Any]]) -> list[Delayed]:
-    """Return a task for each row of arguments."""
-    indexed: dict[tuple[int, ...], Any] = {(at,): own for at, own in enumerate(arguments)}
-    graph, label = layer(name, function, indexed)
-    return [Delayed((label, *index), graph, layer=label) for index in indexed]
+def after(name: str, writes: list[Delayed], record: Any) -> Delayed:
+    """Return a delayed value that is `record`, but only once the `writes` have run."""
+    return task(name, _second, writes, record)
 
 
-def task(name: str, function: Function, *arguments: Any) -> Delayed:
-    return tasks(name, function, [arguments])[0]
+def _second(_first: Any, second: Any) -> Any:
+    return second
 
 
 def tree(name: str, combine: Function, values: Sequence[Delayed], fan_in: int = 4) -> Delayed:
-    """Combine lists of neighbours until one value is left. Workers never change the order."""
+    """Call `combine` on lists of up to `fan_in` neighbouring values, until one value is left."""
     while len(values) > 1:
         groups = _grouped(values, fan_in)
-        joined = tasks(name, combine, [(group,) for group in groups if len(group) > 1])
-        values = joined + [group[0] for group in groups if len(group) == 1]
+        # Only the last group can be a single value, which passes to the next level as it is.
+        left_over = groups.pop() if len(groups[-1]) == 1 else []
+        values = tasks(name, combine, [(group,) for group in groups]) + left_over
     return values[0]
+
+
+class Pieces(dict[int, Any]):
+    """What a task sends through a `shuffle`: a value for some or all of the targets."""
+
+
+class _Route(NamedTuple):
+    """Some of a shuffle's targets, and the tasks that hold all their values, in order."""
+
+    targets: list[int]
+    sources: list[Delayed]
 
 
 def shuffle(
     name: str, sources: list[Delayed], targets: Sequence[int], combine: Function, fan_in: int = 16
 ) -> list[list[Delayed]]:
-    """Return for each target at most `fan_in` pieces, in order; None where it was sent nothing.
+    """Regroup what the sources send, by target.
 
-    Each level joins `fan_in` sources by `combine(target, pieces)` and splits the targets as many
-    ways, so tasks stay as small as a source, and their number is not sources times targets.
+    Sending directly would take a task for each source and target. So each level merges `fan_in`
+    sources, and splits the targets as many ways. Its tasks stay as small as one source.
+
+    Parameters
+    ----------
+    sources
+        Tasks that return `Pieces`.
+    combine
+        `combine(target, values)` merges what several sources sent to one target.
+
+    Returns
+    -------
+    list of list of Delayed
+        For each target at most `fan_in` values, in the order of the sources. A value is None where
+        nothing was sent.
     """
-    lanes = [(list(targets), sources)]
-    while len(lanes[0][1]) > fan_in:
-        lanes = [(p, nodes) for own, nodes in lanes for p in _grouped(own, -(-len(own) // fan_in))]
-        count = len(lanes[0][1])
-        parts = tasks(f"{name}-split", _some, [(n, own) for own, nodes in lanes for n in nodes])
-        groups = [group for lane in _grouped(parts, count) for group in _grouped(lane, fan_in)]
-        joined = iter(tasks(f"{name}-merge", _joined, [(combine, group) for group in groups]))
-        lanes = [(own, list(islice(joined, -(-count // fan_in)))) for own, _ in lanes]
-    wanted = [(node, target) for own, nodes in lanes for target in own for node in nodes]
-    return _grouped(tasks(f"{name}-split", Pieces.get, wanted), len(lanes[0][1]))
+    # All routes of one level have the same number of sources.
+    routes = [_Route(list(targets), sources)]
+    while len(routes[0].sources) > fan_in:
+        routes = _split_routes(name, routes, fan_in)
+        routes = _merge_sources(name, routes, combine, fan_in)
+
+    arguments = []
+    for route in routes:
+        for target in route.targets:
+            arguments += [(source, target) for source in route.sources]
+    values = tasks(f"{name}-split", Pieces.get, arguments)
+    return _grouped(values, len(routes[0].sources))
 
 
-def _some(pieces: Pieces, targets: Sequence[int]) -> dict[int, Any]:
-    return {target: pieces[target] for target in targets if target in pieces}
+def _split_routes(name: str, routes: list[_Route], fan_in: int) -> list[_Route]:
+    """Divide each route's targets among up to `fan_in` new routes."""
+    target_groups = []
+    arguments = []
+    for route in routes:
+        group_size = math.ceil(len(route.targets) / fan_in)
+        for targets in _grouped(route.targets, group_size):
+            target_groups.append(targets)
+            arguments += [(source, targets) for source in route.sources]
+    selections = tasks(f"{name}-split", _select_targets, arguments)
+    source_groups = _grouped(selections, len(routes[0].sources))
+    return list(map(_Route, target_groups, source_groups))
 
 
-def _joined(combine: Function, parts: Sequence[dict[int, Any]]) -> Pieces:
-    targets = sorted(set().union(*parts))
-    return Pieces({t: combine(t, [part[t] for part in parts if t in part]) for t in targets})
+def _merge_sources(name: str, routes: list[_Route], combine: Function, fan_in: int) -> list[_Route]:
+    """Merge each route's sources, `fan_in` neighbours at a time."""
+    arguments = []
+    for route in routes:
+        arguments += [(combine, group) for group in _grouped(route.sources, fan_in)]
+    merged = tasks(f"{name}-merge", _merge_by_target, arguments)
+    source_groups = _grouped(merged, len(merged) // len(routes))
+    target_groups = [route.targets for route in routes]
+    return list(map(_Route, target_groups, source_groups))
+
+
+def _select_targets(sent: Pieces, targets: Sequence[int]) -> dict[int, Any]:
+    return {target: sent[target] for target in targets if target in sent}
+
+
+def _merge_by_target(combine: Function, selections: Sequence[Mapping[int, Any]]) -> Pieces:
+    merged = Pieces()
+    for target in sorted(set().union(*selections)):
+        values = [selection[target] for selection in selections if target in selection]
+        merged[target] = combine(target, values)
+    return merged
 
 
 def _grouped(items: Sequence[Any], size: int) -> list[list[Any]]:
-    return [list(items[at : at + size]) for at in range(0, len(items), size)]
-
-
-def after(name: str, writes: list[Delayed], record: Any) -> Delayed:
-    """Return a record that is known already, once these tasks have run."""
-    return task(name, _last, writes, record)
-
-
-def _last(*values: Any) -> Any:
-    return values[-1]
-
-
-_WALKED = (np.ndarray, list, tuple)
-
-
-def realigned(value: Any, copies: dict[int, np.ndarray]) -> Any:
-    """Return the value with its misaligned float arrays copied, in lists and tuples too.
-
-    An array that occurs twice stays one, in `copies`: NumPy has its own routine for `a.T @ a`.
-    """
-    if isinstance(value, np.ndarray):
-        if value.flags.aligned or value.dtype.kind != "f":
-            return value
-        if id(value) not in copies:
-            copies[id(value)] = value.copy("K")
-        return copies[id(value)]
-    if isinstance(value, list | tuple) and any(isinstance(each, _WALKED) for each in value):
-        items = [realigned(each, copies) for each in value]
-        if any(new is not old for new, old in zip(items, value, strict=True)):
-            return getattr(value, "_make", type(value))(items)
-    return value
+    """Split the items into lists of `size` neighbours. The last may be shorter."""
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]

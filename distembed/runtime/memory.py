@@ -1,4 +1,12 @@
-"""The memory plan: how one process's limit is shared between its tasks and what it holds."""
+"""The memory plan: how the limit of one process is shared out, and whether a stage fits.
+
+A stage states its `MemoryNeed`. The process's `MemoryBudget` turns that into an `Allowance`:
+
+    usable = (limit - the program) * the allocator's efficiency - resident data
+    usable = threads * the bytes of one task + the results held between tasks
+
+All sizes are in bytes.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,18 +19,29 @@ from distembed.errors import InputError
 from distembed.store.location import Location
 
 MB = 1_000_000
-BYTES_PER_WORD = 160  # A Python string, its place in a list or a dict, and a few numbers.
+# A Python string, its place in a list or a dict, and a few numbers.
+BYTES_PER_WORD = 160
 # Python with NumPy, Dask and the compiled kernels; and the compiler, on a first run.
-PROGRAM_BYTES = 370_000_000
-# The same without the spare that several threads and held results need for their holes.
-_LEAST_PROGRAM_BYTES = 280_000_000
+PROGRAM_BYTES = 370 * MB
+# The same without the margin that several threads and held results need for holes in the heap.
+_LEAST_PROGRAM_BYTES = 280 * MB
+# What importing dask-ml adds.
 DASK_ML_BYTES = 200 * MB
-# The allocator does not return every freed page at once.
+# What a task gets if its stage does not say.
+_SMALL_TASK_BYTES = 32 * MB
+
+# The share of free memory that can be used, since the allocator does not return every freed page.
 _USABLE_SHARE = 0.85
-_MOST_FOR_TASKS, _USUAL_FOR_TASKS = 0.9, 0.6
-_SMALL_TASK = 32 * MB
-_MACHINE_SHARE, _CONTAINER_SHARE = 0.5, 0.8
-_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# The share of usable memory that tasks get if they can use it, and the most if they must have it.
+_USUAL_FOR_TASKS = 0.6
+_MOST_FOR_TASKS = 0.9
+# The default limit, as a share of the machine's memory and of a container's or batch job's limit.
+_MACHINE_SHARE = 0.5
+_CONTAINER_SHARE = 0.8
+
+# Where Linux shows its control groups, and those that this process is in.
+_CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 @dataclass(frozen=True)
@@ -38,24 +57,34 @@ class MemoryNeed:
     resident
         What a process holds besides its tasks, such as the vocabulary.
     remedy
-        How to need less.
+        How to need less, as the end of a sentence: "lower --dim".
     """
 
-    task: int = _SMALL_TASK
+    task: int = _SMALL_TASK_BYTES
     wanted: int = 0
     resident: int = 0
     remedy: str = ""
 
     def least(self, threads: int = 1) -> int:
         """Return the lowest limit at which this many tasks run at once."""
-        own = self.resident + threads * self.task / _MOST_FOR_TASKS
+        data = self.resident + threads * self.task / _MOST_FOR_TASKS
         program = PROGRAM_BYTES if threads > 1 else _LEAST_PROGRAM_BYTES
-        return int(program + own / _USABLE_SHARE) + 1
+        return int(program + data / _USABLE_SHARE) + 1
 
 
 @dataclass(frozen=True)
 class Allowance:
-    """How many tasks a process runs at once, the bytes of each, and the bytes held between."""
+    """What a stage gets of each process.
+
+    Attributes
+    ----------
+    threads
+        How many tasks run at once.
+    task
+        The bytes that each may use.
+    held
+        The bytes of results that may stay in memory between tasks.
+    """
 
     threads: int
     task: int
@@ -64,9 +93,19 @@ class Allowance:
 
 @dataclass(frozen=True)
 class MemoryBudget:
-    """One process's limit, which is not `binding` if it is only a share of the machine.
+    """What one process has.
 
-    A local run takes fewer threads to fit; a worker's are fixed.
+    Attributes
+    ----------
+    limit
+        The most resident memory, in bytes.
+    threads
+        How many tasks it can run at once.
+    local
+        Whether it is the client's own process. That takes fewer threads if it must, while a
+        worker's threads are fixed.
+    binding
+        False if the limit is only the default, so that passing it a little does no harm.
     """
 
     limit: int
@@ -76,59 +115,76 @@ class MemoryBudget:
 
     def allow(self, stage: str, need: MemoryNeed) -> Allowance:
         """Share out the limit, or refuse a stage that cannot fit."""
-        choices = range(self.threads, 0, -1) if self.local else [self.threads]
-        threads = next((count for count in choices if need.least(count) <= self.limit), 0)
-        if not threads:
+        threads = self.threads
+        while self.local and threads > 1 and need.least(threads) > self.limit:
+            threads -= 1
+        if need.least(threads) > self.limit:
             raise self._refusal(stage, need)
+
         usable = (self.limit - PROGRAM_BYTES) * _USABLE_SHARE - need.resident
-        task = int(max(need.task, min(need.wanted, usable * _USUAL_FOR_TASKS / threads)))
-        return Allowance(threads, task, max(0, int(usable - threads * task)))
+        usual_task = usable * _USUAL_FOR_TASKS / threads
+        task = int(max(need.task, min(need.wanted, usual_task)))
+        held = max(0, int(usable - threads * task))
+        return Allowance(threads, task, held)
 
     def _refusal(self, stage: str, need: MemoryNeed) -> InputError:
+        limit = shown_size(self.limit)
         if self.local:
-            facts = f"{shown_size(need.least())} of memory, and the budget is"
-            raising = "Raise --memory"
+            problem = f"{shown_size(need.least())} of memory, and the budget is {limit}"
+            remedy = "Raise --memory"
         else:
-            facts = (
-                f"{shown_size(need.least(self.threads))} on a worker of {self.threads} threads, "
-                "and may use"
-            )
-            raising = "Give workers more memory or fewer threads"
-        remedy = f", or {need.remedy}" if need.remedy else ""
-        return InputError(
-            f"The {stage} stage needs {facts} {shown_size(self.limit)}. {raising}{remedy}."
-        )
-
-
-def shown_size(size: float) -> str:
-    return f"{size / 1e9:,.2f} GB" if size >= 1e9 else f"{size / 1e6:,.{size < 1e7:d}f} MB"
+            least = shown_size(need.least(self.threads))
+            problem = f"{least} on a worker of {self.threads} threads, and may use {limit}"
+            remedy = "Give workers more memory or fewer threads"
+        if need.remedy:
+            remedy += f", or {need.remedy}"
+        return InputError(f"The {stage} stage needs {problem}. {remedy}.")
 
 
 def default_memory() -> int:
     """Take half of a machine, which has other work, or most of a container or a batch job."""
-    shares = [psutil.virtual_memory().total * _MACHINE_SHARE]
-    return int(min(shares + [limit * _CONTAINER_SHARE for limit in _cgroup_limits()]))
+    limits = [limit * _CONTAINER_SHARE for limit in _cgroup_limits()]
+    limits.append(psutil.virtual_memory().total * _MACHINE_SHARE)
+    return int(min(limits))
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Yield the limits of this process's control group and its ancestors, in either version."""
-    with suppress(OSError):
-        for line in _OWN_CGROUPS.read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            if controllers and "memory" not in controllers.split(","):
-                continue
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
-            own = Path(path.lstrip("/"))
-            for group in (own, *own.parents):
-                with suppress(OSError, ValueError):
-                    yield int((_CGROUPS / controllers / group / name).read_text())
+    """Yield the memory limits of this process's control group and of the groups above it."""
+    try:
+        memberships = _OWN_CGROUPS.read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, path = membership.split(":", 2)
+        if not controllers:  # Version 2 has one hierarchy for all controllers.
+            file_name = "memory.max"
+        elif "memory" in controllers.split(","):
+            file_name = "memory.limit_in_bytes"
+        else:
+            continue
+        innermost = Path(path.lstrip("/"))
+        for group in (innermost, *innermost.parents):
+            # A group may be hidden from a container, and one without a limit says "max".
+            with suppress(OSError, ValueError):
+                yield int((_CGROUPS / controllers / group / file_name).read_text())
 
 
 def require_disk(place: Location, size: float, what: str, remedy: str) -> None:
     """Refuse to write `size` bytes where they cannot fit. What `place` holds counts as written."""
     free = place.free_bytes()
-    if free is not None and size > free and size > free + place.stored_bytes():
+    if free is None or size <= free:
+        return
+    if size > free + place.stored_bytes():
         raise InputError(
             f"Storing {what} needs about {shown_size(size)}, and the disk of {place.parent} has "
             f"{shown_size(free)} free. Make room, or {remedy}."
         )
+
+
+def shown_size(size: float) -> str:
+    """Return a number of bytes as messages show it: "2.5 MB", "411 MB" or "1.20 GB"."""
+    if size >= 1000 * MB:
+        return f"{size / (1000 * MB):,.2f} GB"
+    if size >= 10 * MB:
+        return f"{size / MB:,.0f} MB"
+    return f"{size / MB:,.1f} MB"

@@ -1,7 +1,7 @@
-"""The one runner that gives every stage its skipping, resuming, progress and measurements."""
+"""Running a model's stages in order, with skipping, resuming, progress and measurements."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -34,85 +34,124 @@ from distembed.store.manifest import (
 from distembed.store.metadata import write_group
 
 logger = logging.getLogger(__name__)
+
+# How many threads flush finished stages to the disk, while later stages compute.
 _SYNCING_THREADS = 2
 
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs the stages of models in one folder."""
+    """Runs stages in the folder `root`, whose lock it holds. `open_runner` makes one."""
 
     root: Location
     engine: Engine
     resources: Resources
     bars: Any
     lease: Lease
-    _sound: set[str] = field(default_factory=set)
+    # The folders of the stages that this run has made or verified, which need no second check.
+    _valid_folders: set[str] = field(default_factory=set)
 
     def run(
         self, stages: Iterable[Stage[Any]], size: JobSize | None = None, /, **given: AnyStage
     ) -> dict[str, AnyStage]:
-        """Return each stage by its name, on the disk, making it unless it is there, whole.
+        """Make each stage that is not stored yet, and return all of them by name.
 
-        `given` are further inputs, by the names under which the stages ask for them. A stage
-        without inputs may be given too.
+        Parameters
+        ----------
+        stages
+            In an order in which each comes after its inputs.
+        size
+            What is known of the job's size at the start.
+        **given
+            Further stored stages, by the names under which `stages` ask for them. One may also
+            take the place of a stage that has its name and no inputs.
         """
-        left, made, size = list(stages), {}, size or JobSize(self.resources.partition_size)
-        with ThreadPoolExecutor(_SYNCING_THREADS) as disk:  # It works while later stages compute.
-            syncs = []
-            while left:
-                stage = left.pop(0)
-                inputs = [given[name] for name in stage.inputs]
-                stored = (not inputs and given.get(stage.name)) or self._stage(stage, inputs, size)
-                syncs.append(disk.submit(sync_stage, self.root, stored.folder))
-                made[stage.name] = stored
-                given |= {stage.name: stored, stage.role: stored}
+        if size is None:
+            size = JobSize(self.resources.partition_size)
+        remaining = list(stages)
+        available = dict(given)
+        results = {}
+        syncs = []
+        with ThreadPoolExecutor(_SYNCING_THREADS) as sync_pool:
+            while remaining:
+                stage = remaining.pop(0)
+                if not stage.inputs and stage.name in available:
+                    stored = available[stage.name]
+                else:
+                    inputs = [available[name] for name in stage.inputs]
+                    stored = self._stage(stage, inputs, size)
+                syncs.append(sync_pool.submit(sync_stage, self.root, stored.folder))
+                results[stage.name] = stored
+                available[stage.name] = stored
+                available[stage.role] = stored
+
                 size = stage.finished(stored, size)
-                for name, cost in costs_of(left if stage.foresees else (), size):
-                    self._require_feasible(name, cost, self.root)
+                if stage.foresees:
+                    for name, cost in costs_of(remaining, size):
+                        self._require_feasible(name, cost, self.root)
         for sync in syncs:
             sync.result()
-        return made
+        return results
 
     def publish(self, manifest: Mapping[str, Any]) -> None:
+        """Write the manifest, unless another run has taken over the lock."""
         self.lease.confirm()
         publish(self.root, manifest)
 
     def require_valid(self, stage: AnyStage) -> None:
-        if damaged := find_damage(self.engine, self.root, stage.folder):
+        """Read all of a stored stage, and raise if any object is missing or damaged."""
+        damaged = find_damage(self.engine, self.root, stage.folder)
+        if damaged:
             raise damage(self.root / damaged[0], "is missing or fails its checksum")
-        self._sound.add(stage.folder)
+        self._valid_folders.add(stage.folder)
 
     def clear_bars(self) -> None:
-        for bar in self.bars.task_ids if self.bars else ():
-            self.bars.remove_task(bar)
+        """Remove the progress bars of the stages so far."""
+        if self.bars:
+            for bar in self.bars.task_ids:
+                self.bars.remove_task(bar)
 
     def _stage(self, stage: Stage[Any], inputs: list[AnyStage], size: JobSize) -> AnyStage:
-        folder, progress = stage.folder(inputs), StageProgress(stage.name, self.bars)
-        finished = self._reusable(stage, folder)
-        stored = finished or self._make(stage, inputs, stage.cost(size), folder, progress)
-        self._sound.add(folder)
-        progress.finish(stored.record["summary"], reused=finished is not None)
+        """Reuse one stage's stored output, or else make it."""
+        folder = stage.folder(inputs)
+        progress = StageProgress(stage.name, self.bars)
+        stored = self._find_reusable(stage, folder)
+        reused = stored is not None
+        if stored is None:
+            stored = self._make(stage, inputs, stage.cost(size), folder, progress)
+        self._valid_folders.add(folder)
+        progress.finish(stored.record["summary"], reused=reused)
         return stored
 
-    def _reusable(self, stage: Stage[Any], folder: str) -> AnyStage | None:
+    def _find_reusable(self, stage: Stage[Any], folder: str) -> AnyStage | None:
+        """Return the stored stage if it is finished and valid. Delete what is damaged of it."""
         stored = StoredStage.find(self.root, folder)
-        if stored is None or not stage.record.__required_keys__ <= stored.record.keys():
+        if stored is None:
             return None
-        if folder in self._sound or not (damaged := find_damage(self.engine, self.root, folder)):
+        if stage.record.__required_keys__ - stored.record.keys():
+            return None
+        if folder in self._valid_folders:
             return stored
+        damaged = find_damage(self.engine, self.root, folder)
+        if not damaged:
+            return stored
+
         logger.warning("%s is missing or damaged, so its stage is made again.", damaged[0])
         # Without its inventory, a stage that is half repaired cannot pass for a whole one.
         (stored.location / INVENTORY).remove()
-        own = [name.partition("/")[2] for name in damaged if name.startswith(f"{folder}/")]
-        discard(stored.location, own)
+        prefix = f"{folder}/"
+        in_folder = [name.removeprefix(prefix) for name in damaged if name.startswith(prefix)]
+        discard(stored.location, in_folder)
         return None
 
     def _require_feasible(self, name: str, cost: StageCost, place: Location) -> None:
+        """Refuse a stage that cannot work at this size, or does not fit in memory or on disk."""
         if cost.problem:
             raise InputError(cost.problem)
         self.engine.budget.allow(name, cost.need)
         if cost.too_large:
-            require_disk(place, cost.disk, *cost.too_large)
+            what, remedy = cost.too_large
+            require_disk(place, cost.disk, what, remedy)
 
     def _make(
         self,
@@ -122,26 +161,46 @@ class Runner:
         folder: str,
         progress: StageProgress,
     ) -> AnyStage:
+        """Run a stage's graph, keeping whatever an interrupted run has written."""
         self.lease.confirm()
-        place = self.root / folder
+        location = self.root / folder
+        temporary = self.root / SCRATCH / folder
         with self.engine.measured() as used:
-            self._require_feasible(stage.name, cost, place)
-            temporary, partition_size = self.root / SCRATCH / folder, self.resources.partition_size
-            ctx = StageContext(self.engine, progress, cost.need, place, temporary, partition_size)
+            self._require_feasible(stage.name, cost, location)
+            ctx = StageContext(
+                self.engine, progress, cost.need, location, temporary, self.resources.partition_size
+            )
             with resumed(ctx):
                 [record] = ctx.compute(stage.graph(ctx, *inputs))
                 self.lease.confirm()
-                parts = record.get("parts", ())
-                listings = self.engine.in_shares("list", partial(list_parts, self.root), parts)
-                cached = {name: size for each in listings for name, size in each.items()}
-                disk = write_inventory(self.root, folder, cached)
-                record |= {
-                    "format": FORMAT_VERSION,
-                    "seconds": round(progress.seconds, 3),
-                    "tasks": progress.done,
-                }
-                write_group(place, record | {"usage": used() | {"disk": disk}})
+                self._mark_finished(folder, record, progress, used)
         return StoredStage.open(self.root, folder)
+
+    def _mark_finished(
+        self,
+        folder: str,
+        record: Mapping[str, Any],
+        progress: StageProgress,
+        used: Callable[[], dict[str, int]],
+    ) -> None:
+        """Write a stage's inventory and then its record, which makes it count as finished."""
+        cached = self._list_cached_tokens(record.get("parts", ()))
+        disk = write_inventory(self.root, folder, cached)
+        attributes = {
+            **record,
+            "format": FORMAT_VERSION,
+            "seconds": round(progress.seconds, 3),
+            "tasks": progress.done,
+            "usage": {**used(), "disk": disk},
+        }
+        write_group(self.root / folder, attributes)
+
+    def _list_cached_tokens(self, partitions: Sequence[str]) -> dict[str, int]:
+        """Return the size of each object that these partitions have in the token cache."""
+        sizes: dict[str, int] = {}
+        for listing in self.engine.in_shares("list", partial(list_parts, self.root), partitions):
+            sizes.update(listing)
+        return sizes
 
 
 @contextmanager
@@ -152,10 +211,14 @@ def open_runner(
     first: Stage[Any] | None = None,
     collection: bool = False,
 ) -> Iterator[Runner]:
-    """Check that the `first` stage fits in memory, and then take the model's folder."""
+    """Connect to the workers, and lock the folder of a model or of a `collection` of releases.
+
+    If the `first` stage cannot fit in memory, it is refused before anything is written.
+    """
     with open_engine(resources) as engine, progress_bars(progress) as bars:
-        if first:
-            engine.budget.allow(first.name, first.cost(JobSize(resources.partition_size)).need)
+        if first is not None:
+            cost = first.cost(JobSize(resources.partition_size))
+            engine.budget.allow(first.name, cost.need)
         claim(root, collection)
         with hold_lease(root) as lease:
             engine.require_shared(lease.place)
@@ -166,18 +229,20 @@ def open_runner(
 def open_job(
     name: str, folder: Location, facts: Any, need: MemoryNeed, resources: Resources, progress: bool
 ) -> Iterator[StageContext]:
-    """Run graphs outside a model, in a folder that goes at the end.
+    """Run graphs outside a model, as `embed` does, in a folder that is deleted at the end.
 
-    An interrupted job leaves the folder, and the next with the same `facts` resumes from it.
+    An interrupted job leaves the folder. The next one resumes from it if it has the same `facts`,
+    which are all that decides the output, as JSON can hold it.
     """
-    own = folder / SCRATCH / fingerprint(facts)
+    scratch = folder / SCRATCH
+    location = scratch / fingerprint(facts)
     with open_engine(resources) as engine, progress_bars(progress) as bars:
-        ctx = StageContext(
-            engine, StageProgress(name, bars), need, own, own, resources.partition_size
-        )
+        job_progress = StageProgress(name, bars)
+        ctx = StageContext(engine, job_progress, need, location, location, resources.partition_size)
         with hold_lease(folder) as lease:
-            for stale in set(own.parent.children()) - {own.name}:
-                (own.parent / stale).remove()
+            for earlier_job in scratch.children():
+                if earlier_job != location.name:
+                    (scratch / earlier_job).remove()
             try:
                 write_group(folder)
                 engine.require_shared(lease.place)
@@ -185,5 +250,5 @@ def open_job(
                     yield ctx
             finally:
                 with suppress(OSError):
-                    if not own.children():
+                    if not location.children():
                         folder.remove()

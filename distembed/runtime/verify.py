@@ -1,11 +1,12 @@
-"""Finding a model's missing and damaged objects, on all workers."""
+"""Finding the missing and damaged objects of a model, with the reading spread over the workers."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from itertools import chain
-from typing import Any
+from typing import Any, Unpack
 
 from distembed.config import Workers, refuse_unknown
+from distembed.config.keywords import WorkerKeywords
 from distembed.runtime.connection import open_engine
 from distembed.runtime.engine import Engine
 from distembed.store.chunks import file_checksum
@@ -18,62 +19,101 @@ from distembed.store.manifest import (
     finished_manifest,
     valid_manifest,
 )
+from distembed.store.upgrade import release_checksums
 
 
 def verify(
-    model: PathLike, *, storage_options: Mapping[str, Any] | None = None, **options: Any
+    model: PathLike,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    **options: Unpack[WorkerKeywords],
 ) -> list[str]:
     """Read every object of a model, and return those that are missing or damaged.
 
-    For a collection, that is every release that it keeps, and their exports. Nothing is changed.
-    Running the build or the rebuild again repairs it.
+    For a collection, this reads every release that it keeps, and their exports. Nothing is
+    changed. Running the build or the rebuild again repairs the damage.
 
     Parameters
     ----------
     model
         The model's folder or URL.
+    storage_options
+        Credentials and other settings for the file system of a URL.
     **options
-        `workers` or `scheduler`, as for `build`.
+        `workers`, `memory` or `scheduler`, as for `build`.
 
     Returns
     -------
     list of str
-        Paths within the model; empty if it is whole.
+        Paths within the model. The list is empty if the model is whole.
+
+    Examples
+    --------
+    >>> distembed.verify("mine.zarr")
+    []
+    >>> from pathlib import Path
+    >>> next(Path("mine.zarr").glob("vocabulary-*/words/c*")).unlink()
+    >>> distembed.verify("mine.zarr")
+    ['vocabulary-.../words/c...']
     """
     refuse_unknown(options, Workers.names())
     place = Location.of(model, storage_options)
     root, manifest = finished_manifest(place)
+    damaged = []
     with open_engine(Workers.pick(options)) as engine:
         engine.require_shared(root)
-        damaged = damaged_manifests(root) if place == root else []
-        if "release" not in manifest:
-            found = (find_damage(engine, root, folder) for folder in manifest["stages"].values())
+        if place == root:  # Otherwise the path names one release within a collection.
+            damaged += damaged_manifests(root)
+        if "release" in manifest:
+            for names in release_damage(engine, root, _releases_of(manifest)).values():
+                damaged += names
         else:
-            releases = manifest.get("collection", {}).get("releases", [manifest["release"]])
-            found = (own for own in release_damage(engine, root, releases).values())
-        return list(dict.fromkeys(chain(damaged, *found)))
+            for folder in manifest["stages"].values():
+                damaged += find_damage(engine, root, folder)
+    # Stages and releases share objects, and each is named only once.
+    return list(dict.fromkeys(damaged))
+
+
+def _releases_of(manifest: Mapping[str, Any]) -> Any:
+    """Return all the releases that a collection keeps, or the one that a release describes."""
+    collection = manifest.get("collection", {})
+    return collection.get("releases", [manifest["release"]])
+
+
+def find_damage(engine: Engine, root: Location, folder: str) -> list[str]:
+    """Return the missing and damaged objects of the stage in `folder`, as paths within `root`."""
+    names = read_inventory(root, folder)
+    if names is None:
+        return [f"{folder}/{INVENTORY}"]
+    damaged = engine.in_shares("verify", partial(damaged_among, root), names)
+    return sorted(set(chain.from_iterable(damaged)))
 
 
 def release_damage(
     engine: Engine, root: Location, releases: Iterable[Mapping[str, Any]]
 ) -> dict[int, list[str]]:
-    """Return the objects of each damaged release. A stage that several share is read once."""
-    of_stage, found = cache(partial(find_damage, engine, root)), {}
+    """Return the missing and damaged objects of each release that has any, by its number."""
+    # A stage that several releases share is read once.
+    stage_damage = cache(partial(find_damage, engine, root))
+    damage_by_release = {}
     for release in releases:
-        folder, sums = f"{RELEASES}/{release['number']}", release.get("checksums")
+        folder = f"{RELEASES}/{release['number']}"
         manifest = valid_manifest(root / folder) or {}
-        damaged = [name for own in manifest.get("stages", {}).values() for name in of_stage(own)]
-        if sums is None:  # The first releases recorded none.
-            damaged += [name for name in release["exports"] if not (root / name).exists()]
-        else:
-            damaged += [name for name in sums if file_checksum(root / name) != sums[name]]
-        if damaged := damaged + [f"{folder}/{name}" for name in damaged_manifests(root / folder)]:
-            found[release["number"]] = damaged
-    return found
+        damaged = []
+        for stage_folder in manifest.get("stages", {}).values():
+            damaged += stage_damage(stage_folder)
+        for name, checksum in release_checksums(release).items():
+            if not _is_valid_file(root / name, checksum):
+                damaged.append(name)
+        for name in damaged_manifests(root / folder):
+            damaged.append(f"{folder}/{name}")
+        if damaged:
+            damage_by_release[release["number"]] = damaged
+    return damage_by_release
 
 
-def find_damage(engine: Engine, root: Location, folder: str) -> list[str]:
-    if (names := read_inventory(root, folder)) is None:
-        return [f"{folder}/{INVENTORY}"]
-    found = engine.in_shares("verify", partial(damaged_among, root), names)
-    return sorted({name for share in found for name in share})
+def _is_valid_file(file: Location, checksum: Any) -> bool:
+    """A file without a recorded checksum only has to exist."""
+    if checksum is None:
+        return file.exists()
+    return bool(file_checksum(file) == checksum)

@@ -55,7 +55,7 @@ def test_sentences_on_a_cluster(corpus, scheduler, tmp_path):
 
 
 def test_a_worker_of_another_version_is_named_first(cli, corpus, scheduler, tmp_path, monkeypatch):
-    monkeypatch.setattr("distembed.runtime.worker_checks.__version__", "0.0.0")
+    monkeypatch.setattr("distembed.runtime.worker_monitor.__version__", "0.0.0")
     status, _, errors = cli("build", corpus, "-o", tmp_path / "m", "--scheduler", scheduler)
     assert status == 2
     assert f"has distembed {distembed.__version__}" in errors

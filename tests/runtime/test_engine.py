@@ -2,6 +2,7 @@
 
 import gc
 import operator
+import time
 import uuid
 import weakref
 from dataclasses import replace
@@ -77,6 +78,21 @@ def test_what_is_persisted_is_not_computed_again(ctx, tmp_path):
     assert ctx.compute(bag.sum(), task("last", operator.getitem, value, 1)) == [6, "a tuple"]
     assert ctx.compute(*ctx.persist(value)) == [(len, "a tuple")]
     assert len(list(tmp_path.glob("call-*"))) == 3 + 2 + 1
+
+
+def test_no_task_is_still_writing_once_a_failure_is_raised(ctx, tmp_path):
+    def write_or_fail(fail):
+        if fail:
+            while not (tmp_path / "started").exists():
+                time.sleep(0.01)
+            raise ValueError("It failed")
+        (tmp_path / "started").touch()
+        time.sleep(1)
+        (tmp_path / "written").touch()
+
+    with pytest.raises(ValueError, match="It failed"):
+        ctx.compute(*tasks("write", write_or_fail, [(False,), (True,)]))
+    assert (tmp_path / "written").exists()
 
 
 def test_persisted_results_go_with_their_collection(tmp_path):

@@ -1,4 +1,7 @@
 import operator
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -83,6 +86,22 @@ def test_blas_has_one_thread_whichever_thread_limited_it_before():
 
     with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
         assert pool.submit(threads).result() == 1
+        assert blas_threads() == 2
+
+
+def test_a_blas_that_is_loaded_later_is_limited_too():
+    program = """
+import numpy
+from threadpoolctl import threadpool_info
+from distembed.runtime.blas import one_blas_thread
+
+with one_blas_thread():
+    import scipy.linalg
+    with one_blas_thread():
+        print(max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"))
+"""
+    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment).strip() == b"1"
 
 
 def test_a_task_gets_the_same_bits_from_arrays_that_arrive_misaligned():

@@ -19,7 +19,7 @@ from tests.servers import Dask
 def test_workers_die_and_join(corpus, model, tmp_path, monkeypatch):
     with Dask(tmp_path) as cluster:
         options = {"scheduler": cluster.address, "dim": 12, "partition_size": 9000}
-        monkeypatch.setattr("distembed.runtime.worker_checks.WAIT_SECONDS", 0.5)
+        monkeypatch.setattr("distembed.runtime.worker_monitor.WAIT_SECONDS", 0.5)
         with pytest.raises(distembed.DistembedError, match="No worker joined"):
             distembed.build(corpus, tmp_path / "m", **options)
 
@@ -35,7 +35,7 @@ def test_workers_die_and_join(corpus, model, tmp_path, monkeypatch):
             cluster.workers[2].kill()
             cluster.add_worker()
 
-        monkeypatch.setattr("distembed.runtime.worker_checks.WAIT_SECONDS", 120)
+        monkeypatch.setattr("distembed.runtime.worker_monitor.WAIT_SECONDS", 120)
         after_task(monkeypatch.setattr, "eigenpairs", 9, replace_the_only_worker)
         cluster.add_worker()
         built = distembed.build(corpus, tmp_path / "m", **options)
@@ -65,6 +65,12 @@ def test_tls_follows_dasks_configuration(corpus, model, tmp_path, monkeypatch):
         with dask.config.set({f"distributed.comm.tls.{name}": tls[name] for name in tls}):
             built = distembed.build(corpus, tmp_path / "m", dim=12, scheduler=cluster.address)
     assert np.array_equal(built.vectors, model.vectors)
+
+
+def test_the_schedulers_own_limit_on_waiting_for_workers_holds(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT", "1s")
+    with Dask(tmp_path) as cluster, pytest.raises(distembed.DistembedError, match="no-workers-"):
+        distembed.build(corpus, tmp_path / "m", scheduler=cluster.address)
 
 
 def test_workers_that_are_too_small_are_refused(corpus, tmp_path):
@@ -116,7 +122,7 @@ def test_a_late_worker_with_other_files_is_named(
 
 @pytest.mark.slow
 def test_a_frozen_worker_is_named_and_outlived(corpus, model, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("distembed.runtime.worker_checks.SILENT_SECONDS", 3)
+    monkeypatch.setattr("distembed.runtime.worker_monitor.SILENT_SECONDS", 3)
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL", "7s")
     with Dask(tmp_path) as cluster:
         cluster.add_worker()
