@@ -87,8 +87,7 @@ class Ground:
                 if not trial.fault.endswith("_object"):  # The fault may hit what is read itself.
                     raise
                 status = 1
-            self.process = self._start(trial, output)
-            assert self._status() == 0, f"The second run failed: {self._log()}"
+            self._run_again(trial, output)
             assert answers.get(self._read(trial.job, output)) in (self.right - {"new"} or {"new"})
             if trial.job != "embed":
                 self._require_whole(trial, output)
@@ -136,6 +135,15 @@ class Ground:
             time.monotonic() < until and draws.random() < share and status
         )
         self.until_it_ends.callback(setattr, self.meddler, "fault", lambda _: None)
+
+    def _run_again(self, trial, output):
+        """Repeat the command. An output that a fault made unrecognisable is deleted, as advised."""
+        self.process = self._start(trial, output)
+        refused = self._status() == 2 and "or delete that first" in self._log()
+        if refused and trial.fault.endswith("_object"):
+            output.remove()
+            self.process = self._start(trial, output)
+        assert self._status() == 0, f"The second run failed: {self._log()}"
 
     def _some_object(self, output):
         names = [name for name in output.parent.files() if "lock/" not in name]
