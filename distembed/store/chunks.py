@@ -1,104 +1,89 @@
-"""The bytes of one chunk: Zarr's `bytes` or `vlen-utf8`, optionally `blosc`, then `crc32c`."""
+"""Checking and copying stored objects without decoding them, and the errors for damaged ones."""
 
-import re
-from functools import reduce
-from typing import Any, cast
+from contextlib import suppress
 
 import google_crc32c
 import numpy as np
-from numcodecs import blosc, vlen
 
 from distembed.errors import DamagedModelError, DistembedError, ReplacedModelError
-from distembed.store.location import Buffer, Location
-from distembed.store.metadata import MANIFEST, read_attributes
+from distembed.store.layout import MANIFEST, METADATA, STAGE_FOLDER
+from distembed.store.location import Location
 
-STAGE_FOLDER = re.compile(r"[a-z]+-[0-9a-f]{20}")
-CHECKSUM_BYTES = 4
-LZ4_LEVEL = 5
-
-
-def write_checked(location: Location, *parts: Buffer) -> None:
-    """Write bytes followed by their checksum."""
-    location.write(*parts, _checksum(*parts))
+# Zarr's `crc32c` codec ends a chunk with the checksum of the bytes before it, in little-endian.
+_CHECKSUM_BYTES = 4
+# How much of a large file is in memory at once.
+_BLOCK_BYTES = 1 << 22
 
 
-def read_checked(location: Location) -> np.ndarray:
-    """Read what `write_checked` wrote. Unlike Zarr, never take a missing chunk for zeros."""
+def read_required(location: Location) -> bytes:
+    """Return an object that must be there. Its absence is an error that says what happened."""
     try:
-        stored = location.read_aligned()
+        return location.read()
     except FileNotFoundError:
         raise missing(location, "is missing") from None
-    payload = stored[:-CHECKSUM_BYTES]
-    if _checksum(payload) != stored[-CHECKSUM_BYTES:].tobytes():
-        raise damage(location, "fails its checksum")
-    return payload
+
+
+def read_checked(chunk: Location) -> bytes:
+    """Return a chunk as it is stored, or raise if it is missing or fails its checksum."""
+    content = read_required(chunk)
+    payload = np.frombuffer(content, np.uint8)[:-_CHECKSUM_BYTES]  # A view, and so no copy.
+    checksum = google_crc32c.value(payload).to_bytes(_CHECKSUM_BYTES, "little")
+    if checksum != content[-_CHECKSUM_BYTES:]:
+        raise damage(chunk, "fails its checksum")
+    return content
 
 
 def copy_checked(source: Location, target: Location) -> None:
-    """Copy a chunk, or metadata, whose checksum is within it."""
-    if not source.name.endswith(".json"):
-        return write_checked(target, read_checked(source))
-    try:
-        target.write(source.read())
-    except FileNotFoundError:
-        raise missing(source, "is missing") from None
-
-
-def _checksum(*parts: Buffer) -> bytes:
-    return int(reduce(google_crc32c.extend, parts, 0)).to_bytes(CHECKSUM_BYTES, "little")
+    """Copy a valid chunk, or a node's metadata, whose checksum is checked when it is opened."""
+    if source.name == METADATA:
+        target.write(read_required(source))
+    else:
+        target.write(read_checked(source))
 
 
 def file_checksum(location: Location) -> int | None:
-    """Return the checksum of a file of any size, or None if it is missing."""
+    """Return the CRC-32C of a file of any size, or None if it is missing."""
+    checksum = 0
     try:
         with location.open() as file:
-            return reduce(google_crc32c.extend, iter(lambda: file.read(1 << 22), b""), 0)
+            while block := file.read(_BLOCK_BYTES):
+                checksum = google_crc32c.extend(checksum, block)
     except FileNotFoundError:
         return None
+    return checksum
 
 
 def damage(location: Location, fault: str) -> DamagedModelError:
+    """Return the error for a damaged object. `fault` goes on from its name, as in "is missing"."""
     return DamagedModelError(f"{location} {fault}. To repair it, run its build or rebuild again.")
 
 
-def missing(location: Location, fault: str) -> DistembedError:
-    """Tell an object that is lost from one whose whole stage was deleted for a newer model."""
-    stage = location
-    while stage.name and not STAGE_FOLDER.fullmatch(stage.name):
-        stage = stage.parent
-    if stage.name and not stage.children():
-        manifest = (read_attributes(stage.parent) or {}).get(MANIFEST, {})
-        if "stages" in manifest and stage.name not in manifest["stages"].values():
-            return replaced(stage.parent)
-    return damage(location, fault)
-
-
 def replaced(root: Location) -> ReplacedModelError:
+    """Return the error for a model whose stages were deleted to publish a newer one."""
     return ReplacedModelError(
         f"{root} was written again after this model was opened. Load it again with "
         "`distembed.load`."
     )
 
 
-def write_chunk(location: Location, values: np.ndarray, compressed: bool) -> None:
-    if values.dtype.hasobject:
-        payload: Buffer = bytes(vlen.VLenUTF8().encode(values))
-    elif compressed:
-        flat = np.ascontiguousarray(values).reshape(-1)
-        payload = blosc.compress(flat, b"lz4", LZ4_LEVEL, blosc.SHUFFLE)
-    else:
-        payload = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-    write_checked(location, payload)
+def missing(location: Location, fault: str) -> DistembedError:
+    """Return the error for an absent object: it is lost, or its whole stage was replaced."""
+    stage = location
+    while stage.name and not STAGE_FOLDER.fullmatch(stage.name):
+        stage = stage.parent
+    if stage.name and _was_replaced(stage):
+        return replaced(stage.parent)
+    return damage(location, fault)
 
 
-def read_chunk(
-    location: Location, dtype: np.dtype[Any], shape: tuple[int, ...], compressed: bool
-) -> np.ndarray:
-    payload = read_checked(location)
-    if dtype.hasobject:
-        return cast(np.ndarray, vlen.VLenUTF8().decode(payload))
-    if not compressed:
-        return payload.view(dtype).reshape(shape)
-    values = np.empty(shape, dtype)
-    blosc.decompress(payload, values)
-    return values
+def _was_replaced(stage: Location) -> bool:
+    """Say whether a stage is gone altogether, and the model's manifest no longer names it."""
+    if stage.children():
+        return False
+    # This only chooses between two errors, so the manifest's checksum does not matter.
+    with suppress(
+        FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError
+    ):
+        manifest = (stage.parent / METADATA).read_json()["attributes"][MANIFEST]
+        return stage.name not in manifest["stages"].values()
+    return False

@@ -15,6 +15,8 @@ def require_safe_output(
 
     Parameters
     ----------
+    output
+        The file or folder that is about to be written.
     kind
         What is to be written, as in "a thesaurus".
     is_same_kind
@@ -35,7 +37,7 @@ def require_safe_output(
 
 
 def _holds_something(place: Location) -> bool:
-    """An empty file or folder has nothing to lose, and neither has a pipe or a device."""
+    """Say whether anything could be lost. An empty file or folder, a pipe or a device cannot."""
     if place.children():
         return True
     if place.is_local:
@@ -53,10 +55,11 @@ def _is_same_place(first: Location, second: Location) -> bool:
 
 
 def _locations(inputs: Any) -> Iterator[Location]:
+    """Yield the paths and locations within nested lists."""
     if isinstance(inputs, Location):
         yield inputs
     elif isinstance(inputs, str | os.PathLike):
         yield Location.of(inputs)
     elif isinstance(inputs, list | tuple | set):
-        for each in inputs:
-            yield from _locations(each)
+        for member in inputs:
+            yield from _locations(member)

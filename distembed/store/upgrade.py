@@ -1,15 +1,35 @@
-"""Opening what earlier releases stored. Nothing else in distembed knows how they differed."""
+"""Opening what earlier releases stored. Nothing else in distembed knows how they differed.
+
+Releases 0.1.0 and 0.2.0 both wrote format 1. From format 2 on, every node, every stage's record and
+every token chunk states its format, since one model can hold stages of several: guiding an old
+model adds new stages to it. What states no format is format 1.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import zarr
+from zarr.storage import StorePath
 
-from distembed.store.arrays import read_array
+from distembed.store.chunks import missing
+from distembed.store.documents import (
+    CHECKSUM,
+    COVERED,
+    FORMAT,
+    Document,
+    array_checksum,
+    json_checksum,
+    read_document,
+)
+from distembed.store.event_loop import run
+from distembed.store.layout import MANIFEST, METADATA
 from distembed.store.location import Location
+from distembed.store.zarr_store import NodeStore
 
-# The order of the stages in version 0.1.0, whose manifests do not list it.
+_FIRST_RELEASE = "0.1.0"
+# The order of the stages in the first release, whose manifests do not list it.
 _FIRST_ORDER = (
     "corpus",
     "unique",
@@ -29,28 +49,25 @@ _FIRST_ORDER = (
 )
 
 
+# Manifests
+
+
 def upgraded_manifest(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a manifest as this version would have written it. Doing so twice changes nothing.
+    """Return a manifest with all that this version expects. Doing so twice changes nothing.
 
     A copy of a model keeps the `version` that built it, whichever version made the copy.
     """
-    if manifest.get("version") == "0.1.0":
-        return _from_first_release(manifest)
-    return dict(manifest)
+    upgraded = dict(manifest)
+    if upgraded["format"] == 1:
+        upgraded = _with_upgraded_releases(upgraded)
+    if upgraded.get("version") == _FIRST_RELEASE:
+        upgraded = _from_first_release(upgraded)
+    return upgraded
 
 
-def upgraded_record(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a stage's record with its `format`, which stages state from format 2 on.
-
-    One model can hold stages of several formats, as when an old one is guided.
-    """
-    return {"format": 1, **record}
-
-
-def read_format_1_tile(tiles: Location, strip: int, column: int) -> list[np.ndarray]:
-    """Return a tile's CSR arrays. Format 1 has a group for each tile."""
-    group = tiles / f"{strip}.{column}"
-    return [read_array(group / name) for name in ("data", "indices", "indptr")]
+def has_spare(manifest: Mapping[str, Any]) -> bool:
+    """Say whether a finished model's manifest was written with a spare copy."""
+    return bool(manifest["format"] > 1 or manifest["version"] != _FIRST_RELEASE)
 
 
 def _from_first_release(manifest: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,6 +76,120 @@ def _from_first_release(manifest: Mapping[str, Any]) -> dict[str, Any]:
         options["recipe"] = "spectral"
     tokeniser = {**manifest["tokeniser"], "language": "", "keeps_dot": True}
     return {"order": list(_FIRST_ORDER), **manifest, "options": options, "tokeniser": tokeniser}
+
+
+def _with_upgraded_releases(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """Upgrade a release's own facts, and those of every release in a collection's catalogue."""
+    upgraded = dict(manifest)
+    if "release" in manifest:
+        upgraded["release"] = _upgraded_release(manifest["release"])
+    if manifest.get("collection"):
+        releases = [_upgraded_release(release) for release in manifest["collection"]["releases"]]
+        upgraded["collection"] = {**manifest["collection"], "releases": releases}
+    return upgraded
+
+
+def _upgraded_release(release: Mapping[str, Any]) -> dict[str, Any]:
+    """Add the facts that 0.1.0 did not record. A catalogue of 0.2.0 may list its releases too.
+
+    `checksums` of None means that the exports can be checked only for being there.
+    """
+    upgraded = dict(release)
+    upgraded.setdefault("checksums", None)
+    upgraded.setdefault("comparable", [])
+    upgraded.setdefault("generation", 0)
+    return upgraded
+
+
+# Stages
+
+
+def upgraded_record(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a stage's record with its `format`, and with that of each of its token chunks."""
+    upgraded = {"format": 1, **record}
+    if upgraded["format"] == 1 and "chunks" in record:
+        # The number of letters was not recorded, and `read_format_1_spellings` does not need it.
+        upgraded["chunks"] = [{**chunk, "format": 1, "letters": 0} for chunk in record["chunks"]]
+    return upgraded
+
+
+def read_format_1_tile(tiles: Location, strip: int, column: int) -> list[np.ndarray]:
+    """Return a tile's CSR arrays. Format 1 has a group for each tile."""
+    group = tiles / f"{strip}.{column}"
+    return [_read_format_1_array(group / name) for name in ("data", "indices", "indptr")]
+
+
+def read_format_1_ids(chunk: Location) -> np.ndarray:
+    """Return a token chunk's ids."""
+    return _read_format_1_array(chunk / "ids")
+
+
+def read_format_1_spellings(chunk: Location) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a token chunk's lengths, counts and letters. Format 1 has an array for each."""
+    lengths = _read_format_1_array(chunk / "lengths").astype(np.int32)
+    counts = _read_format_1_array(chunk / "counts")
+    letters = _read_format_1_array(chunk / "letters")
+    return lengths, counts, letters
+
+
+def _read_format_1_array(location: Location) -> np.ndarray:
+    """Read a whole array of numbers. `arrays.py` cannot, as it depends on this module."""
+    document = read_document(location, verified_format_1)
+    if document is None:
+        raise missing(location / METADATA, "is missing or damaged")
+    store = NodeStore(location)
+    array = zarr.AsyncArray.from_dict(StorePath(store), document)
+    with store.naming_damage():
+        return np.asarray(run(array.getitem(...)))
+
+
+# The metadata of nodes
+
+
+def node_format(document: Document) -> int:
+    """Return the storage format in which a node's metadata was written."""
+    return int(document["attributes"].get(FORMAT, 1))
+
+
+def verified_format_1(document: Document) -> Document | None:
+    """Do for format 1 what `documents.verified` does.
+
+    Such a node does not say which release wrote it, so its attributes have to tell.
+    """
+    attributes = dict(document["attributes"])
+    if CHECKSUM not in attributes and COVERED not in attributes:  # 0.1.0 wrote no checksum.
+        return document
+    stored_checksum = attributes[CHECKSUM]
+    if document["node_type"] == "array":
+        del attributes[CHECKSUM]
+        if array_checksum(document) != stored_checksum:
+            return None
+        return {**document, "attributes": attributes}
+    for names in _possibly_covered_names(attributes):
+        covered = {name: attributes[name] for name in names}
+        # The checksum of a model's root covered the manifest alone.
+        if json_checksum(covered.get(MANIFEST, covered)) == stored_checksum:
+            covered.pop(COVERED, None)
+            return {**document, "attributes": covered}
+    return None
+
+
+def _possibly_covered_names(attributes: Mapping[str, Any]) -> Iterator[list[str]]:
+    """Yield the sets of a group's attributes that may be the ones we wrote, the likeliest first."""
+    if COVERED in attributes:  # The list came between release 0.2.0 and format 2.
+        yield [*attributes[COVERED], COVERED]
+        return
+    # 0.2.0 kept no list. But it wrote the checksum last, and zarr keeps the order, so a user's
+    # attributes come after the checksum or before all of ours.
+    names = list(attributes)
+    end = names.index(CHECKSUM)
+    for start in range(end + 1):
+        yield names[start:end]
+    # Another tool may have sorted them.
+    yield [name for name in names if name != CHECKSUM]
+
+
+# Pickles and files outside a model
 
 
 def upgraded_vectorizer_state(state: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,10 +252,3 @@ def is_old_thesaurus(first_lines: list[str]) -> bool:
             if is_in_sight and word not in rules.get(synonym, ()):
                 return False
     return True
-
-
-def release_checksums(release: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the checksum of each of a release's files, or None if its version recorded none."""
-    if "checksums" in release:
-        return dict(release["checksums"])
-    return dict.fromkeys(release["exports"])

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import distembed
+from distembed.store.location import Location
+from distembed.store.manifest import read_manifest
 from tests.compatibility.freezing import HERE, OPTIONS
 
 MODELS = ["model", "slim", "rce", "collection", "collection/releases/1", "collection/releases/3"]
@@ -56,6 +58,13 @@ def test_work_goes_on_from_it(stored):
     assert distembed.rebuild(stored / "rebuild.toml")["release"]["aligned_with"] == 2
     assert distembed.rollback(stored / "collection", 1)["status"] == "current"
     assert distembed.build(stored / "text.txt", stored / "model", **OPTIONS | {"dim": 2}).dim == 2
+
+
+def test_its_releases_have_the_facts_of_later_ones(stored):
+    manifest = read_manifest(Location.of(stored / "collection"))
+    for release in [manifest["release"], *manifest["collection"]["releases"]]:
+        assert release["checksums"] is None
+        assert release["comparable"] == []
 
 
 def test_its_pickles_open(stored, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 import zarr
 
 import distembed
+from distembed.corpus.tokens.stream import chunks_of
+from distembed.store.layout import FORMAT_VERSION
 from tests.compatibility.freezing import HERE, MODELS, OPTIONS, answers
 
 
@@ -45,6 +48,30 @@ def test_a_model_is_copied_slimmed_guided_and_built_over(name):
     pair = model.words[1], model.words[-1]
     assert distembed.guide(model, synonyms=[pair]).similarity(*pair) > model.similarity(*pair)
     assert distembed.build("text.txt", name, **OPTIONS | {"dim": 2}).dim == 2
+
+
+def stored_format(folder):
+    return zarr.open_group(folder, mode="r").attrs["distembed"]["format"]
+
+
+@pytest.mark.parametrize("change", ["guide", "slim"])
+def test_a_model_that_gains_new_stages_says_so_to_older_releases(change):
+    if change == "guide":
+        distembed.guide("default", "default", synonyms=[("boat", "ship")])
+    else:
+        distembed.slim("default")
+    assert stored_format("default") == stored_format("default/spare") == FORMAT_VERSION
+    assert distembed.verify("default") == []
+
+
+def test_its_tokens_are_read():
+    model = distembed.load("default")
+    counts = Counter()
+    for chunk in chunks_of(model.internal.stages["corpus"]):
+        tokens = chunk.tokens()
+        assert np.array_equal(chunk.counts(), tokens.counts())
+        counts.update(np.array(tokens.spellings.to_list())[tokens.ids].tolist())
+    assert [counts[word] for word in model.words] == model.counts.tolist()
 
 
 def test_a_users_attributes_are_no_damage():

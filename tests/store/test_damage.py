@@ -139,6 +139,13 @@ def test_damage_is_found_beside_a_users_attribute(tmp_path, write, name, first):
         assert read_attributes(place) is None
 
 
+@pytest.mark.parametrize("name", ["crc32c", "crc32c_covers", "distembed_format"])
+def test_a_group_does_not_pass_for_an_older_one_by_losing_an_attribute(tmp_path, name):
+    write_group(Location.of(tmp_path), {"words": 7})
+    del zarr.open_group(tmp_path, mode="r+").attrs[name]
+    assert read_attributes(Location.of(tmp_path)) is None
+
+
 def test_a_users_attribute_may_be_sorted_among_ours(tmp_path):
     place = Location.of(tmp_path)
     write_group(place, {"words": 7, "chunks": 2})

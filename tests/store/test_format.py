@@ -1,4 +1,6 @@
+import asyncio
 import json
+import os
 
 import anndata
 import numpy as np
@@ -9,7 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import distembed
-from distembed.store.arrays import ChunkedArray
+from distembed.corpus.tokens.stream import chunks_of
+from distembed.store import traffic
+from distembed.store.arrays import ChunkedArray, read_array, write_array
 from distembed.store.location import Location
 
 
@@ -51,6 +55,58 @@ def test_any_chunking_reads_back(tmp_path_factory, shape, chunks, dtype, compres
     assert np.array_equal(zarr.open_array(path, mode="r")[:], values)
     assert np.array_equal(opened.read(shape[0] // 3, 17), values[shape[0] // 3 : 17])
     assert np.array_equal(opened.take(rows), values[rows])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.zeros((5, 3), np.float32),
+        np.zeros(0, np.int64),
+        np.arange(12, dtype=np.uint16).reshape(3, 4).T,
+        np.array(["", "día", "a\0", "two words"], object),
+    ],
+    ids=["zeros", "empty", "transposed", "strings"],
+)
+def test_an_array_comes_back_as_kernels_need_it(tmp_path, values):
+    write_array(Location.of(tmp_path), values)
+    found = read_array(Location.of(tmp_path))
+    assert found.tolist() == values.tolist()
+    assert found.dtype == values.dtype
+    assert found.flags.writeable
+    assert found.flags.c_contiguous
+    assert found.flags.aligned
+
+
+def test_an_array_is_read_within_an_event_loop_as_in_a_notebook(tmp_path):
+    async def cell():
+        write_array(Location.of(tmp_path), np.arange(3))
+        return read_array(Location.of(tmp_path))
+
+    assert asyncio.run(cell()).tolist() == [0, 1, 2]
+
+
+def test_a_token_chunk_is_read_with_two_requests(model):
+    chunk = chunks_of(model.internal.stages["corpus"])[0]
+    before = traffic.totals()
+    tokens = chunk.tokens()
+    assert (traffic.totals() - before)["objects_read"] == 2
+
+    group = zarr.open_group(chunk.location.url, mode="r")
+    size = group.attrs["spellings"]
+    lengths, counts, letters = np.split(group["spellings"][:], [size, 2 * size])
+    assert np.array_equal(group["ids"][:], tokens.ids)
+    assert np.array_equal(lengths, tokens.spellings.lengths)
+    assert np.array_equal(counts, tokens.counts())
+    assert letters.tobytes().startswith(tokens.spellings.letters.tobytes())
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="Pipes have no names here")
+def test_a_pipe_is_read():
+    reading_end, writing_end = os.pipe()
+    os.write(writing_end, b"words")
+    os.close(writing_end)
+    assert Location.of(f"/dev/fd/{reading_end}").read() == b"words"
+    os.close(reading_end)
 
 
 @pytest.mark.parametrize("damage", ["flip", "truncate", "empty", "delete"])

@@ -1,6 +1,7 @@
 """Every wait for a server has a limit, and every refusal a cause."""
 
 import errno
+import os
 import pickle
 import signal
 import time
@@ -135,3 +136,18 @@ def test_a_full_disk_behind_a_url_is_not_out_of_reach(monkeypatch):
     monkeypatch.setattr(MemoryFileSystem, "pipe_file", refuse)
     with pytest.raises(OSError, match="No space left"):
         Location.of("memory://full/object").write(b"x")
+
+
+def test_a_file_in_a_store_seeks_and_names_a_refusal(meddled):
+    place = Location.of("s3://test/seekable", meddled.options)
+    content = bytes(range(256)) * 4096
+    place.write(content)
+    with place.open() as file:
+        file.seek(-5, os.SEEK_END)
+        assert file.read(100) == content[-5:]
+        file.seek(700_000)
+        assert file.read() == content[700_000:]
+        meddled.fault = lambda _: 403
+        file.seek(0)
+        with pytest.raises(PermissionError, match="s3://test/seekable is refused"):
+            file.read(1)
