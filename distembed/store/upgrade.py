@@ -92,10 +92,10 @@ def _with_upgraded_releases(manifest: Mapping[str, Any]) -> dict[str, Any]:
 def _upgraded_release(release: Mapping[str, Any]) -> dict[str, Any]:
     """Add the facts that 0.1.0 did not record. A catalogue of 0.2.0 may list its releases too.
 
-    `checksums` of None means that the exports can be checked only for being there.
+    A checksum of None means that an export can be checked only for being there.
     """
     upgraded = dict(release)
-    upgraded.setdefault("checksums", None)
+    upgraded.setdefault("checksums", dict.fromkeys(release["exports"]))
     upgraded.setdefault("comparable", [])
     upgraded.setdefault("generation", 0)
     return upgraded

@@ -61,9 +61,11 @@ def test_work_goes_on_from_it(stored):
 
 
 def test_its_releases_have_the_facts_of_later_ones(stored):
+    path = stored / "collection/zarr.json"
+    path.write_text(path.read_text().replace('"exports": []', '"exports": ["vectors.txt"]'))
     manifest = read_manifest(Location.of(stored / "collection"))
     for release in [manifest["release"], *manifest["collection"]["releases"]]:
-        assert release["checksums"] is None
+        assert release["checksums"] == {"vectors.txt": None}
         assert release["comparable"] == []
 
 
