@@ -18,7 +18,7 @@ from distembed import InputError
 from distembed.analysis.benchmarks.files import read_benchmark
 from distembed.config.extensions import READERS
 from distembed.corpus.files.sources import find_files
-from distembed.corpus.formats.layout import Reading
+from distembed.corpus.formats.layout import ReadOptions
 from distembed.corpus.lists.named_texts import read_named_texts
 from distembed.corpus.lists.relations import read_entries
 from distembed.corpus.reading.partitions import plan_partitions
@@ -115,7 +115,7 @@ def random_reading(generator):
     choose = generator.choice
     unit = choose([None, None, "paragraph", "sentence"])
     whole_rows = choose([False, True])
-    return Reading(
+    return ReadOptions(
         size=choose([40, 10**6]),
         encoding=choose([None] * 6 + ["cp1252", "utf-16", "shift_jis"]),
         format=choose([None] * 60 + list(READERS)),

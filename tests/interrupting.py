@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from distembed.cli import main
-from distembed.linalg import workbench
+from distembed.linalg import block_store
 from distembed.runtime.progress import StageProgress
 
 
@@ -67,7 +67,7 @@ def _stop(how):
 
 if __name__ == "__main__":
     (where, when), how = sys.argv.pop(1).split(), sys.argv.pop(1)
-    workbench.CHECKPOINT_SECONDS = 0
+    block_store.CHECKPOINT_SECONDS = 0
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     if when.isdecimal():
         after_task(setattr, where, int(when), lambda: _stop(how))

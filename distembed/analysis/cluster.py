@@ -33,7 +33,7 @@ from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.stage_context import StageContext
 from distembed.sentences.embed import pooler_bytes
 from distembed.sentences.embedded_files import EmbeddedFile, parquet_columns
-from distembed.sentences.output_files import CHUNK_ROWS, labels_of, parquet_writer
+from distembed.sentences.output_files import CHUNK_ROWS, labels_location, parquet_writer
 from distembed.sentences.provenance import checked_pooling
 from distembed.store.location import Location, PathLike
 from distembed.store.outputs import require_safe_output
@@ -274,7 +274,7 @@ def is_groups_file(location: Location) -> bool:
 
 
 def _require_usable_output(source: Location | None, target: Location) -> None:
-    inputs = () if source is None else (source, labels_of(source))
+    inputs = () if source is None else (source, labels_location(source))
     require_safe_output(target, "a table of groups", is_groups_file, inputs)
     if not target.name.lower().endswith(".parquet"):
         raise InputError(f"Groups cannot go to {target}. Give -o a name that ends in .parquet.")

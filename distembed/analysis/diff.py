@@ -83,10 +83,10 @@ def diff(
     >>> list(differences["changed"][0])
     ['word', 'cosine', 'usual', 'surprise', 'flagged', 'before', 'after']
     """
-    return changes(as_model(old, storage_options), as_model(new, storage_options), topn)
+    return compare_models(as_model(old, storage_options), as_model(new, storage_options), topn)
 
 
-def changes(old: Model, new: Model, topn: int, most_words: int | None = None) -> Differences:
+def compare_models(old: Model, new: Model, topn: int, most_words: int | None = None) -> Differences:
     """Compare the models, or only their `most_words` frequent words, and read no other vectors."""
     before = _UnitVectors.read(old, most_words)
     after = _UnitVectors.read(new, most_words)

@@ -9,7 +9,7 @@ import numpy as np
 
 from distembed.corpus.tokens.tokeniser import PHRASE_STAGES
 from distembed.model.model import Model
-from distembed.store.chunks import replaced
+from distembed.store.damage import replaced
 from distembed.store.manifest import AnyStage
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ from distembed.corpus.tokens.stream import (
     write_chunk,
 )
 from distembed.kernels.spans import hash_lines
-from distembed.runtime.graphs import Pieces, shuffle, task, tasks
+from distembed.runtime.graphs import ByTarget, shuffle, task, tasks
 from distembed.runtime.stage import Stage
 from distembed.runtime.stage_context import StageContext
 from distembed.store.location import Location
@@ -65,7 +65,7 @@ def drop_repeats(ctx: StageContext, text: Text) -> Delayed:
     return task("unique-record", _record, written, line_count)
 
 
-def _hash_into_buckets(segment: Segment, first_line: int, bucket_count: int) -> Pieces:
+def _hash_into_buckets(segment: Segment, first_line: int, bucket_count: int) -> ByTarget:
     """Return for each bucket a row (hash, hash, line number) for its lines that end in a chunk."""
     [chunk] = segment.body
     # The hash of the line so far, which `hash_lines` carries from one chunk to the next.
@@ -79,7 +79,7 @@ def _hash_into_buckets(segment: Segment, first_line: int, bucket_count: int) -> 
     has_tokens = hashes.any(axis=1)  # An empty line hashes to zero, and is never a repeat.
     rows = np.column_stack([hashes, line_numbers])[has_tokens]
     bucket_of = rows[:, 0] % np.uint64(bucket_count)
-    return Pieces({bucket: rows[bucket_of == bucket] for bucket in range(bucket_count)})
+    return ByTarget({bucket: rows[bucket_of == bucket] for bucket in range(bucket_count)})
 
 
 def _hash_chunk(chunk: Chunk, state: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ def _concatenate(_target: int, arrays: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(arrays)
 
 
-def _find_repeats(bucket: list[np.ndarray], first_lines: np.ndarray) -> Pieces:
+def _find_repeats(bucket: list[np.ndarray], first_lines: np.ndarray) -> ByTarget:
     """Return for each chunk the lines of one bucket that repeat, counted from its first line."""
     rows = np.concatenate(bucket)
     # The sort is stable, so the earliest of equal lines comes first.
@@ -104,7 +104,7 @@ def _find_repeats(bucket: list[np.ndarray], first_lines: np.ndarray) -> Pieces:
     # A chunk may end with the start of the next one's first line, so it is told of that line too.
     starts = np.searchsorted(repeats, first_lines[:-1])
     stops = np.searchsorted(repeats, first_lines[1:], "right")
-    by_chunk = Pieces()
+    by_chunk = ByTarget()
     for number in np.flatnonzero(starts < stops).tolist():
         by_chunk[number] = repeats[starts[number] : stops[number]] - first_lines[number]
     return by_chunk

@@ -9,13 +9,13 @@ from typing import Any, TypedDict, Unpack
 
 from distembed.config import TextOptions, refuse_unknown
 from distembed.config.keywords import TextKeywords
-from distembed.corpus.files.containers import members_of, reported
+from distembed.corpus.files.containers import archive_errors, members_of
 from distembed.corpus.files.own_outputs import OwnOutputError
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.sources import Files
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.detection import detect_layout
-from distembed.corpus.formats.layout import Layout, Reading
+from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.given_texts import Corpus, find_sources
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import stream_blocks
@@ -99,7 +99,7 @@ def inspect(
         logger.warning("Left out %s.", "; ".join(reasons))
     if not any("error" in kind for kind in kinds):
         formats = [kind["format"] for kind in kinds]
-        statistics.require_fields({"files": formats}, text_options.text_field)
+        statistics.check_text_field_used({"files": formats}, text_options.text_field)
     return kinds
 
 
@@ -111,7 +111,7 @@ class _Survey:
         self.left_out = Counter(left_out)
         self._options = options
         self._lines = lines
-        self._reading = Reading.of(options, _BLOCK_BYTES)
+        self._reading = ReadOptions.of(options, _BLOCK_BYTES)
 
     def add_file(self, file: SourceFile) -> None:
         """Count a file under its kind, or each of its members if it is an archive."""
@@ -142,7 +142,7 @@ class _Survey:
         opening: AbstractContextManager[OpenText],
     ) -> None:
         try:
-            with reported(file.location), opening as text:
+            with archive_errors(file.location), opening as text:
                 kind = self._kind_of(text)
         except OwnOutputError:
             self.left_out[statistics.OWN_OUTPUTS] += 1

@@ -10,18 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from distembed.corpus.formats.layout import Layout, Reading
+from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block
-from distembed.corpus.reading.partitions import Partition, SmallFiles
-from distembed.corpus.reading.whole_files import whole_file
+from distembed.corpus.reading.partitions import Partition, SmallFilesPartition
+from distembed.corpus.reading.whole_files import file_blocks
 from distembed.corpus.token_cache import TEXT_BYTES_PER_TOKEN, CachedFile, CachedPartition
-from distembed.corpus.tokens.items import Batch, TokeniserFunction, call_tokeniser, packed
+from distembed.corpus.tokens.items import Batch, TokeniserFunction, call_tokeniser, pack_tokens
 from distembed.corpus.tokens.scanner import Tokens, scan
 from distembed.corpus.tokens.stream import Chunk, ChunkRecord, write_chunk
 from distembed.corpus.tokens.tokeniser import Tokeniser
+from distembed.store.layout import TOKEN_CACHE
 from distembed.store.location import Location
-from distembed.store.manifest import TOKEN_CACHE, fingerprint
+from distembed.store.manifest import fingerprint
 from distembed.store.metadata import read_attributes, write_group
 
 
@@ -45,7 +46,7 @@ class PartitionTokeniser:
     settings: str
     tokeniser: Tokeniser
     user_function: TokeniserFunction | None
-    reading: Reading
+    reading: ReadOptions
 
     def from_files(
         self, partition: Partition, cached_files: Mapping[str, CachedFile]
@@ -54,7 +55,7 @@ class PartitionTokeniser:
 
         The tokens of the `cached_files`, which are known by their keys, are copied instead.
         """
-        if isinstance(partition, SmallFiles):
+        if isinstance(partition, SmallFilesPartition):
             return self._from_small_files(partition, cached_files)
         origin = {
             "file": partition.file.key,
@@ -76,13 +77,13 @@ class PartitionTokeniser:
         if self.user_function is None:
             return scan(text, self.tokeniser)
         lines = text.decode().split("\n")
-        token_lists = [packed(call_tokeniser(self.user_function, line)) for line in lines]
+        token_lists = [pack_tokens(call_tokeniser(self.user_function, line)) for line in lines]
         tokens = scan(Batch(token_lists, split=True).lines(), self.tokeniser, split=True)
         # `Batch.lines` has ended the last line too.
         return Tokens(tokens.ids[:-1], tokens.spellings)
 
     def _from_small_files(
-        self, group: SmallFiles, cached_files: Mapping[str, CachedFile]
+        self, group: SmallFilesPartition, cached_files: Mapping[str, CachedFile]
     ) -> CachedPartition:
         tally: Counter[str] = Counter()
         file_records: list[dict[str, Any]] = []
@@ -120,7 +121,7 @@ class PartitionTokeniser:
 
     def _file_contents(
         self,
-        group: SmallFiles,
+        group: SmallFilesPartition,
         cached_files: Mapping[str, CachedFile],
         file_records: list[dict[str, Any]],
         tally: Counter[str],
@@ -134,7 +135,7 @@ class PartitionTokeniser:
             else:
                 file_tally: Counter[str] = Counter()
                 lines = 0
-                for block in whole_file(file, self.reading, file_tally):
+                for block in file_blocks(file, self.reading, file_tally):
                     text = self._text_of(block, file_tally)
                     lines += text.count(b"\n")
                     yield text

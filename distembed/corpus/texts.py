@@ -17,16 +17,16 @@ from distembed.runtime.graphs import tasks
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
+from distembed.store.layout import METADATA
 from distembed.store.location import Location
 from distembed.store.manifest import StoredStage, fingerprint
-from distembed.store.metadata import METADATA
 
 # The memory that tokenising takes for each byte of a partition.
 BYTES_PER_TEXT_BYTE = 20
 # The bytes that a stored token takes, after compression.
 DISK_PER_TOKEN = 2.6
 # What to tell a user when one partition does not fit in memory.
-SMALLER = "lower --partition-size"
+SMALLER_PARTITIONS = "lower --partition-size"
 
 
 class TextRecord(StageRecord):
@@ -134,11 +134,11 @@ def measure_text(text: StoredStage[Record], size: JobSize) -> JobSize:
 
 def reading_need(partition_size: int) -> MemoryNeed:
     """Return the memory of a task that tokenises one partition of this many bytes."""
-    return MemoryNeed(16 * MB + BYTES_PER_TEXT_BYTE * partition_size, remedy=SMALLER)
+    return MemoryNeed(16 * MB + BYTES_PER_TEXT_BYTE * partition_size, remedy=SMALLER_PARTITIONS)
 
 
 def rewriting_cost(size: JobSize) -> StageCost:
     """Return the cost of a stage whose tasks each hold a chunk twice, as read and as rewritten."""
     task_bytes = 16 * MB + 2 * BYTES_PER_TEXT_BYTE * size.partition_size
-    need = MemoryNeed(task_bytes, resident=size.known * BYTES_PER_WORD, remedy=SMALLER)
+    need = MemoryNeed(task_bytes, resident=size.known * BYTES_PER_WORD, remedy=SMALLER_PARTITIONS)
     return StageCost(need, disk=DISK_PER_TOKEN * size.tokens, tasks=size.chunks + 1)

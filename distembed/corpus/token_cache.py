@@ -22,9 +22,9 @@ from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.tokens.stream import ChunkRecord
 from distembed.runtime.engine import Engine
 from distembed.store.inventory import damaged_among
+from distembed.store.layout import METADATA, TOKEN_CACHE
 from distembed.store.location import Location
-from distembed.store.manifest import TOKEN_CACHE
-from distembed.store.metadata import METADATA, read_attributes
+from distembed.store.metadata import read_attributes
 
 # About how long a word and its space are.
 TEXT_BYTES_PER_TOKEN = 6

@@ -20,11 +20,11 @@ from dask.delayed import Delayed
 from distembed.config import TextOptions
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.text_files import LONGEST_RECORD, RecordLimit
-from distembed.corpus.formats.layout import Reading
+from distembed.corpus.formats.layout import ReadOptions
 from distembed.corpus.given_texts import Sources, Stream
 from distembed.corpus.partition_tokeniser import PartitionTokeniser
 from distembed.corpus.reading import statistics
-from distembed.corpus.reading.partitions import Partition, SmallFiles, plan_partitions
+from distembed.corpus.reading.partitions import Partition, SmallFilesPartition, plan_partitions
 from distembed.corpus.texts import DISK_PER_TOKEN, TextRecord, measure_text, reading_need
 from distembed.corpus.token_cache import CachedFile, CachedPartition, TokenCache
 from distembed.corpus.tokens.items import Batch, item_batches
@@ -35,7 +35,8 @@ from distembed.runtime.graphs import Call, task, tasks
 from distembed.runtime.memory import require_disk, shown_size
 from distembed.runtime.stage import JobSize, Stage, StageCost
 from distembed.runtime.stage_context import StageContext
-from distembed.store.manifest import TOKEN_CACHE, StoredStage, fingerprint
+from distembed.store.layout import TOKEN_CACHE
+from distembed.store.manifest import StoredStage, fingerprint
 from distembed.store.metadata import write_group
 
 # The revision of the stage, and of the partitions in the cache.
@@ -93,11 +94,11 @@ def _graph(sources: Sources, options: TextOptions, settings: str, ctx: StageCont
         settings=settings,
         tokeniser=tokeniser_of(options),
         user_function=options.tokeniser if callable(options.tokeniser) else None,
-        reading=Reading.of(options, ctx.partition_size, limit=limit),
+        reading=ReadOptions.of(options, ctx.partition_size, limit=limit),
     )
     write_group(root / TOKEN_CACHE)
     if not isinstance(sources, Sequence):
-        tokenised = over_items(ctx, "tokenise", tokeniser.from_texts, sources)
+        tokenised = map_text_batches(ctx, "tokenise", tokeniser.from_texts, sources)
         return task("corpus-record", _record, tokenised, {})
     cache = TokenCache.read(ctx.engine, root, settings)
     planned = _plan_files(ctx, sources, tokeniser, cache)
@@ -137,7 +138,7 @@ def _cached_files_in(
     partition: Partition, cached_files: Mapping[str, CachedFile]
 ) -> dict[str, CachedFile]:
     """Return only the cached files that one task needs, so that the graph stays small."""
-    if not isinstance(partition, SmallFiles):
+    if not isinstance(partition, SmallFilesPartition):
         return {}
     keys = [file.key for file in partition.files]
     return {key: cached_files[key] for key in keys if key in cached_files}
@@ -169,7 +170,7 @@ def _plan_files(
 def cut_files(
     ctx: StageContext,
     files: Sequence[SourceFile],
-    reading: Reading,
+    reading: ReadOptions,
     known: Mapping[int, Sequence[Any]] | None = None,
 ) -> list[Any]:
     """Plan partitions as `plan_partitions` does, with a task to look into each large file."""
@@ -205,7 +206,7 @@ def record_limit(ctx: StageContext, bytes_per_byte: int) -> RecordLimit:
 # Texts in memory
 
 
-def over_items(
+def map_text_batches(
     ctx: StageContext, name: str, function: BatchFunction, sources: dask.bag.Bag | Stream
 ) -> list[Any]:
     """Compute `function(batches, number)` for each partition of a bag or a stream of texts."""
@@ -265,7 +266,7 @@ def _record(tokenised: list[list[CachedPartition]], left_out: Mapping[str, int])
 def _check_and_measure(
     options: TextOptions, corpus: StoredStage[CorpusRecord], size: JobSize
 ) -> JobSize:
-    statistics.require_fields(corpus.record["account"], options.text_field)
+    statistics.check_text_field_used(corpus.record["account"], options.text_field)
     statistics.warn_of_losses(corpus.record["account"])
     return measure_text(corpus, size)
 

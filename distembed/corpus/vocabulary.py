@@ -16,7 +16,7 @@ from dask.delayed import Delayed
 
 from distembed.config import FrequencyRange, VocabularyOptions
 from distembed.config.extensions import HIERARCHY
-from distembed.corpus.texts import SMALLER, Text
+from distembed.corpus.texts import SMALLER_PARTITIONS, Text
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.corpus.word_counts import (
@@ -225,7 +225,7 @@ class Lexicon:
             tokens=vocabulary.record["tokens"],
         )
 
-    def words_of(self, spellings: Spellings) -> np.ndarray:
+    def entries_of(self, spellings: Spellings) -> np.ndarray:
         """Return each spelling's entry in the tables."""
         # `find` takes a line end for an unknown word, and its entry is the one after theirs.
         return self.spellings.find(spellings) + spellings.are_line_ends()
@@ -290,5 +290,5 @@ def _cost(size: JobSize) -> StageCost:
 def _need(chunk_spellings: int, known: int) -> MemoryNeed:
     """A task must have room for two chunks' tallies, and a process for all the known words."""
     least_task_bytes = 16 * MB + 2 * chunk_spellings * BYTES_PER_SPELLING
-    remedy = FEWER_WORDS if known else SMALLER
+    remedy = FEWER_WORDS if known else SMALLER_PARTITIONS
     return MemoryNeed(least_task_bytes, _AMPLE_TASK_BYTES, known * BYTES_PER_WORD, remedy)

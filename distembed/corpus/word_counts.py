@@ -17,7 +17,7 @@ from dask.delayed import Delayed
 from distembed.corpus.texts import Text
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.stream import Chunk, batches, chunks_of
-from distembed.runtime.graphs import Pieces, shuffle, tasks
+from distembed.runtime.graphs import ByTarget, shuffle, tasks
 from distembed.runtime.stage_context import StageContext
 
 # The memory that adding up tallies takes for each of their spellings.
@@ -66,9 +66,9 @@ def plan_counting(ctx: StageContext, chunks: Sequence[Chunk]) -> tuple[list[slic
     return groups, max(needed_buckets, min(len(groups), _FEWEST_BUCKETS))
 
 
-def _count_chunks(chunks: Sequence[Chunk], bucket_count: int) -> Pieces:
+def _count_chunks(chunks: Sequence[Chunk], bucket_count: int) -> ByTarget:
     tally = add_tallies(Tally(chunk.spellings(), chunk.counts()) for chunk in chunks)
-    return Pieces(enumerate(split_into_buckets(tally, bucket_count)))
+    return ByTarget(enumerate(split_into_buckets(tally, bucket_count)))
 
 
 def _add_in_bucket(_bucket: int, tallies: Sequence[Tally]) -> Tally:

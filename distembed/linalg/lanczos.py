@@ -15,6 +15,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.kernels.panels import PANEL, whole_panels
+from distembed.linalg.block_store import BlockStore
 from distembed.linalg.blocks import (
     ROUNDING,
     Block,
@@ -25,7 +26,6 @@ from distembed.linalg.blocks import (
 )
 from distembed.linalg.operators import Operator
 from distembed.linalg.problem import Goal, Solution
-from distembed.linalg.workbench import BlockStore
 from distembed.runtime.graphs import task
 from distembed.runtime.stage_context import StageContext
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from distembed.kernels.panels import whole_panels
+from distembed.linalg.block_store import BlockStore
 from distembed.linalg.blocks import ROUNDING, combination, orthonormalise, overlaps
 from distembed.linalg.operators import Operator
 from distembed.linalg.problem import Goal, Solution
-from distembed.linalg.workbench import BlockStore
 from distembed.runtime.stage_context import StageContext
 
 

@@ -12,10 +12,11 @@ from typing import Any
 
 from distembed.errors import InputError
 from distembed.model.model import Model
-from distembed.store.chunks import damage
+from distembed.store.damage import damage
+from distembed.store.layout import FORMAT_VERSION, METADATA, RELEASES
 from distembed.store.location import Location
-from distembed.store.manifest import FORMAT_VERSION, RELEASES, prune, read_manifest, write_manifest
-from distembed.store.metadata import METADATA, write_group
+from distembed.store.manifest import prune, read_manifest, write_manifest
+from distembed.store.metadata import write_group
 
 # The record of one release. It is published unless its "refusals" name a gate that it failed.
 Release = dict[str, Any]
@@ -68,7 +69,7 @@ class Catalogue:
     @property
     def generation(self) -> int:
         """The number of the last release that read every file again, or 0."""
-        return max((release.get("generation", 0) for release in self.releases), default=0)
+        return max((release["generation"] for release in self.releases), default=0)
 
     def release(self, number: int | None) -> Release:
         """Return a release's record, or tell the user which releases there are."""
@@ -79,7 +80,7 @@ class Catalogue:
         kept = ", ".join(numbers) if numbers else "none yet"
         raise InputError(f"There is no release {number}. Choose among those that are kept: {kept}.")
 
-    def described(self, number: int | None) -> Release:
+    def release_info(self, number: int | None) -> Release:
         """Return a release as users see it, with its status."""
         release = self.release(number)
         if number == self.current:
@@ -123,7 +124,7 @@ class Catalogue:
         manifest = release_manifest(root, self.current) if self.current else {}
         write_manifest(root, {**manifest, "format": FORMAT_VERSION, "collection": asdict(self)})
 
-    def sweep(self, root: Location) -> None:
+    def delete_unused(self, root: Location) -> None:
         """Delete the releases that are no longer kept, and then the stages that only they used."""
         kept = {release["number"] for release in self.releases} | {self.previous}
         needed_stages: set[str] = set()

@@ -28,10 +28,10 @@ from distembed.corpus.tokens.tokeniser import (
 from distembed.errors import InputError, UnknownWordError
 from distembed.model.neighbours import lengths_of
 from distembed.model.subwords import Subwords
-from distembed.store.chunks import damage
+from distembed.store.damage import damage
+from distembed.store.layout import METADATA, RELEASES
 from distembed.store.location import Location
-from distembed.store.manifest import RELEASES, AnyStage, open_stages, read_manifest, unreleased
-from distembed.store.metadata import METADATA
+from distembed.store.manifest import AnyStage, open_stages, read_manifest, unreleased
 from distembed.store.upgrade import upgraded_manifest
 
 if TYPE_CHECKING:
@@ -292,7 +292,7 @@ class ModelInternals:
             folders.update(inherited)
         release = self.manifest.get("release")
         if release:
-            folders.update(release.get("comparable", ()))
+            folders.update(release["comparable"])
             folders.update(self._comparable_in_line(release["line"]))
         return folders
 
@@ -304,7 +304,7 @@ class ModelInternals:
             manifest = read_manifest(self.root / RELEASES / release["number"])
             if manifest and release["line"] == line:
                 folders.add(manifest["stages"]["pooling"])
-                folders.update(release.get("comparable", ()))
+                folders.update(release["comparable"])
         return folders
 
     def manifest_of_copy(self) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from distembed.config import Resources
 from distembed.model.internals import ModelInternals
 from distembed.runtime.engine import Engine
 from distembed.runtime.runner import open_runner
-from distembed.store.chunks import copy_checked
+from distembed.store.damage import copy_checked
 from distembed.store.inventory import sync_stage
+from distembed.store.layout import INVENTORY, METADATA
 from distembed.store.location import Location
-from distembed.store.manifest import INVENTORY, AnyStage
-from distembed.store.metadata import METADATA
+from distembed.store.manifest import AnyStage
 
 
 def save_copy(model: ModelInternals, root: Location) -> None:

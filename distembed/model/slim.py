@@ -12,20 +12,13 @@ from distembed.errors import InputError
 from distembed.model.load import as_model, load
 from distembed.model.model import Model
 from distembed.store.arrays import write_array
-from distembed.store.chunks import copy_checked
+from distembed.store.damage import copy_checked
 from distembed.store.inventory import sync_stage, write_inventory
+from distembed.store.layout import METADATA, SCRATCH, TOKEN_CACHE
 from distembed.store.lease import hold_lease, require_unlocked
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import (
-    SCRATCH,
-    TOKEN_CACHE,
-    AnyStage,
-    claim,
-    fingerprint,
-    publish,
-    read_manifest,
-)
-from distembed.store.metadata import METADATA, write_group
+from distembed.store.manifest import AnyStage, claim, fingerprint, publish, read_manifest
+from distembed.store.metadata import write_group
 
 # A slim model keeps these stages as they are.
 _KEPT_WHOLE = ("vectors", "pooling")

@@ -179,7 +179,7 @@ def _difference_block(
     tokens = chunk.tokens()
     line_ends = tokens.line_ends()
     target_count = int(lexicon.row_of[-1])  # A line end's row is one past the last.
-    rows = lexicon.row_of[lexicon.words_of(tokens.spellings)][tokens.ids]
+    rows = lexicon.row_of[lexicon.entries_of(tokens.spellings)][tokens.ids]
     has_vector = rows < target_count
     lengths = per_sentence(has_vector, line_ends)
 

@@ -23,10 +23,10 @@ from distembed.runtime.runner import Runner
 from distembed.runtime.stage import Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import ChunkedArray, write_array
-from distembed.store.chunks import copy_checked
+from distembed.store.damage import copy_checked
+from distembed.store.layout import METADATA
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
-from distembed.store.metadata import METADATA
 
 # The rotation is fitted on at most this many frequent words, the anchors.
 _ANCHORS = 20_000

@@ -17,7 +17,7 @@ from distembed.config import (
 )
 from distembed.config.declarations import option
 from distembed.config.extensions import EXPORTS
-from distembed.corpus.files.toml import beside, options_in, read_toml
+from distembed.corpus.files.toml import options_in, read_toml, resolve_relative
 from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.errors import InputError
 from distembed.store.location import Location
@@ -67,8 +67,8 @@ class Config:
 
         monitor = content.get("monitor", {})
         return cls(
-            corpus=[beside(file, path) for path in corpus],
-            output=beside(file, output[0]),
+            corpus=[resolve_relative(file, path) for path in corpus],
+            output=resolve_relative(file, output[0]),
             options=with_word_lists(options_class.pick({"recipe": recipe, **options})),
             resources=_overruled_resources(options, resources),
             policy=policy,
@@ -187,7 +187,7 @@ def _read_guide(content: Any, file: Location) -> Guide:
     refuse_unknown(table, [field.name for field in fields(Guide)], f" in [guide] of {file}")
 
     def paths_in(key: str) -> list[str]:
-        return [beside(file, path) for path in _as_strings(table.get(key, []), key, file)]
+        return [resolve_relative(file, path) for path in _as_strings(table.get(key, []), key, file)]
 
     synonyms = paths_in("synonyms")
     antonyms = paths_in("antonyms")
@@ -212,7 +212,7 @@ def _read_table(
     refuse_unknown(values, table_class.names(), f" in {name} of {file}")
     for key in path_keys:
         if isinstance(values.get(key), str):
-            values[key] = beside(file, values[key])
+            values[key] = resolve_relative(file, values[key])
     try:
         return table_class.pick(values)
     except InputError as error:

@@ -10,8 +10,8 @@ from contextlib import suppress
 from distembed.errors import DamagedModelError
 from distembed.model.catalogue import Catalogue, open_release, write_release
 from distembed.model.slim import without_text
+from distembed.store.layout import TOKEN_CACHE
 from distembed.store.location import Location
-from distembed.store.manifest import TOKEN_CACHE
 from distembed.store.metadata import read_attributes
 
 

@@ -95,4 +95,4 @@ def list_releases(
 
 def release_info(catalogue: Catalogue, number: int | None) -> ReleaseInfo:
     """Return one release as users see it."""
-    return cast(ReleaseInfo, catalogue.described(number))
+    return cast(ReleaseInfo, catalogue.release_info(number))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from distembed.analysis.diff import changes
+from distembed.analysis.diff import compare_models
 from distembed.corpus.files.sources import Files
 from distembed.corpus.reading.statistics import describe
 from distembed.errors import DamagedModelError, InputError
@@ -25,9 +25,9 @@ from distembed.releases.stages import (
     write_exports,
 )
 from distembed.runtime.runner import Runner
-from distembed.store.chunks import file_checksum
+from distembed.store.damage import file_checksum
+from distembed.store.layout import RELEASES
 from distembed.store.location import Location
-from distembed.store.manifest import RELEASES
 from distembed.words.pipeline import describe_model
 
 logger = logging.getLogger(__name__)
@@ -190,7 +190,7 @@ def _measure_change(old: Model | None, new: Model) -> ReleaseChange | None:
     if old is None:
         return None
     try:
-        differences = changes(old, new, _RECORDED_WORDS, _COMPARED_WORDS)
+        differences = compare_models(old, new, _RECORDED_WORDS, _COMPARED_WORDS)
     except InputError:
         return None
     return {

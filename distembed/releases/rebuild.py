@@ -178,7 +178,7 @@ def _run(root: Location, config: Config, sources: Files, force: bool, progress: 
             status: Status = "refused" if release["refusals"] else "published"
             outcome = _Outcome(status, release_info(catalogue, release["number"]))
         forget_departed_text(root, catalogue)
-        catalogue.sweep(root)
+        catalogue.delete_unused(root)
     return outcome
 
 

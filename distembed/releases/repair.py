@@ -22,9 +22,9 @@ from distembed.releases.stages import apply_guide, release_stages, valid_release
 from distembed.runtime.connection import open_engine
 from distembed.runtime.runner import Runner
 from distembed.runtime.verify import release_damage
+from distembed.store.layout import RELEASES
 from distembed.store.location import Location
 from distembed.store.manifest import (
-    RELEASES,
     AnyStage,
     StoredStage,
     damaged_manifests,
@@ -135,7 +135,7 @@ def _rerun_stages(
         runner.require_valid(given["corpus"])
 
     predecessor = _valid_predecessor(runner, catalogue, release)
-    files = sources.in_generation(release.get("generation", 0))
+    files = sources.in_generation(release["generation"])
     stages = release_stages(files, config, predecessor)
     if release["aligned_with"] and predecessor is None:
         # Its vectors depend on a release that is gone. Only the stages before them can be run.

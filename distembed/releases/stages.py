@@ -16,7 +16,7 @@ from distembed.rce.rce import rce_stages
 from distembed.releases.configuration import Config, Guide
 from distembed.runtime.runner import Runner
 from distembed.runtime.stage import Stage
-from distembed.store.manifest import RELEASES
+from distembed.store.layout import RELEASES
 from distembed.words.build import word_vector_stages
 from distembed.words.guidance.knowledge import Knowledge
 from distembed.words.guidance.teaching import is_model_path

@@ -117,7 +117,7 @@ def tree(name: str, combine: Function, values: Sequence[Delayed], fan_in: int = 
     return values[0]
 
 
-class Pieces(dict[int, Any]):
+class ByTarget(dict[int, Any]):
     """What a task sends through a `shuffle`: a value for some or all of the targets."""
 
 
@@ -139,7 +139,7 @@ def shuffle(
     Parameters
     ----------
     sources
-        Tasks that return `Pieces`.
+        Tasks that return `ByTarget`.
     combine
         `combine(target, values)` merges what several sources sent to one target.
 
@@ -159,7 +159,7 @@ def shuffle(
     for route in routes:
         for target in route.targets:
             arguments += [(source, target) for source in route.sources]
-    values = tasks(f"{name}-split", Pieces.get, arguments)
+    values = tasks(f"{name}-split", ByTarget.get, arguments)
     return _grouped(values, len(routes[0].sources))
 
 
@@ -188,12 +188,12 @@ def _merge_sources(name: str, routes: list[_Route], combine: Function, fan_in: i
     return list(map(_Route, target_groups, source_groups))
 
 
-def _select_targets(sent: Pieces, targets: Sequence[int]) -> dict[int, Any]:
+def _select_targets(sent: ByTarget, targets: Sequence[int]) -> dict[int, Any]:
     return {target: sent[target] for target in targets if target in sent}
 
 
-def _merge_by_target(combine: Function, selections: Sequence[Mapping[int, Any]]) -> Pieces:
-    merged = Pieces()
+def _merge_by_target(combine: Function, selections: Sequence[Mapping[int, Any]]) -> ByTarget:
+    merged = ByTarget()
     for target in sorted(set().union(*selections)):
         values = [selection[target] for selection in selections if target in selection]
         merged[target] = combine(target, values)

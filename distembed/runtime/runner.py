@@ -17,20 +17,12 @@ from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.stage import JobSize, Stage, StageCost, costs_of
 from distembed.runtime.stage_context import StageContext, resumed
 from distembed.runtime.verify import find_damage
-from distembed.store.chunks import damage
-from distembed.store.inventory import discard, list_parts, sync_stage, write_inventory
+from distembed.store.damage import damage
+from distembed.store.inventory import discard, list_cached_objects, sync_stage, write_inventory
+from distembed.store.layout import FORMAT_VERSION, INVENTORY, SCRATCH
 from distembed.store.lease import Lease, hold_lease
 from distembed.store.location import Location
-from distembed.store.manifest import (
-    FORMAT_VERSION,
-    INVENTORY,
-    SCRATCH,
-    AnyStage,
-    StoredStage,
-    claim,
-    fingerprint,
-    publish,
-)
+from distembed.store.manifest import AnyStage, StoredStage, claim, fingerprint, publish
 from distembed.store.metadata import write_group
 
 logger = logging.getLogger(__name__)
@@ -198,7 +190,9 @@ class Runner:
     def _list_cached_tokens(self, partitions: Sequence[str]) -> dict[str, int]:
         """Return the size of each object that these partitions have in the token cache."""
         sizes: dict[str, int] = {}
-        for listing in self.engine.in_shares("list", partial(list_parts, self.root), partitions):
+        for listing in self.engine.in_shares(
+            "list", partial(list_cached_objects, self.root), partitions
+        ):
             sizes.update(listing)
         return sizes
 

@@ -16,7 +16,7 @@ import dask
 import zict
 from dask.sizeof import sizeof
 
-from distembed.runtime.graphs import Pieces
+from distembed.runtime.graphs import ByTarget
 from distembed.store.location import Location
 
 
@@ -42,7 +42,7 @@ def spilling_results(room: int, place: Location) -> Iterator[MutableMapping[Any,
 
 def _weight(_key: Any, result: Any) -> int:
     # A shuffle splits these at once. Until then they count as the memory of their task.
-    if isinstance(result, Pieces):
+    if isinstance(result, ByTarget):
         return 0
     return int(sizeof(result))
 

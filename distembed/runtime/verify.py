@@ -9,17 +9,11 @@ from distembed.config import Workers, refuse_unknown
 from distembed.config.keywords import WorkerKeywords
 from distembed.runtime.connection import open_engine
 from distembed.runtime.engine import Engine
-from distembed.store.chunks import file_checksum
+from distembed.store.damage import file_checksum
 from distembed.store.inventory import damaged_among, read_inventory
+from distembed.store.layout import INVENTORY, RELEASES
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import (
-    INVENTORY,
-    RELEASES,
-    damaged_manifests,
-    finished_manifest,
-    valid_manifest,
-)
-from distembed.store.upgrade import release_checksums
+from distembed.store.manifest import damaged_manifests, finished_manifest, valid_manifest
 
 
 def verify(
@@ -102,7 +96,7 @@ def release_damage(
         damaged = []
         for stage_folder in manifest.get("stages", {}).values():
             damaged += stage_damage(stage_folder)
-        for name, checksum in release_checksums(release).items():
+        for name, checksum in release["checksums"].items():
             if not _is_valid_file(root / name, checksum):
                 damaged.append(name)
         for name in damaged_manifests(root / folder):

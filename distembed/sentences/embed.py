@@ -21,7 +21,7 @@ from dask.delayed import Delayed
 from distembed.config import EmbedOptions, PoolingOptions, Resources, refuse_unknown
 from distembed.config.keywords import EmbedKeywords
 from distembed.corpus.given_texts import Corpus, Sources, find_sources
-from distembed.corpus.texts import SMALLER, reading_need
+from distembed.corpus.texts import SMALLER_PARTITIONS, reading_need
 from distembed.corpus.tokens.items import TokeniserFunction
 from distembed.errors import InputError
 from distembed.model.load import as_model
@@ -205,7 +205,7 @@ def _embed_to_file(
 
 def _require_usable_output(output: Location, sources: Sources, options: EmbedOptions) -> None:
     inputs = [file.location for file in sources] if isinstance(sources, list) else []
-    for location in (output, output_files.labels_of(output)):
+    for location in (output, output_files.labels_location(output)):
         require_safe_output(location, "an output of `embed`", is_replaceable, inputs)
     if options.id_field in ("vector", "text"):
         raise InputError(f"The output has its own '{options.id_field}' column. Change --id-field.")
@@ -342,7 +342,7 @@ def pooling_need(model: Model, resources: Resources, pooling: PoolingOptions) ->
     return MemoryNeed(
         task_bytes,
         resident=pooler_bytes(model, pooling),
-        remedy=f"{SMALLER}, or use a smaller model",
+        remedy=f"{SMALLER_PARTITIONS}, or use a smaller model",
     )
 
 

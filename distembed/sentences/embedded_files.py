@@ -16,13 +16,13 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from distembed.corpus.files.archives import PARQUET_MAGIC
+from distembed.corpus.files.compression import PARQUET_MAGIC
 from distembed.corpus.files.own_outputs import first_bytes
 from distembed.corpus.formats.columnar import parquet_errors
 from distembed.errors import InputError
 from distembed.model.imports.vector_tables import WORDS_ENDING, side_file
 from distembed.sentences import output_files
-from distembed.sentences.output_files import RECORD_KEY, format_of, labels_of
+from distembed.sentences.output_files import RECORD_KEY, format_of, labels_location
 from distembed.store.arrays import ChunkedArray
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes
@@ -62,14 +62,14 @@ class EmbeddedFile:
     def open(cls, location: Location) -> EmbeddedFile:
         """Refuse a file without vectors, or with the labels of another array beside it."""
         vectors = _open_vectors(location)
-        with _parquet_file(labels_of(location)) as labels:
+        with _parquet_file(labels_location(location)) as labels:
             if labels is None:
                 return vectors
             record = _parquet_record(labels)
             same_rows = labels.metadata.num_rows == vectors.rows
             if not (same_rows and _written_together(record, vectors.record)):
                 raise InputError(
-                    f"{labels_of(location)} holds the ids or text of another array than "
+                    f"{labels_location(location)} holds the ids or text of another array than "
                     f"{location}. Embed again, or delete it to go without them."
                 )
             label_names = [name for name in labels.schema_arrow.names if name != "vector"]
@@ -93,7 +93,7 @@ class EmbeddedFile:
         if not self.label_names:
             return labels
         wanted = np.array(sorted(rows), np.int64)
-        with _parquet_file(labels_of(self.place)) as file:
+        with _parquet_file(labels_location(self.place)) as file:
             start = 0
             for group in range(file.num_row_groups):
                 stop = start + file.metadata.row_group(group).num_rows
@@ -111,10 +111,10 @@ class EmbeddedFile:
             return
         if self.id_field not in self.label_names:
             raise InputError(
-                f"The ids of {self.place} are missing from {labels_of(self.place)}. Put the file "
+                f"The ids of {self.place} are missing from {labels_location(self.place)}. Put the file "
                 "that `embed` wrote there, or embed again."
             )
-        with _parquet_file(labels_of(self.place)) as file:
+        with _parquet_file(labels_location(self.place)) as file:
             for batch in file.iter_batches(columns=[self.id_field], use_threads=False):
                 yield from batch.column(0).to_pylist()
 

@@ -33,8 +33,9 @@ from distembed.runtime.stage_context import StageContext
 from distembed.sentences.embed import pooling_need, shared_pooler
 from distembed.sentences.input_rows import InputRows, RowRange, open_row_job
 from distembed.sentences.output_files import CHUNK_ROWS
+from distembed.store.layout import SCRATCH
 from distembed.store.location import PathLike
-from distembed.store.manifest import SCRATCH, AnyStage, claim, finished_manifest
+from distembed.store.manifest import AnyStage, claim, finished_manifest
 from distembed.store.tiles import Strips
 
 _SIF_POOLING = PoolingOptions("sif")

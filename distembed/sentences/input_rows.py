@@ -21,12 +21,12 @@ import dask.bag
 import numpy as np
 
 from distembed.config import EmbedOptions, Resources
-from distembed.corpus.formats.layout import Reading
+from distembed.corpus.formats.layout import ReadOptions
 from distembed.corpus.given_texts import Sources
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block
 from distembed.corpus.reading.partitions import Partition
-from distembed.corpus.tokenisation import cut_files, left_out_of, over_items, record_limit
+from distembed.corpus.tokenisation import cut_files, left_out_of, map_text_batches, record_limit
 from distembed.corpus.tokens.items import Batch
 from distembed.errors import InputError
 from distembed.runtime.collections import delayed_chunks
@@ -77,7 +77,7 @@ def open_row_job(
     identity = [inputs, asdict(options), settings, __version__]
 
     with open_job(name, folder, identity, need, resources, progress) as ctx:
-        reading = Reading.of(
+        reading = ReadOptions.of(
             options,
             resources.partition_size,
             id_field=options.id_field,
@@ -208,7 +208,7 @@ class _FilePartition:
         return self._token
 
 
-def _store_rows(ctx: StageContext, sources: Sources, reading: Reading) -> InputRows:
+def _store_rows(ctx: StageContext, sources: Sources, reading: ReadOptions) -> InputRows:
     """Read and store every partition, and number the rows."""
     folder = ctx.temporary / f"batches-{reading.size}"
     records = _store_partitions(ctx, sources, reading, folder)
@@ -218,7 +218,7 @@ def _store_rows(ctx: StageContext, sources: Sources, reading: Reading) -> InputR
         tally.update(record["tally"])
     summary = statistics.summarise(tally)
     statistics.warn_of_losses(summary)
-    statistics.require_fields(summary, reading.text_field)
+    statistics.check_text_field_used(summary, reading.text_field)
 
     batches = []
     row_counts = []
@@ -242,7 +242,7 @@ def _store_rows(ctx: StageContext, sources: Sources, reading: Reading) -> InputR
 
 
 def _store_partitions(
-    ctx: StageContext, sources: Sources, reading: Reading, folder: Location
+    ctx: StageContext, sources: Sources, reading: ReadOptions, folder: Location
 ) -> list[_PartitionRecord]:
     """Store partition `i` under `folder / i`, with a task for each."""
     if isinstance(sources, Sequence):
@@ -259,7 +259,7 @@ def _store_partitions(
     else:
         if reading.id_field or reading.unit:
             raise InputError("Each text in memory is one row. Drop id_field and unit.")
-        results = over_items(ctx, "read-rows", partial(_store_items, folder), sources)
+        results = map_text_batches(ctx, "read-rows", partial(_store_items, folder), sources)
     # A partition of a bag is a list. Here each holds one record.
     return [record for [record] in results]
 

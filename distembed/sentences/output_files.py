@@ -27,9 +27,10 @@ from numpy.lib import format as npy
 
 from distembed.errors import InputError
 from distembed.store.arrays import ChunkedArray
+from distembed.store.layout import METADATA
 from distembed.store.local_files import flush
 from distembed.store.location import Location
-from distembed.store.metadata import METADATA, read_attributes
+from distembed.store.metadata import read_attributes
 
 if TYPE_CHECKING:
     from distembed.runtime.stage_context import StageContext
@@ -68,7 +69,7 @@ def publish_output(
     # A writer's file appears under its name only when its block ends.
     with ExitStack() as pending:
         if label_types:
-            labels_file = pending.enter_context(labels_of(output).writer())
+            labels_file = pending.enter_context(labels_location(output).writer())
             with parquet_writer(labels_file, label_types, record) as append:
                 for index in vectors.indices():
                     append(read_labels(vectors.extent(*index)[0]))
@@ -77,11 +78,11 @@ def publish_output(
         if file_format == ".npy":
             with output.writer() as file:
                 _write_npy(file, vectors, record)
-                labels_of(output).remove()
+                labels_location(output).remove()
             return
 
         array = _copy_chunks(ctx, vectors, output)
-        labels_of(output).remove()
+        labels_location(output).remove()
         array.write_metadata({RECORD_KEY: record}, durable=True)
     _delete_other_chunks(output, array)
 
@@ -101,7 +102,7 @@ def format_of(location: Location) -> str:
     raise InputError(f"{location} names no format. End it in .npy, .zarr or .parquet.")
 
 
-def labels_of(output: Location) -> Location:
+def labels_location(output: Location) -> Location:
     """Return the Parquet file with the rows' ids and text, which an array has no room for."""
     if format_of(output) == ".parquet":
         return output

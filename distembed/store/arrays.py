@@ -23,7 +23,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import StorePath
 
 from distembed.kernels.panels import aligned_bytes
-from distembed.store.chunks import missing
+from distembed.store.damage import missing
 from distembed.store.documents import Document
 from distembed.store.event_loop import run
 from distembed.store.layout import METADATA

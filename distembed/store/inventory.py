@@ -11,7 +11,7 @@ import numpy as np
 
 from distembed.errors import DamagedModelError, ReplacedModelError
 from distembed.store.arrays import ChunkedArray, read_array, write_array
-from distembed.store.chunks import damage, read_checked
+from distembed.store.damage import damage, read_checked
 from distembed.store.layout import INVENTORY, METADATA, TOKEN_CACHE
 from distembed.store.local_files import PARTIAL
 from distembed.store.location import Location
@@ -35,7 +35,7 @@ def write_inventory(root: Location, folder: str, cached: Mapping[str, int] | Non
     return total_size
 
 
-def list_parts(root: Location, parts: Sequence[str]) -> dict[str, int]:
+def list_cached_objects(root: Location, parts: Sequence[str]) -> dict[str, int]:
     """Return the objects that some entries of the token cache should have, with their sizes."""
     sizes = {}
     for entry in parts:

@@ -19,13 +19,18 @@ import numpy as np
 
 from distembed.errors import DamagedModelError, DistembedError, InputError
 from distembed.store.arrays import ChunkedArray, read_array
-from distembed.store.chunks import damage, replaced
-from distembed.store.layout import FORMAT_VERSION as FORMAT_VERSION
-from distembed.store.layout import INVENTORY as INVENTORY
-from distembed.store.layout import MANIFEST, METADATA, SPARE, STAGE_FOLDER
-from distembed.store.layout import RELEASES as RELEASES
-from distembed.store.layout import SCRATCH as SCRATCH
-from distembed.store.layout import TOKEN_CACHE as TOKEN_CACHE
+from distembed.store.damage import damage, replaced
+from distembed.store.layout import (
+    FORMAT_VERSION,
+    INVENTORY,
+    MANIFEST,
+    METADATA,
+    RELEASES,
+    SCRATCH,
+    SPARE,
+    STAGE_FOLDER,
+    TOKEN_CACHE,
+)
 from distembed.store.location import Location
 from distembed.store.metadata import create_group, read_attributes, write_group
 from distembed.store.upgrade import has_spare, upgraded_manifest, upgraded_record

@@ -9,7 +9,7 @@ import zarr.api.asynchronous
 from distembed.store import upgrade
 from distembed.store.documents import Document, read_document, verified, with_checksum
 from distembed.store.event_loop import run
-from distembed.store.layout import METADATA as METADATA
+from distembed.store.layout import METADATA
 from distembed.store.location import Location
 from distembed.store.zarr_store import NodeStore
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from distembed.store.arrays import read_array, write_arrays
+from distembed.store.layout import FORMAT_VERSION
 from distembed.store.location import Location
-from distembed.store.manifest import FORMAT_VERSION, AnyStage
+from distembed.store.manifest import AnyStage
 from distembed.store.upgrade import read_format_1_tile
 
 # Column numbers within a tile then fit 16 bits, and its share of a dense block fits the cache.

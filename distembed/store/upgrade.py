@@ -13,7 +13,7 @@ import numpy as np
 import zarr
 from zarr.storage import StorePath
 
-from distembed.store.chunks import missing
+from distembed.store.damage import missing
 from distembed.store.documents import (
     CHECKSUM,
     COVERED,

@@ -14,7 +14,7 @@ from zarr.abc.buffer import Buffer, BufferPrototype
 from zarr.abc.store import ByteRequest, Store
 
 from distembed.errors import DistembedError
-from distembed.store.chunks import damage, read_checked, read_required
+from distembed.store.damage import damage, read_checked, read_required
 from distembed.store.documents import Document, with_checksum
 from distembed.store.layout import METADATA
 from distembed.store.location import Location

@@ -13,7 +13,7 @@ import numpy as np
 from distembed.config import BuildOptions, Resources, refuse_unknown
 from distembed.config.keywords import BuildKeywords
 from distembed.corpus.files.source_file import SourceFile
-from distembed.corpus.formats.layout import Reading
+from distembed.corpus.formats.layout import ReadOptions
 from distembed.corpus.given_texts import Corpus, find_sources
 from distembed.corpus.partition_tokeniser import PartitionTokeniser
 from distembed.corpus.reading.samples import sample_text
@@ -140,7 +140,7 @@ class _CorpusSize:
 
 def _extrapolate(files: list[SourceFile], options: BuildOptions) -> _CorpusSize:
     """Count a sample's words, and extend them to the corpus by Heaps' and Zipf's laws."""
-    reading = Reading.of(options, 1)
+    reading = ReadOptions.of(options, 1)
     function = tokeniser_function(options)
     scanner = PartitionTokeniser(Location(""), "", tokeniser_of(options), function, reading)
     halves: list[Counter[str]] = [Counter(), Counter()]

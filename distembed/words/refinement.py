@@ -20,7 +20,7 @@ from dask.delayed import Delayed
 from distembed.config import BuildOptions
 from distembed.corpus.counting.cooccurrence import Counts
 from distembed.corpus.vocabulary import Vocabulary
-from distembed.linalg import workbench
+from distembed.linalg import block_store
 from distembed.linalg.sparse_block import SparseBlock
 from distembed.model.matrices import chunk_bytes, read_counts
 from distembed.model.neighbours import unit
@@ -30,9 +30,10 @@ from distembed.runtime.memory import MB, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import read_array, write_arrays
+from distembed.store.layout import METADATA
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
-from distembed.store.metadata import METADATA, read_attributes, write_group
+from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import count_matrix
 from distembed.store.vectors import CHUNK_ROWS
 from distembed.words.descent import Contexts, Descent, pair_weights, step
@@ -173,7 +174,7 @@ class _Checkpoints:
         self._last_saved = time.monotonic()
 
     def save(self, states: list[Delayed], losses: list[float]) -> None:
-        if time.monotonic() - self._last_saved < workbench.CHECKPOINT_SECONDS:
+        if time.monotonic() - self._last_saved < block_store.CHECKPOINT_SECONDS:
             return
         passes = len(losses)
         writes = zip(self._locations(passes), states, strict=True)

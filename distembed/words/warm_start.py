@@ -11,7 +11,7 @@ import numpy as np
 
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.runtime.collections import array_of
-from distembed.runtime.graphs import Pieces, shuffle, task, tasks
+from distembed.runtime.graphs import ByTarget, shuffle, task, tasks
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.words.coordinates import Eigenpairs, read_coordinates
@@ -77,14 +77,14 @@ def _targets(vocabulary: AnyStage) -> Spellings:
     return Spellings.of(vocabulary.read("words")[vocabulary.read("targets")])
 
 
-def _folded(old: Eigenpairs, chunks: Strips, width: int, span: slice, words: _Words) -> Pieces:
+def _folded(old: Eigenpairs, chunks: Strips, width: int, span: slice, words: _Words) -> ByTarget:
     """Return a range of the earlier words' sums, by the chunk in which each word is now."""
     columns = np.arange(len(old.record["signs"]))
     folding = np.eye(width, dtype=np.float32)[columns % width]
     values = read_coordinates(old, span) @ folding
     rows = words.rows[span]
     chunk_of_row = np.searchsorted(chunks.edges, rows, "right") - 1
-    by_chunk = Pieces()
+    by_chunk = ByTarget()
     for chunk in np.unique(chunk_of_row).tolist():
         inside = chunk_of_row == chunk
         by_chunk[chunk] = _MovedRows(rows[inside], values[inside])

@@ -13,7 +13,7 @@ import distributed
 
 import distembed
 from distembed.cli.main import run
-from distembed.linalg import workbench
+from distembed.linalg import block_store
 from distembed.runtime import worker_monitor
 from distembed.store import lease, remote
 from tests.corpora import topical_text
@@ -26,7 +26,7 @@ _FORKS.set_forkserver_preload(["tests.faults.warmth"])
 def warm_up():
     """Load every module and kernel, and shorten the waits."""
     remote.PATIENCE_SECONDS, lease._SECONDS_TO_RELEASE = 8, 3
-    worker_monitor.SILENT_SECONDS, workbench.CHECKPOINT_SECONDS = 3, 0
+    worker_monitor.SILENT_SECONDS, block_store.CHECKPOINT_SECONDS = 3, 0
     with tempfile.TemporaryDirectory() as folder:
         (text := Path(folder, "text")).write_text(topical_text(100), encoding="utf-8")
         model = distembed.build(text, Path(folder, "m"), dim=2, partition_size=500)

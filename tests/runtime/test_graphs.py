@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from distembed.runtime.blas import one_blas_thread
 from distembed.runtime.engine import RunSettings
-from distembed.runtime.graphs import Call, Pieces, shuffle, task, tasks, tree
+from distembed.runtime.graphs import ByTarget, Call, shuffle, task, tasks, tree
 from distembed.runtime.memory import Allowance
 from distembed.store.location import Location
 from distembed.store.tiles import Tile
@@ -29,7 +29,7 @@ def joined(_target, pieces):
 def sources(count, targets):
     return tasks(
         "send",
-        lambda n: Pieces({t: f"{n}>{t} " for t in targets if (n + t) % 3}),
+        lambda n: ByTarget({t: f"{n}>{t} " for t in targets if (n + t) % 3}),
         zip(range(count)),
     )
 

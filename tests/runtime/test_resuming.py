@@ -7,7 +7,7 @@ import pytest
 import zarr
 
 import distembed
-from distembed.linalg import workbench
+from distembed.linalg import block_store
 from distembed.runtime.progress import StageProgress
 from distembed.sentences import output_files
 from tests.interrupting import after_task, stopped
@@ -87,7 +87,7 @@ def test_the_solver_goes_on_from_its_checkpoint(
 ):
     options = {"dim": 12, "solver": solver, "tolerance": 1e-3}
     whole = distembed.build(corpus, tmp_path / "whole", **options)
-    monkeypatch.setattr(workbench, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(block_store, "CHECKPOINT_SECONDS", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         after_task(patch.setattr, "eigenpairs", 45, interrupt)
         distembed.build(corpus, tmp_path / "m", **options)

@@ -15,9 +15,9 @@ from dask.utils import key_split
 from distembed.config import BuildOptions, Resources
 from distembed.corpus.counting.windows import plan_tiles, windows_of
 from distembed.corpus.files.source_file import SourceFile
-from distembed.corpus.formats.layout import Layout, Reading
+from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.partition_tokeniser import PartitionTokeniser
-from distembed.corpus.reading.partitions import Stretch
+from distembed.corpus.reading.partitions import BlockPartition
 from distembed.corpus.token_cache import TokenCache
 from distembed.corpus.tokenisation import tokenise, tokeniser_of
 from distembed.corpus.vocabulary import keep_chances, measure_vocabulary, write_vocabulary
@@ -98,10 +98,10 @@ def imagined_stages(root, tokens, words):
 
 def reading_graph(ctx, text):
     """Planning would open the files, so their partitions are given."""
-    reading, total = Reading.of(OPTIONS, PARTITION), len(text.record["chunks"])
+    reading, total = ReadOptions.of(OPTIONS, PARTITION), len(text.record["chunks"])
     file, layout = SourceFile(ctx.location, total * PARTITION, ""), Layout("text", reading)
     spans = [(at * PARTITION, (at + 1) * PARTITION) for at in range(total)]
-    planned = [Stretch(file, layout, "", at, total, span) for at, span in enumerate(spans)]
+    planned = [BlockPartition(file, layout, "", at, total, span) for at, span in enumerate(spans)]
     writer = PartitionTokeniser(ctx.location, "", tokeniser_of(OPTIONS), None, reading)
     return tokenise(writer, planned, TokenCache([]), {})
 

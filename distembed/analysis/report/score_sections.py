@@ -117,7 +117,7 @@ def releases_section(model: Model, benchmarks: Mapping[str, Benchmark]) -> Secti
     if model.release is None:
         return Section("Releases")
     catalogue = Catalogue.read(model.internal.root)
-    releases = [catalogue.described(release["number"]) for release in catalogue.releases]
+    releases = [catalogue.release_info(release["number"]) for release in catalogue.releases]
     cards = [_history_table(releases)]
 
     scores = _scores_by_file(model, releases, benchmarks)

@@ -21,7 +21,7 @@ from distembed.config.extensions import CONTEXTS
 from distembed.corpus.counting.counter import Numbering, SegmentCounter
 from distembed.corpus.counting.partial_counts import BYTES_PER_MERGED_ENTRY, CountMerger
 from distembed.corpus.counting.windows import Tiling, Window, plan_tiles, windows_of
-from distembed.corpus.texts import SMALLER, Text
+from distembed.corpus.texts import SMALLER_PARTITIONS, Text
 from distembed.corpus.tokens.stream import Segment, batches, chunks_of, segments_of
 from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, lookup_bytes, measure_vocabulary
 from distembed.errors import InputError
@@ -33,8 +33,9 @@ from distembed.runtime.memory import MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import write_array
+from distembed.store.layout import METADATA
 from distembed.store.manifest import StoredStage
-from distembed.store.metadata import METADATA, write_group
+from distembed.store.metadata import write_group
 from distembed.store.tiles import Strips, TiledMatrix
 
 _BYTES_PER_COUNTED_TOKEN = 28
@@ -260,7 +261,7 @@ def _cost(windows_for: WindowsFor, size: JobSize) -> StageCost:
     wanted = lookup + max(merging, best_segment * _BYTES_PER_COUNTED_TOKEN)
     shuffle_tasks = min(segments, _FAN_IN) * max(strips, segments)
     return StageCost(
-        MemoryNeed(least, wanted, 100 * size.known, f"{FEWER_WORDS} or {SMALLER}"),
+        MemoryNeed(least, wanted, 100 * size.known, f"{FEWER_WORDS} or {SMALLER_PARTITIONS}"),
         disk=_DISK_PER_NONZERO * tiling.nonzeros,
         tasks=2 + 2 * strips + segments + shuffle_tasks,
         scratch=_SCRATCH_PER_PAIR * tokens * len(windows[0].weights),

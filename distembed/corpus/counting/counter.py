@@ -25,7 +25,7 @@ from distembed.kernels.pairs import (
     keep_only,
     look_up,
 )
-from distembed.runtime.graphs import Pieces
+from distembed.runtime.graphs import ByTarget
 
 _LEFT = -1
 _RIGHT = 1
@@ -128,10 +128,10 @@ class SegmentCounter:
     strips: Sequence[int]
     seed: int
 
-    def __call__(self, segment: Segment, numbering: Numbering) -> Pieces:
+    def __call__(self, segment: Segment, numbering: Numbering) -> ByTarget:
         """Return the `PartialCounts` of each strip."""
         words = self._read_words(segment, numbering.lexicon)
-        counted = Pieces({strip: PartialCounts() for strip in self.strips})
+        counted = ByTarget({strip: PartialCounts() for strip in self.strips})
         for window, kind in zip(self.merger.windows, self.kinds, strict=True):
             for run in kind.runs(words, window):
                 for strip, partial in self._count_run(run, window, numbering):
@@ -185,7 +185,7 @@ class SegmentCounter:
         body = slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
 
         position = segment.position - len(left.ids)
-        words = lexicon.words_of(tokens.spellings)
+        words = lexicon.entries_of(tokens.spellings)
         kept = {}
         for rate in {window.subsample for window in self.merger.windows} - {0}:
             kept[rate] = self._draw(tokens, lexicon.chances(rate)[words], position)
@@ -202,7 +202,7 @@ class SegmentCounter:
             margin, ends_line = segment.margin(side, length)
             if ends_line or not rate:
                 return margin
-            chances = lexicon.chances(rate)[lexicon.words_of(margin.spellings)]
+            chances = lexicon.chances(rate)[lexicon.entries_of(margin.spellings)]
             position = segment.position - length if side == _LEFT else end
             if np.count_nonzero(self._draw(margin, chances, position)) >= reach:
                 return margin

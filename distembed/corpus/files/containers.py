@@ -11,7 +11,12 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from typing import IO, Any, NamedTuple
 
-from distembed.corpus.files.archives import ContainerError, is_damaged_data, open_bytes, open_stored
+from distembed.corpus.files.compression import (
+    ContainerError,
+    is_damaged_data,
+    open_bytes,
+    open_stored,
+)
 from distembed.corpus.files.side_files import ALL_SIDE_KINDS, is_bookkeeping, side_kind
 from distembed.corpus.files.text_files import is_tar
 from distembed.corpus.reading import statistics
@@ -99,14 +104,14 @@ def open_member(location: Location, name: str | None) -> Iterator[IO[bytes]]:
     full_name = _find_member(location, name)
     with (
         open_stored(location) as stored,
-        reported(location),
+        archive_errors(location),
         closing(members_of(location, stored, 0, Counter())) as members,
     ):
         yield next(member.stream for member in members if member.name == full_name)
 
 
 @contextmanager
-def reported(location: Location) -> Iterator[None]:
+def archive_errors(location: Location) -> Iterator[None]:
     """Report damage that shows within this block, as a member is read, as the archive's."""
     try:
         yield
@@ -145,7 +150,7 @@ def _find_member(location: Location, wanted: str | None) -> str:
 def _all_members(
     location: Location, stored: IO[bytes], tally: Counter[str], shard: Shard
 ) -> Iterator[Member]:
-    with reported(location), open_bytes(location, stored, whole_zip=True) as opened:
+    with archive_errors(location), open_bytes(location, stored, whole_zip=True) as opened:
         if opened.compression == "zip":
             yield from _zip_members(location, opened.stream, shard)
         elif shard.number == 0:

@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from distembed.config.extensions import EXPORTS, RECOGNISERS
-from distembed.corpus.files.archives import NotTextError, open_bytes
+from distembed.corpus.files.compression import NotTextError, open_bytes
 from distembed.errors import InputError
 from distembed.store.location import Location
 

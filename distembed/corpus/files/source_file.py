@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
-from distembed.corpus.files.archives import ContainerError, open_stored
+from distembed.corpus.files.compression import ContainerError, open_stored
 from distembed.corpus.files.own_outputs import OwnOutputError, is_own_output
 from distembed.corpus.files.text_files import OpenText, open_text
-from distembed.corpus.formats.layout import Reading
+from distembed.corpus.formats.layout import ReadOptions
 from distembed.errors import InputError, WorkerError
-from distembed.store.chunks import file_checksum
+from distembed.store.damage import file_checksum
 from distembed.store.location import Location
 from distembed.store.manifest import fingerprint
 
@@ -85,7 +85,7 @@ class SourceFile:
             self._require_unchanged(stream)
 
     @contextmanager
-    def text(self, reading: Reading) -> Iterator[OpenText]:
+    def text(self, reading: ReadOptions) -> Iterator[OpenText]:
         """Open the file as text, or raise `OwnOutputError` if distembed wrote it."""
         with self.open() as stored, ExitStack() as stack:
             opening = open_text(

@@ -20,8 +20,8 @@ from distembed.corpus.files.side_files import expected_side_kinds, is_bookkeepin
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.reading import statistics
 from distembed.errors import InputError
+from distembed.store.layout import METADATA
 from distembed.store.location import Location, PathLike
-from distembed.store.metadata import METADATA
 
 # The keys under which fsspec's file systems give a file's version, the most exact first.
 _VERSION_KEYS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "updated", "created")

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
-from distembed.corpus.files.archives import (
+from distembed.corpus.files.compression import (
     ARCHIVE_SUFFIXES,
     COLUMNAR_MAGICS,
     ContainerError,

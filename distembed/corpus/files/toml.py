@@ -65,11 +65,11 @@ def options_in(
     for name, value in options.items():
         names_a_file = isinstance(value, str) and fields[name].metadata["kind"] == "words"
         if names_a_file:
-            options[name] = beside(location, value)
+            options[name] = resolve_relative(location, value)
     return options
 
 
-def beside(config: Location, path: str) -> str:
+def resolve_relative(config: Location, path: str) -> str:
     """Resolve a path that a configuration file gives, relative to that file."""
     if "://" in path:
         return path

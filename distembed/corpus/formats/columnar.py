@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from distembed.corpus.files.archives import ARROW_FILE_MAGIC, ARROW_STREAM_MAGIC, PARQUET_MAGIC
+from distembed.corpus.files.compression import ARROW_FILE_MAGIC, ARROW_STREAM_MAGIC, PARQUET_MAGIC
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.fields import choose_fields, record_of
-from distembed.corpus.formats.layout import Layout, Reading, Record, TableFormat
+from distembed.corpus.formats.layout import Layout, ReadOptions, Record, TableFormat
 from distembed.corpus.formats.record_paths import NoTextError
 from distembed.errors import InputError
 from distembed.store.location import Location
@@ -27,10 +27,10 @@ class ParquetTable(TableFormat):
     is_binary = True
     has_fields = True
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         return file.head.startswith(PARQUET_MAGIC)
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         with parquet_errors(file.location):
             return _layout_of_schema(name, file, reading, open_parquet(file).schema_arrow)
 
@@ -49,10 +49,10 @@ class ArrowTable(TableFormat):
     is_binary = True
     has_fields = True
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         return file.head.startswith((ARROW_FILE_MAGIC, ARROW_STREAM_MAGIC))
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         with parquet_errors(file.location, kind="Arrow"):
             # A stream's schema is in its head, so the rest is left unread for `records`.
             reader = _open_arrow(file, io.BytesIO(file.head))
@@ -93,7 +93,7 @@ def parquet_errors(
         raise InputError(f"{place} is not whole {kind} ({cause}). {remedy}") from None
 
 
-def _layout_of_schema(name: str, file: OpenText, reading: Reading, schema: Any) -> Layout:
+def _layout_of_schema(name: str, file: OpenText, reading: ReadOptions, schema: Any) -> Layout:
     paths: list[str] = []
     for column in schema:
         paths.extend(_field_paths(column.name, column.type))

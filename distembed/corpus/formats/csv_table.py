@@ -20,7 +20,7 @@ from distembed.corpus.formats.fields import (
     preview_lines,
     unclear_field_error,
 )
-from distembed.corpus.formats.layout import Layout, Reading, Record, TableFormat
+from distembed.corpus.formats.layout import Layout, ReadOptions, Record, TableFormat
 from distembed.errors import InputError
 
 # The delimiters to try, the likeliest first.
@@ -45,7 +45,7 @@ class CsvTable(TableFormat):
 
     has_fields = True
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         if not start:
             return False
         if file.suffix in _DELIMITERS_BY_SUFFIX:
@@ -62,7 +62,7 @@ class CsvTable(TableFormat):
         whole_lines = lines[:-1] if len(lines) > 1 else [start]
         return _has_column([line for line in whole_lines if line.strip()], reading.text_field)
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         header = _detect_header(file, reading.text_field)
         text_field, id_field = choose_fields(file, header.columns, reading)
         return Layout(

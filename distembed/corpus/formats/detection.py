@@ -7,7 +7,7 @@ import re
 from distembed.config.extensions import READERS
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.fields import JSON_SUFFIXES
-from distembed.corpus.formats.layout import Layout, Reading
+from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.errors import InputError
 
 _XML_START = re.compile(r"(?i)<\?xml\s|<!doctype\s")
@@ -15,7 +15,7 @@ _XML_START = re.compile(r"(?i)<\?xml\s|<!doctype\s")
 _LONGEST_EMPTY_FILE = 1000
 
 
-def detect_layout(file: OpenText, reading: Reading) -> Layout:
+def detect_layout(file: OpenText, reading: ReadOptions) -> Layout:
     """Find a file's format, unless the user named one, and how to read the file in it."""
     start = file.preview().lstrip()
     if _is_empty_file_of_records(file, start, reading):
@@ -25,13 +25,13 @@ def detect_layout(file: OpenText, reading: Reading) -> Layout:
     return READERS[name]().layout(name, file, reading)
 
 
-def _is_empty_file_of_records(file: OpenText, start: str, reading: Reading) -> bool:
+def _is_empty_file_of_records(file: OpenText, start: str, reading: ReadOptions) -> bool:
     """Return whether a file that should have records holds only spaces or "[]"."""
     is_empty = len(file.head) < _LONGEST_EMPTY_FILE and not start.strip("[] \t\r\n")
     return is_empty and bool(reading.format or reading.id_field or file.suffix in JSON_SUFFIXES)
 
 
-def _detect_format(file: OpenText, start: str, reading: Reading) -> str:
+def _detect_format(file: OpenText, start: str, reading: ReadOptions) -> str:
     """Return the name of the first format that recognises a file, or else "text"."""
     name = "text"
     for candidate, format_class in READERS.items():

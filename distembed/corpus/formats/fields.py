@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from distembed.corpus.files.archives import COLUMNAR_MAGICS
+from distembed.corpus.files.compression import COLUMNAR_MAGICS
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.layout import Layout, Reading, Record
+from distembed.corpus.formats.layout import Layout, ReadOptions, Record
 from distembed.corpus.formats.record_paths import NoTextError, text_at, values_at
 from distembed.errors import InputError
 
@@ -31,7 +31,9 @@ LONGEST_TITLE = 40
 _FIELDS_SHOWN = 20
 
 
-def choose_fields(file: OpenText, fields: list[str], reading: Reading) -> tuple[str, str | None]:
+def choose_fields(
+    file: OpenText, fields: list[str], reading: ReadOptions
+) -> tuple[str, str | None]:
     """Return which of a table's `fields` hold the text and, if any does, the id."""
     text_field = choose_text_field(file, fields, reading.text_field)
     if reading.id_field:
@@ -62,7 +64,7 @@ def choose_text_field(file: OpenText, fields: list[str], given: str | None) -> s
 
 
 def detect_id_field(
-    file: OpenText, fields: list[str], text_field: str, reading: Reading
+    file: OpenText, fields: list[str], text_field: str, reading: ReadOptions
 ) -> str | None:
     """Return the field with the ids that a file gives its records, where rows are wanted."""
     if not reading.whole_rows:

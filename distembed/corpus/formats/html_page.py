@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.layout import DocumentFormat, Reading
+from distembed.corpus.formats.layout import DocumentFormat, ReadOptions
 from distembed.corpus.reading import statistics
 
 _OPENING = re.compile(
@@ -48,7 +48,7 @@ class HtmlPage(DocumentFormat):
 
     takes_markup = True
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         if file.suffix in (".html", ".htm", ".xhtml") and "<" in start:
             return True
         return starts_as_html(start)

@@ -28,7 +28,7 @@ from distembed.corpus.formats.layout import (
     Layout,
     MalformedRecordError,
     ParsedRecords,
-    Reading,
+    ReadOptions,
     Record,
     TableFormat,
 )
@@ -60,7 +60,7 @@ class JsonLines(Format):
 
     has_fields = True
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         if start and file.suffix in JSON_SUFFIXES:
             return True
         if _JSON_LINE.match(start):
@@ -69,7 +69,7 @@ class JsonLines(Format):
         json_lines = [line for line in preview_lines(start) if _JSON_LINE.match(line)]
         return len(json_lines) > PREVIEW_LINES // 2
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         return _json_layout(name, file, reading)
 
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
@@ -97,7 +97,7 @@ class JsonArray(TableFormat):
 
     has_fields = True
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         # JSON Lines are often named .json too, and are told by a first line that is a whole value.
         if file.suffix == ".json" and start.startswith(("[", "{")):
             lines = [line for line in preview_lines(start) if line.strip()]
@@ -108,7 +108,7 @@ class JsonArray(TableFormat):
                 return True
         return bool(_JSON_DOCUMENT.match(start))
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         layout = _json_layout(name, file, reading)
         start = file.preview().lstrip()
         if not start.startswith("{") or _has_several_values(start):
@@ -143,7 +143,7 @@ class JsonArray(TableFormat):
                 yield None
 
 
-def _json_layout(name: str, file: OpenText, reading: Reading) -> Layout:
+def _json_layout(name: str, file: OpenText, reading: ReadOptions) -> Layout:
     fields = _first_fields(file.preview().lstrip())
     given = reading.text_field
     if given and not fields_below(fields, given):

@@ -38,7 +38,7 @@ ParsedRecords = Iterator[Record | MalformedRecordError]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The user's choices for reading. An option that is None is detected for each file.
 
     Attributes
@@ -116,7 +116,7 @@ class Layout:
     """
 
     format: str
-    reading: Reading
+    reading: ReadOptions
     text_field: str | None = None
     id_field: str | None = None
     delimiter: str = ""
@@ -169,11 +169,11 @@ class Format:
     is_binary = False
     has_fields = False
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         """Judge by the file's name, or by the `start` of its text, without leading spaces."""
         return False
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         """Detect what is needed to read any block of the file. `name` is this format's."""
         if reading.id_field:
             raise InputError(

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.layout import Format, Layout, ParsedRecords, Reading
+from distembed.corpus.formats.layout import Format, Layout, ParsedRecords, ReadOptions
 
 OPENING = re.compile(r"\.I +\d+\s+\.[A-Z]\s")
 _RECORD_START = re.compile(r"(?m)^\.I +(\d+) *$")
@@ -23,10 +23,10 @@ _TEXT_FIELDS = ("T", "W")
 class Smart(Format):
     """A collection in SMART's format. A record's id is the number after its ".I"."""
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         return bool(OPENING.match(start))
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         layout = super().layout(name, file, reading)
         return replace(layout, id_field="id") if reading.whole_rows else layout
 

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.layout import DocumentFormat, MalformedRecordError, Reading
+from distembed.corpus.formats.layout import DocumentFormat, MalformedRecordError, ReadOptions
 
 # How WebVTT, SubStation and SubRip start.
 _OPENING = re.compile(r"WEBVTT\b|\[Script Info\]|\d+\s+[\d:]+[,.]\d+ --> ")
@@ -27,7 +27,7 @@ _NOT_CUE_TEXT = re.compile(
 class Subtitles(DocumentFormat):
     """A file of subtitles, which pysubs2 parses."""
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         if file.suffix in (".srt", ".vtt") and "-->" in start:
             return True
         return bool(_OPENING.match(start))

@@ -14,7 +14,7 @@ from distembed.corpus.formats.layout import (
     Layout,
     MalformedRecordError,
     ParsedRecords,
-    Reading,
+    ReadOptions,
 )
 from distembed.corpus.formats.units import BLANK_LINE
 
@@ -30,7 +30,7 @@ _SENTENCE = re.compile(rb"(?:[ \t]*+[^\n]++\n?)++")
 class Treebank(Format):
     """A CoNLL-U file. Each sentence is a record."""
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         if file.suffix == ".conllu":
             return True
         # With --text-field, the user means it to be read as a table.

@@ -20,7 +20,7 @@ from distembed.corpus.formats.layout import (
     Layout,
     MalformedRecordError,
     ParsedRecords,
-    Reading,
+    ReadOptions,
     Record,
 )
 from distembed.corpus.reading import statistics
@@ -53,10 +53,10 @@ class WebArchive(Format):
 
     is_binary = True
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         return is_warc(file.head)
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         if reading.id_field not in (None, "url"):
             raise InputError(f"The records of {file.location} have only --id-field url. Pass that.")
         return Layout(name, reading, id_field=reading.id_field)

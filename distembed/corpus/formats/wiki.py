@@ -16,7 +16,7 @@ from distembed.corpus.formats.layout import (
     Layout,
     MalformedRecordError,
     ParsedRecords,
-    Reading,
+    ReadOptions,
 )
 from distembed.corpus.formats.wikitext import normal_name, prose
 from distembed.corpus.reading import statistics
@@ -43,10 +43,10 @@ class MediaWiki(Format):
 
     takes_markup = True
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         return bool(_DUMP_OPENING.match(start))
 
-    def layout(self, name: str, file: OpenText, reading: Reading) -> Layout:
+    def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         start = file.preview().lstrip()
         opening = _DUMP_OPENING.match(start)
         is_whole_dump = opening is not None and opening["root"] == "mediawiki"
@@ -81,7 +81,7 @@ class MediaWiki(Format):
 class WikiExtractor(Format):
     """WikiExtractor's output, which is plain text once its tags and escapes are gone."""
 
-    def recognises(self, file: OpenText, start: str, reading: Reading) -> bool:
+    def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         return bool(_DOC_OPENING.match(start))
 
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> bytes:

@@ -18,15 +18,15 @@ from typing import Any, TypedDict, cast
 
 import numpy as np
 
-from distembed.corpus.files.archives import ARCHIVE_SUFFIXES, NotTextError
-from distembed.corpus.files.containers import Member, Shard, members_of, reported
+from distembed.corpus.files.compression import ARCHIVE_SUFFIXES, NotTextError
+from distembed.corpus.files.containers import Member, Shard, archive_errors, members_of
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.detection import detect_layout
-from distembed.corpus.formats.layout import Layout, Reading
+from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block, read_block, stream_blocks
-from distembed.corpus.reading.whole_files import is_container, member_blocks, whole_file
+from distembed.corpus.reading.whole_files import file_blocks, is_container, member_blocks
 from distembed.store.arrays import read_array, write_array, write_arrays
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes, write_group
@@ -40,19 +40,19 @@ _MEMBER_OVERHEAD = 1 << 10
 
 
 @dataclass(frozen=True)
-class SmallFiles:
+class SmallFilesPartition:
     """A partition of consecutive files that are each read whole."""
 
     files: Sequence[SourceFile]
-    reading: Reading
+    reading: ReadOptions
 
     def blocks(self, tally: Counter[str]) -> Iterator[Block]:
         for file in self.files:
-            yield from whole_file(file, self.reading, tally)
+            yield from file_blocks(file, self.reading, tally)
 
 
 @dataclass(frozen=True)
-class Stretch:
+class BlockPartition:
     """A partition that is one block of a large file.
 
     Attributes
@@ -103,7 +103,7 @@ class ArchivePartition:
     """
 
     file: SourceFile
-    reading: Reading
+    reading: ReadOptions
     number: int
     total: int
     place: Location
@@ -127,7 +127,7 @@ class ArchivePartition:
             yield from member_blocks(self.file.location, member, self.reading, tally)
 
 
-Partition = SmallFiles | Stretch | ArchivePartition
+Partition = SmallFilesPartition | BlockPartition | ArchivePartition
 
 
 class _FileCut(TypedDict):
@@ -152,7 +152,7 @@ _Cut = _FileCut | _ArchiveCut | None
 
 def plan_partitions(
     files: Sequence[SourceFile],
-    reading: Reading,
+    reading: ReadOptions,
     unpacked: Location,
     run: Callable[[Callable[[Any], Any], list[Any]], list[Any]],
     known: Mapping[int, Sequence[Any]] | None = None,
@@ -187,7 +187,7 @@ def plan_partitions(
     group_bytes = 0
     for index, file in enumerate(files):
         if group and (index in planned or group_bytes >= reading.size):
-            partitions.append(SmallFiles(group, reading))
+            partitions.append(SmallFilesPartition(group, reading))
             group = []
             group_bytes = 0
         if index in planned:
@@ -196,7 +196,7 @@ def plan_partitions(
             group.append(file)
             group_bytes += _estimated_text_bytes(file)
     if group:
-        partitions.append(SmallFiles(group, reading))
+        partitions.append(SmallFilesPartition(group, reading))
     return partitions
 
 
@@ -208,7 +208,7 @@ def _estimated_text_bytes(file: SourceFile) -> int:
 
 def _plan_large_files(
     files: Mapping[int, SourceFile],
-    reading: Reading,
+    reading: ReadOptions,
     unpacked: Location,
     run: Callable[[Callable[[Any], Any], list[Any]], list[Any]],
 ) -> dict[int, Sequence[Partition]]:
@@ -230,7 +230,7 @@ def _plan_large_files(
     return partitions
 
 
-def _shards(file: SourceFile, reading: Reading) -> list[Shard]:
+def _shards(file: SourceFile, reading: ReadOptions) -> list[Shard]:
     """Return a shard for each task that cuts a file. Only a zip archive can have several."""
     total = 1
     if file.location.name.lower().endswith(".zip"):
@@ -238,26 +238,28 @@ def _shards(file: SourceFile, reading: Reading) -> list[Shard]:
     return [Shard(number, total) for number in range(total)]
 
 
-def _shard_folder(unpacked: Location, file: SourceFile, reading: Reading, number: int) -> Location:
+def _shard_folder(
+    unpacked: Location, file: SourceFile, reading: ReadOptions, number: int
+) -> Location:
     return unpacked / f"{file.key}-{reading.size}-{number}"
 
 
 def _block_partitions(
-    file: SourceFile, cut: _FileCut | None, reading: Reading, unpacked: Location
+    file: SourceFile, cut: _FileCut | None, reading: ReadOptions, unpacked: Location
 ) -> Sequence[Partition]:
     if cut is None or len(cut["edges"]) < 2:
-        return [SmallFiles([file], reading)]  # The task that reads it refuses or skips it.
+        return [SmallFilesPartition([file], reading)]  # The task that reads it refuses or skips it.
     layout = Layout(reading=reading, **cut["layout"])
     spans = list(pairwise(cut["edges"]))
     folder = _shard_folder(unpacked, file, reading, 0) if cut["copy"] else None
     return [
-        Stretch(file, layout, cut["kind"], number, len(spans), span, folder)
+        BlockPartition(file, layout, cut["kind"], number, len(spans), span, folder)
         for number, span in enumerate(spans)
     ]
 
 
 def _archive_partitions(
-    file: SourceFile, cuts: list[_ArchiveCut], reading: Reading, unpacked: Location
+    file: SourceFile, cuts: list[_ArchiveCut], reading: ReadOptions, unpacked: Location
 ) -> Sequence[Partition]:
     total = sum(cut["parcels"] for cut in cuts)
     partitions: list[Partition] = []
@@ -273,7 +275,7 @@ def _archive_partitions(
 # What follows runs in tasks.
 
 
-def _cut_shard(reading: Reading, unpacked: Location, job: tuple[SourceFile, Shard]) -> _Cut:
+def _cut_shard(reading: ReadOptions, unpacked: Location, job: tuple[SourceFile, Shard]) -> _Cut:
     """Cut a large file, or a shard of a large archive.
 
     The result is stored after the blocks, so a run that resumes can trust it and skip the work.
@@ -290,7 +292,7 @@ def _cut_shard(reading: Reading, unpacked: Location, job: tuple[SourceFile, Shar
     return _cut_file(file, reading, folder)
 
 
-def _cut_file(file: SourceFile, reading: Reading, folder: Location) -> _FileCut | None:
+def _cut_file(file: SourceFile, reading: ReadOptions, folder: Location) -> _FileCut | None:
     """Find a file's blocks, and store them in `folder` unless they can be read in place."""
     try:
         with file.text(reading) as text:
@@ -326,12 +328,12 @@ def _store_blocks(text: OpenText, layout: Layout, folder: Location) -> list[int]
 
 
 def _unpack_archive(
-    file: SourceFile, reading: Reading, shard: Shard, folder: Location
+    file: SourceFile, reading: ReadOptions, shard: Shard, folder: Location
 ) -> _ArchiveCut:
     """Store a shard of an archive in `folder`, with a numbered group for each partition."""
     tally: Counter[str] = Counter()
     count = 0
-    with file.open() as stored, reported(file.location):
+    with file.open() as stored, archive_errors(file.location):
         members = members_of(file.location, stored, file.size, tally, shard)
         for attributes, content in _pack_members(file.location, members, reading, tally):
             write_arrays(folder / count, attributes, content=np.frombuffer(content, np.uint8))
@@ -342,7 +344,7 @@ def _unpack_archive(
 
 
 def _pack_members(
-    archive: Location, members: Iterator[Member], reading: Reading, tally: Counter[str]
+    archive: Location, members: Iterator[Member], reading: ReadOptions, tally: Counter[str]
 ) -> Iterator[tuple[dict[str, Any], bytes]]:
     """Yield the attributes and the content of each `ArchivePartition`.
 

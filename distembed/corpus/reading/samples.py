@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distembed.corpus.files.archives import NotTextError
-from distembed.corpus.files.containers import members_of, reported
+from distembed.corpus.files.compression import NotTextError
+from distembed.corpus.files.containers import archive_errors, members_of
 from distembed.corpus.files.own_outputs import OwnOutputError
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.columnar import open_parquet
 from distembed.corpus.formats.detection import detect_layout
-from distembed.corpus.formats.layout import Layout, Reading
+from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import read_block, stream_blocks
 from distembed.corpus.reading.whole_files import is_container, member_blocks
@@ -42,7 +42,7 @@ class _FileSample(NamedTuple):
     fraction: float
 
 
-def sample_text(files: Sequence[SourceFile], reading: Reading) -> Iterator[tuple[bytes, float]]:
+def sample_text(files: Sequence[SourceFile], reading: ReadOptions) -> Iterator[tuple[bytes, float]]:
     """Yield samples of text, each with how many times as much of the corpus it stands for."""
     sizes = np.array([max(file.size, 1) for file in files])
     reading = replace(reading, size=_BYTES_PER_PLACE)
@@ -75,7 +75,7 @@ def _choose_files(sizes: np.ndarray) -> list[_ChosenFile]:
     ]
 
 
-def _sample_file(file: SourceFile, reading: Reading, max_blocks: int) -> _FileSample:
+def _sample_file(file: SourceFile, reading: ReadOptions, max_blocks: int) -> _FileSample:
     max_bytes = max_blocks * reading.size
     if is_container(file, reading):
         return _first_members(file, reading, max_bytes)
@@ -113,11 +113,11 @@ def _first_blocks(file: SourceFile, text: OpenText, layout: Layout, count: int) 
     return _FileSample(texts, 1)
 
 
-def _first_members(file: SourceFile, reading: Reading, max_bytes: int) -> _FileSample:
+def _first_members(file: SourceFile, reading: ReadOptions, max_bytes: int) -> _FileSample:
     """Sample an archive from its start."""
     tally: Counter[str] = Counter()
     text = bytearray()
-    with file.open() as stored, reported(file.location):
+    with file.open() as stored, archive_errors(file.location):
         for member in members_of(file.location, stored, file.size, tally):
             for block in member_blocks(file.location, member, reading, tally):
                 text += block.text(tally)

@@ -103,7 +103,7 @@ def describe(summary: Mapping[str, Any]) -> str:
     return f"Read {', '.join(amounts)}. Skipped {skipped}."
 
 
-def require_fields(summary: Mapping[str, Any], text_field: str | None) -> None:
+def check_text_field_used(summary: Mapping[str, Any], text_field: str | None) -> None:
     """Refuse a --text-field that no file had a use for. Plain text among tables is fine."""
     formats = [kind.partition(",")[0] for kind in summary["files"]]
     if text_field and not any(READERS[name].has_fields for name in formats):

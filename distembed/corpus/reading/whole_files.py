@@ -4,25 +4,25 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
-from distembed.corpus.files.archives import ContainerError, NotTextError
-from distembed.corpus.files.containers import Member, members_of, reported
+from distembed.corpus.files.compression import ContainerError, NotTextError
+from distembed.corpus.files.containers import Member, archive_errors, members_of
 from distembed.corpus.files.own_outputs import OwnOutputError
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.text_files import OpenText, open_text
 from distembed.corpus.formats.detection import detect_layout
-from distembed.corpus.formats.layout import Reading
+from distembed.corpus.formats.layout import ReadOptions
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block, stream_blocks
 from distembed.store.location import Location
 
 
-def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
+def file_blocks(file: SourceFile, reading: ReadOptions, tally: Counter[str]) -> Iterator[Block]:
     """Yield all the blocks of a file. Count it in `tally`, as read or as skipped."""
     try:
         with file.text(reading) as text:
             yield from _text_blocks(text, reading, tally)
     except ContainerError:
-        with file.open() as stored, reported(file.location):
+        with file.open() as stored, archive_errors(file.location):
             for member in members_of(file.location, stored, file.size, tally):
                 yield from member_blocks(file.location, member, reading, tally)
     except OwnOutputError:
@@ -34,7 +34,7 @@ def whole_file(file: SourceFile, reading: Reading, tally: Counter[str]) -> Itera
 
 
 def member_blocks(
-    archive: Location, member: Member, reading: Reading, tally: Counter[str]
+    archive: Location, member: Member, reading: ReadOptions, tally: Counter[str]
 ) -> Iterator[Block]:
     """Do the same for a member of an archive. An archive within an archive is not text."""
     try:
@@ -47,14 +47,14 @@ def member_blocks(
 
 
 def member_text(
-    archive: Location, member: Member, reading: Reading
+    archive: Location, member: Member, reading: ReadOptions
 ) -> AbstractContextManager[OpenText]:
     """Open a member as text. Messages name it as if the archive were a folder."""
     location = archive / member.name
     return open_text(location, reading.encoding, reading.skip_bad, reading.limit, member.stream)
 
 
-def is_container(file: SourceFile, reading: Reading) -> bool:
+def is_container(file: SourceFile, reading: ReadOptions) -> bool:
     """Return whether a file is an archive of several files."""
     try:
         with file.text(reading):
@@ -63,7 +63,7 @@ def is_container(file: SourceFile, reading: Reading) -> bool:
         return isinstance(error, ContainerError)
 
 
-def _text_blocks(text: OpenText, reading: Reading, tally: Counter[str]) -> Iterator[Block]:
+def _text_blocks(text: OpenText, reading: ReadOptions, tally: Counter[str]) -> Iterator[Block]:
     layout = detect_layout(text, reading)
     tally[statistics.kind_of(text, layout)] += 1
     yield from stream_blocks(text, layout)

@@ -95,7 +95,7 @@ def item_batches(items: Iterable[Any], size: int) -> Iterator[Batch]:
             text = item
             split = False
         else:
-            text = packed(item)
+            text = pack_tokens(item)
             split = True
         if batch_bytes > size or split != batch.split:
             if batch.texts:
@@ -117,7 +117,7 @@ def is_missing(item: Any) -> bool:
     )
 
 
-def packed(item: Any) -> str:
+def pack_tokens(item: Any) -> str:
     """Return a list of tokens as one string, with NUL between the tokens."""
     tokens = getattr(item, "words", item)  # gensim's TaggedDocument
     if not isinstance(tokens, list):

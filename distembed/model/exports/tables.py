@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import IO
 
-from distembed.corpus.files.archives import PARQUET_MAGIC, open_bytes
+from distembed.corpus.files.compression import PARQUET_MAGIC, open_bytes
 from distembed.corpus.files.own_outputs import first_bytes, first_lines
 from distembed.corpus.lists.spreadsheets import as_cell
 from distembed.errors import InputError

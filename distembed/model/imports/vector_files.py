@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from distembed.corpus.files.archives import PARQUET_MAGIC, open_bytes
+from distembed.corpus.files.compression import PARQUET_MAGIC, open_bytes
 from distembed.corpus.files.containers import open_member
 from distembed.corpus.files.text_files import BAD_BYTES_MARK, MARKING, open_text
 from distembed.errors import InputError

@@ -84,7 +84,7 @@ def _sample_passages(lexicon: Lexicon, seed: int, segment: Segment) -> np.ndarra
 
     positions = np.minimum(starts[:, None] + np.arange(_PASSAGE_TOKENS), len(tokens.ids) - 1)
     sampled = tokens.select(positions)
-    row_of_spelling = lexicon.row_of[lexicon.words_of(sampled.spellings)]
+    row_of_spelling = lexicon.row_of[lexicon.entries_of(sampled.spellings)]
     passages = row_of_spelling[sampled.ids].astype(np.int64)
 
     # A passage stops where its line does.

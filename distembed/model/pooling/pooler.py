@@ -17,7 +17,7 @@ from distembed.corpus.tokens.items import (
     TokeniserFunction,
     call_tokeniser,
     item_batches,
-    packed,
+    pack_tokens,
     require_function,
     texts_in,
 )
@@ -115,7 +115,7 @@ class Pooler:
     def _split_by_function(self, text: bytes) -> bytes:
         function = require_function(self.tokeniser_function)
         lines = text.decode().split("\n")[:-1]
-        token_lists = [packed(call_tokeniser(function, line)) for line in lines]
+        token_lists = [pack_tokens(call_tokeniser(function, line)) for line in lines]
         return Batch(token_lists, split=True).lines()
 
     def _scan_by_vocabulary(self, text: bytes, split: bool) -> Tokens:

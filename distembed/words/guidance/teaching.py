@@ -17,8 +17,8 @@ from distembed.model.load import load
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
 from distembed.runtime.blas import one_blas_thread
+from distembed.store.layout import METADATA
 from distembed.store.location import Location
-from distembed.store.metadata import METADATA
 
 # The student's vector of a word is half trusted at this count.
 _HALF_TRUSTED_COUNT = 10

@@ -16,8 +16,9 @@ from distembed.runtime.collections import delayed_chunks
 from distembed.runtime.graphs import tasks
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import read_array, write_array, write_arrays
+from distembed.store.layout import METADATA
 from distembed.store.location import Location
-from distembed.store.metadata import METADATA, read_attributes, write_group
+from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import Strips
 
 logger = logging.getLogger(__name__)
