@@ -15,6 +15,7 @@ from distributed import Client
 import distembed
 from distembed.sentences.embedded_files import chunk_readers
 from distembed.store.location import Location
+from distembed.store.manifest import RELEASES, valid_manifest
 from tests import disks, servers
 from tests.corpora import topical_text
 from tests.faults import processes
@@ -155,8 +156,18 @@ class Ground:
             self.process = self._start(trial, output)
             assert self._status() == 0, self._log()
         damaged = distembed.verify(output.url, storage_options=self.s3)
-        earlier_tokens = [name for name in damaged if name.startswith(("tokens/", "corpus-"))]
-        assert damaged == (earlier_tokens if trial.job == "rebuild" else []), damaged
+        excused = self._beyond_repair(output) if trial.job == "rebuild" else ()
+        assert [name for name in damaged if not name.startswith(excused)] == []
+
+    def _beyond_repair(self, collection):
+        """Return the starts of the paths that only text which has left the corpus could repair."""
+        without_text, with_text = set(), set()
+        for number in (collection / RELEASES).children():
+            stages = (valid_manifest(collection / RELEASES / number) or {}).get("stages", {})
+            folders = with_text if "corpus" in stages else without_text
+            folders.update(stages.values())
+        assert with_text, "The current release keeps its text"
+        return ("tokens/", "corpus-", *(without_text - with_text))
 
     @cache  # noqa: B019
     def _answers(self, job):
