@@ -38,7 +38,6 @@ def test_the_reference_has_every_command_and_flag():
 
 def test_the_reference_has_every_public_name():
     names = [name for name in [*distembed.__all__, *dir(distembed.Model)] if name[0] != "_"]
-    names.remove("internal")
     assert [name for name in names if f"`{name}" not in REFERENCE] == []
 
 

@@ -67,7 +67,7 @@ class TokenCache:
     def read(cls, engine: Engine, root: Location, settings: str) -> TokenCache:
         """Have the workers find and check a model's partitions with these settings."""
         names = [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
-        shares = engine.in_shares("find-cached", partial(_valid_records, root, settings), names)
+        shares = engine.map_batches("find-cached", partial(_valid_records, root, settings), names)
         return cls([record for share in shares for record in share])
 
     def reusable_partitions(

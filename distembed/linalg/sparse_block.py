@@ -80,11 +80,10 @@ class SparseBlock(NDArrayOperatorsMixin):
         tiles = [[tile._replace(data=convert(tile.data)) for tile in strip] for strip in self.tiles]
         return SparseBlock(self.rows, self.columns, tiles, dtype)
 
-    def coarsened(self) -> SparseBlock:
-        """Join neighbouring float32 tiles if their rows are short, as rare words' are."""
+    def coarsened(self, columns: Strips) -> SparseBlock:
+        """Join float32 tiles into wider strips if their rows are short, as rare words' are."""
         if self.nnz > _SHORT_ROW * self.rows.size * len(self.columns):
             return self
-        columns = self.columns.coarse()
         tiles = [[self._joined(strip, span) for span in columns] for strip in self.tiles]
         return SparseBlock(self.rows, columns, tiles, self.dtype)
 

@@ -33,7 +33,7 @@ def copy_stages(engine: Engine, stages: Iterable[AnyStage], root: Location) -> N
         # The inventory does not list itself.
         for name in (stage.location / INVENTORY).files():
             names.append(f"{stage.folder}/{INVENTORY}/{name}")
-        engine.in_shares("copy", partial(_copy_objects, stage.root, root), names)
+        engine.map_batches("copy", partial(_copy_objects, stage.root, root), names)
         # The stage's metadata goes last, so that half a copy never passes for a whole one.
         _copy_objects(stage.root, root, [metadata])
         sync_stage(root, stage.folder)

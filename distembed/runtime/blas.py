@@ -36,8 +36,9 @@ class _SharedLimit:
     def acquire(self) -> None:
         with self._lock:
             for library in _blas_libraries(len(sys.modules)):
-                if library.filepath not in self._originals:
-                    self._originals[library.filepath] = (library, library.num_threads)
+                threads = library.num_threads
+                self._originals.setdefault(library.filepath, (library, threads))
+                if threads != 1:  # Other code may have raised it since the first user came.
                     _set_threads(library, 1)
             self._users += 1
 

@@ -24,7 +24,7 @@ from distembed.store.location import Location
 # A Dask graph: the task, or the finished result, of each key.
 Graph = dict[Any, Any]
 
-# About how many stored objects one task of `Engine.in_shares` handles, when there are many.
+# About how many stored objects one task of `Engine.map_batches` handles, when there are many.
 _OBJECTS_PER_TASK = 256
 
 
@@ -88,7 +88,9 @@ class Engine(ABC):
         """
         return self._call_dask(dask.persist, self._persist_and_remember, collections, settings)
 
-    def in_shares(self, name: str, function: Callable[..., Any], names: Sequence[str]) -> list[Any]:
+    def map_batches(
+        self, name: str, function: Callable[..., Any], names: Sequence[str]
+    ) -> list[Any]:
         """Split the names of stored objects among tasks, and return each task's result."""
         one_for_each_thread = min(self.threads, len(names))
         count = max(one_for_each_thread, len(names) // _OBJECTS_PER_TASK)

@@ -190,7 +190,7 @@ class Runner:
     def _list_cached_tokens(self, partitions: Sequence[str]) -> dict[str, int]:
         """Return the size of each object that these partitions have in the token cache."""
         sizes: dict[str, int] = {}
-        for listing in self.engine.in_shares(
+        for listing in self.engine.map_batches(
             "list", partial(list_cached_objects, self.root), partitions
         ):
             sizes.update(listing)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
-
-from dask.delayed import Delayed
 
 from distembed.errors import DamagedModelError, InputError, WorkerError
 from distembed.runtime.engine import Engine, RunSettings
@@ -76,15 +74,6 @@ class StageContext:
         """
         return self.engine.persist(collections, self._settings)
 
-    def hold(self, values: Sequence[Delayed], sizes: Sequence[float]) -> list[Delayed]:
-        """Persist the values for whose bytes there is room. Each graph makes the others again."""
-        fitting = [index for index, size in enumerate(sizes) if self.reserve(size)]
-        persisted = self.persist(*(values[index] for index in fitting))
-        held = list(values)
-        for index, value in zip(fitting, persisted, strict=True):
-            held[index] = value
-        return held
-
     def reserve(self, size: float) -> bool:
         """Take room for persisting this many bytes, and return whether there was enough."""
         # Spilling a persisted result would free nothing, since its collection refers to it.
@@ -114,7 +103,7 @@ class StageContext:
         names = list(folder.files())
         if not names:
             return
-        damaged = self.engine.in_shares("verify", partial(damaged_among, folder), names)
+        damaged = self.engine.map_batches("verify", partial(damaged_among, folder), names)
         discard(folder, list(chain.from_iterable(damaged)))
         self._written_earlier.update(folder / name for name in folder.files())
         self.progress.resumed = True

@@ -79,7 +79,7 @@ def find_damage(engine: Engine, root: Location, folder: str) -> list[str]:
     names = read_inventory(root, folder)
     if names is None:
         return [f"{folder}/{INVENTORY}"]
-    damaged = engine.in_shares("verify", partial(damaged_among, root), names)
+    damaged = engine.map_batches("verify", partial(damaged_among, root), names)
     return sorted(set(chain.from_iterable(damaged)))
 
 

@@ -111,8 +111,8 @@ class EmbeddedFile:
             return
         if self.id_field not in self.label_names:
             raise InputError(
-                f"The ids of {self.place} are missing from {labels_location(self.place)}. Put the file "
-                "that `embed` wrote there, or embed again."
+                f"The ids of {self.place} are missing from {labels_location(self.place)}. Put "
+                "the file that `embed` wrote there, or embed again."
             )
         with _parquet_file(labels_location(self.place)) as file:
             for batch in file.iter_batches(columns=[self.id_field], use_threads=False):

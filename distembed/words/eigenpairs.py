@@ -107,7 +107,8 @@ def implicit_operator(
         row_numbers(columns.widths),
     )
     matrix = weighted_array(counts_array(counts), weighting)
-    matrix = blockwise("join-tiles", SparseBlock.coarsened, "ij", (matrix, "ij"), meta=matrix._meta)
+    join_tiles = partial(SparseBlock.coarsened, columns=columns)
+    matrix = blockwise("join-tiles", join_tiles, "ij", (matrix, "ij"), meta=matrix._meta)
     matrix = hold_rows(ctx, matrix, chunk_bytes(counts, rows))
     return GramOperator(matrix, root_masses, mean, column_numbers)
 

@@ -93,8 +93,8 @@ def plan(
     >>> estimate = distembed.plan("texts", dim=50, memory="2GB")
     >>> estimate["least_memory"] < estimate["memory"]
     True
-    >>> print(distembed.plan("texts", dim=5000)["problem"])
-    Only ... words get vectors, fewer than --dim 5000. Lower --dim or --min-count, ...
+    >>> print(distembed.plan("texts", dim=4000)["problem"])
+    Only ... words get vectors, fewer than --dim 4000. Lower --dim or --min-count, ...
     """
     refuse_unknown(options, BuildOptions.names() + Resources.names())
     build_options = BuildOptions.pick(options)

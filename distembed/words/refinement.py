@@ -123,7 +123,7 @@ def pairs_array(counts: Counts) -> dask.array.Array:
 
 def _in_pairs(scale: float, counts: SparseBlock) -> SparseBlock:
     scaled = counts.with_data(lambda data: np.multiply(data, scale, dtype=np.float32), np.float32)
-    return scaled.coarsened()
+    return scaled.coarsened(counts.columns.coarse())
 
 
 def _on_workers(ctx: StageContext, arrays: Sequence[np.ndarray]) -> list[Delayed]:

@@ -107,6 +107,6 @@ def test_narrow_stored_values_do_not_overflow():
 @given(cuts(17), st.integers(0, 99))
 def test_joining_tiles_keeps_the_entries(columns, seed):
     dense = counts(seed).astype(np.float32)
-    joined = tiled(dense, columns).coarsened()
+    joined = tiled(dense, columns).coarsened(Strips((0, 17)))
     assert len(joined.columns) == 1
     assert np.array_equal(joined.toarray(), dense)

@@ -1,4 +1,3 @@
-import operator
 import os
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from distembed.runtime.blas import one_blas_thread
+from distembed.runtime.collections import array_of, hold_rows
 from distembed.runtime.engine import RunSettings
 from distembed.runtime.graphs import ByTarget, Call, shuffle, task, tasks, tree
 from distembed.runtime.memory import Allowance
@@ -71,12 +71,17 @@ def test_results_beyond_the_allowance_wait_on_disk(tmp_path):
 
 def test_what_is_held_is_made_once(tmp_path):
     made = []
-    values = tasks("make", lambda n: made.append(n) or n, zip(range(3)))
+
+    def make(chunk):
+        made.append(chunk)
+        return np.array([chunk])
+
+    array = array_of("make", make, lambda chunk: [chunk], [(1, 1, 1)], int)
     with open_work(tmp_path) as ctx:
-        held = ctx.hold(values, [1, 1e15, 1])
+        held = hold_rows(ctx, array, [1, 1, 1e15])
         for _ in range(2):
-            assert ctx.compute(*tasks("use", operator.neg, zip(held))) == [0, -1, -2]
-    assert sorted(made) == [0, 1, 1, 2]
+            assert ctx.compute(-held)[0].tolist() == [0, -1, -2]
+    assert sorted(made) == [0, 1, 2, 2]
 
 
 def test_blas_has_one_thread_whichever_thread_limited_it_before():
@@ -120,3 +125,8 @@ def test_a_task_gets_the_same_bits_from_arrays_that_arrive_misaligned():
         for block, mean in (arrays, map(misaligned, arrays))
     ]
     assert results[0] == results[1]
+
+
+def test_the_blas_limit_returns_after_other_code_has_raised_it():
+    with one_blas_thread(), threadpool_limits(2), one_blas_thread():
+        assert blas_threads() == 1

@@ -65,7 +65,8 @@ def imagined_stages(root, tokens, words):
     counts, ranks = (tokens * shares / shares.sum()).astype(np.int64), np.arange(words)
     length, contexts = PARTITION // BYTES_PER_TOKEN, ranks[: OPTIONS.max_contexts]
     chunk = {"length": length, "tokens": length, "spellings": int(SPELLINGS_PER_TOKEN * length)}
-    chunks = [chunk | {"path": f"tokens/{n:020}/0", "tail": 0} for n in range(tokens // length)]
+    chunk |= {"tail": 0, "letters": 8 * chunk["spellings"], "format": 2}
+    chunks = [chunk | {"path": f"tokens/{n:020}/0"} for n in range(tokens // length)]
     windows = windows_of(OPTIONS, len(contexts))
     tiling = plan_tiles(counts, counts[contexts], tokens, windows)
     # One word in a hundred needs placing.
