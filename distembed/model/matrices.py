@@ -26,7 +26,8 @@ MOST_CHUNK_ROWS = 1 << 15
 # The functions that a weighting's formula may name. Each works in place.
 _STEPS = {
     "log": lambda data: np.log(data, out=data),
-    "log1p": lambda data: np.log1p(data, out=data),
+    # NumPy's own `log1p` has no vector code for most processors, and took 7% of a build.
+    "log1p": lambda data: np.log(np.add(data, 1, out=data), out=data),
     "positive": lambda data: np.maximum(data, 0, out=data),
     "sqrt": lambda data: np.sqrt(data, out=data),
 }

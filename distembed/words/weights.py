@@ -185,6 +185,7 @@ def weights_stage(options: BuildOptions) -> Stage[WeightsRecord]:
         settings=options.subset("weight", "totals", "smoothing", "shift", "measure", "mass"),
         graph=partial(weigh_rows, options),
         cost=_cost,
+        revision=2,
     )
     if options.placement:  # It may still find contexts for an empty row, and reports what is left.
         return stage
