@@ -67,7 +67,7 @@ def plan_counting(ctx: StageContext, chunks: Sequence[Chunk]) -> tuple[list[slic
 
 
 def _count_chunks(chunks: Sequence[Chunk], bucket_count: int) -> ByTarget:
-    tally = add_tallies(Tally(chunk.spellings(), chunk.counts()) for chunk in chunks)
+    tally = add_tallies(Tally(*chunk.counted_spellings()) for chunk in chunks)
     return ByTarget(enumerate(split_into_buckets(tally, bucket_count)))
 
 

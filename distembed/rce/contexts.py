@@ -225,7 +225,7 @@ class StoredContexts:
 
     def centre_counts(self) -> Tally:
         """Every token is the centre of exactly one row, so these are the chunk's own counts."""
-        return Tally(self.chunk.spellings(), self.chunk.counts())
+        return Tally(*self.chunk.counted_spellings())
 
 
 def stored_contexts(stage: AnyStage, groups: Sequence[slice] | None = None) -> dask.bag.Bag:

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distembed.store.arrays import read_array, write_arrays
-from distembed.store.layout import FORMAT_VERSION
+from distembed.store.arrays import plan_whole_array, write_arrays
+from distembed.store.damage import missing
+from distembed.store.layout import FORMAT_VERSION, METADATA
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
+from distembed.store.metadata import read_attributes
 from distembed.store.upgrade import read_format_1_tile
 
 # Column numbers within a tile then fit 16 bits, and its share of a dense block fits the cache.
@@ -156,12 +158,15 @@ class TiledMatrix:
             columns = self.column_strips(window)
             height = len(columns) * self.rows.width(strip)
             width = max(self.columns.width(column) for column in columns)
+            stacked = Tile.stacked([tiles[column] for column in columns])
             attributes = {
                 "encoding-type": "csr_matrix",
                 "encoding-version": "0.1.0",
                 "shape": [height, width],
+                # With these, a reader needs no request for each array's own metadata.
+                "nonzeros": len(stacked.data),
+                "count_type": stacked.data.dtype.name,
             }
-            stacked = Tile.stacked([tiles[column] for column in columns])
             write_arrays(self.group(strip, window), attributes, **stacked._asdict())
 
     def read_strip(self, strip: int) -> list[Tile]:
@@ -182,8 +187,17 @@ class TiledMatrix:
             columns = self.column_strips(window)
             return [Tile(*read_format_1_tile(self.location, strip, column)) for column in columns]
         group = self.group(strip, window)
-        stacked = Tile(*(read_array(group / name) for name in Tile._fields))
-        spans = Strips.regular(len(stacked.indptr) - 1, self.rows.width(strip))
+        attributes = read_attributes(group)
+        if not attributes:
+            raise missing(group / METADATA, "is missing or damaged")
+        height = attributes["shape"][0]
+        entries = (attributes["nonzeros"],)
+        stacked = Tile(
+            data=plan_whole_array(group / "data", entries, attributes["count_type"]).read(),
+            indices=plan_whole_array(group / "indices", entries, np.uint16).read(),
+            indptr=plan_whole_array(group / "indptr", (height + 1,), np.int32).read(),
+        )
+        spans = Strips.regular(height, self.rows.width(strip))
         return [stacked.rows(span) for span in spans]
 
 

@@ -69,7 +69,7 @@ def test_its_tokens_are_read():
     counts = Counter()
     for chunk in chunks_of(model.internal.stages["corpus"]):
         tokens = chunk.tokens()
-        assert np.array_equal(chunk.counts(), tokens.counts())
+        assert np.array_equal(chunk.counted_spellings()[1], tokens.counts())
         counts.update(np.array(tokens.spellings.to_list())[tokens.ids].tolist())
     assert [counts[word] for word in model.words] == model.counts.tolist()
 

@@ -101,9 +101,10 @@ class Chunk:
         table = self._read_table()
         return Spellings(table.letters, table.lengths)
 
-    def counts(self) -> np.ndarray:
-        """Read how often each of the spellings occurs in the chunk."""
-        return self._read_table().counts
+    def counted_spellings(self) -> tuple[Spellings, np.ndarray]:
+        """Read the spellings, and how often each occurs in the chunk."""
+        table = self._read_table()
+        return Spellings(table.letters, table.lengths), table.counts
 
     def _read_table(self) -> _SpellingTable:
         if self.format == 1:
