@@ -49,7 +49,7 @@ def count_words(ctx: StageContext, text: Text, min_count: int) -> list[Delayed]:
     counting = [(chunks[group], bucket_count) for group in groups]
     tallies = tasks("count-words", _count_chunks, counting)
     buckets = shuffle("words", tallies, range(bucket_count), _add_in_bucket)
-    return tasks("keep-frequent", _finish_bucket, [(bucket, min_count) for bucket in buckets])
+    return tasks("keep-common", _finish_bucket, [(bucket, min_count) for bucket in buckets])
 
 
 def plan_counting(ctx: StageContext, chunks: Sequence[Chunk]) -> tuple[list[slice], int]:

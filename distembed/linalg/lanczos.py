@@ -106,7 +106,7 @@ def recurrence(
     What rounding leaves of the others is so small that one pass against the basis removes it.
     """
     product = operator.times(block, "lanczos")
-    diagonal = overlaps("lanczos-diagonal", [block], product)
+    diagonal = overlaps("lanczos-overlap", [block], product)
     coefficients = task("lanczos-terms", np.vstack, [coupling.T, diagonal])
     rest = difference("lanczos-recurrence", product, [*basis[-1:], block], coefficients)
     noise = task("lanczos-terms", _noise, norm, diagonal)

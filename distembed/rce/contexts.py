@@ -266,7 +266,7 @@ def fold_vocabulary(
     bucket has its own fold, which drops the rare words as its last step.
     """
     tallies = contexts.map_partitions(Call("count-centres", partial(_tally_buckets, bucket_count)))
-    drop_rare_words = Call("keep-frequent", partial(keep_frequent, min_count=min_count))
+    drop_rare_words = Call("keep-common", partial(keep_frequent, min_count=min_count))
     buckets = []
     for bucket in range(bucket_count):
         total = tallies.reduction(

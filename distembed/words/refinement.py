@@ -134,7 +134,7 @@ def _on_workers(ctx: StageContext, arrays: Sequence[np.ndarray]) -> list[Delayed
 def _gather_contexts(states: Sequence[Delayed], layout: Sequence[Delayed]) -> Delayed:
     # Only the vectors leave their workers, not the rest of the state.
     vectors = tasks("share-vectors", attrgetter("vectors"), zip(states))
-    return task("gather-contexts", Contexts.of, vectors, *layout)
+    return task("gather-table", Contexts.of, vectors, *layout)
 
 
 def _total_loss(states: Sequence[Delayed]) -> Delayed:

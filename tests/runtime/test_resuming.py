@@ -25,7 +25,7 @@ def test_a_client_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, mode
         "cooccurrence 2": signal.SIGTERM,
         "cooccurrence 1": "full",
         "weights 1": signal.SIGINT,
-        "eigenpairs 30": signal.SIGKILL,
+        "eigenpairs 70": signal.SIGKILL,
         "vectors 9": signal.SIGKILL,
         "pooling 1": signal.SIGKILL,
     }

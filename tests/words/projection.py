@@ -148,14 +148,14 @@ def result_sizes(stages, tasks):
         "count-words": 20 * SPELLINGS_PER_TOKEN * size.tokens,
         "match-ngrams": 80 * size.words,
     }
-    shared |= {"keep-frequent": 20 * size.words, "split-columns": vectors / 4}
+    shared |= {"keep-common": 20 * size.words, "split-columns": vectors / 4}
     shared |= dict.fromkeys(
         ["merge-counts", "read-counts", "weigh", "join-tiles"],
         sum(chunk_bytes(counts, row_chunks(counts))),
     )
     shared |= dict.fromkeys(["project", "scale-coordinates", "unit-vectors", "predict"], vectors)
     contexts = 4 * OPTIONS.max_contexts * OPTIONS.dim
-    each |= {"gather-contexts": contexts, "join-ngrams": 80 * min(size.words, 1 << 18)}
+    each |= {"gather-table": contexts, "join-ngrams": 80 * min(size.words, 1 << 18)}
     shared |= {
         "share-vectors": (OPTIONS.refine + 1) * contexts,
         "refine": 4 * OPTIONS.refine * contexts,
