@@ -1,6 +1,7 @@
 """The one way in which text files are opened: decompressed, then decoded to UTF-8.
 
-`open_text` reads a file's head, judges its encoding by that, and refuses what is not text.
+A file's byte order mark names its encoding. Without one, `--encoding` does, or else a declaration
+in its markup, or else it is UTF-8. Nothing is guessed.
 """
 
 from __future__ import annotations
@@ -16,6 +17,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
+from w3lib.encoding import html_body_declared_encoding, read_bom
+
 from distembed.corpus.files.compression import (
     ARCHIVE_SUFFIXES,
     COLUMNAR_MAGICS,
@@ -27,31 +30,16 @@ from distembed.errors import InputError
 from distembed.store.location import Location
 
 MIB = 1 << 20
-# A file's head is this much of its start. Its encoding and its format are judged by that.
+# A file's head is this much of its start. Its format is judged by that.
 HEAD_BYTES = 1 << 16
 # The most bytes in a line, a field or a document that is parsed whole.
 LONGEST_RECORD = 64 * MIB
-# Stands for invalid bytes until their word is dropped. It is for private use, and valid in XML.
-BAD_BYTES_MARK = "\U0010fffd"
-# The name of the error handler, for `bytes.decode`, that puts in that mark.
-MARKING = "distembed-mark"
-codecs.register_error(MARKING, lambda error: (BAD_BYTES_MARK, getattr(error, "end", 0)))
+# What Python's "replace" puts for invalid bytes. It stands there until their word is dropped.
+BAD_BYTES_MARK = "\N{REPLACEMENT CHARACTER}"
 
 _READ_BYTES = MIB
 # The largest file that `read_lines` holds in memory.
 _LARGEST_SMALL_FILE = 4 * LONGEST_RECORD
-
-# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-# What the encodings that expect a mark mean for a file that has none.
-_WITHOUT_MARK = {"utf-16": "utf-16-le", "utf-32": "utf-32-le", "utf-8-sig": "utf-8"}
-_ONE_BYTE_ENCODING = re.compile(r"iso8859|cp125|mac-")
 
 # How files that are not text start, and what a message calls them.
 _BINARY_KINDS = {
@@ -68,11 +56,8 @@ _PLACEHOLDERS = {
     b"outs:\n- md5: ": ("DVC", "dvc pull"),
 }
 _LONGEST_PLACEHOLDER = 1024
-# The largest share of a text's bytes that may be NUL.
-_MAX_NUL_SHARE = 0.05
-_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
-# Three ASCII characters in UTF-16, in either byte order.
-_UTF16_TEXT = re.compile(rb"(?:[\t-~]\x00){3}|(?:\x00[\t-~]){3}")
+# Text has no NUL among so many of its first characters. Binary files and misread UTF-16 do.
+_CHARACTERS_WITHOUT_NUL = 1024
 
 
 @dataclass(frozen=True)
@@ -173,9 +158,10 @@ class OpenText:
         """Return the bytes from the start, for a format that reads them itself."""
         return io.BufferedReader(_HeadAndRest(self.head, self.stream))
 
-    def iter_utf8(self) -> Iterator[bytes]:
-        """Yield the whole text as valid UTF-8, about a MiB at a time."""
-        errors = MARKING if self.skip_bad else "strict"
+    def iter_text(self, errors: str | None = None) -> Iterator[str]:
+        """Yield the whole text, about a MiB at a time. `errors` is as for `bytes.decode`."""
+        if errors is None:
+            errors = "replace" if self.skip_bad else "strict"
         decoder = codecs.getincrementaldecoder(self.encoding)(errors)
         raw = self.head
         bytes_read = self.start
@@ -183,20 +169,25 @@ class OpenText:
             bytes_read += len(raw)
             is_at_end = not raw
             try:
-                utf8 = decoder.decode(raw, final=is_at_end).encode(errors="replace")
+                text = decoder.decode(raw, final=is_at_end)
             except UnicodeDecodeError as error:
                 # The error's bytes end where ours do, but may start with some of the last read.
                 offset = bytes_read - len(error.object) + error.start
                 raise UndecodableError(self.location, self.encoding, offset) from None
-            yield utf8
+            yield text
             if is_at_end:
                 return
             raw = self.stream.read(_READ_BYTES)
 
-    def lines(self) -> Iterator[str]:
+    def iter_utf8(self) -> Iterator[bytes]:
+        """Yield the whole text as valid UTF-8, about a MiB at a time."""
+        for text in self.iter_text():
+            yield text.encode(errors="replace")
+
+    def lines(self, errors: str | None = None) -> Iterator[str]:
         """Yield each line, ending in "\\n" however the file ends it."""
         unfinished = ""
-        for text in self._with_unified_line_ends():
+        for text in self._with_unified_line_ends(errors):
             unfinished += text
             if "\n" in text:
                 *finished, unfinished = unfinished.split("\n")
@@ -207,11 +198,11 @@ class OpenText:
         if unfinished:
             yield f"{unfinished}\n"
 
-    def _with_unified_line_ends(self) -> Iterator[str]:
+    def _with_unified_line_ends(self, errors: str | None) -> Iterator[str]:
         # This decoder holds back a final "\r" until it sees whether "\n" follows.
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        for utf8 in self.iter_utf8():
-            yield newlines.decode(utf8.decode())
+        for text in self.iter_text(errors):
+            yield newlines.decode(text)
         yield newlines.decode("", final=True)
 
 
@@ -232,17 +223,21 @@ def open_text(
         limit = RecordLimit()
     with open_bytes(location, stored, limit.room) as opened:
         head = opened.stream.read(HEAD_BYTES)
-        mark = _byte_order_mark(head)
-        encoding = _BYTE_ORDER_MARKS[mark] if mark else _detect_encoding(head, encoding)
         if is_tar(head):
             raise ContainerError(location, "tar")
-        if not mark and not _is_binary_format(head):
+        marked, mark = read_bom(head)
+        # Browsers, which w3lib follows, take UTF-32's mark for UTF-16's. Python's codec knows it.
+        if mark is None or (encoding and codecs.lookup(encoding).name == "utf-32"):
+            marked = None
+            mark = b""
+        chosen = codecs.lookup(marked or encoding or _declared_encoding(head) or "utf-8").name
+        if not _is_binary_format(head):
             _refuse_placeholder(location, head)
-            _refuse_binary(location, head, encoding)
+            _refuse_binary(location, head, chosen, is_named=encoding is not None)
         yield OpenText(
             location=location,
             compression=opened.compression,
-            encoding=encoding,
+            encoding=chosen,
             start=len(mark),
             head=head[len(mark) :],
             stream=opened.stream,
@@ -292,40 +287,13 @@ def binary_kind(head: bytes) -> str | None:
     return None
 
 
-def _byte_order_mark(head: bytes) -> bytes:
-    for mark in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return mark
-    return b""
-
-
-def _detect_encoding(head: bytes, given: str | None) -> str:
-    """Return the encoding of a file that has no byte order mark."""
-    encoding = codecs.lookup(given or "utf-8").name
-    if not given and head.lstrip().startswith(b"<"):
-        from w3lib.encoding import html_body_declared_encoding
-
-        declared = html_body_declared_encoding(head)
-        # Markup that could be read as ASCII is wrong to declare UTF-16 or UTF-32.
-        if declared and not declared.startswith("utf"):
-            encoding = declared
-
-    # Such an encoding accepts any bytes, and would garble the UTF-8 files of a mixed folder.
-    if _ONE_BYTE_ENCODING.match(encoding) and _is_utf8_beyond_ascii(head):
-        return "utf-8"
-    # The high byte of an ASCII character is zero, and big-endian text has it first.
-    if encoding == "utf-16" and head[::2].count(0) > head[1::2].count(0):
-        return "utf-16-be"
-    return _WITHOUT_MARK.get(encoding, encoding)
-
-
-def _is_utf8_beyond_ascii(head: bytes) -> bool:
-    is_whole_file = len(head) < HEAD_BYTES  # Otherwise it may end within a character.
-    try:
-        text, _ = codecs.utf_8_decode(head, "strict", is_whole_file)
-    except UnicodeDecodeError:
-        return False
-    return not text.isascii()
+def _declared_encoding(head: bytes) -> str | None:
+    """Return the encoding that an XML or HTML file declares."""
+    if not head.lstrip().startswith(b"<"):
+        return None
+    declared = html_body_declared_encoding(head)
+    # Markup that could be read as ASCII is wrong to declare UTF-16 or UTF-32.
+    return None if declared is None or declared.startswith("utf") else declared
 
 
 def _is_binary_format(head: bytes) -> bool:
@@ -339,20 +307,25 @@ def _refuse_placeholder(location: Location, head: bytes) -> None:
             raise InputError(f"{location} is a {tool} placeholder, not the data. Run `{command}`.")
 
 
-def _refuse_binary(location: Location, head: bytes, encoding: str) -> None:
+def _refuse_binary(location: Location, head: bytes, encoding: str, is_named: bool) -> None:
+    """Refuse a file that is not text in this encoding."""
     kind = binary_kind(head)
-    expects_nuls = encoding.startswith(("utf-16", "utf-32"))
-    if kind is None and not expects_nuls:
-        if _UTF16_TEXT.match(head):
-            raise InputError(
-                f"{location} looks like UTF-16 without a mark. Pass --encoding utf-16."
-            )
-        # A stray NUL is common in logs and crawls. Binary files have more, or other control bytes.
-        nuls = head.count(0)
-        if nuls > _MAX_NUL_SHARE * len(head) or (nuls and _CONTROL_BYTE.search(head)):
-            kind = "a binary file, or UTF-16 that needs --encoding"
     if kind is not None:
         raise NotTextError(f"{location} is {kind}. Extract its text, or leave it out.")
+    has_mark = read_bom(head)[0] is not None or head.startswith(codecs.BOM_UTF32_BE)
+    if encoding in ("utf-16", "utf-32") and not has_mark:
+        raise InputError(
+            f"{location} has no byte order mark. Pass --encoding {encoding}-le or {encoding}-be."
+        )
+    if is_named and encoding == "utf-8":
+        return
+    position = head.decode(encoding, "replace").find("\0", 0, _CHARACTERS_WITHOUT_NUL)
+    if position >= 0:
+        raise NotTextError(
+            f"{location} has a NUL at character {position + 1:,}. If it is binary, leave it out. "
+            "If it is UTF-16 or UTF-32, pass --encoding utf-16-le, utf-16-be or utf-32. If the NUL "
+            "is a stray one, pass --encoding utf-8."
+        )
 
 
 class _HeadAndRest(io.RawIOBase):

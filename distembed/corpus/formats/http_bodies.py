@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from distembed.corpus.files.text_files import BAD_BYTES_MARK, MARKING, binary_kind
+from distembed.corpus.files.text_files import BAD_BYTES_MARK, binary_kind
 
 # zlib's `wbits` for data with either kind of header, and for data with none.
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
@@ -76,7 +76,7 @@ def decode(content: bytes, content_type: str) -> str | None:
     control_characters = len(_CONTROL_CHARACTER.findall(sample))
     if control_characters > max(1, _MAX_CONTROL_SHARE * len(sample)):
         return None
-    return text.replace("\N{REPLACEMENT CHARACTER}", BAD_BYTES_MARK)
+    return text
 
 
 def _undo_coding(content: bytes, coding: str, max_bytes: int) -> Body:
@@ -144,7 +144,7 @@ def _has_zlib_header(content: bytes) -> bool:
 
 def _is_mostly_utf8(content: bytes) -> bool:
     """Text in another encoding forms far fewer valid sequences of UTF-8 than invalid ones."""
-    text = content.decode(errors=MARKING)
+    text = content.decode(errors="replace")
     invalid = text.count(BAD_BYTES_MARK)
     ascii_characters = len(text.encode("ascii", "ignore"))
     valid_beyond_ascii = len(text) - ascii_characters - invalid

@@ -16,7 +16,6 @@ from typing import IO, Any
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.text_files import (
     BAD_BYTES_MARK,
-    MARKING,
     OpenText,
     UndecodableError,
     unify_line_ends,
@@ -192,7 +191,7 @@ def read_block(file: SourceFile, layout: Layout, span: tuple[int, int], is_first
     except UnicodeDecodeError as error:
         if not layout.reading.skip_bad:
             raise UndecodableError(file.location, "utf-8", start + error.start) from None
-        content = content.decode(errors=MARKING).encode()
+        content = content.decode(errors="replace").encode()
     ends_file = start < stop and stop == file.size
     return Block(content, file.location, layout, start, ends_file)
 

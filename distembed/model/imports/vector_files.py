@@ -12,7 +12,7 @@ import numpy as np
 
 from distembed.corpus.files.compression import PARQUET_MAGIC, open_bytes
 from distembed.corpus.files.containers import open_member
-from distembed.corpus.files.text_files import BAD_BYTES_MARK, MARKING, open_text
+from distembed.corpus.files.text_files import open_text
 from distembed.errors import InputError
 from distembed.model.imports import vector_tables
 from distembed.model.imports.text_layout import guess_layout
@@ -38,6 +38,8 @@ _LARGEST_READ = 1 << 24
 _LONGEST_WORD_BYTES = 4096
 # word2vec's own program cuts no word of fewer ASCII characters than this.
 _SHORTEST_CUT = 48
+# What "surrogateescape" makes of invalid bytes. "replace" would give a character that words have.
+_INVALID_BYTES = re.compile(r"[\udc80-\udcff]+")
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class VectorFile:
                 if space < 0 or vector_start + vector_bytes > len(buffer):
                     raise self._miscounted(word_count, words_read)
                 # Some programs end each entry with a line feed, and some do not.
-                word = buffer[position:space].lstrip(b"\n").decode(encoding, MARKING)
+                word = buffer[position:space].lstrip(b"\n").decode(encoding, "surrogateescape")
                 yield word, np.frombuffer(buffer, "<f4", dim, vector_start)
                 position = vector_start + vector_bytes
             rest = buffer[position:] + stream.read(_HEAD_BYTES)
@@ -158,9 +160,9 @@ class VectorFile:
     def _read_text(self) -> Iterator[VectorRow]:
         with (
             open_member(self.location, self.member) as stored,
-            open_text(self.location, self.encoding, True, None, stored) as file,
+            open_text(self.location, self.encoding, stored=stored) as file,
         ):
-            lines = file.lines()
+            lines = file.lines("surrogateescape")
             first_line = next(lines, "")
             delimiter = vector_tables.header_delimiter(first_line)
             if delimiter:
@@ -201,7 +203,7 @@ class VectorFile:
     def _with_valid_words(self, entries: Iterator[VectorRow]) -> Iterator[VectorRow]:
         """Deal with the words in which decoding has marked invalid bytes."""
         for number, (word, vector) in enumerate(entries, 1):
-            if BAD_BYTES_MARK not in word:
+            if not _INVALID_BYTES.search(word):
                 yield word, vector
             elif _was_cut(word):
                 self.skipped["words that were cut within a character"] += 1
@@ -236,7 +238,7 @@ def _starts_as_text(rows: bytes, dim: int) -> bool:
 
 def _was_cut(word: str) -> bool:
     """word2vec's own program cuts a long word after so many bytes, even within a character."""
-    before, _, after = word.partition(BAD_BYTES_MARK)
+    before, after = _INVALID_BYTES.split(word, maxsplit=1)
     may_be_long = len(before) >= _SHORTEST_CUT or not before.isascii()
     return may_be_long and not after
 

@@ -137,3 +137,23 @@ def test_a_token_that_is_too_long_is_counted(tmp_path):
 )
 def test_wiki_markup_leaves_its_prose(markup, text):
     assert prose(markup) == text
+
+
+def test_a_named_encoding_holds_even_where_utf8_would_be_valid(tmp_path):
+    (tmp_path / "corpus").write_bytes("Ã¢".encode("cp1252"))
+    assert read(tmp_path / "corpus", tmp_path / "m", encoding="cp1252")[0] == [["ã"]]
+
+
+def test_utf16_without_a_mark_needs_its_byte_order(tmp_path):
+    (tmp_path / "corpus").write_bytes(PLAIN.encode("utf-16-be"))
+    with pytest.raises(InputError, match="--encoding utf-16-le or utf-16-be"):
+        read(tmp_path / "corpus", tmp_path / "m", encoding="utf-16")
+    assert read(tmp_path / "corpus", tmp_path / "m", encoding="utf-16-be")[0] == LINES
+
+
+@pytest.mark.parametrize("order", ["le", "be"])
+def test_utf32_is_never_taken_for_utf16(tmp_path, order):
+    (tmp_path / "corpus").write_bytes(f"\ufeff{PLAIN}".encode(f"utf-32-{order}"))
+    with pytest.raises(InputError, match="or utf-32"):
+        read(tmp_path / "corpus", tmp_path / "m")
+    assert read(tmp_path / "corpus", tmp_path / "m", encoding="utf-32")[0] == LINES

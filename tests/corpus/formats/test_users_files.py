@@ -55,9 +55,9 @@ TWINS = {
     "unicode text.txt": (table("\t").encode("utf-16"), {}),
     "commas.tsv": (table(",").encode(), {}),
     "named.tsv.gz": (gzip.compress(table("\t", "Inhalt").encode()), {"text_field": "inhalt"}),
-    "no mark.txt": ("\n".join(TEXTS).encode("utf-16-be"), {"encoding": "utf-16"}),
-    "utf-8 among latin-1.txt": ("\n".join(TEXTS).encode(), {"encoding": "latin-1"}),
-    "stray nul.txt": ("\n".join(TEXTS).replace("aus ", "aus\0").encode(), {}),
+    "no mark.txt": ("\n".join(TEXTS).encode("utf-16-be"), {"encoding": "utf-16-be"}),
+    "wide.txt": ("\n".join(TEXTS).encode("utf-32"), {"encoding": "utf-32"}),
+    "stray nul.txt": ("\n".join(TEXTS).replace("aus ", "aus\0").encode(), {"encoding": "utf-8"}),
     "decomposed.txt": (unicodedata.normalize("NFD", "\n".join(TEXTS)).encode(), {}),
     "typeset.txt": ("\n".join(TEXTS).replace(" ", "\xa0").replace("nev", "nev\xad").encode(), {}),
     "joined.jsonl": (
@@ -283,9 +283,14 @@ def test_the_real_samples(data, tmp_path):
     latin = data / "formats/gutenberg_22367_verwandlung_latin1.txt"
     with pytest.raises(InputError, match="at byte 818.*--encoding"):
         read(latin, tmp_path)
+    assert "träumen" in {
+        word for line in read(latin, tmp_path, encoding="latin-1")[0] for word in line
+    }
+
     samples = sorted(filter(Path.is_file, (data / "formats").iterdir()))
+    samples.remove(latin)
     with pytest.warns(CorpusWarning, match="Segment"):  # One of them is Chinese.
-        lines, account = read(samples, tmp_path, encoding="latin-1", unit="paragraph")
+        lines, account = read(samples, tmp_path, unit="paragraph")
     words = {word for line in lines for word in line}
     assert "träumen" in words
     assert not any("ã¤" in word for word in words)
