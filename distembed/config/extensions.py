@@ -53,6 +53,8 @@ READERS = Table(
         "parquet": "distembed.corpus.formats.columnar:ParquetTable",
         "arrow": "distembed.corpus.formats.columnar:ArrowTable",
         "warc": "distembed.corpus.formats.web_archive:WebArchive",
+        "markdown": "distembed.corpus.formats.markdown:Markdown",
+        "mail": "distembed.corpus.formats.mail:Mail",
         "wikiextractor": "distembed.corpus.formats.wiki:WikiExtractor",
         "mediawiki": "distembed.corpus.formats.wiki:MediaWiki",
         "html": "distembed.corpus.formats.html_page:HtmlPage",
@@ -61,6 +63,7 @@ READERS = Table(
         "smart": "distembed.corpus.formats.smart:Smart",
         "json": "distembed.corpus.formats.json_records:JsonArray",
         "jsonl": "distembed.corpus.formats.json_records:JsonLines",
+        "fasttext": "distembed.corpus.formats.labelled_lines:LabelledLines",
         "csv": "distembed.corpus.formats.csv_table:CsvTable",
     }
 )

@@ -23,6 +23,7 @@ from distembed.corpus.formats.layout import (
     ReadOptions,
     Record,
 )
+from distembed.corpus.formats.markdown import markdown_text
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import without_marked_words
 from distembed.errors import InputError
@@ -212,7 +213,9 @@ def _read_page(content: bytes, limit: RecordLimit, tally: Counter[str]) -> Recor
     if not body.is_whole or record.rec_headers.get_header("WARC-Truncated"):
         tally[statistics.PAGE_ENDS] += 1
         text = _LAST_WORD.sub("", text)  # What is left of it would be another word.
-    if media_type not in _PLAIN_TYPES:
+    if media_type == "text/markdown":
+        text = markdown_text(text, tally)
+    elif media_type not in _PLAIN_TYPES:
         text = visible_text(text, tally)
     return url, without_marked_words(text, tally)
 
