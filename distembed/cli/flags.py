@@ -111,7 +111,7 @@ def _flag_parameter(option: Field[Any], is_set_by_model: bool) -> inspect.Parame
         spelling += f"/--no-{spelling.removeprefix('--')}"
     typer_option = typer.Option(
         spelling,
-        metavar=metavar,
+        metavar=option.metadata.get("metavar", metavar),
         help=_help_text(option, is_set_by_model),
         show_default=False,
         rich_help_panel=None if group == "Main" else group,

@@ -77,7 +77,8 @@ def option(default: Any, group: str, text: str, **rules: Any) -> Any:
     **rules
         `kind` is bool, int, float or str; or "band", "size", "words" or "depth". By default it is
         the type of the default. `choices` lists the values allowed, and `low` and `high` bound a
-        number.
+        number. `metavar` names the value in `--help`. With `omit_unset`, the option is in no
+        fingerprint while it is None, so that stages which were stored without it are reused.
     """
     metadata = {"group": group, "help": text, "kind": type(default), **rules}
     return field(default=default, metadata=metadata)
@@ -106,8 +107,13 @@ class Options:
         return cls(**values)
 
     def subset(self, *names: str) -> dict[str, Any]:
-        """Return the values of some options, by name."""
-        return {name: getattr(self, name) for name in names}
+        """Return the values of some options, by name, but not those that `omit_unset` omits."""
+        omitted = {
+            declared.name
+            for declared in fields(self)
+            if declared.metadata.get("omit_unset") and getattr(self, declared.name) is None
+        }
+        return {name: getattr(self, name) for name in names if name not in omitted}
 
 
 # Names

@@ -41,6 +41,8 @@ class TextKeywords(FileKeywords, total=False):
     tokeniser: str | Callable[[str], Iterable[str]] | None
     keep_case: bool | None
     language: str | None
+    group_by: str | None
+    order_by: str | None
 
 
 class PoolingKeywords(TypedDict, total=False):

@@ -109,9 +109,27 @@ class TextOptions(FileOptions):
     language: str | None = option(
         None, "Text", "Lower I to ı, as in Turkish and Azerbaijani.", kind=str, choices=("tr", "az")
     )
+    group_by: str | None = option(
+        None,
+        "Text",
+        "Make one line of all rows that share this field, as a basket or a history.",
+        kind=str,
+        metavar="FIELD",
+        omit_unset=True,
+    )
+    order_by: str | None = option(
+        None,
+        "Text",
+        "Sort each group's rows by this field, such as a time.",
+        kind=str,
+        metavar="FIELD",
+        omit_unset=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.order_by and not self.group_by:
+            raise InputError("--order-by sorts the rows of each group. Add --group-by FIELD.")
         if self.language and self.keep_case:
             raise InputError("--language only says how to lower case. Drop it, or --keep-case.")
 
