@@ -12,6 +12,7 @@ from distembed.kernels.simd import load_word, lowest_bit, prefetch
 PADDING = 8
 # The classes of characters. `split` relies on LETTER being bit 0 and LINE_END being bit 1.
 SEPARATOR, LETTER, LINE_END, MARK, UNCLASSIFIED = range(5)
+QUOTE = 8
 # The top bit of each byte in a word. None is set in ASCII.
 HIGH_BITS = np.uint64(0x8080808080808080)
 # 2**64 over the golden ratio, which is the step of SplitMix64.
@@ -67,6 +68,37 @@ def unclassified_points(text: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def lower_ascii(text: np.ndarray) -> None:
+    """Turn A to Z into a to z, in place."""
+    for position in range(len(text)):
+        # Bytes below "A" wrap around to large numbers, so one comparison is enough.
+        is_capital = np.uint8(text[position] - 0x41) < 26
+        text[position] |= np.uint8(is_capital) << np.uint8(5)
+
+
+@kernel
+def spans_with(text: np.ndarray, lengths: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
+    """List the spans that have a wanted code point. They lie end to end in valid UTF-8."""
+    found = np.empty(len(lengths), np.int64)
+    count = 0
+    stop = 0
+    for span in range(len(lengths)):
+        position = stop
+        stop += lengths[span]
+        while position < stop:
+            point = int(text[position])
+            size = 1
+            if point >= 0x80:
+                point, size = _decode(text, position)
+            if is_wanted[point]:
+                found[count] = span
+                count += 1
+                break
+            position += size
+    return found[:count]
+
+
+@kernel
 def split(text: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the starts and lengths of the runs of letters, and of each line end.
 
@@ -106,7 +138,11 @@ def split(text: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 @kernel
 def _kinds(text: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return the class of each byte's character. A mark continues a token, and starts none."""
+    """Return the class of each byte's character, with marks and quotes settled.
+
+    A mark continues a token, and starts none. So does a quote, but only after a character beyond
+    ASCII. Any other quote keeps its class, which `split` takes for a separator.
+    """
     kinds = np.zeros(len(text) // 64 * 64 + 64, np.uint8)  # `split` reads whole blocks of 64.
     position = np.uint64(0)
     while position < np.uint64(len(text) - PADDING):
@@ -120,8 +156,14 @@ def _kinds(text: np.ndarray, classes: np.ndarray) -> np.ndarray:
         else:
             point, size = _decode(text, int(position))
             kind = classes[point]
+            before = position - np.uint64(1)
             if kind == MARK:  # It becomes a LETTER, which is 1, or a SEPARATOR, which is 0.
-                kind = np.uint8(position > 0 and kinds[position - np.uint64(1)] == LETTER)
+                kind = np.uint8(position > 0 and kinds[before] == LETTER)
+            elif kind == QUOTE:
+                kind = np.uint8(position > 0 and kinds[before] == LETTER and text[before] >= 0x80)
+            following = text[position + np.uint64(size)]
+            if kind == LETTER and following < 0x80 and classes[following] == QUOTE:
+                size += 1
             for offset in range(size):
                 kinds[position + np.uint64(offset)] = kind
         position += np.uint64(size)
@@ -309,6 +351,25 @@ def copy_spans(source: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> n
         filled += length
     target[total:] = 0
     return target
+
+
+@kernel
+def substitute(
+    ids: np.ndarray, starts: np.ndarray, sizes: np.ndarray, replacements: np.ndarray
+) -> np.ndarray:
+    """Put `sizes[id]` of the `replacements`, from `starts[id]` on, in the place of each id."""
+    total = 0
+    for token in ids:
+        total += sizes[token]
+    result = np.empty(total, np.uint32)
+    filled = np.uint64(0)
+    for token in ids:
+        start = np.uint64(starts[token])
+        size = np.uint64(sizes[token])
+        for offset in range(size):
+            result[filled + offset] = replacements[start + offset]
+        filled += size
+    return result
 
 
 @kernel

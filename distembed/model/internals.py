@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,7 @@ from distembed.corpus.tokens.items import (
     call_tokeniser,
     require_function,
 )
+from distembed.corpus.tokens.segmenter import has_unspaced_script, is_much_used
 from distembed.corpus.tokens.tokeniser import (
     LONGEST_TOKEN,
     PHRASE_STAGES,
@@ -33,9 +36,12 @@ from distembed.store.layout import METADATA, RELEASES
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage, open_stages, read_manifest, unreleased
 from distembed.store.upgrade import upgraded_manifest
+from distembed.version import installed_segmenter
 
 if TYPE_CHECKING:
     from distembed.model.pooling.pooler import Pooler
+
+logger = logging.getLogger(__name__)
 
 # For an unknown word, close spellings are sought among this many of the most frequent words.
 _SPELLINGS_SEARCHED = 50_000
@@ -152,9 +158,13 @@ class ModelInternals:
     def spelling(self, word: str) -> str:
         """Spell a word as the vocabulary would, so that "New York" may become "new_york"."""
         spelling = self.tokeniser.normalise(word.strip())
-        if self.phrase_stages:
-            return "_".join(spelling.split())
-        return spelling
+        if not self.phrase_stages:
+            return spelling
+        if has_unspaced_script(spelling):  # Nobody types a space within such a phrase.
+            phrase = "_".join(self.tokeniser(word, is_word=self.rows.__contains__))
+            if phrase in self.rows:
+                return phrase
+        return "_".join(spelling.split())
 
     def row_of(self, word: str) -> int | None:
         """Return the row of a word in any equivalent spelling, or None if it has none."""
@@ -194,7 +204,21 @@ class ModelInternals:
         if has_spaces or is_joined_phrase:
             return "To join several words, build with --phrases or --phrase-list."
         effect = f"splits it into {', '.join(map(repr, tokens))}" if tokens else "drops it"
-        return f"The tokeniser {effect}; build with --tokeniser identifiers or whitespace."
+        if len(tokens) > 1 and self.tokeniser.rewrites and has_unspaced_script(word):
+            return f"The tokeniser {effect}; to join them, build with --phrases or --phrase-list."
+        return f"The tokeniser {effect}{self._how_to_keep_whole(word)}."
+
+    def _how_to_keep_whole(self, word: str) -> str:
+        """Name the build that would make one token of a word, after trying it."""
+        today = replace(self.tokeniser, version=Tokeniser.version)
+        for split in (self.tokeniser.split, "identifiers", "whitespace"):
+            other = replace(today, split=split)
+            if other(word) != [other.normalise(word.strip())]:
+                continue
+            if split == self.tokeniser.split:
+                return "; build the model again, and it stays whole"
+            return f"; build with --tokeniser {split}"
+        return ""
 
     def _suggest_spellings(self, word: str) -> str:
         close = difflib.get_close_matches(self.spelling(word), self.words[:_SPELLINGS_SEARCHED])
@@ -227,7 +251,7 @@ class ModelInternals:
 
     def _split_by_rules(self, line: str) -> list[str]:
         if self.tokeniser.split != "vocabulary":
-            return self.tokeniser(line)
+            return self.tokeniser(line, is_word=self.rows.__contains__)
         words = []
         for token in line.split():
             words += self.tokeniser.by_vocabulary(token, self.rows)
@@ -240,6 +264,7 @@ class ModelInternals:
         from distembed.corpus.tokens.phrase_table import PhraseTable
         from distembed.model.pooling.pooler import Pooler
 
+        self._mention_other_segmenter()
         tokens = self.stages["vocabulary"].record["tokens"]
         return Pooler(
             tokeniser=self.tokeniser,
@@ -253,6 +278,18 @@ class ModelInternals:
             splits_by_function=self.splits_by_function,
             tokeniser_function=self.tokeniser_function,
         )
+
+    def _mention_other_segmenter(self) -> None:
+        """Other dictionaries split only a few words otherwise, so the model goes on serving."""
+        built_with = self.tokeniser.segmenter
+        if built_with not in ("", installed_segmenter()) and is_much_used(self.words):
+            logger.warning(
+                "%s was built with %s, and %s may split a few words otherwise. For the very same "
+                "vectors, install the first.",
+                self.root,
+                built_with,
+                installed_segmenter(),
+            )
 
     def pooling_options(self, given: Mapping[str, Any]) -> PoolingOptions:
         """Return the `given` options, with the model's defaults for those absent or None."""

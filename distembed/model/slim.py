@@ -31,7 +31,7 @@ _KEPT_ARRAYS = {
     "guidance": ("antonyms", "synonyms"),
 }
 # The stages that hold nothing but the corpus's tokens.
-_TEXT_STAGES = ("corpus", "unique", "contexts")
+_TEXT_STAGES = ("corpus", "grouped", "unique", "contexts")
 # The arrays of a phrase stage that list its phrases. The rest of it is text.
 _PHRASE_ARRAYS = ("firsts", "seconds", "scores")
 

@@ -62,6 +62,8 @@ def upgraded_manifest(manifest: Mapping[str, Any]) -> dict[str, Any]:
         upgraded = _with_upgraded_releases(upgraded)
     if upgraded.get("version") == _FIRST_RELEASE:
         upgraded = _from_first_release(upgraded)
+    if "tokeniser" in upgraded:  # One that states no version has the first rules.
+        upgraded["tokeniser"] = {"version": 1, "segmenter": "", **upgraded["tokeniser"]}
     return upgraded
 
 

@@ -9,6 +9,7 @@ panels of columns.
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,12 +18,13 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
+from distembed.corpus.tokens.segmenter import HAN_AND_KANA, is_much_used
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.vocabulary import Vocabulary
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
-from distembed.model.subwords import ngram_hashes, table_rows
+from distembed.model.subwords import ngram_hashes, table_rows, text_hashes
 from distembed.runtime.collections import array_of, blockwise, delayed_chunks
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
@@ -37,6 +39,9 @@ from distembed.words.spelling_weights import explained_share, prediction_factors
 from distembed.words.vectors import vectors_of, write_vectors
 
 NGRAM_SIZES = (4, 5, 6)
+# A character of Han, kana or Hangul is a whole syllable, so their words get shorter n-grams too.
+SYLLABLE_NGRAM_SIZES = (1, 2, 3)
+_SYLLABLES = re.compile(f"[{HAN_AND_KANA}\uac00-\ud7a3]+")
 PENALTY = 10.0
 # The steps of conjugate gradients.
 STEPS = 8
@@ -61,6 +66,13 @@ class SubwordsRecord(StageRecord):
 class _Words(NamedTuple):
     spellings: Spellings
     counts: np.ndarray
+
+
+class _Table(NamedTuple):
+    """The sorted hashes of the chosen n-grams, and the sizes that those may have."""
+
+    hashes: np.ndarray
+    sizes: Sequence[int]
 
 
 class _Features(NamedTuple):
@@ -136,36 +148,52 @@ def _read_words(vocabulary: Vocabulary) -> _Words:
     return _Words(spellings, vocabulary.read("counts")[targets])
 
 
-def _choose_ngrams(words: _Words, limit: int, fitted: int) -> np.ndarray:
-    """Return the sorted hashes of the n-grams that most words share."""
-    frequent = words.spellings.take(np.arange(min(fitted, len(words.counts))))
-    hashes, _ = ngram_hashes(frequent.to_list(), NGRAM_SIZES)
+def _choose_ngrams(words: _Words, limit: int, fitted: int) -> _Table:
+    """Return the n-grams that most words share."""
+    frequent = words.spellings.take(np.arange(min(fitted, len(words.counts)))).to_list()
+    hashes, _ = ngram_hashes(frequent, NGRAM_SIZES)
+    sizes: Sequence[int] = NGRAM_SIZES
+    if is_much_used(frequent, _is_in_syllables):
+        hashes = np.append(hashes, _syllable_ngrams(frequent))
+        sizes = (*SYLLABLE_NGRAM_SIZES, *NGRAM_SIZES)
+
     distinct, uses = np.unique(hashes, return_counts=True)
     is_shared = uses > 1  # An n-gram that a single word has predicts nothing.
     shared = distinct[is_shared]
     if len(shared) <= limit:
-        return shared
+        return _Table(shared, sizes)
     most_used = np.argsort(-uses[is_shared], kind="stable")[:limit]
-    return np.sort(shared[most_used])
+    return _Table(np.sort(shared[most_used]), sizes)
 
 
-def _features(words: _Words, table: np.ndarray, span: slice, vectors: np.ndarray) -> _Features:
+def _is_in_syllables(word: str) -> bool:
+    return _SYLLABLES.fullmatch(word) is not None
+
+
+def _syllable_ngrams(words: list[str]) -> np.ndarray:
+    """Return the hashes of the short n-grams. Those of other scripts stay out of the table."""
+    hashes, _ = ngram_hashes(list(filter(_is_in_syllables, words)), SYLLABLE_NGRAM_SIZES)
+    # Every word has the marks of its two ends, and fastText does not take them alone either.
+    return hashes[~np.isin(hashes, text_hashes(["<", ">"]))]
+
+
+def _features(words: _Words, table: _Table, span: slice, vectors: np.ndarray) -> _Features:
     spellings = words.spellings.take(np.arange(span.start, span.stop))
-    ngrams, offsets = table_rows(table, *ngram_hashes(spellings.to_list(), NGRAM_SIZES))
+    ngrams, offsets = table_rows(table.hashes, *ngram_hashes(spellings.to_list(), table.sizes))
     counts = words.counts[span]
     trust = (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
     trust[~vectors.any(axis=1)] = 0
     return _Features(ngrams, offsets, trust)
 
 
-def _design(chunks: Sequence[_Features], table: np.ndarray) -> _Design:
+def _design(chunks: Sequence[_Features], table: _Table) -> _Design:
     sizes = np.concatenate([np.diff(chunk.offsets) for chunk in chunks])
     features = _Features(
         ngrams=np.concatenate([chunk.ngrams for chunk in chunks]),
         offsets=np.append(0, np.cumsum(sizes)).astype(np.int32),
         trust=np.concatenate([chunk.trust for chunk in chunks]),
     )
-    diagonal = np.bincount(features.ngrams, np.repeat(features.trust, sizes), len(table))
+    diagonal = np.bincount(features.ngrams, np.repeat(features.trust, sizes), len(table.hashes))
     return _Design(features, diagonal.astype(np.float32))
 
 
@@ -253,22 +281,22 @@ def _write_panel(
 def _record(
     folder: Location,
     shape: tuple[int, int],
-    table: np.ndarray,
+    table: _Table,
     gate: _Gate | None,
     written_panels: list[ChunkedArray],
     _written_vectors: Any,
 ) -> SubwordsRecord:
     written_panels[0].write_metadata()
-    write_array(folder / "ngrams", table, "ngram")
+    write_array(folder / "ngrams", table.hashes, "ngram")
     explained = gate.explained if gate else None
     weight = spelling_weight(explained)
-    summary = f"{shape[0]:,} x {shape[1]}, with {len(table):,} n-grams"
+    summary = f"{shape[0]:,} x {shape[1]}, with {len(table.hashes):,} n-grams"
     if explained is not None:
         choice = f"has weight {weight:.2g}" if weight else "is not used"
         summary += f"; spelling explains {explained:.0%} of held-out words, and {choice}"
     return {
         "summary": summary,
-        "ngram_sizes": NGRAM_SIZES if weight else (),
+        "ngram_sizes": table.sizes if weight else (),
         "spelling_weight": weight,
     }
 
@@ -283,7 +311,7 @@ def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
         settings=options.subset("exponent", "subword_mix", "subword_gate", "max_ngrams"),
         graph=partial(blend_subwords, options),
         cost=partial(_cost, options),
-        revision=2,
+        revision=3,
     )
 
 

@@ -1,7 +1,8 @@
 """The fast tokeniser, and the arrays of token ids that it returns.
 
-A compiled kernel splits the bytes and gives equal tokens one id. Python then normalises each
-distinct spelling once. The tokens are the same as those of `Tokeniser`, which has the rules.
+A compiled kernel splits the bytes and gives equal runs one id. Python then rewrites and normalises
+each distinct spelling once, if it needs that. The tokens are the same as those of `Tokeniser`,
+which has the rules.
 """
 
 from __future__ import annotations
@@ -10,17 +11,24 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from distembed.corpus.tokens.segmenter import WordTest
 from distembed.corpus.tokens.spellings import Spellings
-from distembed.corpus.tokens.tokeniser import LONGEST_TOKEN, Tokeniser, identifiers_in
+from distembed.corpus.tokens.tokeniser import LONGEST_TOKEN, Tokeniser
 from distembed.kernels import spans
 
 # The kernel's code for each of `Tokeniser.role`'s answers.
-_CLASS_OF_ROLE = {"letter": spans.LETTER, "mark": spans.MARK, "separator": spans.SEPARATOR}
-# The bit that an ASCII letter has in lower case.
-_LOWER_CASE_BIT = np.uint8(0x20)
+_CLASS_OF_ROLE = {
+    "letter": spans.LETTER,
+    "mark": spans.MARK,
+    "quote": spans.QUOTE,
+    "separator": spans.SEPARATOR,
+}
+# So many unusual runs are rewritten together. That bounds the memory that their strings take.
+_RUNS_AT_ONCE = 1 << 13
 _FIRST_NON_ASCII = 0x80
 
 
@@ -74,16 +82,11 @@ class Tokens:
             [spelling] if spelling == "\n" else tokens_of(spelling)
             for spelling in self.spellings.to_list()
         ]
-        sizes = np.array([len(replacement) for replacement in replacements], np.int64)
+        sizes = np.array([len(replacement) for replacement in replacements], np.int32)
         words = Spellings.of(word for replacement in replacements for word in replacement)
         new_ids, first_occurrences = words.intern()
-
-        # Each token becomes a run of `words`. Shifting the run's place in the output by the gap
-        # between where it ends there and where it ends in `words` gives its indices.
-        run_lengths = sizes[self.ids]
-        shifts = np.cumsum(sizes)[self.ids] - np.cumsum(run_lengths)
-        indices = np.repeat(shifts, run_lengths) + np.arange(run_lengths.sum())
-        return Tokens(new_ids[indices], words.take(first_occurrences))
+        ids = spans.substitute(self.ids, spans.starts_of(sizes), sizes, new_ids)
+        return Tokens(ids, words.take(first_occurrences))
 
     def counts(self) -> np.ndarray:
         """Return how often each spelling of the table occurs."""
@@ -103,60 +106,110 @@ class Tokens:
 LINE_END = Tokens(np.zeros(1, np.uint32), Spellings.of(["\n"]))
 
 
-def scan(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
+def scan(
+    text: bytes, tokeniser: Tokeniser, split: bool = False, is_word: WordTest | None = None
+) -> Tokens:
     """Tokenise valid UTF-8 whose lines end in "\\n".
 
     If it is `split`, it has NUL between its tokens already, and they are only normalised.
+    Otherwise a run that passes `is_word` is not segmented.
     """
-    buffer = np.zeros(len(text) + spans.PADDING, np.uint8)
-    buffer[: len(text)] = np.frombuffer(text, np.uint8)
-    if not (tokeniser.keep_case or tokeniser.has_dotless_i):
-        buffer |= _are_ascii_capitals(buffer).view(np.uint8) * _LOWER_CASE_BIT
-
-    classes = _character_classes(None if split else tokeniser.split)
-    for code_point in np.unique(spans.unclassified_points(buffer, classes)).tolist():
-        classes[code_point] = _CLASS_OF_ROLE[tokeniser.role(chr(code_point))]
-
-    starts, lengths = spans.split(buffer, classes)
-    ids, first_occurrences = spans.intern(buffer, starts, lengths, len(starts))
-    spellings = Spellings.cut(buffer, starts[first_occurrences], lengths[first_occurrences])
-    tokens = Tokens(ids, spellings)
-
-    if tokeniser.split == "identifiers" and not split:
-        tokens = tokens.respelled(identifiers_in)
+    tokens = _runs(text, tokeniser, split)
     if tokeniser.split == "vocabulary":  # The caller respells these by the model's words.
         return tokens
+    if tokeniser.rewrites and not split:
+        tokens = _with_unusual_runs_rewritten(tokens, tokeniser, is_word)
+    if tokeniser.split == "identifiers" and not split:
+        tokens = tokens.respelled(tokeniser.identifiers_in)
     return Tokens(tokens.ids, _normalise(tokens.spellings, tokeniser))
 
 
-def _are_ascii_capitals(letters: np.ndarray) -> np.ndarray:
-    # Bytes below "A" wrap around to large numbers, so one comparison is enough.
-    return letters - np.uint8(ord("A")) < 26
+def _runs(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
+    """Return the runs of letters and the line ends. ASCII is lowered first, where it may be."""
+    buffer = np.zeros(len(text) + spans.PADDING, np.uint8)
+    buffer[: len(text)] = np.frombuffer(text, np.uint8)
+    if not (tokeniser.keep_case or tokeniser.has_dotless_i):
+        spans.lower_ascii(buffer)
+
+    table = _character_table(None if split else tokeniser.split, tokeniser.version)
+    for code_point in np.unique(spans.unclassified_points(buffer, table.classes)).tolist():
+        table.classify(code_point, tokeniser)
+
+    starts, lengths = spans.split(buffer, table.classes)
+    ids, first_occurrences = spans.intern(buffer, starts, lengths, len(starts))
+    spellings = Spellings.cut(buffer, starts[first_occurrences], lengths[first_occurrences])
+    return Tokens(ids, spellings)
+
+
+def _with_unusual_runs_rewritten(
+    runs: Tokens, tokeniser: Tokeniser, is_word: WordTest | None
+) -> Tokens:
+    """Put in the place of each unusual run the runs that it has once it is rewritten."""
+    spellings = runs.spellings
+    table = _character_table(tokeniser.split, tokeniser.version)
+    unusual = spans.spans_with(spellings.letters, spellings.lengths, table.is_unusual)
+    if len(unusual) == 0:
+        return runs
+
+    lines = []
+    for start in range(0, len(unusual), _RUNS_AT_ONCE):
+        batch = spellings.take(unusual[start : start + _RUNS_AT_ONCE]).to_list()
+        lines.append(tokeniser.rewrite(batch, is_word).encode() + b"\n")
+    rewritten = _runs(b"".join(lines), tokeniser)
+
+    # The new table has the usual spellings, and then all those of the rewritten text.
+    usual = np.delete(np.arange(len(spellings)), unusual)
+    new_spellings = Spellings.join([spellings.take(usual), rewritten.spellings])
+    replacements = np.concatenate([np.arange(len(usual)), len(usual) + rewritten.ids])
+
+    # A usual run is replaced by its own new id, and an unusual one by its line of ids.
+    line_ends = rewritten.line_ends()
+    line_starts = np.append(0, line_ends[:-1] + 1)
+    starts = np.empty(len(spellings), np.int64)
+    starts[usual] = np.arange(len(usual))
+    starts[unusual] = len(usual) + line_starts
+    sizes = np.ones(len(spellings), np.int32)
+    sizes[unusual] = line_ends - line_starts
+    ids = spans.substitute(runs.ids, starts, sizes, replacements.astype(np.uint32))
+    return Tokens(ids, new_spellings)
+
+
+class _CharacterTable(NamedTuple):
+    """For each code point, its class for the kernel, and whether it makes a run unusual."""
+
+    classes: np.ndarray
+    is_unusual: np.ndarray
+
+    def classify(self, code_point: int, tokeniser: Tokeniser) -> None:
+        character = chr(code_point)
+        # The class comes last, since it tells other threads that the entry is whole.
+        self.is_unusual[code_point] = tokeniser.is_unusual(character)
+        self.classes[code_point] = _CLASS_OF_ROLE[tokeniser.role(character)]
 
 
 @cache
-def _character_classes(split: str | None) -> np.ndarray:
-    """Return the class of every code point, for a way to split, or None for text that is split.
+def _character_table(split: str | None, version: int) -> _CharacterTable:
+    """Return the table for a way to split, or for None, that for text which is split already.
 
-    Classifying all of Unicode would be slow, so `scan` fills this table in as it meets characters.
+    Classifying all of Unicode would be slow, so `_runs` fills it in as it meets characters.
     """
-    if split is None:
-        classes = np.full(sys.maxunicode + 1, spans.LETTER, np.uint8)
-    else:
-        classes = np.full(sys.maxunicode + 1, spans.UNCLASSIFIED, np.uint8)
-        tokeniser = Tokeniser(split)
+    classes = np.full(sys.maxunicode + 1, spans.LETTER, np.uint8)
+    table = _CharacterTable(classes, np.zeros(len(classes), bool))
+    if split is not None:
+        classes[:] = spans.UNCLASSIFIED
+        tokeniser = Tokeniser(split, version=version, segmenter="")
         for code_point in range(_FIRST_NON_ASCII):
-            classes[code_point] = _CLASS_OF_ROLE[tokeniser.role(chr(code_point))]
+            table.classify(code_point, tokeniser)
     classes[0] = spans.SEPARATOR
     classes[ord("\n")] = spans.LINE_END
-    return classes
+    return table
 
 
 def _normalise(raw: Spellings, tokeniser: Tokeniser) -> Spellings:
     """Respell the tokens that are long or not ASCII. The others are normal already."""
     is_unusual_byte = raw.letters >= _FIRST_NON_ASCII
-    if tokeniser.has_dotless_i:  # `scan` has left its capitals as they were.
-        is_unusual_byte |= _are_ascii_capitals(raw.letters)
+    if tokeniser.has_dotless_i:  # `_runs` has left its capitals as they were.
+        is_unusual_byte |= (raw.letters >= ord("A")) & (raw.letters <= ord("Z"))
     with_unusual_bytes = np.searchsorted(raw.starts(), np.flatnonzero(is_unusual_byte), "right") - 1
     is_unusual = raw.lengths > LONGEST_TOKEN
     is_unusual[with_unusual_bytes] = True

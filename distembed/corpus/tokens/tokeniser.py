@@ -2,19 +2,25 @@
 
 Queries use these directly, so that a lookup loads no compiler. `scanner` and `phrase_table` apply
 the same rules to a whole corpus.
+
+Text is split into runs of letters. Nearly always a run is a token. An *unusual* one is rewritten
+first, by `folding` and `segmenter`, and is then split again. Last, each token is normalised.
 """
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
+from distembed.corpus.tokens import folding
+from distembed.corpus.tokens.segmenter import UNSPACED, WordTest, has_unspaced_script, segment
 from distembed.store.arrays import read_array
 from distembed.store.location import Location
+from distembed.version import installed_segmenter
 
 # The most characters of a token.
 LONGEST_TOKEN = 100
@@ -22,9 +28,13 @@ LONGEST_TOKEN = 100
 # then each round of finding pairs.
 PHRASE_STAGES = ("listed", "phrases", "longer", "longest")
 
-# A table for `str.translate` that deletes the soft hyphen and the joiners. They only guide how a
-# word is drawn.
-_INVISIBLE = dict.fromkeys([0xAD, 0x200C, 0x200D, 0x2060])
+_INVISIBLE = re.compile(f"[{folding.INVISIBLE}]")
+_CYRILLIC_APOSTROPHE = re.compile(folding.CYRILLIC_APOSTROPHE)
+_SIGNS = folding.QUOTES + folding.MIDDLE_DOTS
+# The characters for which a run is rewritten. NFC makes signs of the two Greek ones.
+_UNUSUAL = re.compile(
+    f"[{folding.FOLDABLE}{_SIGNS}{folding.LETTER_APOSTROPHE}\u0387\u1fef{UNSPACED}]"
+)
 # What may stand around a word without belonging to it.
 _PUNCTUATION = ".,;:!?\"'()[]{}…‘’“”«»¿¡*"
 _IDENTIFIER = re.compile(
@@ -42,7 +52,7 @@ _IDENTIFIER = re.compile(
 # in \w but not in [a-zA-Z0-9], so a mark can continue a name but not start one.
 _STAND_INS = {"letter": "a", "mark": "é", "separator": " "}
 
-Role = Literal["letter", "mark", "separator"]
+Role = Literal["letter", "mark", "quote", "separator"]
 # Each phrase, as its words, with its score.
 Phrases = dict[tuple[str, ...], float]
 
@@ -64,20 +74,48 @@ class Tokeniser:
         "tr" and "az" lower I to ı.
     keeps_dot
         Whether İ is lowered to an i with a combining dot, as Python does, or to a plain i.
+    version
+        The version of the rules. A stored model keeps its own. The first folded nothing but NFC,
+        kept no sign within a word, and segmented no script.
+    segmenter
+        The library that segmented the corpus, with its version; empty if none may have.
     """
 
     split: str = "words"
     keep_case: bool = False
     language: str = ""
     keeps_dot: bool = False
+    version: int = 2
+    segmenter: str = field(default_factory=installed_segmenter)
 
-    def __call__(self, text: str) -> list[str]:
-        """Return the tokens of a text, less those of over `LONGEST_TOKEN` characters."""
+    def __post_init__(self) -> None:
+        if not self.rewrites:
+            object.__setattr__(self, "segmenter", "")  # The class is frozen.
+
+    @property
+    def rewrites(self) -> bool:
+        """Whether unusual runs are folded and segmented. What "whitespace" splits may be ids."""
+        return self.version > 1 and self.split != "whitespace"
+
+    def __call__(self, text: str, is_word: WordTest | None = None) -> list[str]:
+        """Return the tokens of a text, less those of over `LONGEST_TOKEN` characters.
+
+        A run that passes `is_word`, in its normal spelling, is not segmented.
+        """
+        return self._tokens(text, is_word, None)
+
+    def _tokens(
+        self, text: str, is_word: WordTest | None, known: Container[str] | None
+    ) -> list[str]:
+        runs = []
+        for run in self._runs_of_letters(text):
+            if self.is_unusual(run):
+                runs += self._runs_of_letters(self.rewrite([run], is_word, known))
+            else:
+                runs.append(run)
         if self.split == "identifiers":
-            raw_tokens = [name for run in text.split() for name in identifiers_in(run)]
-        else:
-            raw_tokens = self._runs_of_letters(text)
-        tokens = [self.normalise(token) for token in raw_tokens]
+            runs = [name for run in runs for name in self.identifiers_in(run)]
+        tokens = [self.normalise(run) for run in runs]
         return [token for token in tokens if len(token) <= LONGEST_TOKEN]
 
     def _runs_of_letters(self, text: str) -> list[str]:
@@ -85,6 +123,8 @@ class Tokeniser:
         current = ""
         for character in text:
             role = self.role(character)
+            if role == "quote":
+                role = "separator" if current[-1:].isascii() else "letter"
             if role == "letter" or (role == "mark" and current):
                 current += character
             elif current:
@@ -95,23 +135,69 @@ class Tokeniser:
         return runs
 
     def role(self, character: str) -> Role:
-        """Say whether a character can start a token, can only continue one, or separates them."""
+        """Say what a character does to a run.
+
+        A letter starts or continues one, a mark only continues one, and a separator ends it. A
+        quote continues one only after a character beyond ASCII, so English never needs rewriting.
+        """
         if self.split != "words":
             is_space = character.isspace() or character in "\0\ufeff"
             return "separator" if is_space else "letter"
-        category = unicodedata.category(character)[0]
-        if category == "M" or ord(character) in _INVISIBLE:
-            return "mark"
-        if category in "LN":  # Unicode's letters and numbers
-            return "letter"
-        return "separator"
+        if not self.rewrites:
+            return _plain_role(character)
+        return _role_when_folded(character)
+
+    def is_unusual(self, run: str) -> bool:
+        """Whether a run must be rewritten. That depends only on which characters it has."""
+        return self.rewrites and _UNUSUAL.search(run) is not None
+
+    def rewrite(
+        self,
+        runs: Sequence[str],
+        is_word: WordTest | None = None,
+        known: Container[str] | None = None,
+    ) -> str:
+        """Return a line for each run, which has it folded, and with spaces between its words."""
+        text = folding.without_stray_signs(folding.fold("\n".join(runs)))
+        if is_word is None:
+            return segment(text, known)
+
+        # All the pieces that need it are segmented in one call, and then put back.
+        pieces = re.split("([ \n])", text)
+        chosen = [
+            index
+            for index, piece in enumerate(pieces)
+            if has_unspaced_script(piece) and not is_word(self._in_case(piece))
+        ]
+        segmented = segment("\n".join(pieces[index] for index in chosen), known).split("\n")
+        for index, words in zip(chosen, segmented, strict=False):
+            pieces[index] = words
+        return "".join(pieces)
+
+    def identifiers_in(self, run: str) -> list[str]:
+        """Return the identifiers in a run of characters between spaces, once it is rewritten."""
+        if run.isalnum():
+            return [run]
+        outline = run
+        if not run.isascii():
+            outline = "".join(_stand_in(character, self.rewrites) for character in run)
+        return [run[match.start() : match.end()] for match in _IDENTIFIER.finditer(outline)]
 
     def normalise(self, token: str) -> str:
         """Return the one spelling that stands for all equivalent ones."""
-        if self.split in ("words", "identifiers") and not token.isascii():
-            token = token.translate(_INVISIBLE)
+        if token.isascii():
+            return self._in_case(token)
+        if self.rewrites:
+            token = folding.fold(token)
+        elif self.split in ("words", "identifiers"):
+            token = _INVISIBLE.sub("", token)
         token = unicodedata.normalize("NFC", token)
         token = token.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        if self.version > 1 and self.split == "whitespace":
+            token = _CYRILLIC_APOSTROPHE.sub("'", token)
+        return self._in_case(token)
+
+    def _in_case(self, token: str) -> str:
         return token if self.keep_case else self.lower(token)
 
     def lower(self, token: str) -> str:
@@ -135,7 +221,9 @@ class Tokeniser:
         if normal in known:
             return normal
         if self.split == "vocabulary":  # Another tool made its words, by rules that we do not know.
-            for form in (self.lower(normal), normal.translate(_INVISIBLE)):
+            unfolded = replace(self, version=1).normalise(word)
+            forms = (unfolded, self.lower(unfolded), self.lower(normal))
+            for form in (*forms, _INVISIBLE.sub("", unfolded)):
                 if form in known:
                     return form
         return None
@@ -144,7 +232,7 @@ class Tokeniser:
         """Return the tokens of a run of characters between spaces.
 
         It stays whole if it is known, if need be without its punctuation. Otherwise it is split
-        as "words" would split it.
+        as "words" would split it, but into the known words of an unspaced script.
         """
         bare = run.strip(_PUNCTUATION)
         # Dropping only the last character finds "U.S." in "U.S.,".
@@ -154,23 +242,36 @@ class Tokeniser:
             word = self.known_form(form, known)
             if word:
                 return [word]
-        words = replace(self, split="words")(run)
+        words = replace(self, split="words")._tokens(run, known.__contains__, known)
         return [self.known_form(word, known) or word for word in words]
 
 
-def identifiers_in(run: str) -> list[str]:
-    """Return the identifiers in a run of characters between spaces."""
-    if run.isalnum():
-        return [run]
-    outline = run if run.isascii() else "".join(map(_stand_in, run))
-    return [run[match.start() : match.end()] for match in _IDENTIFIER.finditer(outline)]
+def _plain_role(character: str) -> Role:
+    category = unicodedata.category(character)[0]
+    if category == "M" or character in folding.INVISIBLE:
+        return "mark"
+    if category in "LN":  # Unicode's letters and numbers
+        return "letter"
+    return "separator"
 
 
 @cache
-def _stand_in(character: str) -> str:
+def _role_when_folded(character: str) -> Role:
+    folded = folding.fold_character(character)
+    if not folded or folded in folding.MIDDLE_DOTS:
+        return "mark"
+    if folded in folding.QUOTES:
+        return "quote"
+    return _plain_role(folded.lstrip()[:1] or " ")
+
+
+@cache
+def _stand_in(character: str, is_rewritten: bool) -> str:
+    if is_rewritten and character in _SIGNS:  # Those that are left belong to their words.
+        return _STAND_INS["mark"]
     if character.isascii():
         return character
-    return _STAND_INS[Tokeniser().role(character)]
+    return _STAND_INS[_plain_role(character)]
 
 
 # Phrases

@@ -110,7 +110,8 @@ class Pooler:
             return scan(self._split_by_function(text), self.tokeniser, split=True)
         if self.tokeniser.split == "vocabulary":
             return self._scan_by_vocabulary(text, split)
-        return scan(text, self.tokeniser, split)
+        # A word of the vocabulary stays whole, whichever segmenter made it.
+        return scan(text, self.tokeniser, split, is_word=self.rows.__contains__)
 
     def _split_by_function(self, text: bytes) -> bytes:
         function = require_function(self.tokeniser_function)

@@ -11,12 +11,16 @@ from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.tokeniser import LONGEST_TOKEN, Tokeniser
 
 TRICKY = "aAeEIİıΣσ1 \n\t-’'=._+#\u0301\u0307\u0338\u00a0\ufe0f\ufeff\0हि्ß𝒜가\u1100\u1161"
-TEXTS = st.text(st.sampled_from(TRICKY) | st.characters(codec="utf-8"), max_size=60)
+SCRIPTS = "мя'’ʼ`l·ŀ\u0387גהם\u05bc׳״\"”ـﻛﷺﹰﬁＡ＇ｶﾞー手机年のコ⼈\U000e0100\u00adไทย่ๆ a"
+TEXTS = st.text(
+    st.sampled_from(TRICKY) | st.sampled_from(SCRIPTS) | st.characters(codec="utf-8"), max_size=60
+) | st.text(SCRIPTS, max_size=30)
 TOKENISERS = st.builds(
     Tokeniser,
     st.sampled_from(["words", "identifiers", "whitespace"]),
     st.booleans(),
     st.sampled_from([None, "", "tr"]),
+    version=st.sampled_from([1, 2, 2]),
 )
 
 
