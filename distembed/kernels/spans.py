@@ -81,20 +81,24 @@ def spans_with(text: np.ndarray, lengths: np.ndarray, is_wanted: np.ndarray) -> 
     """List the spans that have a wanted code point. They lie end to end in valid UTF-8."""
     found = np.empty(len(lengths), np.int64)
     count = 0
-    stop = 0
-    for span in range(len(lengths)):
-        position = stop
-        stop += lengths[span]
-        while position < stop:
-            point = int(text[position])
-            size = 1
-            if point >= 0x80:
-                point, size = _decode(text, position)
-            if is_wanted[point]:
-                found[count] = span
-                count += 1
-                break
-            position += size
+    # One loop goes through all the bytes, since the end of each span could not be predicted.
+    position = np.uint64(0)
+    span = -1
+    span_stop = np.uint64(0)
+    while position < np.uint64(len(text) - PADDING):
+        point = int(text[position])
+        size = 1
+        if point >= 0x80:
+            point, size = _decode(text, int(position))
+        if not is_wanted[np.uint64(point)]:
+            position += np.uint64(size)
+            continue
+        while span_stop <= position:
+            span += 1
+            span_stop += np.uint64(lengths[span])
+        found[count] = span
+        count += 1
+        position = span_stop
     return found[:count]
 
 
@@ -343,9 +347,14 @@ def copy_spans(source: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> n
         total += length
     target = np.empty(total + PADDING, source.dtype)
     filled = np.uint64(0)
-    for span in range(len(starts)):
+    span = 0
+    while span < len(starts):
         start = np.uint64(starts[span])
-        length = np.uint64(lengths[span])
+        length = np.uint64(0)
+        # Spans that lie end to end already are copied as one.
+        while span < len(starts) and np.uint64(starts[span]) == start + length:
+            length += np.uint64(lengths[span])
+            span += 1
         for offset in range(length):
             target[filled + offset] = source[start + offset]
         filled += length
@@ -358,17 +367,27 @@ def substitute(
     ids: np.ndarray, starts: np.ndarray, sizes: np.ndarray, replacements: np.ndarray
 ) -> np.ndarray:
     """Put `sizes[id]` of the `replacements`, from `starts[id]` on, in the place of each id."""
+    # Nearly every id has one replacement. This table finds that with a single load.
+    several = np.uint32(0xFFFFFFFF)
+    only = np.full(len(sizes), several)
+    for token in range(len(sizes)):
+        if sizes[token] == 1:
+            only[token] = replacements[starts[token]]
+
     total = 0
-    for token in ids:
-        total += sizes[token]
+    for position in range(len(ids)):
+        total += sizes[ids[position]]
     result = np.empty(total, np.uint32)
     filled = np.uint64(0)
-    for token in ids:
-        start = np.uint64(starts[token])
-        size = np.uint64(sizes[token])
-        for offset in range(size):
-            result[filled + offset] = replacements[start + offset]
-        filled += size
+    for position in range(len(ids)):
+        token = ids[position]
+        if only[token] != several:
+            result[filled] = only[token]
+            filled += np.uint64(1)
+            continue
+        for index in range(starts[token], starts[token] + sizes[token]):
+            result[filled] = replacements[index]
+            filled += np.uint64(1)
     return result
 
 

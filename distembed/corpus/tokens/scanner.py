@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -117,11 +117,13 @@ def scan(
     tokens = _runs(text, tokeniser, split)
     if tokeniser.split == "vocabulary":  # The caller respells these by the model's words.
         return tokens
+    speller = tokeniser
     if tokeniser.rewrites and not split:
         tokens = _with_unusual_runs_rewritten(tokens, tokeniser, is_word)
+        speller = replace(tokeniser, version=1)  # Nothing is left to fold, so spare the search.
     if tokeniser.split == "identifiers" and not split:
         tokens = tokens.respelled(tokeniser.identifiers_in)
-    return Tokens(tokens.ids, _normalise(tokens.spellings, tokeniser))
+    return Tokens(tokens.ids, _normalise(tokens.spellings, speller))
 
 
 def _runs(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
@@ -207,18 +209,24 @@ def _character_table(split: str | None, version: int) -> _CharacterTable:
 
 def _normalise(raw: Spellings, tokeniser: Tokeniser) -> Spellings:
     """Respell the tokens that are long or not ASCII. The others are normal already."""
-    is_unusual_byte = raw.letters >= _FIRST_NON_ASCII
-    if tokeniser.has_dotless_i:  # `_runs` has left its capitals as they were.
-        is_unusual_byte |= (raw.letters >= ord("A")) & (raw.letters <= ord("Z"))
-    with_unusual_bytes = np.searchsorted(raw.starts(), np.flatnonzero(is_unusual_byte), "right") - 1
-    is_unusual = raw.lengths > LONGEST_TOKEN
-    is_unusual[with_unusual_bytes] = True
-    unusual = np.flatnonzero(is_unusual)
+    is_respelled = raw.lengths > LONGEST_TOKEN
+    characters = _respelled_characters(tokeniser.has_dotless_i)
+    is_respelled[spans.spans_with(raw.letters, raw.lengths, characters)] = True
+    places = np.flatnonzero(is_respelled)
 
     # One call normalises them all: no token holds a NUL, and none changes for standing beside one.
-    normal = tokeniser.normalise("\0".join(raw.take(unusual).to_list())).split("\0")
+    normal = tokeniser.normalise("\0".join(raw.take(places).to_list())).split("\0")
     respelled = Spellings.of(token if len(token) <= LONGEST_TOKEN else "" for token in normal)
 
     chosen = np.arange(len(raw))
-    chosen[unusual] = len(raw) + np.arange(len(unusual))
+    chosen[places] = len(raw) + np.arange(len(places))
     return Spellings.join([raw, respelled]).take(chosen)
+
+
+@cache
+def _respelled_characters(has_dotless_i: bool) -> np.ndarray:
+    """Mark the code points for which a token may need another spelling."""
+    marked = np.ones(sys.maxunicode + 1, bool)
+    marked[:_FIRST_NON_ASCII] = False
+    marked[ord("A") : ord("Z") + 1] = has_dotless_i  # `_runs` has then left the capitals.
+    return marked
