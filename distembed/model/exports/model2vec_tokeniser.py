@@ -6,33 +6,31 @@ must follow the rules of `distembed/corpus/tokens/tokeniser.py`.
 
 from __future__ import annotations
 
+import logging
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from functools import cache
 from typing import Any
 
+from distembed.corpus.tokens import folding
+from distembed.corpus.tokens.segmenter import UNSPACED, has_unspaced_script, is_much_used
 from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.model.internals import ModelInternals
 
+logger = logging.getLogger(__name__)
+
 _UNKNOWN = "[UNK]"
-# The soft hyphen and the joiners, which normalising removes.
-_INVISIBLE = r"[\x{AD}\x{200C}\x{200D}\x{2060}]"
 # All that counts as white space, for use within a character class.
 _SPACES = r"\s\x{0}\x{1C}-\x{1F}\x{FEFF}"
-# A character within a word, which is a letter, a digit or a combining mark; or in an identifier.
-_IN_WORD = r"[\p{L}\p{N}\p{M}]"
-_IN_IDENTIFIER = r"[\p{L}\p{N}\p{M}_]"
-_IDENTIFIER = (
-    # A name, as in _private.
-    rf"_*[\p{{L}}\p{{N}}]{_IN_IDENTIFIER}*"
-    # Further names, as in os.path, std::vector and utf-8.
-    rf"(?:(?:\.|::|-(?=[0-9])|(?<=[0-9])-)[\p{{L}}\p{{N}}_]{_IN_IDENTIFIER}*)*"
-    # An ending, as in C++ and C#.
-    rf"(?:(?:\+\+|#)(?!{_IN_IDENTIFIER}))?"
-)
-# What a token is, for each value of `Tokeniser.split` that has a pattern.
-_TOKEN_PATTERNS = {
-    "words": rf"[\p{{L}}\p{{N}}]{_IN_WORD}*",
-    "identifiers": _IDENTIFIER,
-    "whitespace": rf"[^{_SPACES}]+",
-}
+# Rare letters that `_folding_steps` puts before a character which NFKC must not merge with another.
+_RAISED = "\ua7fb"
+_LOWERED = "\ua7fc"
+_OTHER_FORM = "\ua7fd"
+# No character beyond this one has a compatibility form that NFC leaves.
+_LAST_COMPATIBILITY_FORM = 0x1FFFF
+_SPACE_BESIDE_UNSPACED = re.compile(f"(?<=[{UNSPACED}]) | (?=[{UNSPACED}])")
 # The brackets that `_bracketing_steps` puts around every word.
 _WORD_START = "⟦"
 _WORD_END = "⟧"
@@ -40,22 +38,65 @@ _WORD_END = "⟧"
 
 def static_tokeniser(model: ModelInternals) -> tuple[Any, list[str]]:
     """Return the tokeniser, and the model's word for each of its ids but the last, unknown one."""
-    if model.phrase_stages or model.tokeniser.split == "vocabulary":
+    has_unspaced_words = model.tokeniser.rewrites and is_much_used(model.words)
+    if has_unspaced_words:
+        logger.warning(
+            "model2vec cannot run the model's segmenter. It splits text without spaces into the "
+            "fewest words of the vocabulary, so some of its words will differ."
+        )
+    if has_unspaced_words or model.phrase_stages or model.tokeniser.split == "vocabulary":
         return _by_vocabulary(model)
     return _by_pattern(model)
+
+
+def _word_characters(tokeniser: Tokeniser, more: str = "") -> str:
+    """Match a letter, a digit or a combining mark, or one of `more`."""
+    if not tokeniser.rewrites:
+        return rf"[\p{{L}}\p{{N}}\p{{M}}{more}]"
+    # Normalising has left only the signs that belong to words, and the slash that it gave ½.
+    signs = "" if tokeniser.split == "vocabulary" else "".join(folding.INNER_SIGNS)
+    return rf"[\p{{L}}\p{{N}}\p{{M}}{more}{signs}\x{{2044}}&&[^{UNSPACED}]]"
+
+
+def _token_pattern(tokeniser: Tokeniser) -> str:
+    """Match a token of any `Tokeniser.split` but "vocabulary"."""
+    if tokeniser.split == "whitespace":
+        return rf"[^{_SPACES}]+"
+    first = r"[\p{L}\p{N}]"
+    unspaced = ""
+    if tokeniser.rewrites:  # The few such words that the model has are found if they stand alone.
+        first = rf"[\p{{L}}\p{{N}}&&[^{UNSPACED}]]"
+        unspaced = f"[{UNSPACED}]+|"
+    if tokeniser.split == "words":
+        return f"{unspaced}{first}{_word_characters(tokeniser)}*"
+    inside = _word_characters(tokeniser, "_")
+    return (
+        # A name, as in _private.
+        rf"{unspaced}_*{first}{inside}*"
+        # Further names, as in os.path, std::vector and utf-8.
+        rf"(?:(?:\.|::|-(?=[0-9])|(?<=[0-9])-)(?:{first}|_){inside}*)*"
+        # An ending, as in C++ and C#.
+        rf"(?:(?:\+\+|#)(?!{inside}))?"
+    )
 
 
 def _by_pattern(model: ModelInternals) -> tuple[Any, list[str]]:
     """Split the text with a pattern, and look up each token."""
     from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-    words = [word for word in model.words if word != _UNKNOWN]
-    ids = {word: number for number, word in enumerate([*words, _UNKNOWN])}
+    normalizer = normalizers.Sequence(_normalising_steps(model.tokeniser))
+    word_of_token: dict[str, str] = {}
+    for word in model.words:
+        is_respelled = model.tokeniser.rewrites and not unicodedata.is_normalized("NFKC", word)
+        word_of_token.setdefault(normalizer.normalize_str(word) if is_respelled else word, word)
+    word_of_token.pop(_UNKNOWN, None)
+
+    ids = {token: number for number, token in enumerate([*word_of_token, _UNKNOWN])}
     tokenizer = Tokenizer(models.WordLevel(ids, _UNKNOWN))
-    tokenizer.normalizer = normalizers.Sequence(_normalising_steps(model.tokeniser))
-    pattern = Regex(_TOKEN_PATTERNS[model.tokeniser.split])
+    tokenizer.normalizer = normalizer
+    pattern = Regex(_token_pattern(model.tokeniser))
     tokenizer.pre_tokenizer = pre_tokenizers.Split(pattern, "removed", invert=True)
-    return tokenizer, words
+    return tokenizer, list(word_of_token.values())
 
 
 def _by_vocabulary(model: ModelInternals) -> tuple[Any, list[str]]:
@@ -72,15 +113,17 @@ def _by_vocabulary(model: ModelInternals) -> tuple[Any, list[str]]:
     word_of_token: dict[str, str] = {}
     for spelling, word in _words_by_spelling(model).items():
         token = normalizer.normalize_str(spelling)
-        if token:
+        if token.strip():
             word_of_token.setdefault(token, word)
 
     # Every token costs between 1 and 1.5, so fewer tokens win. Of two phrases that overlap, the
-    # one with the better score costs less.
+    # one with the better score costs less, and of two words without spaces, the more frequent.
     phrase_scores = _phrase_scores(model)
     log_probabilities = []
     for token, word in word_of_token.items():
         score = max(0, phrase_scores.get(word, 0))
+        if word not in phrase_scores and has_unspaced_script(word):
+            score = math.log(model.counts[model.rows[word]] + 1)
         log_probabilities.append((token, -1 - 1 / (2 + score)))
     unknown_id = len(log_probabilities)
     log_probabilities.append((_UNKNOWN, -2.0))
@@ -123,7 +166,13 @@ def _spaced_phrases(model: ModelInternals) -> dict[str, str]:
         for words in phrases:
             # A word may itself be a phrase of an earlier round.
             spellings["_".join(words)] = " ".join(spellings.get(word, word) for word in words)
-    return {spelling: phrase for phrase, spelling in spellings.items() if phrase in model.rows}
+    phrases_by_spelling = {}
+    for phrase, spelling in spellings.items():
+        if phrase in model.rows:
+            phrases_by_spelling[spelling] = phrase
+            if model.tokeniser.rewrites:
+                phrases_by_spelling[_SPACE_BESIDE_UNSPACED.sub("", spelling)] = phrase
+    return phrases_by_spelling
 
 
 def _phrase_scores(model: ModelInternals) -> dict[str, float]:
@@ -140,10 +189,14 @@ def _normalising_steps(tokeniser: Tokeniser) -> list[Any]:
     from tokenizers.normalizers import NFC, Lowercase, Replace
 
     steps: list[Any] = []
-    if tokeniser.split != "whitespace":
-        steps.append(Replace(Regex(_INVISIBLE), ""))
+    if tokeniser.rewrites:
+        steps += _folding_steps(tokeniser)
+    elif tokeniser.split != "whitespace":
+        steps.append(Replace(Regex(f"[{folding.INVISIBLE}]"), ""))
     steps.append(NFC())
     steps.append(Replace("\u2019", "'"))
+    if tokeniser.version > 1 and tokeniser.split == "whitespace":
+        steps.append(Replace(Regex(folding.CYRILLIC_APOSTROPHE), "'"))
     if tokeniser.keep_case:
         return steps
     if tokeniser.has_dotless_i:
@@ -154,6 +207,47 @@ def _normalising_steps(tokeniser: Tokeniser) -> list[Any]:
         steps.append(Replace("i\u0307", "i"))
     steps.append(NFC())
     return steps
+
+
+def _folding_steps(tokeniser: Tokeniser) -> list[Any]:
+    """Follow `folding`. A step for each character would be slow, so NFKC does the folding.
+
+    It would fold more than we do. So each such character first gets a letter that keeps it apart:
+    x² becomes xꟻ2, in the text and in the vocabulary.
+    """
+    from tokenizers import Regex
+    from tokenizers.normalizers import NFKC, Replace
+
+    dropped = "".join(form for form, plain in folding.FOLDS.items() if not plain)
+    steps: list[Any] = [Replace(Regex(f"[{dropped}]"), "")]
+    for marker, characters in _unfolded_forms().items():
+        pattern = f"[{characters}]" if marker == " " else f"(?=[{characters}])"
+        steps.append(Replace(Regex(pattern), marker))
+    steps.append(NFKC())
+    for sign, pattern in folding.INNER_SIGNS.items():
+        steps.append(Replace(Regex(pattern), sign))
+    if tokeniser.split != "vocabulary":  # Its words may hold any sign.
+        steps.append(Replace(Regex(folding.STRAY_SIGN), " "))
+    return steps
+
+
+@cache
+def _unfolded_forms() -> dict[str, str]:
+    """Return the characters that NFKC changes and we keep, under the marker that each gets.
+
+    A symbol such as ™ is replaced by a space, or it would join its word.
+    """
+    forms: dict[str, str] = defaultdict(str)
+    forms[" "] = "\N{FRACTION SLASH}"
+    for character in map(chr, range(_LAST_COMPATIBILITY_FORM + 1)):
+        is_kept = unicodedata.normalize("NFKC", character) == unicodedata.normalize("NFC", character)
+        if is_kept or character in folding.FOLDS:
+            continue
+        kind = unicodedata.decomposition(character).split()[0]
+        marker = {"<super>": _RAISED, "<sub>": _LOWERED}.get(kind, _OTHER_FORM)
+        is_in_words = unicodedata.category(character)[0] in "LNM"
+        forms[marker if is_in_words else " "] += character
+    return forms
 
 
 def _final_sigma(tokeniser: Tokeniser) -> str:
@@ -169,12 +263,15 @@ def _bracketing_steps(tokeniser: Tokeniser) -> list[Any]:
     from tokenizers import Regex
     from tokenizers.normalizers import Replace
 
-    gap = r"[^\p{L}\p{N}\p{M}]+" if tokeniser.split == "words" else rf"[{_SPACES}]+"
-    inside = "[^ ]" if tokeniser.split == "whitespace" else _IN_WORD
+    in_word = _word_characters(tokeniser)
+    # Letters of an unspaced script are kept but get no brackets, so a word may start at any.
+    kept = f"[{in_word}{UNSPACED}]" if tokeniser.rewrites else in_word
+    gap = f"[^{kept}]+" if tokeniser.split == "words" else rf"[{_SPACES}]+"
+    inside = "[^ ]" if tokeniser.split == "whitespace" else in_word
     replacements = []
     if tokeniser.split != "whitespace":
         # A combining mark that follows no letter belongs to no word.
-        replacements.append((rf"(?<!{_IN_WORD})\p{{M}}+", ""))
+        replacements.append((rf"(?<!{kept})\p{{M}}+", ""))
     replacements.append((gap, " "))
     if tokeniser.split == "vocabulary":
         # Signs, such as a full stop, are a token only where they stand alone.

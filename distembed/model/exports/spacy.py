@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from distembed.corpus.files.own_outputs import json_object
+from distembed.corpus.tokens.segmenter import is_much_used
 from distembed.errors import InputError
 from distembed.model.exports.export import Export, origin_of
 from distembed.model.model import Model
@@ -30,6 +31,12 @@ def _write_pipeline(model: Model, folder: Path, language: str | None = None) -> 
         language = _language_of(model)
     pipeline = _blank_pipeline(language)
     logger.info("The spaCy pipeline has the language %s.", pipeline.lang)
+    if is_much_used(model.words):
+        logger.warning(
+            "spaCy splits text by its own rules, which by default do not find the model's words "
+            "in text without spaces. Give it Doc(nlp.vocab, words=model.tokenise(text)), or set "
+            "a segmenter in its config."
+        )
     strings = pipeline.vocab.strings
     keys = [strings.add(word) for word in model.words]
     pipeline.vocab.vectors = spacy.vectors.Vectors(
