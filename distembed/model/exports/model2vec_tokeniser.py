@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 _UNKNOWN = "[UNK]"
 # All that counts as white space, for use within a character class.
 _SPACES = r"\s\x{0}\x{1C}-\x{1F}\x{FEFF}"
-# Rare letters that `_folding_steps` puts before a character which NFKC must not merge with another.
+# Rare letters that `_folding_steps` puts after a character which NFKC must not merge with another.
 _RAISED = "\ua7fb"
 _LOWERED = "\ua7fc"
 _OTHER_FORM = "\ua7fd"
@@ -213,7 +213,7 @@ def _folding_steps(tokeniser: Tokeniser) -> list[Any]:
     """Follow `folding`. A step for each character would be slow, so NFKC does the folding.
 
     It would fold more than we do. So each such character first gets a letter that keeps it apart:
-    x² becomes xꟻ2, in the text and in the vocabulary.
+    x² becomes x2ꟻ, in the text and in the vocabulary.
     """
     from tokenizers import Regex
     from tokenizers.normalizers import NFKC, Replace
@@ -221,7 +221,8 @@ def _folding_steps(tokeniser: Tokeniser) -> list[Any]:
     dropped = "".join(form for form, plain in folding.FOLDS.items() if not plain)
     steps: list[Any] = [Replace(Regex(f"[{dropped}]"), "")]
     for marker, characters in _unfolded_forms().items():
-        pattern = f"[{characters}]" if marker == " " else f"(?=[{characters}])"
+        # The marker comes after, since `tokenizers` fails on what is put before a text's start.
+        pattern = f"[{characters}]" if marker == " " else f"(?<=[{characters}])"
         steps.append(Replace(Regex(pattern), marker))
     steps.append(NFKC())
     for sign, pattern in folding.INNER_SIGNS.items():
@@ -240,8 +241,10 @@ def _unfolded_forms() -> dict[str, str]:
     forms: dict[str, str] = defaultdict(str)
     forms[" "] = "\N{FRACTION SLASH}"
     for character in map(chr, range(_LAST_COMPATIBILITY_FORM + 1)):
-        is_kept = unicodedata.normalize("NFKC", character) == unicodedata.normalize("NFC", character)
-        if is_kept or character in folding.FOLDS:
+        is_kept = unicodedata.normalize("NFKC", character) == unicodedata.normalize(
+            "NFC", character
+        )
+        if is_kept or character in folding.FOLDS or has_unspaced_script(character):
             continue
         kind = unicodedata.decomposition(character).split()[0]
         marker = {"<super>": _RAISED, "<sub>": _LOWERED}.get(kind, _OTHER_FORM)
