@@ -8,7 +8,7 @@ from pathlib import Path
 
 import distembed
 from distembed.analysis.benchmarks.files import read_benchmark
-from distembed.analysis.evaluate import score_pairs
+from distembed.analysis.benchmarks.word_vectors import score_pairs
 from distembed.corpus.tokens.scanner import Tokens
 from distembed.corpus.tokens.stream import chunks_of
 from distembed.store.location import Location

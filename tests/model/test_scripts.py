@@ -89,7 +89,7 @@ def test_lists_and_benchmarks_may_have_any_spelling(typed, tmp_path):
     assert set(counts) - set(stopped.words) == {"fish", "м'ясо", "תנ״ך"}
     pairs = "ﬁsh\toﬃce\t1\nﾃﾞｰﾀ\tмʼясо\t2\nالكتـــاب\tcoŀlegi\t3\nfish\tм’ясо\t4\n"
     (tmp_path / "pairs.tsv").write_text(pairs, "utf-8")
-    assert distembed.evaluate(model, tmp_path / "pairs.tsv")[0]["covered"] == 4
+    assert distembed.evaluate(model, tmp_path / "pairs.tsv")["covered"] == 4
 
 
 def test_a_model_that_states_no_version_keeps_the_first_rules(typed):
