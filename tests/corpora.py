@@ -7,13 +7,14 @@ import zipfile
 
 import numpy as np
 
-from distembed.config import Resources, TextOptions
-from distembed.corpus.given_texts import find_sources
+from distembed.config import BuildOptions, Resources, TextOptions
+from distembed.corpus.given_texts import find_sources, pick_text_options
 from distembed.corpus.tokenisation import corpus_stage
 from distembed.corpus.tokens.scanner import Tokens
 from distembed.corpus.tokens.stream import chunks_of
 from distembed.runtime.runner import open_runner
 from distembed.store.location import Location
+from distembed.words.pipeline import reading_stages
 
 STEMS = ["bar", "cel", "dom", "fiz", "gul", "hép"]
 
@@ -50,6 +51,15 @@ def read(corpus, folder, **options):
             [corpus_stage(find_sources(corpus, None), TextOptions.pick(options))]
         ).values()
     return lines_of(stage), stage.record["account"]
+
+
+def read_for_build(corpus, folder, **options):
+    """Do the same as `build` would, with its recipes and its grouping."""
+    sources = find_sources(corpus, None)
+    stages = reading_stages(sources, pick_text_options(BuildOptions, options, sources))
+    with open_runner(Location.of(folder), Resources.pick(options), progress=False) as runner:
+        finished = list(runner.run(stages).values())
+    return lines_of(finished[-1]), finished[0].record["account"]
 
 
 def zipped(**files):

@@ -139,11 +139,9 @@ def read_corpus(path, generator):
     scratch.remove()
     for partition in plan_partitions(find_files([path]), reading, scratch, run_serially):
         for block in partition.blocks(Counter()):
-            if reading.whole_rows:
-                text, _ = block.rows(Counter())
-            else:
-                text = block.text(Counter())
-            scan(text, Tokeniser()).to_lines()
+            read = block.rows if reading.whole_rows else block.lines
+            for lines in read(Counter()):
+                scan(lines.text, Tokeniser(), lines.is_split).to_lines()
 
 
 # A file with any other ending is read as a corpus.

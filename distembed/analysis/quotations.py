@@ -71,7 +71,7 @@ def quotations(
 
 def _token_stage(model: Model) -> AnyStage | None:
     """Return the last stage that stores tokens, in which phrases are joined as in the model."""
-    for name in (*reversed(PHRASE_STAGES), "corpus"):
+    for name in (*reversed(PHRASE_STAGES), "grouped", "corpus"):
         stage = model.internal.stages.get(name)
         if stage and "chunks" in stage.record:
             return stage

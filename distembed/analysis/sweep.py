@@ -10,7 +10,7 @@ from distembed.analysis.benchmarks.files import Benchmark, Files, read_benchmark
 from distembed.analysis.evaluate import Evaluation, score
 from distembed.config import BuildOptions, ModelOptions, RceOptions, Resources, refuse_unknown
 from distembed.config.keywords import SweepKeywords
-from distembed.corpus.given_texts import Corpus, Stream, find_sources
+from distembed.corpus.given_texts import Corpus, Stream, find_sources, pick_text_options
 from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.errors import InputError
 from distembed.model.model import Model
@@ -92,15 +92,15 @@ def sweep(
     refuse_unknown(grid, options_class.names(), " that a sweep can vary")
     # Every trial's options are checked, and every file is read, before the first build starts.
     combinations = _combinations(grid)
+    sources = find_sources(corpus, storage_options)
     trial_options = [
-        with_word_lists(options_class.pick({**options, **combination}))
+        with_word_lists(pick_text_options(options_class, {**options, **combination}, sources))
         for combination in combinations
     ]
     tuning_files = read_benchmarks(benchmarks, options.get("encoding"), storage_options)
     held_out_files = read_benchmarks(held_out, options.get("encoding"), storage_options)
     if not tuning_files or tuning_files.keys() & held_out_files.keys():
         raise InputError("A sweep needs a --benchmark to choose by that is not also --held-out.")
-    sources = find_sources(corpus, storage_options)
     root = Location.of(output, storage_options)
     if isinstance(sources, Stream):
         raise InputError("A sweep reads its corpus again for each trial. Give files or a dask.bag.")

@@ -20,12 +20,15 @@ _TOKENS_SHOWN = 40
 def inspect(
     corpus: CorpusPaths,
     lines: Annotated[int, typer.Option(min=0, help="Lines to show of each kind of file.")] = 3,
+    recipe: Annotated[str | None, typer.Option(help="Read as this recipe of `build` does.")] = None,
     json: Json = False,
     *,
     options: dict[str, Any],
 ) -> None:
     """Show each kind of file in CORPUS as it will be read, and its first lines as tokens."""
-    kinds: Sequence[Mapping[str, Any]] = distembed.inspect(corpus, lines=lines, **options)
+    kinds: Sequence[Mapping[str, Any]] = distembed.inspect(
+        corpus, lines=lines, recipe=recipe, **options
+    )
     if json:
         print_json(kinds)
     else:
@@ -50,7 +53,8 @@ def _show_kind_of_file(kind: Mapping[str, Any]) -> None:
     print_line(f"{files}: {', '.join(details)}; {shown_size(kind['bytes'])}")
 
     for tokens in kind["lines"]:
-        print_line("  " + " ".join(shortened(tokens, _TOKENS_SHOWN)))
+        shown = [f'"{token}"' if " " in token else token for token in tokens]
+        print_line("  " + " ".join(shortened(shown, _TOKENS_SHOWN)))
     if kind["unsegmented"]:
         say("Warning: this text has no spaces between its words. Segment it first.")
 

@@ -64,6 +64,8 @@ READERS = Table(
         "json": "distembed.corpus.formats.json_records:JsonArray",
         "jsonl": "distembed.corpus.formats.json_records:JsonLines",
         "fasttext": "distembed.corpus.formats.labelled_lines:LabelledLines",
+        "edges": "distembed.corpus.formats.edge_list:EdgeList",
+        "baskets": "distembed.corpus.formats.baskets:Baskets",
         "csv": "distembed.corpus.formats.csv_table:CsvTable",
     }
 )

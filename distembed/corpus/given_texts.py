@@ -5,13 +5,17 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
 
 import dask.bag
 
+from distembed.config import TextOptions
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.sources import find_files
+from distembed.corpus.formats.layout import ReadOptions
+from distembed.corpus.formats.record_paths import has_parts
+from distembed.corpus.reading.whole_files import starts_with_tokens
 from distembed.corpus.tokens.items import is_missing, texts_in
 from distembed.errors import InputError
 from distembed.store.location import PathLike
@@ -29,6 +33,10 @@ Corpus: TypeAlias = PathLike | Iterable[Any]
 # What it turns out to be.
 Sources: TypeAlias = Sequence[SourceFile] | dask.bag.Bag | Stream
 
+Options = TypeVar("Options", bound=TextOptions)
+
+# So much of the first file is read to see whether it has lists of tokens.
+_PEEK_BYTES = 1 << 12
 _TEXTS_HINT = "Strings are taken for paths; pass text as texts=."
 
 
@@ -61,6 +69,24 @@ def sources_and_first(
     if texts is None and starts_like_paths:
         return _find_files(list(items), storage_options), None
     return Stream(items), first
+
+
+def pick_text_options(
+    options_class: type[Options], keywords: Mapping[str, Any], sources: Sources, first: Any = None
+) -> Options:
+    """Take the options from the keywords. Tokens that the user made keep their case by default.
+
+    The `first` text in memory decides that, or else the start of the first file.
+    """
+    options = options_class.pick(keywords)
+    if keywords.get("keep_case") is not None or options.keep_case or options.language:
+        return options
+    if isinstance(sources, Sequence):
+        reading = ReadOptions.of(options, _PEEK_BYTES)
+        is_tokenised = bool(sources) and starts_with_tokens(sources[0], reading)
+    else:
+        is_tokenised = not isinstance(first, str | None) and not has_parts(first)
+    return replace(options, keep_case=True) if is_tokenised else options
 
 
 def _peek(items: Iterator[Any]) -> tuple[int, Any, Iterator[Any]]:

@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any, TypedDict, Unpack
 
-from distembed.config import TextOptions, refuse_unknown
+from distembed.config import BuildOptions, TextOptions, refuse_unknown
 from distembed.config.keywords import TextKeywords
+from distembed.corpus.events import event_rows, row_lines
 from distembed.corpus.files.containers import archive_errors, members_of
 from distembed.corpus.files.own_outputs import OwnOutputError
 from distembed.corpus.files.source_file import SourceFile
@@ -16,9 +17,9 @@ from distembed.corpus.files.sources import Files
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.detection import detect_layout
 from distembed.corpus.formats.layout import Layout, ReadOptions
-from distembed.corpus.given_texts import Corpus, find_sources
+from distembed.corpus.given_texts import Corpus, find_sources, pick_text_options
 from distembed.corpus.reading import statistics
-from distembed.corpus.reading.blocks import stream_blocks
+from distembed.corpus.reading.blocks import Block, Lines, stream_blocks
 from distembed.corpus.reading.whole_files import is_container, member_text
 from distembed.corpus.tokenisation import tokeniser_of
 from distembed.corpus.tokens.items import call_tokeniser
@@ -30,6 +31,8 @@ logger = logging.getLogger(__name__)
 # The search for a file's first lines reads blocks of this size, and gives up after this many.
 _BLOCK_BYTES = 1 << 14
 _MOST_BLOCKS = 256
+# Under --group-by, it groups the rows of so many.
+_GROUPED_BLOCKS = 64
 # A longer line is cut at the last space before this many characters.
 _LONGEST_LINE = 2000
 
@@ -53,6 +56,7 @@ def inspect(
     corpus: Corpus,
     *,
     lines: int = 3,
+    recipe: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     **options: Unpack[TextKeywords],
 ) -> list[FileKind]:
@@ -64,8 +68,9 @@ def inspect(
         As for `build`, but only files.
     lines
         How many lines with tokens to return, each cut after 2,000 characters.
-    **options
-        The options of `build` that say how text is read, such as `encoding` and `unit`.
+    recipe, **options
+        The options of `build` that say how text is read, such as `encoding` and `unit`. With
+        `group_by`, the lines are the first groups, as far as the file's start has their rows.
 
     Returns
     -------
@@ -83,10 +88,10 @@ def inspect(
     ['hundreds', 'of', 'people', 'have']
     """
     refuse_unknown(options, TextOptions.names())
-    text_options = TextOptions.pick(options)
     files = find_sources(corpus, storage_options)
     if not isinstance(files, Files) or lines < 0:
         raise InputError("Give files, folders, globs or URLs to inspect, and 0 or more lines.")
+    text_options = pick_text_options(BuildOptions, {**options, "recipe": recipe}, files)
 
     survey = _Survey(text_options, lines, files.left_out)
     for file in files:
@@ -180,14 +185,40 @@ class _Survey:
 
 def _token_lines(text: OpenText, layout: Layout, options: TextOptions) -> Iterator[list[str]]:
     """Yield the tokens of each line that has any, from the start of a file."""
+    blocks = islice(stream_blocks(text, layout), _MOST_BLOCKS)
+    if options.group_by:
+        yield from filter(None, _first_groups(islice(blocks, _GROUPED_BLOCKS), options))
+        return
+    for block in blocks:
+        yield from filter(None, _tokenised(block.lines(Counter()), options))
+
+
+def _first_groups(blocks: Iterable[Block], options: TextOptions) -> Iterator[list[str]]:
+    """Yield the tokens of each group, as far as these blocks have its rows."""
+    tally: Counter[str] = Counter()
+    rows_by_group: dict[str, list[tuple[bytes, list[str]]]] = {}
+    for block in blocks:
+        texts, groups, order = event_rows(block, tally)
+        keys = groups.spellings.to_list()
+        for row, tokens in enumerate(_tokenised(row_lines(texts, block.layout), options)):
+            order_key = b"" if order is None else order[row]
+            rows_by_group.setdefault(keys[groups.ids[row]], []).append((order_key, tokens))
+    statistics.check_order_keys(tally)
+    for rows in rows_by_group.values():
+        rows.sort(key=lambda row: row[0])
+        yield [token for _, tokens in rows for token in tokens][:_LONGEST_LINE]
+
+
+def _tokenised(runs: Iterable[Lines], options: TextOptions) -> Iterator[list[str]]:
+    """Yield the tokens of each line."""
     tokeniser = tokeniser_of(options)
-    for block in islice(stream_blocks(text, layout), _MOST_BLOCKS):
-        for line in block.text(Counter()).decode().split("\n"):
+    for lines in runs:
+        for line in lines.text.decode().removesuffix("\n").split("\n"):
             if len(line) > _LONGEST_LINE:
-                line = line[:_LONGEST_LINE].rsplit(" ", 1)[0]
-            if callable(options.tokeniser):
-                tokens = call_tokeniser(options.tokeniser, line)
+                line = line[:_LONGEST_LINE].rsplit("\0" if lines.is_split else " ", 1)[0]
+            if lines.is_split:
+                yield [tokeniser.normalise(token) for token in line.split("\0") if token]
+            elif callable(options.tokeniser):
+                yield call_tokeniser(options.tokeniser, line)
             else:
-                tokens = tokeniser(line)
-            if tokens:
-                yield tokens
+                yield tokeniser(line)

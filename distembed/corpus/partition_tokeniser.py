@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from distembed.corpus.events import Events, event_rows, row_lines
 from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.reading import statistics
-from distembed.corpus.reading.blocks import Block
+from distembed.corpus.reading.blocks import Block, Lines
 from distembed.corpus.reading.partitions import Partition, SmallFilesPartition
 from distembed.corpus.reading.whole_files import file_blocks
 from distembed.corpus.token_cache import TEXT_BYTES_PER_TOKEN, CachedFile, CachedPartition
@@ -24,6 +25,9 @@ from distembed.store.layout import TOKEN_CACHE
 from distembed.store.location import Location
 from distembed.store.manifest import fingerprint
 from distembed.store.metadata import read_attributes, write_group
+
+# What is stored as a chunk: lines of tokens, which under --group-by are rows with their keys.
+_Tokenised = Tokens | Events
 
 
 @dataclass(frozen=True)
@@ -64,16 +68,18 @@ class PartitionTokeniser:
             "total": partition.total,
         }
         tally: Counter[str] = Counter()
-        texts = (self._text_of(block, tally) for block in partition.blocks(tally))
-        return self._store(origin, self._scan_texts(texts), tally, stretch=origin)
+        contents = self._block_contents(partition.blocks(tally), tally)
+        return self._store(origin, self._scan_contents(contents), tally, stretch=origin)
 
     def from_texts(self, batches: Iterable[Batch], number: int) -> list[CachedPartition]:
         """Tokenise the partition of this number among texts that were given in memory."""
         tally: Counter[str] = Counter()
         return [self._store([number], self._scan_batches(batches, tally), tally)]
 
-    def scan(self, text: bytes) -> Tokens:
-        """Tokenise UTF-8 text, whose last line may go on in the next."""
+    def scan(self, text: bytes, is_split: bool = False) -> Tokens:
+        """Tokenise UTF-8 text, whose last line may go on in the next. See `Lines`."""
+        if is_split:
+            return scan(text, self.tokeniser, split=True)
         if self.user_function is None:
             return scan(text, self.tokeniser)
         lines = text.decode().split("\n")
@@ -94,7 +100,7 @@ class PartitionTokeniser:
         return self._store(identity, chunks, tally, files=file_records)
 
     def _store(
-        self, identity: Any, chunks: Iterable[Tokens], tally: Counter[str], **origin: Any
+        self, identity: Any, chunks: Iterable[_Tokenised], tally: Counter[str], **origin: Any
     ) -> CachedPartition:
         """Write a partition's chunks and then its record, unless the cache has them already.
 
@@ -106,8 +112,11 @@ class PartitionTokeniser:
         record = read_attributes(self.root / path)
         if not record:
             chunk_records: list[ChunkRecord] = []
-            for number, tokens in enumerate(chunks):
-                chunk_records += write_chunk(self.root, f"{path}/{number}", tokens)
+            for number, chunk in enumerate(chunks):
+                if isinstance(chunk, Events):
+                    chunk_records += chunk.write(self.root, f"{path}/{number}")
+                else:
+                    chunk_records += write_chunk(self.root, f"{path}/{number}", chunk)
             record = {
                 "name": name,
                 "settings": self.settings,
@@ -125,7 +134,7 @@ class PartitionTokeniser:
         cached_files: Mapping[str, CachedFile],
         file_records: list[dict[str, Any]],
         tally: Counter[str],
-    ) -> Iterator[bytes | Tokens]:
+    ) -> Iterator[Lines | _Tokenised]:
         """Yield each file's cached tokens, or else its text, and note it in the records."""
         cache_reader = _CachedFileReader(self.root)
         for file in group.files:
@@ -135,37 +144,58 @@ class PartitionTokeniser:
             else:
                 file_tally: Counter[str] = Counter()
                 lines = 0
-                for block in file_blocks(file, self.reading, file_tally):
-                    text = self._text_of(block, file_tally)
-                    lines += text.count(b"\n")
-                    yield text
+                blocks = file_blocks(file, self.reading, file_tally)
+                for content in self._block_contents(blocks, file_tally):
+                    if isinstance(content, Events):
+                        lines += len(content.groups.ids)
+                    else:
+                        lines += content.text.count(b"\n")
+                    yield content
                 record = {"key": file.key, "lines": lines, "tally": file_tally}
             file_records.append(record)
             tally.update(record["tally"])
 
-    def _text_of(self, block: Block, tally: Counter[str]) -> bytes:
-        """Return a block's text, and tally the bytes that the tokeniser may split badly."""
-        text = block.text(tally)
+    def _block_contents(
+        self, blocks: Iterable[Block], tally: Counter[str]
+    ) -> Iterator[Lines | Events]:
+        """Yield the blocks' lines; or under --group-by their rows, which are tokenised at once."""
+        for block in blocks:
+            if not self.reading.group_by:
+                for lines in block.lines(tally):
+                    self._tally_lines(lines, tally)
+                    yield lines
+                continue
+            texts, groups, order = event_rows(block, tally)
+            if texts:
+                runs = list(row_lines(texts, block.layout))
+                for lines in runs:
+                    self._tally_lines(lines, tally)
+                tokens = Tokens.merge([self.scan(lines.text, lines.is_split) for lines in runs])
+                yield Events(tokens, groups, order)
+
+    def _tally_lines(self, lines: Lines, tally: Counter[str]) -> None:
+        """Count the lists of tokens, or the bytes that the tokeniser may split badly."""
+        text = lines.text
+        if lines.is_split:
+            tally[statistics.TOKEN_LISTS] += text.count(b"\n")
+            return
         tally[statistics.TEXT_BYTES] += len(text)
         if not self.user_function and statistics.lacks_spaces(text):
             tally[statistics.UNSEGMENTED_BYTES] += len(text)
         if self.tokeniser.split == "words" and statistics.has_compounds(text):
             tally[statistics.COMPOUND_BYTES] += len(text)
-        return text
 
-    def _scan_texts(self, texts: Iterable[bytes]) -> Iterator[Tokens]:
-        for text in _resize_texts(texts, self.reading.size):
-            yield self.scan(text)
-
-    def _scan_contents(self, contents: Iterable[Any]) -> Iterator[Tokens]:
-        """Tokenise each run of texts together, and pass on what is tokens already."""
-        for kind, run in groupby(contents, type):
-            if kind is Tokens:
+    def _scan_contents(self, contents: Iterable[Any]) -> Iterator[_Tokenised]:
+        """Tokenise each run of like lines together, and pass on what is tokenised already."""
+        for is_split, run in groupby(contents, lambda content: getattr(content, "is_split", None)):
+            if is_split is None:
                 yield from run
-            else:
-                yield from self._scan_texts(run)
+                continue
+            texts = (lines.text for lines in run)
+            for text in _resize_texts(texts, self.reading.size, b"\0" if is_split else b" "):
+                yield self.scan(text, is_split)
 
-    def _scan_batches(self, batches: Iterable[Batch], tally: Counter[str]) -> Iterator[Tokens]:
+    def _scan_batches(self, batches: Iterable[Batch], tally: Counter[str]) -> Iterator[_Tokenised]:
         """Tokenise strings, each a document, and give ids to lists of tokens."""
         for batch in batches:
             tally[statistics.DOCUMENTS] += len(batch.texts)
@@ -173,8 +203,8 @@ class PartitionTokeniser:
                 tally[statistics.TOKEN_LISTS] += len(batch.texts)
                 yield scan(batch.lines(), self.tokeniser, split=True)
             else:
-                text = self._text_of(self._as_block(batch.texts), tally)
-                yield from self._scan_texts([text])
+                blocks = [self._as_block(batch.texts)]
+                yield from self._scan_contents(self._block_contents(blocks, tally))
 
     def _as_block(self, documents: list[str]) -> Block:
         """Make strings into a block of a plain text file, so that `--unit` applies to them."""
@@ -190,34 +220,43 @@ class _CachedFileReader:
     def __init__(self, root: Location) -> None:
         self._root = root
         self._chunks: list[ChunkRecord] = []
-        self._tokens = Tokens.join([])
+        self._content: _Tokenised = Tokens.join([])
         self._line_starts = np.zeros(1, np.int64)
 
-    def read(self, file: CachedFile) -> Tokens:
+    def read(self, file: CachedFile) -> _Tokenised:
         if file.chunks != self._chunks:
             self._load(file.chunks)
-        start = self._line_starts[file.first_line]
-        stop = self._line_starts[file.first_line + file.record["lines"]]
-        return self._tokens.select(slice(start, stop))
+        lines = slice(file.first_line, file.first_line + file.record["lines"])
+        tokens = slice(self._line_starts[lines.start], self._line_starts[lines.stop])
+        if isinstance(self._content, Events):
+            return self._content.select(lines, tokens)
+        return self._content.select(tokens)
 
     def _load(self, chunks: list[ChunkRecord]) -> None:
         self._chunks = chunks
-        self._tokens = Tokens.join([Chunk.of(self._root, chunk).tokens() for chunk in chunks])
-        self._line_starts = np.append(0, self._tokens.line_ends() + 1)
+        if chunks and "groups" in chunks[0]:
+            self._content = Events.merge([Events.read(self._root, chunk) for chunk in chunks])
+        else:
+            self._content = Tokens.join([Chunk.of(self._root, chunk).tokens() for chunk in chunks])
+        self._line_starts = np.append(0, _tokens_in(self._content).line_ends() + 1)
 
 
-def _resize_texts(texts: Iterable[bytes], size: int) -> Iterator[bytes]:
+def _tokens_in(content: _Tokenised) -> Tokens:
+    return content.tokens if isinstance(content, Events) else content
+
+
+def _resize_texts(texts: Iterable[bytes], size: int, separator: bytes) -> Iterator[bytes]:
     """Yield the same text in lengths of about `size` bytes.
 
     Small texts are joined, because each chunk has its own table of spellings. A text of over
-    twice the size is cut at spaces, to bound the memory that tokenising takes.
+    twice the size is cut at the separator of its tokens, to bound the memory that tokenising takes.
     """
     batch: list[bytes] = []
     batch_bytes = 0
     for text in texts:
         start = 0
         while len(text) - start > 2 * size:
-            space = text.find(b" ", start + size)
+            space = text.find(separator, start + size)
             if space < 0:
                 break
             yield b"".join([*batch, text[start : space + 1]])
@@ -234,19 +273,22 @@ def _resize_texts(texts: Iterable[bytes], size: int) -> Iterator[bytes]:
         yield b"".join(batch)
 
 
-def _merge_into_chunks(runs: Iterable[Tokens], size: int) -> Iterator[Tokens]:
+def _merge_into_chunks(runs: Iterable[_Tokenised], size: int) -> Iterator[_Tokenised]:
     """Merge consecutive runs of tokens, until each stands for half of `size` bytes of text."""
-    batch: list[Tokens] = []
+    batch: list[Any] = []
     batch_tokens = 0
-    for tokens in runs:
-        batch.append(tokens)
-        batch_tokens += len(tokens.ids)
+    for run in runs:
+        length = len(_tokens_in(run).ids)
+        if not length:
+            continue
+        batch.append(run)
+        batch_tokens += length
         if batch_tokens * TEXT_BYTES_PER_TOKEN >= size // 2:
-            yield Tokens.merge(batch)
+            yield type(run).merge(batch)
             batch = []
             batch_tokens = 0
-    if batch_tokens:
-        yield Tokens.merge(batch)
+    if batch:
+        yield type(batch[0]).merge(batch)
 
 
 def _chunk_objects(folder: Location) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """What the stages that store a text have in common: their record, their cost, and resuming.
 
 A text is one stream of tokens, stored in consecutive chunks. The `corpus` stage makes the first.
-Dropping repeated lines, joining phrases and cutting sentences each write it again, chunk by chunk.
+Grouping rows, dropping repeated lines, joining phrases and cutting sentences each write it again.
 """
 
 from __future__ import annotations
@@ -101,7 +101,9 @@ def with_resumed_chunks(
     """Return the records of all chunks in order: from `writes`, or else from the stored chunk."""
     paths = _output_paths(ctx, text)
     resumed = [number for number in range(len(paths)) if number not in writes]
-    reads = tasks("resume-chunk", _read_record, [(text.root, paths[number]) for number in resumed])
+    reads = tasks(
+        "resume-chunk", read_chunk_record, [(text.root, paths[number]) for number in resumed]
+    )
     records = dict(zip(resumed, reads, strict=True))
     records.update(writes)
     return [records[number] for number in range(len(paths))]
@@ -116,7 +118,8 @@ def _output_paths(ctx: StageContext, text: Text) -> list[str]:
     return paths
 
 
-def _read_record(root: Location, path: str) -> list[Any]:
+def read_chunk_record(root: Location, path: str) -> list[Any]:
+    """Return what `write_chunk` returned when an interrupted run wrote a chunk."""
     return [StoredStage.open(root, path).record]
 
 

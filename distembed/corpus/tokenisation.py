@@ -15,9 +15,10 @@ from itertools import islice
 from typing import Any
 
 import dask.bag
+import numpy as np
 from dask.delayed import Delayed
 
-from distembed.config import TextOptions
+from distembed.config import ModelOptions, TextOptions
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.text_files import LONGEST_RECORD, RecordLimit
 from distembed.corpus.formats.layout import ReadOptions
@@ -25,9 +26,16 @@ from distembed.corpus.given_texts import Sources, Stream
 from distembed.corpus.partition_tokeniser import PartitionTokeniser
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.partitions import Partition, SmallFilesPartition, plan_partitions
-from distembed.corpus.texts import DISK_PER_TOKEN, TextRecord, measure_text, reading_need
+from distembed.corpus.texts import (
+    DISK_PER_TOKEN,
+    TextRecord,
+    count_lines,
+    measure_text,
+    reading_need,
+)
 from distembed.corpus.token_cache import CachedFile, CachedPartition, TokenCache
 from distembed.corpus.tokens.items import Batch, item_batches
+from distembed.corpus.tokens.stream import Chunk, chunks_of
 from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.errors import InputError
 from distembed.runtime.collections import bag_from_partitions, delayed_chunks
@@ -40,7 +48,7 @@ from distembed.store.manifest import StoredStage, fingerprint
 from distembed.store.metadata import write_group
 
 # The revision of the stage, and of the partitions in the cache.
-_REVISION = 4
+_REVISION = 5
 # The least that the tokens take on disk for each byte of a file. With less free, a run is refused.
 _LEAST_DISK_PER_BYTE = 0.2
 # The memory that parsing and tokenising take for each byte of one record, such as a JSON object.
@@ -59,8 +67,13 @@ class CorpusRecord(TextRecord):
 
 def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
     """Declare the stage that tokenises whatever is not in the cache."""
+    if options.group_by and not isinstance(sources, Sequence):
+        raise InputError("group_by is for files. Save the table, or give a list for each group.")
+    if options.group_by and options.unit:
+        raise InputError("--group-by makes each group a line. Drop --unit.")
     if isinstance(sources, Sequence) and not callable(options.tokeniser):
         settings = options.subset(*TextOptions.names(), "splits_sentences")
+        settings["items"] = ReadOptions.of(options, 0).items
         settings["revision"] = _REVISION
     else:
         # Nothing tells whether texts in memory, or a function, are the same as last time.
@@ -247,6 +260,7 @@ def _record(tokenised: list[list[CachedPartition]], left_out: Mapping[str, int])
     tally = Counter(left_out)
     for partition in partitions:
         tally.update(partition.tally)
+    statistics.check_order_keys(tally)
     tally[statistics.TOO_LONG] = sum(chunk["too_long"] for chunk in chunks)
     reading_statistics = {**statistics.summarise(tally), "tokens": tokens}
     if not tokens:
@@ -268,7 +282,27 @@ def _check_and_measure(
 ) -> JobSize:
     statistics.check_text_field_used(corpus.record["account"], options.text_field)
     statistics.warn_of_losses(corpus.record["account"])
+    if isinstance(options, ModelOptions) and not options.group_by:
+        _refuse_lone_items(corpus)
     return measure_text(corpus, size)
+
+
+def _refuse_lone_items(corpus: StoredStage[CorpusRecord]) -> None:
+    """Refuse a table in which no token has a neighbour, before later stages say less about it."""
+    if not statistics.has_fields(corpus.record["account"]):
+        return
+    if corpus.record["tokens"] > count_lines(corpus.record):
+        return
+    if not any(map(_has_neighbours, chunks_of(corpus))):
+        raise InputError(
+            "Each row has only one word or item, so none has a context. Group the rows into "
+            "baskets or histories with --group-by FIELD, or check --text-field."
+        )
+
+
+def _has_neighbours(chunk: Chunk) -> bool:
+    line_lengths = np.diff(chunk.tokens().line_ends(), prepend=-1) - 1
+    return chunk.tail > 0 or bool((line_lengths > 1).any())
 
 
 def _cost(size: JobSize) -> StageCost:

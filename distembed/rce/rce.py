@@ -10,7 +10,7 @@ from distembed.config.keywords import RceKeywords
 from distembed.corpus.duplicates import unique_stage
 from distembed.corpus.given_texts import Corpus, Sources
 from distembed.corpus.phrases import phrase_stages
-from distembed.corpus.tokenisation import corpus_stage, tokeniser_of
+from distembed.corpus.tokenisation import tokeniser_of
 from distembed.corpus.vocabulary import vocabulary_stage
 from distembed.model.model import Model
 from distembed.model.pooling.component import pooling_stage
@@ -18,7 +18,7 @@ from distembed.rce.contexts import contexts_stage
 from distembed.rce.trainer import training_stage
 from distembed.runtime.stage import Stage
 from distembed.store.location import PathLike
-from distembed.words.pipeline import make_model
+from distembed.words.pipeline import make_model, reading_stages
 
 
 def rce_stages(sources: Sources, options: RceOptions) -> Iterator[Stage[Any]]:
@@ -26,7 +26,7 @@ def rce_stages(sources: Sources, options: RceOptions) -> Iterator[Stage[Any]]:
     tokeniser = tokeniser_of(options)
 
     # 1. Take the corpus's unique sentences S = w[0] ... w[n-1].
-    yield corpus_stage(sources, options)
+    yield from reading_stages(sources, options)
     yield unique_stage()
     yield from phrase_stages(options, tokeniser)
 

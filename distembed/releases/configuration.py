@@ -17,7 +17,9 @@ from distembed.config import (
 )
 from distembed.config.declarations import option
 from distembed.config.extensions import EXPORTS
+from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.toml import options_in, read_toml, resolve_relative
+from distembed.corpus.given_texts import pick_text_options
 from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.errors import InputError
 from distembed.store.location import Location
@@ -53,9 +55,16 @@ class Config:
 
     @classmethod
     def read(
-        cls, file: Location, resources: Mapping[str, Any], recipe: str | None = None
+        cls,
+        file: Location,
+        resources: Mapping[str, Any],
+        recipe: str | None = None,
+        files: Sequence[SourceFile] = (),
     ) -> Config:
-        """Read the file. `resources` overrule its own, and `recipe` holds unless it names one."""
+        """Read the file. `resources` overrule its own, and `recipe` holds unless it names one.
+
+        Once the corpus's `files` are known, they decide the defaults that depend on them.
+        """
         content = read_toml(file)
         options_class, options = _read_model_table(content, file)
         policy, gates, exports = _read_release_table(content.get("release", {}), file)
@@ -69,7 +78,9 @@ class Config:
         return cls(
             corpus=[resolve_relative(file, path) for path in corpus],
             output=resolve_relative(file, output[0]),
-            options=with_word_lists(options_class.pick({"recipe": recipe, **options})),
+            options=with_word_lists(
+                pick_text_options(options_class, {"recipe": recipe, **options}, files)
+            ),
             resources=_overruled_resources(options, resources),
             policy=policy,
             gates=gates,

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from distembed.config import Resources, refuse_unknown
@@ -133,9 +133,9 @@ def rebuild(
         return summary
 
     try:
-        # The file is read again now that the collection is known, whose recipe is the default.
-        settings = Config.read(file, options, _recipe_of(root))
         sources = _corpus_files(settings, file, storage_options)
+        # The file is read again, since the collection and the corpus decide some defaults.
+        settings = Config.read(file, options, _recipe_of(root), sources)
         outcome = _run(root, settings, sources, force, progress)
     except LockedError:
         raise  # The run that holds the lock reports.
@@ -254,7 +254,8 @@ def _corpus_files(
 
 def _inputs_fingerprint(root: Location, config: Config, sources: Files) -> str:
     """Digest all that decides a release's content."""
-    settings = [type(config.options).__name__, asdict(config.options), config.exports]
+    values = config.options.subset(*(field.name for field in fields(config.options)))
+    settings = [type(config.options).__name__, values, config.exports]
     if config.guide:
         settings += guide_inputs(config.guide, root.storage_options)
     return fingerprint([file.key for file in sources], settings, config.policy.align)

@@ -165,6 +165,7 @@ def _embed_to_file(
         "embed",
         sources,
         options,
+        model,
         beside=output,
         settings=record,
         need=need,

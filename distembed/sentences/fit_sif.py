@@ -84,6 +84,7 @@ def fit_sif(
         "sentences",
         sources,
         EmbedOptions.pick(options),
+        model,
         beside=model.internal.root / SCRATCH / "sif",
         settings=None,
         need=replace(need, resident=need.resident + DASK_ML_BYTES),

@@ -24,11 +24,12 @@ from distembed.config import EmbedOptions, Resources
 from distembed.corpus.formats.layout import ReadOptions
 from distembed.corpus.given_texts import Sources
 from distembed.corpus.reading import statistics
-from distembed.corpus.reading.blocks import Block
+from distembed.corpus.reading.blocks import Lines
 from distembed.corpus.reading.partitions import Partition
 from distembed.corpus.tokenisation import cut_files, left_out_of, map_text_batches, record_limit
 from distembed.corpus.tokens.items import Batch
 from distembed.errors import InputError
+from distembed.model.model import Model
 from distembed.runtime.collections import delayed_chunks
 from distembed.runtime.graphs import Call
 from distembed.runtime.memory import MemoryNeed
@@ -49,6 +50,7 @@ def open_row_job(
     name: str,
     sources: Sources,
     options: EmbedOptions,
+    model: Model,
     *,
     beside: Location,
     settings: Any,
@@ -61,6 +63,8 @@ def open_row_job(
 
     Parameters
     ----------
+    model
+        Files of lists are read as they would be in building it.
     beside
         The rows wait in a hidden folder next to this location until the job ends.
     settings
@@ -74,7 +78,11 @@ def open_row_job(
         inputs = [file.key for file in sources]
     else:
         inputs = uuid.uuid4().hex  # No earlier job matches this.
-    identity = [inputs, asdict(options), settings, __version__]
+    items = model.internal.manifest["options"].get("recipe") == "items"
+    splits_at_spaces = model.internal.tokeniser.split == "whitespace"
+    if model.internal.splits_by_function:
+        splits_at_spaces = False
+    identity = [inputs, asdict(options), settings, items, splits_at_spaces, __version__]
 
     with open_job(name, folder, identity, need, resources, progress) as ctx:
         reading = ReadOptions.of(
@@ -82,6 +90,8 @@ def open_row_job(
             resources.partition_size,
             id_field=options.id_field,
             whole_rows=True,
+            items=items,
+            splits_at_spaces=splits_at_spaces,
             limit=record_limit(ctx, _BYTES_PER_ROW_BYTE),
         )
         yield ctx, _store_rows(ctx, sources, reading)
@@ -186,15 +196,6 @@ class _PartitionRecord(TypedDict):
     tally: Mapping[str, int]
 
 
-class _RowBatch(NamedTuple):
-    """A line for each row; whether they are split into tokens; and their ids, if they have any."""
-
-    text: bytes
-    is_split: bool
-    ids: list[Any] | None = None
-    id_field: str | None = None
-
-
 class _FilePartition:
     """A partition of the input files, and the folder for its batches."""
 
@@ -269,44 +270,44 @@ def _store_file_partition(source: _FilePartition) -> _PartitionRecord:
     if finished:  # An interrupted run has stored it.
         return cast(_PartitionRecord, finished)
     tally = Counter[str]()
-    batches = (_rows_of_block(block, tally) for block in source.partition.blocks(tally))
+    batches = (
+        (rows, block.layout.id_field)
+        for block in source.partition.blocks(tally)
+        for rows in block.rows(tally)
+    )
     return _write_batches(source.folder, batches, tally)
-
-
-def _rows_of_block(block: Block, tally: Counter[str]) -> _RowBatch:
-    text, ids = block.rows(tally)
-    id_field = None if ids is None else block.layout.id_field
-    return _RowBatch(text, False, ids, id_field)
 
 
 def _store_items(folder: Location, items: Iterable[Batch], number: int) -> list[_PartitionRecord]:
     """Store one partition of the texts that were given in memory."""
-    batches = (_RowBatch(batch.lines(), batch.split) for batch in items)
+    batches = ((Lines(batch.lines(), batch.split), None) for batch in items)
     return [_write_batches(folder / number, batches, Counter())]
 
 
 def _write_batches(
-    folder: Location, batches: Iterable[_RowBatch], tally: Counter[str]
+    folder: Location, batches: Iterable[tuple[Lines, str | None]], tally: Counter[str]
 ) -> _PartitionRecord:
-    """Write a partition's batches. Its record comes last, and so marks it as finished."""
+    """Write batches, each given with its ids' field. The record comes last, to mark the end."""
     record = _PartitionRecord(rows=[], split=[], id_fields=[], integers=True, tally=tally)
-    for batch in batches:
+    for batch, id_field in batches:
         if not batch.text:
             continue
         tally[statistics.TEXT_BYTES] += len(batch.text)
-        if statistics.lacks_spaces(batch.text):
+        if not batch.is_split and statistics.lacks_spaces(batch.text):
             tally[statistics.UNSEGMENTED_BYTES] += len(batch.text)
 
         location = folder / len(record["rows"])
         write_array(location / "text", np.frombuffer(batch.text, np.uint8))
         if batch.ids is not None:
-            write_array(location / "ids", np.frombuffer(json.dumps(batch.ids).encode(), np.uint8))
+            # An id may be of any type that Parquet has, such as a date.
+            ids = json.dumps(batch.ids, default=str).encode()
+            write_array(location / "ids", np.frombuffer(ids, np.uint8))
             if not _fit_int64(batch.ids):
                 record["integers"] = False
 
         record["rows"].append(batch.text.count(b"\n"))
         record["split"].append(batch.is_split)
-        record["id_fields"].append(batch.id_field)
+        record["id_fields"].append(id_field)
     write_group(folder, record)
     return record
 

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from distembed.config import ModelOptions, Resources, refuse_unknown
 from distembed.config.extensions import HIERARCHY
 from distembed.corpus.duplicates import unique_stage
-from distembed.corpus.given_texts import Corpus, Sources, sources_and_first
+from distembed.corpus.given_texts import Corpus, Sources, pick_text_options, sources_and_first
+from distembed.corpus.grouping import grouped_stage
 from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.corpus.phrases import phrase_stages
 from distembed.corpus.tokenisation import corpus_stage, tokeniser_of
@@ -38,10 +39,7 @@ def make_model(
     """Check the options and the files, then run the method's stages and publish them."""
     refuse_unknown(keywords, options_class.names() + Resources.names())
     sources, first_text = sources_and_first(corpus, storage_options, texts)
-    is_tokenised = not isinstance(first_text, str | None)
-    if is_tokenised and not keywords.get("language"):
-        keywords = {"keep_case": True, **keywords}  # Tokens that the user made stand as they are.
-    options = with_word_lists(options_class.pick(keywords))
+    options = with_word_lists(pick_text_options(options_class, keywords, sources, first_text))
     resources = Resources.pick(keywords)
 
     stages = list(method(sources, options))
@@ -57,9 +55,16 @@ def tokeniser_function(options: ModelOptions) -> TokeniserFunction | None:
     return options.tokeniser if callable(options.tokeniser) else None
 
 
+def reading_stages(sources: Sources, options: ModelOptions) -> Iterator[Stage[Any]]:
+    """Yield the stages that turn the corpus into lines of tokens."""
+    yield corpus_stage(sources, options)
+    if options.group_by:
+        yield grouped_stage()
+
+
 def text_stages(sources: Sources, options: ModelOptions) -> Iterator[Stage[Any]]:
     """Yield the stages that make the token stream, and then the vocabulary."""
-    yield corpus_stage(sources, options)
+    yield from reading_stages(sources, options)
     if options.dedupe or options.uses_hierarchy:
         yield unique_stage()
     yield from phrase_stages(options, tokeniser_of(options))

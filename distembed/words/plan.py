@@ -14,7 +14,8 @@ from distembed.config import BuildOptions, Resources, refuse_unknown
 from distembed.config.keywords import BuildKeywords
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.formats.layout import ReadOptions
-from distembed.corpus.given_texts import Corpus, find_sources
+from distembed.corpus.formats.record_batches import ROW_OVERHEAD
+from distembed.corpus.given_texts import Corpus, find_sources, pick_text_options
 from distembed.corpus.partition_tokeniser import PartitionTokeniser
 from distembed.corpus.reading.samples import sample_text
 from distembed.corpus.tokenisation import tokeniser_of
@@ -97,11 +98,11 @@ def plan(
     Only ... words get vectors, fewer than --dim 4000. Lower --dim or --min-count, ...
     """
     refuse_unknown(options, BuildOptions.names() + Resources.names())
-    build_options = BuildOptions.pick(options)
     resources = Resources.pick(options)
     files = find_sources(corpus, storage_options)
     if not isinstance(files, list):
         raise InputError("Text in memory cannot be sampled. Give files, folders, globs or URLs.")
+    build_options = pick_text_options(BuildOptions, options, files)
 
     size = _job_size(_extrapolate(files, build_options), build_options, resources.partition_size)
     costs = dict(costs_of(word_vector_stages(files, build_options), size))
@@ -146,13 +147,15 @@ def _extrapolate(files: list[SourceFile], options: BuildOptions) -> _CorpusSize:
     halves: list[Counter[str]] = [Counter(), Counter()]
     text_bytes = 0.0
     tokens = 0.0
-    for number, (text, weight) in enumerate(sample_text(files, reading)):
-        found = scanner.scan(text)
+    for number, (lines, weight) in enumerate(sample_text(files, reading)):
+        found = scanner.scan(lines.text, lines.is_split)
         for word, count in zip(found.spellings.to_list(), found.counts().tolist(), strict=True):
             if word.strip():  # The others are line ends.
                 halves[number % 2][word] += count
                 tokens += weight * count
-        text_bytes += weight * len(text)
+        text_bytes += weight * len(lines.text)
+        if options.group_by:  # Rows are so short that their number decides that of the chunks.
+            text_bytes += weight * ROW_OVERHEAD * lines.text.count(b"\n")
 
     half = np.array(list(halves[0].values()))
     whole = np.array(list((halves[0] + halves[1]).values()))

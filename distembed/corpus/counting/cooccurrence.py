@@ -184,7 +184,8 @@ def _record(matrix: TiledMatrix, windows: Sequence[Window], totals: _Totals) -> 
     if not nonzeros:
         raise InputError(
             "No word has a context word within its window on the same line. Put whole "
-            "sentences on a line, widen the bands, or pass --subsample 0."
+            "sentences or baskets on a line, or group a table's rows with --group-by. Otherwise "
+            "widen the bands, or pass --subsample 0."
         )
     write_group(matrix.location)
     folder = matrix.location.parent

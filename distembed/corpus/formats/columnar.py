@@ -1,31 +1,97 @@
-"""Parquet and Arrow tables. Only the columns with the text and the id are read."""
+"""Parquet and Arrow tables. Only the columns with the chosen fields are read."""
 
 from __future__ import annotations
 
 import io
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any
+
+import numpy as np
 
 from distembed.corpus.files.compression import ARROW_FILE_MAGIC, ARROW_STREAM_MAGIC, PARQUET_MAGIC
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.fields import choose_fields, record_of
-from distembed.corpus.formats.layout import Layout, ReadOptions, Record, TableFormat
-from distembed.corpus.formats.record_paths import NoTextError
+from distembed.corpus.formats.fields import judge_lists, layout_of_fields, record_of, takes_numbers
+from distembed.corpus.formats.layout import Layout, ReadOptions, Record
+from distembed.corpus.formats.record_batches import ROW_OVERHEAD, TableFormat
+from distembed.corpus.formats.record_paths import NoTextError, values_at
 from distembed.errors import InputError
 from distembed.store.location import Location
 
 # A batch of rows is turned into Python objects at once. These bound its size.
 _BATCH_ROWS = 1024
+# The rows of a long table are short and many, and most never become Python objects.
+_EVENT_BATCH_ROWS = 16_384
 _BATCH_BYTES = 1 << 22
 _READ_BYTES = 1 << 20
+# What a file's lists are is judged by so many of its first rows.
+_ROWS_JUDGED = 100
+_STRING_TYPES = ("string", "large_string", "string_view")
 
 
-class ParquetTable(TableFormat):
-    """A Parquet file."""
+class _ColumnarTable(TableFormat):
+    """A file that pyarrow reads. A subclass defines `stored_batches`."""
 
     is_binary = True
-    has_fields = True
+
+    def stored_batches(self, file: OpenText, layout: Layout) -> Iterator[Any]:
+        """Yield the layout's columns, a few rows at a time."""
+        raise NotImplementedError
+
+    def records(self, file: OpenText, layout: Layout) -> Iterator[Record]:
+        batches = self.stored_batches(file, layout)
+        rows = itertools.chain.from_iterable(batch.to_pylist() for batch in batches)
+        # A stream cannot be read twice, so its lists are only judged now.
+        first_rows = list(itertools.islice(rows, _ROWS_JUDGED))
+        values = [value for row in first_rows for value in values_at(row, layout.text_field or "")]
+        lists = [value for value in values if isinstance(value, list)]
+        layout = judge_lists(layout, list(_strings_in(lists)))
+        for row in itertools.chain(first_rows, rows):
+            try:
+                yield record_of(row, layout)
+            except NoTextError as error:
+                raise InputError(
+                    f"'{layout.text_field}' in {file.location} is not text: a row {error}. "
+                    "Change --text-field."
+                ) from None
+
+    def batches(self, file: OpenText, layout: Layout) -> Iterator[Any]:
+        """Columns of plain values need no parsing, and so never become Python objects here."""
+        import pyarrow.compute
+
+        if not layout.has_plain_columns:
+            yield from super().batches(file, layout)
+            return
+        pending = []
+        room = layout.reading.size
+        for stored in self.stored_batches(file, layout):
+            with parquet_errors(file.location, kind=layout.format.title()):
+                batch = _plain_batch(stored, layout)
+            sizes = pyarrow.compute.binary_length(batch["text"]).to_numpy()
+            if sizes.max(initial=0) > file.limit.size:
+                raise file.limit.exceeded(file.location, "in one field")
+            if "group" in batch.column_names and pyarrow.types.is_large_string(batch["group"].type):
+                key_sizes = pyarrow.compute.binary_length(batch["group"]).fill_null(0)
+                sizes = sizes + key_sizes.to_numpy()
+            while len(batch):
+                ends = np.cumsum(sizes + ROW_OVERHEAD)
+                count = min(int(np.searchsorted(ends, room)) + 1, len(batch))
+                pending.append(batch.slice(0, count))
+                room -= int(ends[count - 1])
+                batch = batch.slice(count)
+                sizes = sizes[count:]
+                if room <= 0:
+                    yield pyarrow.Table.from_batches(pending)
+                    pending = []
+                    room = layout.reading.size
+        if pending:
+            yield pyarrow.Table.from_batches(pending)
+
+
+class ParquetTable(_ColumnarTable):
+    """A Parquet file."""
 
     def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         return file.head.startswith(PARQUET_MAGIC)
@@ -34,37 +100,33 @@ class ParquetTable(TableFormat):
         with parquet_errors(file.location):
             return _layout_of_schema(name, file, reading, open_parquet(file).schema_arrow)
 
-    def records(self, file: OpenText, layout: Layout) -> Iterator[Record]:
+    def stored_batches(self, file: OpenText, layout: Layout) -> Iterator[Any]:
         table = open_parquet(file)
         with parquet_errors(file.location):
-            batch_rows = _rows_per_batch(table.metadata)
+            batch_rows = min(_most_rows(layout), _rows_per_batch(table.metadata))
             columns = list(layout.columns)
-            for batch in table.iter_batches(batch_rows, columns=columns, use_threads=False):
-                yield from _batch_records(batch, file, layout)
+            yield from table.iter_batches(batch_rows, columns=columns, use_threads=False)
 
 
-class ArrowTable(TableFormat):
+class ArrowTable(_ColumnarTable):
     """Arrow's IPC file (Feather), or its IPC stream, which Hugging Face's data sets use."""
-
-    is_binary = True
-    has_fields = True
 
     def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         return file.head.startswith((ARROW_FILE_MAGIC, ARROW_STREAM_MAGIC))
 
     def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         with parquet_errors(file.location, kind="Arrow"):
-            # A stream's schema is in its head, so the rest is left unread for `records`.
+            # A stream's schema is in its head, so the rest is left unread.
             reader = _open_arrow(file, io.BytesIO(file.head))
             return _layout_of_schema(name, file, reading, reader.schema)
 
-    def records(self, file: OpenText, layout: Layout) -> Iterator[Record]:
+    def stored_batches(self, file: OpenText, layout: Layout) -> Iterator[Any]:
         with parquet_errors(file.location, kind="Arrow"):
             for stored_batch in _arrow_batches(file):
                 batch = stored_batch.select(layout.columns)
                 batch.validate(full=True)  # pyarrow trusts the offsets in a file, even bad ones.
-                for start in range(0, len(batch), _BATCH_ROWS):
-                    yield from _batch_records(batch.slice(start, _BATCH_ROWS), file, layout)
+                for start in range(0, len(batch), _most_rows(layout)):
+                    yield batch.slice(start, _most_rows(layout))
 
 
 def open_parquet(file: OpenText) -> Any:
@@ -97,17 +159,72 @@ def _layout_of_schema(name: str, file: OpenText, reading: ReadOptions, schema: A
     paths: list[str] = []
     for column in schema:
         paths.extend(_field_paths(column.name, column.type))
-    text_field, id_field = choose_fields(file, paths, reading)
+    layout = layout_of_fields(name, file, paths, reading)
+    fields = layout.fields.values()
     columns = [
-        column
-        for column in schema.names
-        if _is_in_column(text_field, column) or _is_in_column(id_field, column)
+        column for column in schema.names if any(_is_in_column(field, column) for field in fields)
     ]
-    return Layout(name, reading, text_field, id_field, columns=columns)
+    has_plain_columns = all(
+        columns.count(field) == 1 and _is_plain(schema.field(field).type, part, layout)
+        for part, field in layout.fields.items()
+    )
+    has_lists = any(
+        _is_in_column(layout.text_field or "", column.name) and "list<" in str(column.type)
+        for column in schema
+    )
+    return replace(
+        layout, columns=columns, has_lists=has_lists, has_plain_columns=has_plain_columns
+    )
 
 
-def _is_in_column(field: str | None, column: str) -> bool:
-    return field is not None and (field == column or field.startswith(f"{column}."))
+def _is_in_column(field: str, column: str) -> bool:
+    return field == column or field.startswith(f"{column}.")
+
+
+def _is_plain(data_type: Any, part: str, layout: Layout) -> bool:
+    """Whether a column can be a part of a `Record` as it is, or by a cast to strings."""
+    from pyarrow import types
+
+    if types.is_dictionary(data_type):
+        data_type = data_type.value_type
+    if str(data_type) in _STRING_TYPES:
+        return True
+    if part == "text":
+        return types.is_integer(data_type) and takes_numbers(layout)
+    if part == "group":
+        return bool(types.is_integer(data_type))
+    return types.is_integer(data_type) or types.is_timestamp(data_type) or data_type == "double"
+
+
+def _plain_batch(stored: Any, layout: Layout) -> Any:
+    """Rename plain columns as a block has them."""
+    import pyarrow
+
+    columns = {}
+    for part, field in layout.fields.items():
+        column = stored[field]
+        # A slice of a dictionary or of a view would carry all the strings of its whole array.
+        if pyarrow.types.is_dictionary(column.type):
+            values = column.dictionary
+            if str(values.type) == "string_view":
+                values = values.cast(pyarrow.large_string())
+            column = values.take(column.indices)
+        if part == "text" or str(column.type) in _STRING_TYPES:
+            column = column.cast(pyarrow.large_string())
+        columns[part] = column
+    if columns["text"].null_count:
+        columns["text"] = columns["text"].fill_null("")
+    batch = pyarrow.record_batch(columns)
+    batch.validate(full=True)  # Strings may be invalid UTF-8.
+    return batch
+
+
+def _strings_in(items: list[Any]) -> Iterator[str]:
+    for item in items:
+        if isinstance(item, list):
+            yield from _strings_in(item)
+        elif isinstance(item, str | int):
+            yield str(item)
 
 
 def _field_paths(path: str, data_type: Any) -> Iterator[str]:
@@ -124,23 +241,17 @@ def _field_paths(path: str, data_type: Any) -> Iterator[str]:
         yield path
 
 
+def _most_rows(layout: Layout) -> int:
+    return _EVENT_BATCH_ROWS if layout.group_field and layout.has_plain_columns else _BATCH_ROWS
+
+
 def _rows_per_batch(metadata: Any) -> int:
     """Return how many rows fit in a batch, even in the row group with the longest rows."""
     row_bytes = 1
     for index in range(metadata.num_row_groups):
         group = metadata.row_group(index)
         row_bytes = max(row_bytes, group.total_byte_size // max(group.num_rows, 1))
-    return max(1, min(_BATCH_ROWS, _BATCH_BYTES // row_bytes))
-
-
-def _batch_records(batch: Any, file: OpenText, layout: Layout) -> Iterator[Record]:
-    for row in batch.to_pylist():
-        try:
-            yield record_of(row, layout)
-        except NoTextError:
-            raise InputError(
-                f"'{layout.text_field}' in {file.location} is not text. Change --text-field."
-            ) from None
+    return max(1, _BATCH_BYTES // row_bytes)
 
 
 def _open_arrow(file: OpenText, from_start: IO[bytes]) -> Any:

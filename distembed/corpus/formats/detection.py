@@ -6,7 +6,7 @@ import re
 
 from distembed.config.extensions import READERS
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.fields import JSON_SUFFIXES
+from distembed.corpus.formats.fields import JSON_SUFFIXES, refuse_ungrouped_items
 from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.errors import InputError
 
@@ -22,13 +22,21 @@ def detect_layout(file: OpenText, reading: ReadOptions) -> Layout:
         # No field can be found in it, but JSON's reader gives no records without complaint.
         return Layout("json", reading, text_field="text")
     name = reading.format or _detect_format(file, start, reading)
-    return READERS[name]().layout(name, file, reading)
+    if reading.group_by and not READERS[name].has_fields:
+        raise InputError(
+            f"{file.location} is read as {name}, which has no field for --group-by. Check the "
+            "field's name, leave the file out, or name its format with --input-format."
+        )
+    layout = READERS[name]().layout(name, file, reading)
+    refuse_ungrouped_items(file, layout)
+    return layout
 
 
 def _is_empty_file_of_records(file: OpenText, start: str, reading: ReadOptions) -> bool:
     """Return whether a file that should have records holds only spaces or "[]"."""
     is_empty = len(file.head) < _LONGEST_EMPTY_FILE and not start.strip("[] \t\r\n")
-    return is_empty and bool(reading.format or reading.id_field or file.suffix in JSON_SUFFIXES)
+    needs_records = reading.format or reading.id_field or reading.group_by
+    return is_empty and bool(needs_records or file.suffix in JSON_SUFFIXES)
 
 
 def _detect_format(file: OpenText, start: str, reading: ReadOptions) -> str:

@@ -16,9 +16,8 @@ from distembed.corpus.files.text_files import HEAD_BYTES, OpenText
 from distembed.corpus.formats.fields import (
     JSON_SUFFIXES,
     PREVIEW_LINES,
-    choose_text_field,
-    detect_id_field,
-    fields_below,
+    judge_lists,
+    layout_of_fields,
     preview_lines,
     record_of,
     unclear_field_error,
@@ -30,14 +29,15 @@ from distembed.corpus.formats.layout import (
     ParsedRecords,
     ReadOptions,
     Record,
-    TableFormat,
 )
+from distembed.corpus.formats.record_batches import TableFormat
 from distembed.corpus.formats.record_paths import (
     JSON,
     MAX_DEPTH,
     NoTextError,
     dotted,
     leaf_paths,
+    leaves,
     text_paths,
 )
 from distembed.errors import InputError
@@ -51,6 +51,8 @@ _BARE_RECORD = re.compile(r'[\[\s]*["\d]')
 _KEY = re.compile(r'[{,]\s*"([^"\\]*)"\s*:')
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _LONGEST_BYTE_ORDER_MARK = 4
+# What a file's lists are is judged by so many of their strings.
+_STRINGS_JUDGED = 1000
 # A number that is cut short, such as "1e+", decodes as 1 and leaves this much over.
 _LONGEST_NUMBER_TAIL = len("e+")
 
@@ -95,8 +97,6 @@ class JsonArray(TableFormat):
     The array may lie within an object, as in {"data": [...]}. Its path is then the `wrapper`.
     """
 
-    has_fields = True
-
     def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
         # JSON Lines are often named .json too, and are told by a first line that is a whole value.
         if file.suffix == ".json" and start.startswith(("[", "{")):
@@ -115,7 +115,10 @@ class JsonArray(TableFormat):
             return layout
 
         text_field = layout.text_field or ""
-        for wrapper in _wrapper_paths(start):
+        wrappers = _wrapper_paths(start)
+        if text_field in wrappers and f"{text_field}.text" in _first_fields(start):
+            text_field += ".text"  # The outermost list has records, and not the parts of one text.
+        for wrapper in wrappers:
             prefix = f"{wrapper}."
             if not text_field.startswith(prefix):
                 continue
@@ -123,8 +126,15 @@ class JsonArray(TableFormat):
             # A number after the wrapper picks one of its items, so those are not the records.
             if re.match(r"\d+\b", inner_field):
                 continue
-            id_field = layout.id_field.removeprefix(prefix) if layout.id_field else None
-            return replace(layout, text_field=inner_field, id_field=id_field, wrapper=wrapper)
+            inner = {part: field.removeprefix(prefix) for part, field in layout.fields.items()}
+            return replace(
+                layout,
+                wrapper=wrapper,
+                text_field=inner_field,
+                id_field=inner.get("id"),
+                group_field=inner.get("group"),
+                order_field=inner.get("order"),
+            )
         return layout
 
     def records(self, file: OpenText, layout: Layout) -> Iterator[Record | None]:
@@ -144,14 +154,29 @@ class JsonArray(TableFormat):
 
 
 def _json_layout(name: str, file: OpenText, reading: ReadOptions) -> Layout:
-    fields = _first_fields(file.preview().lstrip())
-    given = reading.text_field
-    if given and not fields_below(fields, given):
-        text_field = given  # A field may first appear in a later record.
-    else:
-        text_field = choose_text_field(file, fields, given)
-    id_field = reading.id_field or detect_id_field(file, fields, text_field, reading)
-    return Layout(name, reading, text_field, id_field)
+    start = file.preview().lstrip()
+    layout = layout_of_fields(name, file, _first_fields(start), reading, are_all=False)
+    strings = _strings_in_lists(start, layout.text_field or "", is_array=name == "json")
+    return judge_lists(layout, strings)
+
+
+def _strings_in_lists(start: str, field: str, is_array: bool) -> list[str]:
+    """Return what the first lists in a field hold, or nothing if they hold parts of a text."""
+    key = re.escape(field.rpartition(".")[2])
+    if field and not re.search(rf'{key}"\s*:\s*\[', start):
+        return []  # This is much faster than going through the leaves.
+    # An array's own list of records does not count.
+    least_depth = 2 if is_array else 1
+    strings: list[str] = []
+    for path, string in leaves(start):
+        leaf_field = dotted(path)
+        if leaf_field == f"{field}.text":
+            return []
+        if leaf_field == field and len(path) >= least_depth and path[-1] is None:
+            strings.append(string)
+        if len(strings) == _STRINGS_JUDGED:
+            break
+    return strings
 
 
 def _first_fields(start: str) -> list[str]:
@@ -237,10 +262,9 @@ def _outermost_lists(
 
 def _has_text(item: Any, layout: Layout) -> bool:
     try:
-        _, text = record_of(item, replace(layout, id_field=None))
+        return bool(record_of(item, replace(layout, id_field=None)).text)
     except NoTextError:
         return False
-    return bool(text)
 
 
 class _JsonStream:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.layout import Format, Layout, ParsedRecords, ReadOptions
+from distembed.corpus.formats.layout import Format, Layout, ParsedRecords, ReadOptions, Record
 
 # As in fastText, a label may stand anywhere on its line, and runs to the next space.
 _LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
@@ -23,7 +23,7 @@ class LabelledLines(Format):
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
         for line in block.splitlines():
             _, text = split_labels(line.decode())
-            yield None, text
+            yield Record(None, text)
 
 
 def are_labelled(lines: Sequence[str]) -> bool:

@@ -6,13 +6,12 @@ blocks, and it extracts the text of one block. The last step runs in many tasks 
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
-from distembed.config import FileOptions
+from distembed.config import BuildOptions, FileOptions, TextOptions
 from distembed.config.extensions import READERS
 from distembed.corpus.files.text_files import OpenText, RecordLimit
 from distembed.corpus.formats.units import LINE_END
@@ -31,8 +30,19 @@ class MalformedRecordError(Exception):
         self.offset = offset
 
 
-# A record's id, which may be None, and its text.
-Record = tuple[Any, str]
+# Lines whose tokens a file gives one by one. A token may hold a space.
+TokenLines = list[list[str]]
+
+
+class Record(NamedTuple):
+    """One document or row of a file. `group` and `order` are its keys under --group-by."""
+
+    id: Any
+    text: str | TokenLines
+    group: str | None = None
+    order: str | None = None
+
+
 # An error is yielded rather than raised, so that the records after it can still be read.
 ParsedRecords = Iterator[Record | MalformedRecordError]
 
@@ -45,7 +55,7 @@ class ReadOptions:
     ----------
     size
         Bytes in a block.
-    encoding, format, text_field, id_field
+    encoding, format, text_field, id_field, group_by, order_by
         As the flags of those names.
     unit
         "line", "paragraph" or "sentence". None takes lines, or whole records as rows.
@@ -57,6 +67,10 @@ class ReadOptions:
         Whether invalid bytes and broken records are skipped and counted, rather than refused.
     limit
         How long a record may be.
+    items
+        Whether the corpus holds items rather than prose, as under `--recipe items`.
+    splits_at_spaces
+        Whether the tokeniser takes whatever lies between spaces.
     """
 
     size: int
@@ -69,11 +83,15 @@ class ReadOptions:
     whole_rows: bool = False
     skip_bad: bool = False
     limit: RecordLimit = RecordLimit()  # noqa: RUF009
+    group_by: str | None = None
+    order_by: str | None = None
+    items: bool = False
+    splits_at_spaces: bool = False
 
     @classmethod
     def of(cls, options: FileOptions, size: int, **other_fields: Any) -> Self:
         """Take the choices from a command's options."""
-        return cls(
+        reading = cls(
             size=size,
             encoding=options.encoding,
             format=options.input_format,
@@ -81,8 +99,16 @@ class ReadOptions:
             unit=options.unit,
             splits=options.splits_sentences,
             skip_bad=options.skip_bad,
-            **other_fields,
         )
+        if isinstance(options, TextOptions):
+            reading = replace(
+                reading,
+                group_by=options.group_by,
+                order_by=options.order_by,
+                items=isinstance(options, BuildOptions) and options.recipe == "items",
+                splits_at_spaces=options.tokeniser == "whitespace",
+            )
+        return replace(reading, **other_fields)
 
     @property
     def skips_files(self) -> bool:
@@ -101,12 +127,18 @@ class Layout:
     ----------
     format
         The name of its format in `READERS`.
-    text_field, id_field
-        The fields of a record that hold its text and its id, as dotted paths.
-    delimiter, header_line
-        For CSV, the character between fields, and the index of the header's line or else -1.
+    text_field, id_field, group_field, order_field
+        The fields of a record that hold its text, its id and its keys, as dotted paths.
+    has_lists
+        Whether the text field holds lists, as far as the file's start or its schema shows.
+    lists_are_tokens
+        Whether a list of strings there is a line of tokens, rather than the parts of a text.
+    dialect
+        For delimited text, the fields of its `Dialect`.
     columns
         For CSV, the names of all columns. For Parquet and Arrow, those of the columns to read.
+    has_plain_columns
+        For Parquet and Arrow, whether each field is a column that holds no lists or objects.
     closing
         Text in which the file ends if it is complete.
     wrapper
@@ -119,9 +151,13 @@ class Layout:
     reading: ReadOptions
     text_field: str | None = None
     id_field: str | None = None
-    delimiter: str = ""
-    header_line: int = -1
+    group_field: str | None = None
+    order_field: str | None = None
+    has_lists: bool = False
+    lists_are_tokens: bool = False
+    dialect: Mapping[str, Any] | None = None
     columns: Sequence[str] = ()
+    has_plain_columns: bool = False
     closing: str = ""
     wrapper: str = ""
     namespaces: Mapping[str, int] | None = None
@@ -135,13 +171,20 @@ class Layout:
         return READERS[self.format]()
 
     @property
-    def is_table(self) -> bool:
-        return isinstance(self.reader, TableFormat)
+    def fields(self) -> dict[str, str]:
+        """The fields to read, by the part of a `Record` that each gives."""
+        fields = {
+            "id": self.id_field,
+            "text": self.text_field,
+            "group": self.group_field,
+            "order": self.order_field,
+        }
+        return {part: field for part, field in fields.items() if field is not None}
 
     @property
     def is_streamed(self) -> bool:
         """Whether the file can only be cut by reading it from its start."""
-        return self.is_table or self.reader.is_binary
+        return self.reader.is_streamed or self.reader.is_binary
 
     @property
     def joins_lines(self) -> bool:
@@ -161,12 +204,15 @@ class Format:
         Whether its files may start as XML does. For other formats, that is refused.
     is_binary
         Whether it reads the file's bytes itself, rather than decoded text.
+    is_streamed
+        Whether it has no boundaries at which its text could be cut without parsing it.
     has_fields
         Whether --text-field applies to it.
     """
 
     takes_markup = False
     is_binary = False
+    is_streamed = False
     has_fields = False
 
     def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
@@ -186,7 +232,7 @@ class Format:
         return LINE_END
 
     def frames(self, file: OpenText) -> Iterator[bytes]:
-        """Yield each record's bytes. Only a binary format that is no table is cut in this way."""
+        """Yield each record's bytes. A streamed or binary format is cut so, unless a table."""
         raise NotImplementedError
 
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> bytes | ParsedRecords:
@@ -194,40 +240,25 @@ class Format:
         raise NotImplementedError
 
 
-class TableFormat(Format):
-    """A format that must be parsed from its start. Its blocks are its parsed records, as JSON."""
-
-    def records(self, file: OpenText, layout: Layout) -> Iterator[Record | None]:
-        """Yield each record of the file, or None for a broken one that is to be skipped."""
-        raise NotImplementedError
-
-    def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
-        for row in json.loads(block):
-            if row is None:
-                yield MalformedRecordError("is broken", 0)
-            else:
-                record_id, text = row
-                yield record_id, text
-
-
-class DocumentFormat(TableFormat):
+class DocumentFormat(Format):
     """A format whose file is parsed whole, as one document. A subclass defines `text_of`."""
+
+    is_streamed = True
 
     def text_of(self, document: str, tally: Counter[str]) -> str:
         """Return the text in a file's content, or raise `MalformedRecordError`."""
         raise NotImplementedError
 
-    def records(self, file: OpenText, layout: Layout) -> Iterator[Record | None]:
+    def frames(self, file: OpenText) -> Iterator[bytes]:
         content = bytearray()
         for utf8 in file.iter_utf8():
             content += utf8
             if len(content) > file.limit.size:
                 raise file.limit.exceeded(file.location, "as one document")
-        yield None, content.decode()
+        yield bytes(content)
 
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
-        for _, document in json.loads(block):
-            try:
-                yield None, self.text_of(document, tally)
-            except MalformedRecordError as error:
-                yield error
+        try:
+            yield Record(None, self.text_of(block.decode(), tally))
+        except MalformedRecordError as error:
+            yield error

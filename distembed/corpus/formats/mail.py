@@ -18,6 +18,7 @@ from distembed.corpus.formats.layout import (
     MalformedRecordError,
     ParsedRecords,
     ReadOptions,
+    Record,
 )
 from distembed.corpus.formats.units import join_wrapped_lines
 
@@ -74,7 +75,7 @@ class Mail(Format):
 
 def _record(
     content: bytes, offset: int, reading: ReadOptions, tally: Counter[str]
-) -> tuple[None, str] | MalformedRecordError:
+) -> Record | MalformedRecordError:
     try:
         bodies = _bodies(message_from_bytes(content))
         texts = [_body_text(body, reading, tally).strip() for body in bodies]
@@ -83,7 +84,7 @@ def _record(
         return MalformedRecordError(problem, offset)
     except RecursionError:
         return MalformedRecordError("is nested too deeply", offset)
-    return None, "\n".join(texts)
+    return Record(None, "\n".join(texts))
 
 
 def _bodies(part: Message) -> list[Message]:

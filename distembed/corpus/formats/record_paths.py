@@ -35,14 +35,63 @@ class NoTextError(Exception):
     """A record has no text. The message completes the sentence "The record ..."."""
 
 
-def text_at(record: Any, path: str) -> str:
-    """Return the text at a path, with a line for each value there."""
+def text_at(record: Any, path: str, lists_are_tokens: bool) -> str | list[list[str]]:
+    """Return the text at a path, or its lines of tokens, with a line for each value there."""
     values = values_at(record, path)
-    if values:
-        return "\n".join([_as_text(value, path) for value in values])
-    if isinstance(record, dict):
-        raise NoTextError(f"has no field '{path}'")
-    raise NoTextError("is not a JSON object")
+    if not values:
+        is_object = isinstance(record, dict)
+        raise NoTextError(f"has no field '{path}'" if is_object else "is not a JSON object")
+    if len(values) == 1 and isinstance(values[0], str):
+        return values[0]
+
+    lines = [line for value in values for line in _lines_of(value, path)]
+    if lists_are_tokens and list in map(type, lines):
+        return [line.split() if isinstance(line, str) else line for line in lines]
+    return "\n".join(line if isinstance(line, str) else " ".join(line) for line in lines)
+
+
+def has_parts(value: Any) -> bool:
+    """Whether it is a list with objects such as {"type": "bold", "text": "..."}."""
+    return isinstance(value, list) and dict in map(type, value)
+
+
+def join_parts(parts: list[Any], depth: int = 0) -> str:
+    """Return the text of strings and objects in order. An image or the like has none.
+
+    Telegram cuts a text wherever its style changes, even within a word. A chat message's parts are
+    whole passages instead, which are all objects and bring no space to separate them.
+    """
+    if depth > MAX_DEPTH:
+        raise NoTextError("is nested too deeply")
+    is_styled = any(not isinstance(part, dict) or part.get("type") == "plain" for part in parts)
+    texts: list[str] = []
+    follows_string = False
+    for part in parts:
+        text = _text_of_part(part, depth)
+        if not text:
+            continue
+        is_string = isinstance(part, str)
+        if texts and not texts[-1][-1].isspace() and not text[0].isspace():
+            if not is_styled:
+                texts.append("\n")
+            elif is_string and follows_string:
+                texts.append(" ")
+        texts.append(text)
+        follows_string = is_string
+    return "".join(texts)
+
+
+def _text_of_part(part: Any, depth: int) -> str:
+    text = part
+    if isinstance(part, dict):
+        if "type" not in part and "text" not in part:
+            raise NoTextError("has an object without 'text' among the parts of its text")
+        text = part.get("text") or part.get("content")
+    if isinstance(text, str | None):
+        return text or ""
+    if isinstance(text, list):
+        return join_parts(text, depth + 1)
+    raise NoTextError("has a part of its text that is no string")
 
 
 def values_at(value: Any, path: str, depth: int = 0) -> list[Any]:
@@ -93,7 +142,11 @@ def text_paths(value: Any, path: str = "", depth: int = 0) -> Iterator[str]:
 
 def leaf_paths(start: str) -> list[KeyPath]:
     """Return the paths to the strings, numbers and nulls in the first value of unfinished JSON."""
-    paths: list[KeyPath] = []
+    return list(dict.fromkeys(path for path, _ in leaves(start, only_first=True)))
+
+
+def leaves(start: str, only_first: bool = False) -> Iterator[tuple[KeyPath, str]]:
+    """Yield the path of each leaf in unfinished JSON, and how it is spelled if it is a string."""
     open_keys: list[str | None] = []  # The current key of each open object, or None for a list.
     position = 0
     while len(open_keys) <= MAX_DEPTH:
@@ -108,7 +161,7 @@ def leaf_paths(start: str) -> list[KeyPath]:
             break
         elif token["bracket"]:
             open_keys.pop()
-            if not open_keys:
+            if only_first and not open_keys:
                 break
         elif token["colon"]:
             try:
@@ -118,11 +171,10 @@ def leaf_paths(start: str) -> list[KeyPath]:
         elif _is_cut_short(token):
             # Only a key just before shows that this was to be a value, and not another key.
             if start[: token.start()].endswith(":"):
-                paths.append(tuple(open_keys))
+                yield tuple(open_keys), ""
             break
         else:
-            paths.append(tuple(open_keys))
-    return list(dict.fromkeys(paths))
+            yield tuple(open_keys), token["string"] or ""
 
 
 def dotted(path: KeyPath) -> str:
@@ -135,16 +187,24 @@ def _is_cut_short(token: re.Match[str]) -> bool:
     return is_unclosed_string or token.end() == len(token.string)
 
 
-def _as_text(value: Any, path: str, depth: int = 0) -> str:
-    """Join tokens or token ids into a line, and lists of those into lines."""
-    if isinstance(value, str):
-        return value
-    if value is None:
-        return ""
-    if isinstance(value, list) and depth < MAX_DEPTH:
-        if any(isinstance(item, list) for item in value):
-            return "\n".join(_as_text(item, path, depth + 1) for item in value)
-        tokens = [item for item in value if item is not None]
-        if all(type(token) in (str, int) for token in tokens):  # A bool is no token.
-            return " ".join(map(str, tokens))
-    raise NoTextError(f"has no text in '{path}'" if path else "is not text or a list of tokens")
+def _lines_of(value: Any, path: str, depth: int = 0) -> Iterator[str | list[str]]:
+    """Yield a value's text, or its strings and integers as a list; and so on for lists of those."""
+    if isinstance(value, str | None):
+        yield value or ""
+        return
+    if isinstance(value, dict) and "type" in value and "text" in value:
+        value = [value]
+
+    is_list = isinstance(value, list) and depth < MAX_DEPTH
+    types = set(map(type, value)) if is_list else set()
+    if is_list and types <= {str}:
+        yield value
+    elif is_list and types <= {str, int, type(None)}:  # A bool is no token.
+        yield [str(item) for item in value if item is not None]
+    elif dict in types:
+        yield join_parts(value)
+    elif list in types:
+        for item in value:
+            yield from _lines_of(item, path, depth + 1)
+    else:
+        raise NoTextError(f"has no text in '{path}'" if path else "is not text or a list of tokens")

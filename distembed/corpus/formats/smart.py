@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.layout import Format, Layout, ParsedRecords, ReadOptions
+from distembed.corpus.formats.layout import Format, Layout, ParsedRecords, ReadOptions, Record
 
 OPENING = re.compile(r"\.I +\d+\s+\.[A-Z]\s")
 _RECORD_START = re.compile(r"(?m)^\.I +(\d+) *$")
@@ -35,7 +35,7 @@ class Smart(Format):
 
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
         for label, text in smart_records(block.decode()):
-            yield int(label), text
+            yield Record(int(label), text)
 
 
 def smart_records(content: str) -> Iterator[tuple[str, str]]:

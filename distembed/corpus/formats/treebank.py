@@ -15,6 +15,7 @@ from distembed.corpus.formats.layout import (
     MalformedRecordError,
     ParsedRecords,
     ReadOptions,
+    Record,
 )
 from distembed.corpus.formats.units import BLANK_LINE
 
@@ -51,4 +52,4 @@ class Treebank(Format):
             except (ParseException, KeyError, ValueError):
                 yield MalformedRecordError("is not a sentence of CoNLL-U", sentence.start())
             else:
-                yield None, " ".join(forms)
+                yield Record(None, " ".join(forms))

@@ -217,7 +217,7 @@ def _read_page(content: bytes, limit: RecordLimit, tally: Counter[str]) -> Recor
         text = markdown_text(text, tally)
     elif media_type not in _PLAIN_TYPES:
         text = visible_text(text, tally)
-    return url, without_marked_words(text, tally)
+    return Record(url, without_marked_words(text, tally))
 
 
 def _holds_text(content: bytes, limit: RecordLimit) -> bool:

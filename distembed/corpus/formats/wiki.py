@@ -17,6 +17,7 @@ from distembed.corpus.formats.layout import (
     MalformedRecordError,
     ParsedRecords,
     ReadOptions,
+    Record,
 )
 from distembed.corpus.formats.wikitext import normal_name, prose
 from distembed.corpus.reading import statistics
@@ -75,7 +76,7 @@ class MediaWiki(Format):
                 tally[statistics.NOT_ARTICLES] += 1
             else:
                 title = page.findtext("title", "")
-                yield None, f"{title}\n{prose(markup, namespaces)}"
+                yield Record(None, f"{title}\n{prose(markup, namespaces)}")
 
 
 class WikiExtractor(Format):

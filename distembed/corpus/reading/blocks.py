@@ -6,12 +6,12 @@ cheap. The costly parsing happens when a block is asked for its text, which task
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from itertools import chain
+from typing import IO, Any, NamedTuple
 
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.files.text_files import (
@@ -25,10 +25,12 @@ from distembed.corpus.formats.layout import (
     MalformedRecordError,
     ParsedRecords,
     Record,
-    TableFormat,
+    TokenLines,
 )
+from distembed.corpus.formats.record_batches import TableFormat, batch_of, write_batch
 from distembed.corpus.formats.units import join_wrapped_lines, split_sentences
 from distembed.corpus.reading import statistics
+from distembed.corpus.tokens.items import Batch, pack_tokens
 from distembed.errors import InputError
 from distembed.store import traffic
 from distembed.store.location import Location
@@ -37,9 +39,23 @@ from distembed.store.location import Location
 _PEEK_BYTES = 1 << 12
 # A search goes back this many bytes, in case a boundary lies across two reads.
 _BOUNDARY_OVERLAP = 16
-# What a table's row adds to its block beside its text, so that empty rows fill a block too.
-_ROW_OVERHEAD = 16
 _MARKED_WORD = re.compile(rf"(?<!\w)\w*+{BAD_BYTES_MARK}[\w{BAD_BYTES_MARK}]*+")
+
+
+class Lines(NamedTuple):
+    """Some lines of a block, in UTF-8.
+
+    Attributes
+    ----------
+    is_split
+        Whether the file gave them as lists of tokens. NUL then stands between the tokens.
+    ids
+        For rows to embed, the id of each, if the file has any.
+    """
+
+    text: bytes
+    is_split: bool = False
+    ids: list[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,9 +65,11 @@ class Block:
     Attributes
     ----------
     content
-        Valid UTF-8, or a binary format's records. For a table it is the rows as JSON.
+        Valid UTF-8, or a binary format's records. For a table it is a batch of Arrow's.
+    location
+        The file, or the member of an archive as if that were a folder.
     offset
-        How many bytes into the file's text the block starts, for messages.
+        How many bytes into the file's text the block starts, or for a table how many records.
     ends_file
         Whether it is the file's last block.
     """
@@ -62,42 +80,52 @@ class Block:
     offset: int
     ends_file: bool
 
-    def text(self, tally: Counter[str]) -> bytes:
-        """Return the block's text, a unit to a line. Lines end in "\\n", and so does the file."""
-        extracted = self._extract(tally)
-        if isinstance(extracted, list):
-            extracted = _to_utf8("".join(f"{document}\n" for _, document in extracted))
-        return self._in_units(extracted)
+    def lines(self, tally: Counter[str]) -> Iterator[Lines]:
+        """Yield the block's text, a unit to a line. Lines end in "\\n", and so does the file."""
+        extracted = self.extract(tally)
+        if isinstance(extracted, bytes):
+            yield Lines(self._in_units(extracted))
+            return
+        for is_split, records in _runs(extracted):
+            texts: list[Any] = [record.text for record in records]
+            if is_split:
+                yield Lines(_packed(chain.from_iterable(text or [[]] for text in texts)), True)
+            else:
+                yield Lines(self._in_units(_to_utf8("".join(f"{text}\n" for text in texts))))
 
-    def rows(self, tally: Counter[str]) -> tuple[bytes, list[Any] | None]:
-        """Return a line for each row to embed, and the rows' ids if the file has any.
+    def rows(self, tally: Counter[str]) -> Iterator[Lines]:
+        """Yield a line for each row to embed, with the rows' ids if the file has any.
 
         Without a unit, a record is one row. With one, a record's rows all have its id.
         """
-        extracted = self._extract(tally)
-        unit = self.layout.reading.unit
+        extracted = self.extract(tally)
         if isinstance(extracted, bytes):
             text = self._in_units(extracted)
-            if unit in ("paragraph", "sentence"):
+            if self.layout.reading.unit in ("paragraph", "sentence"):
                 text = b"".join(line + b"\n" for line in text.split(b"\n") if line.strip())
-            return text, None
+            yield Lines(text)
+            return
 
-        texts = []
-        ids = []
-        for record_id, document in extracted:
-            text = _to_utf8(document)
-            if unit:
-                text = self._in_units(text.removesuffix(b"\n") + b"\n")
-            else:
-                text = text.replace(b"\n", b" ") + b"\n"
-            texts.append(text)
-            ids.extend([record_id] * text.count(b"\n"))
-        return b"".join(texts), ids if self.layout.id_field else None
+        for is_split, records in _runs(extracted):
+            texts = []
+            ids = []
+            for record in records:
+                text = self._rows_of(record.text)
+                texts.append(text)
+                ids.extend([record.id] * text.count(b"\n"))
+            yield Lines(b"".join(texts), is_split, ids if self.layout.id_field else None)
 
-    def _extract(self, tally: Counter[str]) -> bytes | list[Record]:
+    def _rows_of(self, text: str | TokenLines) -> bytes:
+        has_unit = self.layout.reading.unit is not None
+        if isinstance(text, list):
+            return _packed(text if has_unit else [list(chain.from_iterable(text))])
+        if has_unit:
+            return self._in_units(_to_utf8(text).removesuffix(b"\n") + b"\n")
+        return _to_utf8(text).replace(b"\n", b" ") + b"\n"
+
+    def extract(self, tally: Counter[str]) -> bytes | list[Record]:
         """Return lines of UTF-8, or the records if the format has any. Count what is found."""
-        content = self.content if self.layout.is_streamed else unify_line_ends(self.content)
-        parsed = self.layout.reader.extract(content, self.layout, tally)
+        parsed = self._parse(tally)
         extracted = parsed if isinstance(parsed, bytes) else self._valid_records(parsed, tally)
 
         if self.ends_file:
@@ -109,25 +137,44 @@ class Block:
             return extracted
         if isinstance(extracted, bytes):
             return without_marked_words(extracted.decode(), tally).encode()
-        return [(record_id, without_marked_words(text, tally)) for record_id, text in extracted]
+        return [record._replace(text=without_marks(record.text, tally)) for record in extracted]
 
-    def _valid_records(self, parsed: ParsedRecords, tally: Counter[str]) -> list[Record]:
-        """Count the records. Raise at a malformed one, unless those are to be skipped."""
-        records = []
+    def parsed_records(self) -> list[Record | None]:
+        """Return the records of a format with fields, and None for a broken one to be skipped."""
+        parsed = self._parse(Counter())
+        assert not isinstance(parsed, bytes)
+        return list(self._checked(parsed))
+
+    def place_of(self, index: int) -> str:
+        """Say where the block's record of this index is, to start a message."""
+        if self.layout.is_streamed or not self.offset:
+            return f"Record {self.offset + index + 1:,} of {self.location}"
+        return f"Record {index + 1:,} after byte {self.offset:,} of {self.location}"
+
+    def _parse(self, tally: Counter[str]) -> bytes | ParsedRecords:
+        content = self.content if self.layout.is_streamed else unify_line_ends(self.content)
+        return self.layout.reader.extract(content, self.layout, tally)
+
+    def _checked(self, parsed: ParsedRecords) -> Iterator[Record | None]:
+        """Raise at a malformed record, unless those are to be skipped."""
         for record in parsed:
             if not isinstance(record, MalformedRecordError):
-                tally[statistics.DOCUMENTS] += 1
-                records.append(record)
+                yield record
             elif self.layout.reading.skip_bad:
-                tally[statistics.BAD_RECORDS] += 1
-                records.append((None, ""))  # It keeps its row in `embed`.
+                yield None
             else:
                 offset = self.offset + record.offset
                 raise InputError(
                     f"The record near byte {offset:,} of {self.location} {record}. Fix it, check "
                     "--text-field, or pass --skip-bad to skip and count such records."
                 )
-        return records
+
+    def _valid_records(self, parsed: ParsedRecords, tally: Counter[str]) -> list[Record]:
+        """Count the records. A broken one becomes empty, and so keeps its row in `embed`."""
+        records = list(self._checked(parsed))
+        broken = records.count(None)
+        tally.update({statistics.DOCUMENTS: len(records) - broken, statistics.BAD_RECORDS: broken})
+        return [record or Record(None, "") for record in records]
 
     def _check_closing(self, tally: Counter[str]) -> None:
         """Raise or count if the file lacks the ending which shows that it is complete."""
@@ -157,6 +204,35 @@ def without_marked_words(text: str, tally: Counter[str]) -> str:
         text, dropped = _MARKED_WORD.subn(" ", text)
         tally[statistics.BAD_BYTES] += dropped
     return text
+
+
+def without_marks(text: str | TokenLines, tally: Counter[str]) -> str | TokenLines:
+    """Drop the words or the tokens with invalid bytes."""
+    if isinstance(text, str):
+        return without_marked_words(text, tally)
+    kept = [[token for token in line if BAD_BYTES_MARK not in token] for line in text]
+    tally[statistics.BAD_BYTES] += sum(map(len, text)) - sum(map(len, kept))
+    return kept
+
+
+def _runs(records: list[Record]) -> Iterator[tuple[bool, list[Record]]]:
+    """Yield each run of records that all have tokens, or all text. An empty one fits either."""
+    run: list[Record] = []
+    is_split = False
+    for record in records:
+        if record.text and isinstance(record.text, list) != is_split:
+            if run:
+                yield is_split, run
+            run = []
+            is_split = not is_split
+        run.append(record)
+    if run:
+        yield is_split, run
+
+
+def _packed(lines: Iterable[list[str]]) -> bytes:
+    """Pack lists of tokens just as those that are given in Python."""
+    return Batch([pack_tokens(line) for line in lines], split=True).lines()
 
 
 def _to_utf8(text: str) -> bytes:
@@ -220,40 +296,29 @@ def _next_boundary(
 
 def stream_blocks(file: OpenText, layout: Layout) -> Iterator[Block]:
     """Read a file from its start, and yield one or more blocks of about `layout.reading.size`."""
-    if layout.is_table:
-        return _table_blocks(file, layout)
+    reader = layout.reader
+    if isinstance(reader, TableFormat):
+        return _table_blocks(reader.batches(file, layout), file.location, layout)
     if layout.is_streamed:
         return _framed_blocks(file, layout)
     return _delimited_blocks(file, layout)
 
 
-def _table_blocks(file: OpenText, layout: Layout) -> Iterator[Block]:
-    """Gather a table's parsed rows into blocks of JSON."""
-    assert isinstance(layout.reader, TableFormat)
-    rows: list[Record | None] = []
-    size = 0
+def _table_blocks(batches: Iterator[Any], location: Location, layout: Layout) -> Iterator[Block]:
+    """Make a block of each batch of a table's records."""
+    batch = next(batches, None)
+    if batch is None:
+        batch = batch_of([])
     offset = 0
-    for row in layout.reader.records(file, layout):
-        text_size = len(row[1]) if row else 0
-        if text_size > file.limit.size:
-            raise file.limit.exceeded(file.location, "in one field")
-        if size >= layout.reading.size:
-            yield Block(_to_json(rows), file.location, layout, offset, ends_file=False)
-            offset += size
-            rows = []
-            size = 0
-        rows.append(row)
-        size += text_size + _ROW_OVERHEAD
-    yield Block(_to_json(rows), file.location, layout, offset, ends_file=True)
-
-
-def _to_json(rows: list[Record | None]) -> bytes:
-    # An id may be of any type that Parquet has, such as a date.
-    return json.dumps(rows, default=str, ensure_ascii=False).encode(errors="replace")
+    for following in batches:
+        yield Block(write_batch(batch), location, layout, offset, ends_file=False)
+        offset += len(batch)
+        batch = following
+    yield Block(write_batch(batch), location, layout, offset, ends_file=True)
 
 
 def _framed_blocks(file: OpenText, layout: Layout) -> Iterator[Block]:
-    """Gather the records of a binary format into blocks, as they are."""
+    """Gather the records of a streamed or binary format into blocks, as they are."""
     pending = bytearray()
     offset = 0
     for frame in layout.reader.frames(file):

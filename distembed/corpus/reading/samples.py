@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distembed.corpus.events import corpus_lines
 from distembed.corpus.files.compression import NotTextError
 from distembed.corpus.files.containers import archive_errors, members_of
 from distembed.corpus.files.own_outputs import OwnOutputError
@@ -17,7 +18,7 @@ from distembed.corpus.formats.columnar import open_parquet
 from distembed.corpus.formats.detection import detect_layout
 from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.reading import statistics
-from distembed.corpus.reading.blocks import read_block, stream_blocks
+from distembed.corpus.reading.blocks import Lines, read_block, stream_blocks
 from distembed.corpus.reading.whole_files import is_container, member_blocks
 
 # A sample is a block from each of so many places.
@@ -38,11 +39,11 @@ class _ChosenFile(NamedTuple):
 class _FileSample(NamedTuple):
     """The text of some of a file's blocks, and the fraction of the file that they are."""
 
-    texts: list[bytes]
+    texts: list[Lines]
     fraction: float
 
 
-def sample_text(files: Sequence[SourceFile], reading: ReadOptions) -> Iterator[tuple[bytes, float]]:
+def sample_text(files: Sequence[SourceFile], reading: ReadOptions) -> Iterator[tuple[Lines, float]]:
     """Yield samples of text, each with how many times as much of the corpus it stands for."""
     sizes = np.array([max(file.size, 1) for file in files])
     reading = replace(reading, size=_BYTES_PER_PLACE)
@@ -92,7 +93,7 @@ def _spaced_blocks(file: SourceFile, layout: Layout, count: int) -> _FileSample:
     for start in range(0, file.size, math.ceil(file.size / count)):
         stop = min(start + layout.reading.size, file.size)
         blocks.append(read_block(file, layout, (start, stop), is_first=False))
-    texts = [block.text(Counter()) for block in blocks]
+    texts = [lines for block in blocks for lines in corpus_lines(block, Counter())]
     bytes_read = sum(len(block.content) for block in blocks)
     return _FileSample(texts, max(bytes_read, 1) / file.size)
 
@@ -100,10 +101,10 @@ def _spaced_blocks(file: SourceFile, layout: Layout, count: int) -> _FileSample:
 def _first_blocks(file: SourceFile, text: OpenText, layout: Layout, count: int) -> _FileSample:
     """Sample a file from its start."""
     tally: Counter[str] = Counter()
-    texts = []
-    for block in stream_blocks(text, layout):
-        texts.append(block.text(tally))
-        if len(texts) < count or block.ends_file:
+    texts: list[Lines] = []
+    for number, block in enumerate(stream_blocks(text, layout), 1):
+        texts.extend(corpus_lines(block, tally))
+        if number < count or block.ends_file:
             continue
         if layout.format == "parquet":
             # Its reader jumps about in the file, so only the rows tell how far it has come.
@@ -116,14 +117,21 @@ def _first_blocks(file: SourceFile, text: OpenText, layout: Layout, count: int) 
 def _first_members(file: SourceFile, reading: ReadOptions, max_bytes: int) -> _FileSample:
     """Sample an archive from its start."""
     tally: Counter[str] = Counter()
-    text = bytearray()
+    # Lists of tokens are gathered apart from other text.
+    texts = {False: bytearray(), True: bytearray()}
+
+    def sample(fraction: float) -> _FileSample:
+        lines = [Lines(bytes(text), is_split) for is_split, text in texts.items() if text]
+        return _FileSample(lines, fraction)
+
     with file.open() as stored, archive_errors(file.location):
         for member in members_of(file.location, stored, file.size, tally):
             for block in member_blocks(file.location, member, reading, tally):
-                text += block.text(tally)
-                if len(text) > max_bytes:
-                    return _FileSample([bytes(text)], _fraction_read(file, stored.tell()))
-    return _FileSample([bytes(text)], 1)
+                for lines in corpus_lines(block, tally):
+                    texts[lines.is_split] += lines.text
+                if sum(map(len, texts.values())) > max_bytes:
+                    return sample(_fraction_read(file, stored.tell()))
+    return sample(1)
 
 
 def _fraction_read(file: SourceFile, position: int) -> float:

@@ -27,6 +27,8 @@ COMPOUND_BYTES = "bytes rich in compounds"
 
 # A key with this prefix counts the files of one kind. See `kind_of`.
 _FILES = "files: "
+# A key with this prefix counts the values of --order-by that are of one kind, such as numbers.
+ORDER_KEYS = "order keys: "
 
 # A key with this prefix counts what was skipped for one reason, which the user is shown.
 _SKIPPED = "skipped: "
@@ -45,9 +47,11 @@ PAGE_ENDS = _SKIPPED + "ends of web pages that the crawl lacks"
 REVISITS = _SKIPPED + "revisits of web pages"
 CRAWLER_FILES = _SKIPPED + "crawlers' logs and robots.txt files"
 NAVIGATION = _SKIPPED + "lines of navigation in pages"
+NO_KEY = _SKIPPED + "rows without a key"
+EDGE_WEIGHTS = _SKIPPED + "weights and attributes of edges"
 TOO_LONG = _SKIPPED + "tokens that are too long"
 # These reasons mean that text which the user wanted may be lost, and so deserve a warning.
-_LOSSES = (BAD_BYTES, BAD_RECORDS, NOT_TEXT, UNDECODABLE_PAGES)
+_LOSSES = (BAD_BYTES, BAD_RECORDS, NOT_TEXT, UNDECODABLE_PAGES, NO_KEY)
 
 # A block's text is judged by this much of its middle.
 _SAMPLE_BYTES = 1 << 13
@@ -103,10 +107,25 @@ def describe(summary: Mapping[str, Any]) -> str:
     return f"Read {', '.join(amounts)}. Skipped {skipped}."
 
 
+def has_fields(summary: Mapping[str, Any]) -> bool:
+    """Whether any file was read as records or a table."""
+    return any(READERS[kind.partition(",")[0]].has_fields for kind in summary["files"])
+
+
+def check_order_keys(tally: Mapping[str, int]) -> None:
+    """Refuse values of --order-by that cannot be compared with each other."""
+    kinds = _counts_with_prefix(tally, ORDER_KEYS)
+    if len(kinds) > 1:
+        raise InputError(
+            f"The field of --order-by has values that cannot be compared ({_list_reasons(kinds)}). "
+            "Write them all in one way. Leave a missing one empty, and pass --skip-bad to skip and "
+            "count its row."
+        )
+
+
 def check_text_field_used(summary: Mapping[str, Any], text_field: str | None) -> None:
     """Refuse a --text-field that no file had a use for. Plain text among tables is fine."""
-    formats = [kind.partition(",")[0] for kind in summary["files"]]
-    if text_field and not any(READERS[name].has_fields for name in formats):
+    if text_field and not has_fields(summary):
         raise InputError(
             f"--text-field {text_field} has no use, since no file was read as records or a table. "
             "Drop it, or name the format with --input-format."

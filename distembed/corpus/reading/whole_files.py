@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
 from distembed.corpus.files.compression import ContainerError, NotTextError
 from distembed.corpus.files.containers import Member, archive_errors, members_of
@@ -13,6 +13,7 @@ from distembed.corpus.formats.detection import detect_layout
 from distembed.corpus.formats.layout import ReadOptions
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block, stream_blocks
+from distembed.errors import InputError
 from distembed.store.location import Location
 
 
@@ -61,6 +62,31 @@ def is_container(file: SourceFile, reading: ReadOptions) -> bool:
             return False
     except NotTextError as error:
         return isinstance(error, ContainerError)
+
+
+def starts_with_tokens(file: SourceFile, reading: ReadOptions) -> bool:
+    """Return whether a file, or an archive's first member, starts with lists of tokens."""
+    with suppress(InputError):  # The task that reads the file will refuse it or skip it.
+        try:
+            with file.text(reading) as text:
+                return _starts_with_tokens(text, reading)
+        except ContainerError:
+            with file.open() as stored, archive_errors(file.location):
+                for member in members_of(file.location, stored, file.size, Counter()):
+                    with member_text(file.location, member, reading) as text:
+                        return _starts_with_tokens(text, reading)
+    return False
+
+
+def _starts_with_tokens(text: OpenText, reading: ReadOptions) -> bool:
+    layout = detect_layout(text, reading)
+    if not layout.has_lists or layout.lists_are_tokens:
+        return layout.has_lists
+    if not layout.reader.is_binary:
+        return False
+    # A schema shows that there are lists, but not what they hold.
+    block = next(stream_blocks(text, layout))
+    return any(lines.is_split for lines in block.lines(Counter()))
 
 
 def _text_blocks(text: OpenText, reading: ReadOptions, tally: Counter[str]) -> Iterator[Block]:

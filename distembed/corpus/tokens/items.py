@@ -1,7 +1,7 @@
 """Texts that a user passes in memory, and the tokeniser function that a user may pass with them.
 
-An item is one text: a string, a list of tokens, or a missing value. Items are packed into batches,
-so that the compiled tokeniser can take many at once.
+An item is one text: a string, a list of its parts or of its tokens, or a missing value. Items are
+packed into batches, so that the compiled tokeniser can take many at once.
 """
 
 from __future__ import annotations
@@ -14,14 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distembed.corpus.formats.record_paths import NoTextError, has_parts, join_parts
 from distembed.errors import InputError
 
 TokeniserFunction = Callable[[str], Iterable[str]]
 
 # What a manifest's options say in the place of a tokeniser function.
 A_FUNCTION = "a function"
-# An Arrow column is turned into Python objects so many rows at a time.
-_ARROW_ROWS_AT_ONCE = 10_000
+# A column of Arrow or Polars is turned into Python objects so many rows at a time.
+_COLUMN_ROWS_AT_ONCE = 10_000
 # So many rows of a 2-D array are searched for spaces, which tell texts from tokens.
 _ROWS_INSPECTED = 100
 
@@ -47,8 +48,10 @@ def texts_in(container: Any) -> Iterator[Any]:
         raise InputError('A table is not a corpus. Select its column, as in texts=frame["text"].')
     if hasattr(container, "get_texts"):  # gensim's TextCorpus iterates over bags of words.
         return iter(container.get_texts())
-    if hasattr(container, "to_pylist"):
-        return _arrow_values(container)
+    # The class is asked, since a pandas Series has an attribute for each label of its index.
+    if hasattr(type(container), "slice") and hasattr(type(container), "null_count"):
+        return _column_values(container)
+
     if isinstance(container, np.ndarray) and container.ndim == 0:
         return iter([container.item()])
     if isinstance(container, str | bytes) or not isinstance(container, Iterable):
@@ -74,10 +77,11 @@ def _has_columns_of_text(array: np.ndarray) -> bool:
     return array.shape[1] == 1 or any(" " in str(cell) for cell in cells)
 
 
-def _arrow_values(column: Any) -> Iterator[Any]:
-    """Iterating over an Arrow array would give Arrow's scalars, which are not strings."""
-    for start in range(0, len(column), _ARROW_ROWS_AT_ONCE):
-        yield from column[start : start + _ARROW_ROWS_AT_ONCE].to_pylist()
+def _column_values(column: Any) -> Iterator[Any]:
+    """Iterating over a column of Arrow or Polars would give its own objects, one by one."""
+    for start in range(0, len(column), _COLUMN_ROWS_AT_ONCE):
+        rows = column.slice(start, _COLUMN_ROWS_AT_ONCE)
+        yield from rows.to_pylist() if hasattr(rows, "to_pylist") else rows.to_list()
 
 
 def item_batches(items: Iterable[Any], size: int) -> Iterator[Batch]:
@@ -88,11 +92,16 @@ def item_batches(items: Iterable[Any], size: int) -> Iterator[Batch]:
     batch = Batch([], split=False)
     batch_bytes = 0
     for item in items:
+        if hasattr(item, "as_py"):
+            item = item.as_py()
         if is_missing(item):
             text = ""
             split = batch.split
         elif isinstance(item, str):
             text = item
+            split = False
+        elif has_parts(item):
+            text = _joined(item)
             split = False
         else:
             text = pack_tokens(item)
@@ -108,12 +117,19 @@ def item_batches(items: Iterable[Any], size: int) -> Iterator[Batch]:
         yield batch
 
 
+def _joined(parts: list[Any]) -> str:
+    try:
+        return join_parts(parts)
+    except NoTextError as error:
+        raise InputError(f"A list {error}. Give strings or lists of tokens.") from None
+
+
 def is_missing(item: Any) -> bool:
     """Whether it is the missing value of Python, NumPy or pandas."""
     return (
         item is None
-        or (isinstance(item, float) and math.isnan(item))
-        or type(item).__name__ == "NAType"
+        or (isinstance(item, float | np.floating) and math.isnan(item))
+        or type(item).__name__ in ("NAType", "MaskedConstant")
     )
 
 
