@@ -99,9 +99,9 @@ def evaluate(
         A model, or its path.
     file
         Lines of two words or sentences and a score, or of four words; or a table with the
-        columns `category` and `word`, `words` and `outliers`, or `text` and `label`; or a folder
-        in BEIR's layout; or judgements of relevance. Without a file, the score is the share of
-        frequent words' neighbours that look like them.
+        columns `category` and `word`, `words` and `outliers`, or `text` and `label`; or
+        fastText's labelled lines; or a folder in BEIR's layout; or judgements of relevance. Without
+        a file, the score is the share of frequent words' neighbours that look like them.
     matrix
         Whether to score the similarity matrix before reduction too, which reads the counts.
     candidates
@@ -165,7 +165,9 @@ def evaluate(
     if train:
         training = read_benchmark(Location.of(train, storage_options), encoding)
         if not (isinstance(training, LabelledTexts) and isinstance(benchmark, LabelledTexts)):
-            raise InputError("With --train, both files need the columns 'text' and 'label'.")
+            raise InputError(
+                "With --train, each file needs the columns 'text' and 'label', or __label__ lines."
+            )
         training_texts = training
 
     model = as_model(model, storage_options)

@@ -24,7 +24,7 @@ from distembed.analysis.thesaurus_formats import (
 from distembed.analysis.word_forms import WordPair, forms_of_one_word
 from distembed.config import FileOptions, ThesaurusOptions, refuse_unknown
 from distembed.config.keywords import ThesaurusKeywords
-from distembed.corpus.lists.relations import ListEntry, Lists, read_entries
+from distembed.corpus.lists.relations import ListEntry, Lists, read_entries, unmatched_list
 from distembed.model.exports.export import compressing, origin_of
 from distembed.model.load import as_model
 from distembed.model.model import Model
@@ -106,6 +106,7 @@ def thesaurus(
     allowed = read_entries(allow, encoding, storage_options)
     denied = read_entries(deny, encoding, storage_options)
     knowledge = Knowledge.read((), antonyms, wordnet, encoding, storage_options)
+    _check_lists(model, allowed, denied, knowledge.antonyms)
 
     mutual_pairs = _mutual_neighbours(model, chosen, only=_lone_words(allowed))
     listed_antonyms, _ = known_pairs(model, knowledge.antonyms)
@@ -133,6 +134,32 @@ def thesaurus(
         "candidates": (listed_count - sum(active_counts)) // 2,
         "left_out": len(mutual_pairs) - len(neighbours),
     }
+
+
+def _check_lists(
+    model: Model, allowed: list[ListEntry], denied: list[ListEntry], antonyms: list[ListEntry]
+) -> None:
+    """Refuse a list that can have no effect. The model need not know the words of allowed pairs."""
+    paired = {_as_searched(model, word) for pair in _pairs(allowed) for word in pair}
+
+    def is_known(word: str) -> bool:
+        return word in model or _as_searched(model, word) in paired
+
+    for flag, entries in (("--allow", allowed), ("--deny", denied), ("--antonyms", antonyms)):
+        words = (word for entry in entries for word in entry.words + entry.others)
+        if entries and not any(map(is_known, words)):
+            raise unmatched_list(flag, entries, "has a word that the model knows")
+    lone_words = _lone_words(allowed)
+    if lone_words and not any(word in model for word in lone_words):
+        logger.warning(
+            "No word gets synonyms from the model, since it knows none of those that stand alone "
+            "in --allow, such as %r. If that is a title, start its line with #.",
+            lone_words[0],
+        )
+
+
+def _pairs(entries: list[ListEntry]) -> list[WordPair]:
+    return [pair for entry in entries for pair in entry.pairs()]
 
 
 def _mutual_neighbours(model: Model, options: ThesaurusOptions, only: list[str]) -> list[RowPair]:
@@ -201,7 +228,7 @@ def _lone_words(entries: list[ListEntry]) -> list[str]:
 
 def _allowed_pairs(entries: list[ListEntry]) -> list[WordPair]:
     """Return the entries' pairs, with a warning if some of their words cannot be written."""
-    pairs = [pair for entry in entries for pair in entry.pairs()]
+    pairs = _pairs(entries)
     words = {word for pair in pairs for word in pair}
     unusable = sorted(word for word in words if not survives_analysis(word))
     if unusable:

@@ -19,6 +19,7 @@ from dask.delayed import Delayed
 from distembed.config import VocabularyOptions
 from distembed.corpus.counting.cooccurrence import Counts, counting_stage
 from distembed.corpus.counting.windows import Window
+from distembed.corpus.lists.word_lists import nothing_matches
 from distembed.corpus.texts import Text, TextRecord, rewrite_chunks, rewriting_stage, text_record
 from distembed.corpus.tokens.phrase_table import PhraseTable
 from distembed.corpus.tokens.scanner import Tokens
@@ -42,6 +43,8 @@ def phrase_stages(options: VocabularyOptions, tokeniser: Tokeniser) -> Iterator[
     listed_name, *round_names = PHRASE_STAGES
     if isinstance(options.phrase_list, tuple):
         listed = _tokenise_listed(options.phrase_list, tokeniser)
+        if options.phrase_list and not listed:
+            raise nothing_matches("--phrase-list", options.phrase_list, "has several words")
         yield rewriting_stage(listed_name, TextRecord, partial(_join_listed, listed), listed)
     if options.phrases:
         rounds = math.ceil(math.log2(options.phrase_length))
@@ -188,7 +191,15 @@ def _join_listed(listed: list[tuple[str, ...]], ctx: StageContext, text: Text) -
     # A phrase scores its length, so the longer of two that overlap wins.
     scores = np.array([len(words) for words in listed], float)
     table = task("write-phrases", _write_table, ctx.location, firsts, seconds, scores)
-    return _join_in_text(ctx, text, table)
+    record = _join_in_text(ctx, text, table)
+    phrases = [" ".join(words) for words in listed]
+    return task("check-phrases", partial(_require_joins, phrases), record, text.record["tokens"])
+
+
+def _require_joins(phrases: list[str], record: TextRecord, tokens_before: int) -> TextRecord:
+    if phrases and record["tokens"] == tokens_before:
+        raise nothing_matches("--phrase-list", phrases, "occurs in the text")
+    return record
 
 
 # Joining either kind

@@ -16,6 +16,7 @@ from dask.delayed import Delayed
 
 from distembed.config import FrequencyRange, VocabularyOptions
 from distembed.config.extensions import HIERARCHY
+from distembed.corpus.lists.word_lists import nothing_matches
 from distembed.corpus.texts import SMALLER_PARTITIONS, Text
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.tokeniser import Tokeniser
@@ -62,6 +63,16 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
     stop_words = _normalise_list(options.stop_words, tokeniser)
     word_list = _normalise_list(options.word_list, tokeniser)
     rules = _Rules(VocabularyOptions(**limits), stop_words, word_list)
+    lists = {
+        "--stop-words": stop_words,
+        "--clause-words": _normalise_list(getattr(options, "clause_words", None), tokeniser),
+    }
+
+    def check_and_measure(vocabulary: Vocabulary, size: JobSize) -> JobSize:
+        for flag, listed in lists.items():
+            if listed:
+                _require_match(flag, listed, vocabulary.read("words").tolist(), options.min_count)
+        return measure_vocabulary(vocabulary, size)
 
     def graph(ctx: StageContext, text: Text) -> Delayed:
         # RCE's text is a bag of flattened contexts, which is folded to the counts of its words.
@@ -78,7 +89,7 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
         graph=graph,
         cost=_cost,
         revision=2,
-        finished=measure_vocabulary,
+        finished=check_and_measure,
         foresees=True,
     )
 
@@ -106,6 +117,8 @@ class _Rules:
         if self.stop_words:
             may_be_context = ~_are_among(words, self.stop_words)
         may_be_target = may_be_context
+        if self.word_list:
+            _require_match("--word-list", self.word_list, words, limits.min_count)
         if self.word_list is not None:
             may_be_target = may_be_context & _are_among(words, self.word_list)
         if not may_be_target.any():
@@ -116,6 +129,11 @@ class _Rules:
         targets = _in_band(counts, tokens, may_be_target, limits.target_band, "--target-band")
         contexts = _in_band(counts, tokens, may_be_context, limits.context_band, "--context-band")
         return _first(targets, limits.max_vocab), _first(contexts, limits.max_vocab)
+
+
+def _require_match(flag: str, listed: list[str], words: list[str], min_count: int) -> None:
+    if set(listed).isdisjoint(words):
+        raise nothing_matches(flag, listed, f"occurs in the text --min-count {min_count} times")
 
 
 def _are_among(words: list[str], listed: Iterable[str]) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from distembed.config import BuildOptions, Resources, Workers, refuse_unknown
 from distembed.config.keywords import WorkerKeywords
-from distembed.corpus.lists.relations import Lists
+from distembed.corpus.lists.relations import Lists, unmatched_list
 from distembed.corpus.vocabulary import measure_vocabulary
 from distembed.errors import InputError
 from distembed.model.carried import model_at, output_root
@@ -99,6 +99,9 @@ def guidance_stages(
     """
     stages: list[Stage[Any]] = []
     pairs, statistics = knowledge.matched(model)
+    for name, entries in (("synonyms", knowledge.synonyms), ("antonyms", knowledge.antonyms)):
+        if entries and not statistics[name]["used"]:
+            raise unmatched_list(f"--{name}", entries, "has two words that the model knows")
     if teacher is not None:
         with open_teacher(teacher, encoding, model.internal.root.storage_options) as opened:
             borrowed = borrow_vectors(model, opened)
@@ -107,7 +110,7 @@ def guidance_stages(
     if len(pairs.weights) > 0:
         stages.append(lists_stage(pairs, model.dim))
     if not stages:
-        raise _nothing_guides(knowledge)
+        raise InputError("Nothing guides. Give --synonyms, --antonyms, --wordnet or --teacher.")
 
     if model.internal.subwords:
         # The subwords must follow the moved words. A mix of 0 fits their table again, and leaves
@@ -118,16 +121,6 @@ def guidance_stages(
     # Readers find a model's vectors under this name.
     stages[-1] = replace(stages[-1], name="vectors")
     return stages, statistics
-
-
-def _nothing_guides(knowledge: Knowledge) -> InputError:
-    entries = knowledge.synonyms + knowledge.antonyms
-    if not entries:
-        return InputError("Nothing guides. Give --synonyms, --antonyms, --wordnet or --teacher.")
-    return InputError(
-        f"None of the {len(entries):,} entries has two words that the model knows. The first "
-        f"was read as {entries[0].words + entries[0].others}; check the separators."
-    )
 
 
 def run_guidance(

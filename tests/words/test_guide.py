@@ -77,7 +77,7 @@ def test_the_command_guides_imported_vectors_and_says_what_it_used(cli, tmp_path
     [
         "a b 0.5\nc d e",
         "# Mine\r\na\tb\t0.5\r\n\r\nc\td\te\t",
-        '\ufeffword1,word2,weight\n"a",b,.5\n,,\nc, d, e\n',
+        '\ufeffword1,word2,word3,weight\n"a",b,,.5\n,,\nc, d, e\n',
         "My list\nweight,word1,word2,word3,note\n0.5,a,b,,mine\n,c,d,e,",
         "Word;Synonym\na;b;0,5\nc;d;e",
     ],

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
-from distembed.analysis.benchmarks.tables import HEADER_ROWS, Table, is_only_an_index
+from distembed.corpus.tables import Table
 from distembed.errors import InputError
 from distembed.store.location import Location
 
@@ -41,59 +40,39 @@ def is_question(fields: list[str]) -> bool:
     return len(fields) == 4 and all(fields) and not fields[0].startswith(":")
 
 
-def read_analogies(location: Location, rows: Table) -> Analogies:
+def read_analogies(table: Table) -> Analogies:
     """Read word2vec's layout, in which a line such as ": capitals" opens a section."""
     questions = []
     sections = []
     section = ""
-    for number, fields in rows:
-        if fields[0].startswith(":"):
-            section = " ".join(fields)[1:].strip()
-        elif is_question(fields):
-            questions.append(tuple(fields))
+    for row in table.rows:
+        if row.fields[0].startswith(":"):
+            section = " ".join(row.fields)[1:].strip()
+        elif is_question(row.fields):
+            questions.append(tuple(row.fields))
             sections.append(section)
         elif questions or section:  # Before these, other lines are a description.
-            raise _not_four_words(location, number)
+            raise _not_four_words(table.location, row.number)
     return Analogies(questions, sections)
 
 
-def read_titled_analogies(location: Location, rows: Table) -> Analogies | None:
-    """Read a table whose header names four words. Return None for any other table."""
-    for index, header in enumerate(rows[:HEADER_ROWS]):
-        titles = [re.sub(r"[ _]", "", title.lower()) for title in header.fields]
-        for word_titles in _QUESTION_TITLES:
-            if set(word_titles) <= set(titles):
-                word_columns = [titles.index(title) for title in word_titles]
-                section_column = _section_column(titles)
-                return _read_columns(location, rows[index + 1 :], word_columns, section_column)
-    return None
+def names_questions(keys: list[str]) -> bool:
+    """Say whether a header names the four words of a question."""
+    return any(set(titles) <= set(keys) for titles in _QUESTION_TITLES)
 
 
-def _section_column(titles: list[str]) -> int | None:
-    for title in _SECTION_TITLES:
-        if title in titles:
-            return titles.index(title)
-    return None
-
-
-def _read_columns(
-    location: Location, rows: Table, word_columns: list[int], section_column: int | None
-) -> Analogies | None:
-    last_column = max(word_columns)
-    if section_column is not None:
-        last_column = max(last_column, section_column)
-
+def read_titled_analogies(table: Table) -> Analogies:
+    """Read a table whose header `names_questions`."""
+    keys = set(table.dialect.keys)
+    titles = next(titles for titles in _QUESTION_TITLES if set(titles) <= keys)
     questions = []
     sections = []
-    for number, fields in rows:
-        if is_only_an_index(fields):
-            continue
-        if len(fields) <= last_column or not all(fields[column] for column in word_columns):
-            raise _not_four_words(location, number)
-        questions.append(tuple(fields[column] for column in word_columns))
-        sections.append("" if section_column is None else fields[section_column])
-    if not questions:
-        return None
+    for number, fields in table.titled_cells(*([title] for title in titles), _SECTION_TITLES):
+        *words, section = fields
+        if not all(words):
+            raise _not_four_words(table.location, number)
+        questions.append(tuple(words))
+        sections.append(section)
     return Analogies(questions, sections)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from distembed.analysis.benchmarks.baselines import tf_idf
 from distembed.analysis.benchmarks.statistics import Accuracy, accuracy
-from distembed.analysis.benchmarks.tables import HEADER_ROWS
 from distembed.config import PoolingOptions
-from distembed.corpus.lists.small_tables import table_rows
+from distembed.corpus.formats.labelled_lines import split_labels
+from distembed.corpus.tables import Table
 from distembed.errors import InputError
 from distembed.store.location import Location
 
@@ -97,32 +97,40 @@ def _held_out_accuracy(
     return accuracy(np.concatenate(correct))
 
 
-def read_labelled(location: Location, lines: Sequence[str]) -> LabelledTexts | None:
-    """Read a table whose header names a text and a label. Return None for any other file."""
-    for index, line in enumerate(lines[:HEADER_ROWS]):
-        for delimiter in "\t,;|":
-            header = line.replace('"', "").split(delimiter)
-            columns = _text_and_label_columns(header)
-            if columns is None:
-                continue
-            text_column, label_column = columns
-            texts = []
-            labels = []
-            for number, fields in table_rows(location, lines, index + 1, delimiter, len(header)):
-                if len(fields) <= max(columns) or not fields[label_column].strip():
-                    raise InputError(f"Line {number} of {location} has no label. Fix it.")
-                texts.append(fields[text_column])
-                labels.append(fields[label_column].strip())
-            if not texts:
-                raise InputError(f"{location} has no text below its header. Add some.")
-            return LabelledTexts(texts, labels)
-    return None
+def names_labels(keys: list[str]) -> bool:
+    """Say whether a header names a label and one text. Two texts would make a pair."""
+    return sum(key in _TEXT_TITLES for key in keys) == 1 and not set(keys).isdisjoint(_LABEL_TITLES)
 
 
-def _text_and_label_columns(header: Sequence[str]) -> tuple[int, int] | None:
-    titles = [title.strip().lower() for title in header]
-    text_columns = [column for column, title in enumerate(titles) if title in _TEXT_TITLES]
-    label_columns = [titles.index(title) for title in _LABEL_TITLES if title in titles]
-    if len(text_columns) != 1 or not label_columns:  # Two texts would make a pair.
-        return None
-    return text_columns[0], label_columns[0]
+def read_labelled(table: Table) -> LabelledTexts:
+    """Read a table whose header `names_labels`."""
+    texts = []
+    labels = []
+    for number, (text, label) in table.titled_cells(_TEXT_TITLES, _LABEL_TITLES):
+        if not label:
+            raise InputError(f"Line {number} of {table.location} has no label. Fix it.")
+        texts.append(text)
+        labels.append(label)
+    if not texts:
+        raise InputError(f"{table.location} has no text below its header. Add some.")
+    return LabelledTexts(texts, labels)
+
+
+def read_labelled_lines(location: Location, lines: Sequence[str]) -> LabelledTexts:
+    """Read fastText's layout, in which each line has a label such as `__label__sport`."""
+    texts = []
+    labels = []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        line_labels, text = split_labels(line)
+        if not any(line_labels):
+            raise InputError(f"Line {number} of {location} has no label. Fix it.")
+        if len(set(line_labels)) > 1:
+            raise InputError(
+                f"Line {number} of {location} has several labels, and a classifier is scored on "
+                "one for each text. Keep one on each line."
+            )
+        texts.append(text)
+        labels.append(line_labels[0])
+    return LabelledTexts(texts, labels)

@@ -7,21 +7,36 @@ from typing import Any
 from distembed.analysis.benchmarks.analogies import (
     Analogies,
     is_question,
+    names_questions,
     read_analogies,
     read_titled_analogies,
 )
-from distembed.analysis.benchmarks.classification import LabelledTexts, read_labelled
-from distembed.analysis.benchmarks.pairs import Pairs, read_pairs
+from distembed.analysis.benchmarks.classification import (
+    LabelledTexts,
+    names_labels,
+    read_labelled,
+    read_labelled_lines,
+)
+from distembed.analysis.benchmarks.pairs import Pairs, is_scored, names_pairs, read_pairs
 from distembed.analysis.benchmarks.retrieval import Retrieval, read_collection
-from distembed.analysis.benchmarks.tables import Table, candidate_tables, is_scored
-from distembed.analysis.benchmarks.word_groups import Categories, Outliers, read_groups
+from distembed.analysis.benchmarks.word_groups import (
+    Categories,
+    Outliers,
+    names_groups,
+    read_groups,
+)
 from distembed.config import FileOptions
 from distembed.corpus.files.text_files import read_lines
+from distembed.corpus.formats.labelled_lines import are_labelled
+from distembed.corpus.tables import DELIMITERS, SPACE, Table, find_dialect, is_number, read_table
 from distembed.errors import InputError
 from distembed.store.location import Location, PathLike
 
 Files = PathLike | Iterable[PathLike]
 Benchmark = Pairs | Analogies | Categories | Outliers | LabelledTexts | Retrieval
+
+# A hashtag such as "#tag" may start a row that has a score. Any other "#" starts a comment.
+_COMMENT = r"\s*#(?![^\s#]\D*\d)"
 
 
 def read_benchmark(location: Location, encoding: str | None = None) -> Benchmark:
@@ -32,31 +47,58 @@ def read_benchmark(location: Location, encoding: str | None = None) -> Benchmark
         if names:
             return read_collection(location, names, encoding)
 
-    # A header tells the kind best.
     lines = read_lines(location, encoding)
-    labelled = read_labelled(location, lines)
-    if labelled:
-        return labelled
-    tables = candidate_tables(lines)
-    for read_titled in (read_groups, read_titled_analogies):
-        for rows in tables:
-            benchmark = read_titled(location, rows)
-            if benchmark:
-                return benchmark
+    if are_labelled(lines):
+        return read_labelled_lines(location, lines)
+    titled = _read_by_header(location, lines)
+    if titled:
+        return titled
 
-    # Otherwise take the kind and the dialect that most rows fit.
-    pair_rows, pair_count = _best_table(tables, is_scored)
-    question_rows, question_count = _best_table(tables, is_question)
+    # Otherwise take the kind that most rows fit.
+    dialect = find_dialect(
+        location,
+        lines,
+        is_header=names_pairs,
+        fit=lambda fields: is_scored(fields) or is_question(fields),
+        delimiters=DELIMITERS + SPACE,
+        comment=_COMMENT,
+        has_numbers=True,
+    )
+    table = Table.of(location, lines, dialect)
+    pair_count = sum(is_scored(row.fields) for row in table.rows)
+    question_count = sum(is_question(row.fields) for row in table.rows)
     # Pairs with a fourth column look like questions too, so questions need a clear lead.
     if question_count > 2 * pair_count:
-        return read_analogies(location, question_rows)
+        return read_analogies(table)
     if pair_count > 0:
-        return read_pairs(location, pair_rows)
+        return read_pairs(table)
     raise InputError(
         f"{location} is not a benchmark. Each line needs two words and a score, or the four "
         "words of an analogy; or a header must name the columns 'category' and 'word', or 'text' "
         "and 'label'. Judgements of relevance need --queries and --documents."
     )
+
+
+def _read_by_header(location: Location, lines: list[str]) -> Benchmark | None:
+    """Read the kinds of benchmark that only a header tells apart."""
+
+    def table_titled(names_kind: Callable[[list[str]], bool], **dialect: str) -> Table | None:
+        # A scored pair may hold the very words that a header does.
+        def is_header(keys: list[str]) -> bool:
+            return names_kind(keys) and not any(map(is_number, keys))
+
+        return read_table(location, lines, is_header, **dialect)
+
+    table = table_titled(names_labels)  # A text may start with "#", so there are no comments.
+    if table:
+        return read_labelled(table)
+    table = table_titled(names_groups, delimiters=DELIMITERS + SPACE, comment=_COMMENT)
+    if table:
+        return read_groups(table)
+    table = table_titled(names_questions, delimiters=DELIMITERS + SPACE, comment=_COMMENT)
+    if table and table.rows:
+        return read_titled_analogies(table)
+    return None
 
 
 def read_benchmarks(
@@ -73,12 +115,3 @@ def locations_of(files: Files, storage_options: Mapping[str, Any] | None) -> lis
     """Return the location of one file, or of each of several."""
     paths = [files] if isinstance(files, str | os.PathLike) else files
     return [Location.of(path, storage_options) for path in paths]
-
-
-def _best_table(tables: list[Table], fits: Callable[[list[str]], bool]) -> tuple[Table, int]:
-    """Return the first table with the most rows that fit, and the number of those rows."""
-    counts = []
-    for rows in tables:
-        counts.append(sum(fits(row.fields) for row in rows))
-    most = max(counts)
-    return tables[counts.index(most)], most

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
-from distembed.analysis.benchmarks.tables import Table, is_number, is_only_an_index, is_scored
+from distembed.corpus.tables import Table, is_number
 from distembed.errors import InputError
-from distembed.store.location import Location
 
 # Items with this many words on average are sentences.
 _SENTENCE_WORDS = 2.5
 # A word with its part of speech, as in "sun-n" or "sun_NOUN".
 _TAGGED_WORD = re.compile(r"(.+)(?:-[nvjar]|_(?:NOUN|VERB|ADJ|ADV|PROPN))")
 # What headers call the column of scores, and the two columns of items.
-_SCORE_TITLE = re.compile(r"score|sim|related|mean|human|gold|rating", re.IGNORECASE)
-_ITEM_TITLE = re.compile(r"(word|term|sent|text)[a-z]*[ _.-]?[12ab]|[sw][12]", re.IGNORECASE)
-# What programs write in place of a number that they lack.
-_MISSING_VALUE = re.compile(r"|nan|-?inf(inity)?|n/?a|null|none|#.*", re.IGNORECASE)
+_SCORE_TITLE = re.compile("score|sim|related|mean|human|gold|rating")
+_ITEM_TITLE = re.compile(r"(word|term|sent|text|item)[a-z]*\.?[12ab]|[sw][12]")
 
 
 @dataclass(frozen=True)
@@ -53,89 +49,72 @@ class Pairs:
         return Pairs(list(compress(self.items, chosen)), self.scores[chosen])
 
 
-def read_pairs(location: Location, rows: Table) -> Pairs:
-    """Read a table in which at least one row has a score."""
-    columns = _scored_columns(rows)
-    numeric = [index for index, fields in enumerate(columns) if _is_mostly_numbers(fields)]
-    header, body = _split_header(rows, len(columns), numeric)
-    first, second, score = _choose_columns(location, header, columns, numeric)
+def is_scored(fields: list[str]) -> bool:
+    """Say whether a row could be a pair with its score."""
+    return len(fields) >= 3 and any(map(is_number, fields))
 
+
+def names_pairs(keys: list[str]) -> bool:
+    """Say whether a header names two items, and has room for a score."""
+    item_count = sum(1 for key in keys if _ITEM_TITLE.fullmatch(key))
+    return item_count >= 2 and len(keys) >= 3 and not is_scored(keys)
+
+
+def read_pairs(table: Table) -> Pairs:
+    """Read a table in which at least one row has a score."""
+    dialect = table.dialect
+    first, second, score = _choose_columns(table)
     items = []
     scores = []
-    for number, fields in body:
-        if is_only_an_index(fields):
-            continue
+    for row in table.rows:
+        fields = row.fields
+        # Published files have columns without a title. But a further comma may be a decimal one.
+        may_be_shifted = dialect.delimiter == "," and len(fields) > len(dialect.titles) > 0
+        dialect.check(table.location, row, uneven=not may_be_shifted)
         is_long_enough = len(fields) > max(first, second, score)
         if not (is_long_enough and fields[first] and fields[second] and is_number(fields[score])):
             raise InputError(
-                f"Line {number} of {location} has no pair with a score in column {score + 1}. "
-                "Fix it, or start it with '# '."
+                f"Line {row.number} of {table.location} has no pair with a score in column "
+                f"{score + 1}. Fix it, or start it with '# '."
             )
-        items.append((fields[first], fields[second]))
+        items.append((fields[first].replace("\n", " "), fields[second].replace("\n", " ")))
         scores.append(float(fields[score].replace(",", ".")))
     return Pairs(items, np.array(scores))
 
 
-def _scored_columns(rows: Table) -> list[list[str]]:
-    """Return the columns of the rows that have a score, as many as most of those rows have."""
-    scored = [row.fields for row in rows if is_scored(row.fields)]
-    width, _ = Counter(map(len, scored)).most_common(1)[0]
-    columns = []
-    for column in range(width):
-        columns.append([fields[column] for fields in scored if len(fields) > column])
-    return columns
-
-
-def _is_mostly_numbers(fields: list[str]) -> bool:
-    return sum(map(is_number, fields)) > len(fields) / 2
-
-
-def _split_header(rows: Table, width: int, numeric: list[int]) -> tuple[list[str], Table]:
-    """Return the columns' titles, which may be none, and the rows that should hold pairs."""
-    first_data = next((index for index, row in enumerate(rows) if _is_data(row.fields, numeric)), 0)
-    # Short rows before the data are a description. Only the first full one can be a header, and
-    # any later one is a bad pair, which the caller will report.
-    for index, (_, fields) in enumerate(rows[:first_data]):
-        filled = sum(map(bool, fields))
-        if len(fields) < width or filled < max(2, width - 1):
-            continue
-        if numeric and _MISSING_VALUE.fullmatch(fields[numeric[-1]]):
-            return [], rows[index:]  # It is a pair that lacks its score.
-        return fields[:width], rows[index + 1 :]
-    return [], rows[first_data:]
-
-
-def _is_data(fields: list[str], numeric: list[int]) -> bool:
-    if len(fields) < 3:
-        return False
-    return any(is_number(fields[column]) for column in numeric if column < len(fields))
-
-
-def _choose_columns(
-    location: Location, header: list[str], columns: list[list[str]], numeric: list[int]
-) -> tuple[int, int, int]:
+def _choose_columns(table: Table) -> tuple[int, int, int]:
     """Return the columns of the two items and of the score.
 
     The header decides where it can. Otherwise the items are the most varied text, and the score
     is the first column of numbers after them, or else the last one before.
     """
-    textual = [column for column in range(len(columns)) if column not in numeric]
-    if len(textual) < 2 or not numeric:
-        raise InputError(f"{location} needs two columns of words and one of scores. Check it.")
+    keys = table.dialect.keys
+    scored = [row.fields for row in table.rows if is_scored(row.fields)]
+    columns = {}
+    for column in range(1 if keys and table.dialect.has_index else 0, table.dialect.width):
+        columns[column] = [fields[column] for fields in scored if len(fields) > column]
+    numeric = [column for column, fields in columns.items() if _is_mostly_numbers(fields)]
+    textual = [column for column in columns if column not in numeric]
 
-    titled_items = []
-    titled_scores = []
-    if header:
-        titled_items = [column for column in textual if _ITEM_TITLE.fullmatch(header[column])]
-        titled_scores = [column for column in numeric if _SCORE_TITLE.search(header[column])]
-
-    if len(titled_items) >= 2:
-        first, second = titled_items[:2]
-    else:
+    titled = [column for column, key in enumerate(keys) if _ITEM_TITLE.fullmatch(key)]
+    items = [column for column in titled if column in textual][:2]
+    if len(items) < 2:
         by_variety = sorted(textual, key=lambda column: -len(set(columns[column])))
-        first, second = sorted(by_variety[:2])
+        # Without two columns of text, the items are ids.
+        items = sorted(by_variety[:2]) if len(textual) >= 2 else titled[:2]
+    numeric = [column for column in numeric if column not in items]
+    if len(items) < 2 or not numeric:
+        raise InputError(
+            f"{table.location} needs two columns of words and one of scores. If the words are "
+            "numbers, add a header such as 'word1,word2,score'."
+        )
 
-    if titled_scores:
-        return first, second, titled_scores[0]
-    score = next((column for column in numeric if column > second), numeric[-1])
-    return first, second, score
+    first, second = items
+    for column in numeric:
+        if keys and _SCORE_TITLE.search(keys[column]):
+            return first, second, column
+    return first, second, next((column for column in numeric if column > second), numeric[-1])
+
+
+def _is_mostly_numbers(fields: list[str]) -> bool:
+    return sum(map(is_number, fields)) > len(fields) / 2

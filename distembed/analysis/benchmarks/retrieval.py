@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from distembed.analysis.benchmarks.statistics import mean_interval
 from distembed.config import PoolingOptions
 from distembed.corpus.files.text_files import read_lines
 from distembed.corpus.lists.named_texts import read_named_texts
+from distembed.corpus.tables import DELIMITERS, SPACE, Table, find_dialect, title_key
 from distembed.errors import InputError
 from distembed.sentences.ranking import Hit, rank, without_query
 from distembed.store.location import Location
@@ -29,6 +30,13 @@ _DOCUMENTS_PER_BATCH = 8192
 # A grade is cut to this, and no more of its digits are read than this.
 _HIGHEST_GRADE = 1000
 _MOST_GRADE_DIGITS = 9
+_GRADE = re.compile(r"(-?\d+)([.,]0)?")
+# What a header may call the columns of the query, the document and the grade.
+_JUDGEMENT_TITLES = (
+    ("query_id", "qid", "question_id", "topic", "query"),
+    ("corpus_id", "doc_id", "document_id", "docno", "pid", "document", "doc"),
+    ("score", "relevance", "rel", "grade", "label"),
+)
 
 
 @dataclass(frozen=True)
@@ -180,29 +188,45 @@ def _read_grades(location: Location, encoding: str | None) -> dict[str, dict[str
 
     A line is TREC's "query 0 document grade", or BEIR's three columns below a header.
     """
+    lines = read_lines(location, encoding)
+    dialect = find_dialect(
+        location,
+        lines,
+        is_header=_names_judgements,
+        fit=lambda fields: _judgement(fields) is not None,
+        delimiters=DELIMITERS + SPACE,
+        has_numbers=True,
+    )
+    table = Table.of(location, lines, dialect)
+    rows: Iterable[tuple[int, list[str]]]
+    if _names_judgements(dialect.keys):
+        rows = table.titled_cells(*_JUDGEMENT_TITLES)
+    else:
+        first_column = 1 if dialect.titles and dialect.has_index else 0
+        rows = [(row.number, row.fields[first_column:]) for row in table.rows]
+
     grades: dict[str, dict[str, int]] = {}
-    for number, line in enumerate(read_lines(location, encoding), 1):
-        fields = _judgement_fields(line)
-        if not fields:
-            continue
-        has_right_width = len(fields) in (3, 4)
-        if has_right_width and fields[-1].removeprefix("-").isdecimal():
-            query = fields[0]
-            document = fields[-2]
-            grade = int(fields[-1][:_MOST_GRADE_DIGITS])
-            grades.setdefault(query, {})[document] = min(max(grade, 0), _HIGHEST_GRADE)
-        elif grades or not has_right_width:  # Otherwise it is a header.
+    for number, fields in rows:
+        judgement = _judgement(fields)
+        if judgement is None:
             raise InputError(
                 f"Line {number} of {location} is no judgement. Write a query's id, a document's "
                 "id and a whole number."
             )
+        query, document, grade = judgement
+        grades.setdefault(query, {})[document] = min(max(grade, 0), _HIGHEST_GRADE)
     return grades
 
 
-def _judgement_fields(line: str) -> list[str]:
-    fields = line.split()
-    if line.strip().count("\t") >= 2 and fields[-1].isdecimal():  # Ids may hold spaces.
-        fields = line.strip().split("\t")
+def _names_judgements(keys: list[str]) -> bool:
+    return all(any(title_key(title) in keys for title in titles) for titles in _JUDGEMENT_TITLES)
+
+
+def _judgement(fields: list[str]) -> tuple[str, str, int] | None:
+    """Return a row's query, document and grade, if it has them."""
     if fields[2:] == ["0", "0.000000"]:  # SMART lists only what is relevant, with these fillers.
-        return [fields[0], fields[1], "1"]
-    return fields
+        return fields[0], fields[1], 1
+    grade = _GRADE.fullmatch(fields[-1])
+    if len(fields) not in (3, 4) or grade is None:
+        return None
+    return fields[0], fields[-2], int(grade[1][:_MOST_GRADE_DIGITS])

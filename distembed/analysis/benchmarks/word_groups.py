@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from distembed.analysis.benchmarks.statistics import accuracy, mean_interval
-from distembed.analysis.benchmarks.tables import HEADER_ROWS, Table
 from distembed.analysis.benchmarks.word_vectors import RowOf
+from distembed.corpus.tables import Table
 from distembed.errors import InputError
 from distembed.model.neighbours import unit
 from distembed.store.location import Location
@@ -95,34 +95,29 @@ def score_outliers(benchmark: Outliers, vectors: np.ndarray, row_of: RowOf) -> d
     return {"kind": "outliers", "items": len(benchmark.words), **accuracy(np.array(detected))}
 
 
-def read_groups(location: Location, rows: Table) -> Categories | Outliers | None:
-    """Read a table with the columns `category` and `word`, or `words` and `outliers`.
-
-    Return None for any other table.
-    """
-    for index, header in enumerate(rows[:HEADER_ROWS]):
-        titles = [title.lower() for title in header.fields]
-        body = rows[index + 1 :]
-        if "outliers" in titles and "words" in titles:
-            entries: list[tuple[str, str]] = []
-            lists = _two_columns(location, body, titles.index("outliers"), titles.index("words"))
-            for outliers, members in lists:
-                group = "\t".join(_listed_words(members))
-                entries.extend((word, group) for word in _listed_words(outliers))
-            return Outliers(*_words_and_groups(location, entries))
-        if "word" in titles and "category" in titles:
-            entries = _two_columns(location, body, titles.index("word"), titles.index("category"))
-            return Categories(*_words_and_groups(location, entries))
-    return None
+def names_groups(keys: list[str]) -> bool:
+    """Say whether a header has the columns `category` and `word`, or `words` and `outliers`."""
+    return {"word", "category"} <= set(keys) or {"words", "outliers"} <= set(keys)
 
 
-def _two_columns(location: Location, rows: Table, first: int, second: int) -> list[tuple[str, str]]:
-    entries = []
-    for number, fields in rows:
-        if len(fields) <= max(first, second):
-            raise InputError(f"Line {number} of {location} has too few columns. Fix it.")
-        entries.append((fields[first], fields[second]))
-    return entries
+def read_groups(table: Table) -> Categories | Outliers:
+    """Read a table whose header `names_groups`."""
+    keys = table.dialect.keys
+    has_outliers = {"words", "outliers"} <= set(keys)
+    titles = ("outliers", "words") if has_outliers else ("word", "category")
+    columns = [keys.index(title) for title in titles]
+    for row in table.rows:
+        if len(row.fields) <= max(columns):
+            raise InputError(f"Line {row.number} of {table.location} has too few columns. Fix it.")
+
+    entries = [(first, second) for _, (first, second) in table.cells(*columns)]
+    if not has_outliers:
+        return Categories(*_words_and_groups(table.location, entries))
+    outliers = []
+    for listed, members in entries:
+        group = "\t".join(_listed_words(members))
+        outliers += [(word, group) for word in _listed_words(listed)]
+    return Outliers(*_words_and_groups(table.location, outliers))
 
 
 def _words_and_groups(

@@ -20,6 +20,7 @@ from distembed.corpus.tables.dialects import (
     find_dialect,
     head_lines,
     is_missing,
+    is_named_as_table,
     is_number,
     read_table,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "find_dialect",
     "head_lines",
     "is_missing",
+    "is_named_as_table",
     "is_number",
     "read_rows",
     "read_table",

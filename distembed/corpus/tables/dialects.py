@@ -52,6 +52,14 @@ class Table:
             fields = row.fields + [""] * (max(columns) + 1 - len(row.fields))
             yield row.number, [fields[column] for column in columns]
 
+    def titled_cells(self, *titles: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+        """As `cells`, given the titles that each column may have, the likeliest first.
+
+        A column that the table lacks is empty.
+        """
+        columns = [self.dialect.column(*choices) for choices in titles]
+        return self.cells(*(self.dialect.width if column is None else column for column in columns))
+
     @classmethod
     def of(cls, location: Location, lines: Sequence[str], dialect: Dialect) -> Table:
         """Read the rows, but for those that have nothing besides their index."""
@@ -63,10 +71,23 @@ class Table:
         return cls(location, dialect, rows)
 
 
-def read_table(location: Location, lines: Sequence[str], is_header: IsHeader) -> Table | None:
+def read_table(
+    location: Location,
+    lines: Sequence[str],
+    is_header: IsHeader,
+    *,
+    delimiters: str = DELIMITERS,
+    comment: str | None = None,
+) -> Table | None:
     """Read a small table that must have a certain header. Return None if it lacks that."""
-    dialect = find_dialect(location, lines, is_header=is_header, fit=lambda fields: 0)
-    return Table.of(location, lines, dialect) if is_header(dialect.keys) else None
+    candidates = _candidates(location, lines, delimiters, Dialect(",", comment=comment))
+    dialect = _with_known_header(lines, candidates, is_header, None)
+    return Table.of(location, lines, _with_columns(lines, dialect)) if dialect else None
+
+
+def is_named_as_table(location: Location) -> bool:
+    """Say whether a file's name ends as that of CSV or TSV does, compressed or not."""
+    return re.search(r"\.(csv|tsv|tab)(\.\w+)?$", location.name.lower()) is not None
 
 
 def head_lines(file: OpenText) -> list[str]:
@@ -124,16 +145,7 @@ def find_dialect(
         say, and shorter lines above the first row are a title.
     """
     base = Dialect(",", comment=comment, escape=escape)
-    if re.search(r"\.(tsv|tab)\b", location.name.lower()):
-        base = replace(base, delimiter="\t")
-    sep_line = _SEP_LINE.fullmatch(lines[0].rstrip("\n")) if lines else None
-    if sep_line and sep_line[1] not in ('"', escape):
-        delimiters = sep_line[1].replace("\\t", "\t")
-        base = replace(base, delimiter=delimiters, start=1)
-    # The delimiter that the file's name suggests comes first, and so wins where none shows.
-    ordered = sorted(delimiters, key=lambda delimiter: delimiter != base.delimiter)
-    candidates = [replace(base, delimiter=delimiter) for delimiter in ordered]
-
+    candidates = _candidates(location, lines, delimiters, base)
     dialect = _with_known_header(lines, candidates, is_header, fit) if is_header else None
     if dialect is None:
         dialect = _best_fitting(location, lines, candidates, fit or _has_several)
@@ -144,19 +156,35 @@ def find_dialect(
 # The delimiter
 
 
+def _candidates(
+    location: Location, lines: Sequence[str], delimiters: str, base: Dialect
+) -> list[Dialect]:
+    """Return a dialect for each possible delimiter. The first is for a file that shows none."""
+    sep_line = _SEP_LINE.fullmatch(lines[0].rstrip("\n")) if lines else None
+    if sep_line and sep_line[1] not in ('"', base.escape):
+        return [replace(base, delimiter=sep_line[1].replace("\\t", "\t"), start=1)]
+    usual = "\t" if re.search(r"\.(tsv|tab)\b", location.name.lower()) else ","
+    ordered = sorted(delimiters, key=lambda delimiter: delimiter != usual)
+    return [replace(base, delimiter=delimiter) for delimiter in ordered]
+
+
 def _best_fitting(
     location: Location, lines: Sequence[str], candidates: list[Dialect], fit: Fit
 ) -> Dialect:
-    scores = []
+    fits = {}
     for dialect in candidates:
         is_used = dialect.delimiter == SPACE or any(dialect.delimiter in line for line in lines)
         rows = read_rows(lines, dialect) if is_used else ()
-        scores.append(sum(fit(_stripped(row)) for row in rows if not row.has_bad_quotes))
-    if not any(scores):
+        scores = (fit(_stripped(row)) for row in rows if not row.has_bad_quotes)
+        fits[dialect.delimiter] = [score for score in scores if score]
+    # Spaces include tabs, so they are only wanted where tabs alone leave some rows unread.
+    if SPACE in fits and len(fits.get("\t", [])) >= len(fits[SPACE]):
+        fits[SPACE] = []
+    top = max(map(sum, fits.values()))
+    if not top:
         return candidates[0]
 
-    pairs = zip(candidates, scores, strict=True)
-    best = {dialect.delimiter: dialect for dialect, score in pairs if score == max(scores)}
+    best = {each.delimiter: each for each in candidates if sum(fits[each.delimiter]) == top}
     if "\t" in best:  # Fields hold spaces and punctuation, but hardly ever a tab.
         return best["\t"]
     marks = [delimiter for delimiter in best if delimiter != SPACE] or [SPACE]
@@ -194,7 +222,9 @@ def _with_known_header(
             titles = _titles(lines[index], dialect)
             if index < dialect.start or not is_header([title_key(title) for title in titles]):
                 continue
-            if fit and _has_rows_above(lines, index, dialect, fit):
+            if dialect.delimiter not in ("\t", SPACE) and any("\t" in title for title in titles):
+                continue  # It is a row of TSV, whose text has such punctuation.
+            if fit and _has_rows_above(lines[dialect.start : index], dialect, len(titles), fit):
                 continue
             titled = replace(dialect, start=index + 1, titles=titles, width=len(titles))
             # Any sentence splits at spaces, so there the rows must bear the header out.
@@ -203,9 +233,14 @@ def _with_known_header(
     if not found:
         return None
 
-    def rank(dialect: Dialect) -> tuple[bool, bool, int, int]:
+    def rank(dialect: Dialect) -> tuple[int, ...]:
         is_comment = re.match(COMMENT, lines[dialect.start - 1]) is not None
-        return is_comment, dialect.delimiter == SPACE, dialect.start, -dialect.width
+        # One title shows no delimiter, so there the rows decide.
+        rows = _sample(lines, dialect) if dialect.width == 1 else []
+        misfits = sum(row.has_bad_quotes or len(row.fields) > 1 for row in rows)
+        trailing = sum(row.line.removesuffix('""').endswith(dialect.delimiter) for row in rows)
+        is_spaced = dialect.delimiter == SPACE
+        return is_comment, is_spaced, dialect.start, -dialect.width, misfits, -trailing
 
     first, *others = sorted(found, key=rank)
     # A title such as "Text" can pass for a header, but the real one is wider and comes next.
@@ -223,9 +258,11 @@ def _titles(line: str, dialect: Dialect) -> tuple[str, ...]:
     return tuple(_stripped(rows[0])) if rows else ()
 
 
-def _has_rows_above(lines: Sequence[str], index: int, dialect: Dialect, fit: Fit) -> bool:
-    """A line that reads like a header is data if it comes right after two rows."""
-    above = _sample(lines[max(dialect.start, index - 2) : index], replace(dialect, start=0))
+def _has_rows_above(lines: Sequence[str], dialect: Dialect, width: int, fit: Fit) -> bool:
+    """A line that reads like a header is data if it comes right after two rows, or in a list."""
+    if width == 1:
+        return bool(lines) and len(lines[-1].split()) == 1
+    above = _sample(lines[-2:], replace(dialect, start=0))
     return len(above) == 2 and all(fit(_filled(row)) for row in above)
 
 
@@ -246,7 +283,8 @@ def _with_unknown_header(lines: Sequence[str], dialect: Dialect, has_numbers: bo
 
     first, *below = [row for row in rows if len(_filled(row)) >= dialect.width]
     has_one_field_above = all(len(_filled(row)) == 1 for row in rows[: rows.index(first)])
-    if below and has_one_field_above and _is_default_header(first, below):
+    may_be_header = bool(below) and has_one_field_above and dialect.delimiter != SPACE
+    if may_be_header and _is_default_header(first, below):
         return replace(dialect, start=first.number, titles=tuple(_filled(first)))
     if not has_numbers:
         return dialect
@@ -256,6 +294,8 @@ def _with_unknown_header(lines: Sequence[str], dialect: Dialect, has_numbers: bo
         fields = [row.fields[column].strip() for row in usual_rows]
         if 2 * sum(map(is_number, fields)) >= len(fields):
             numeric.append(column)
+    if not numeric:
+        return dialect
     return _with_header_above_numbers(rows[:_HEADER_LINES], dialect, numeric)
 
 

@@ -187,7 +187,8 @@ def _are_stray(
         return True
     # Two stray quotes on whole rows can look like one field that spans lines.
     if further_lines and len(plain) >= width > 1:
-        return next(remaining.peek()).count("\t") >= width - 1
+        next_line = next(remaining.peek()).rstrip('\t"')  # Less any empty fields at its end
+        return next_line.count("\t") >= width - 1
     return False
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import mmap
 import os
-import re
 import shutil
 import struct
 import tempfile
@@ -18,9 +17,12 @@ import numpy as np
 
 from distembed.config import ImportOptions
 from distembed.corpus.files.text_files import read_lines
+from distembed.corpus.lists.word_lists import nothing_matches
+from distembed.corpus.tables import DELIMITERS, SPACE, find_dialect, read_rows
 from distembed.errors import InputError
-from distembed.model.imports.vector_files import VectorFile
-from distembed.model.imports.vector_tables import VectorRow, projector_folder, projector_rows
+from distembed.model.imports.text_layout import COUNT_TITLES, WORD_TITLES
+from distembed.model.imports.vector_files import COUNT, VectorFile
+from distembed.model.imports.vector_tables import PROJECTOR_VECTORS, VectorRow
 from distembed.store.location import Location
 
 FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
@@ -29,8 +31,8 @@ FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 _WORD_COUNT_BYTES = slice(64, 68)
 _FIRST_WORD_BYTE = 92
 _BYTES_AFTER_WORD = 10
-# A line of a file of counts.
-_WORD_AND_COUNT = re.compile(r"(.+?)[ \t,;]+(\d{1,15})\s*")
+# The layout of a file of counts is told from this many lines.
+_LAYOUT_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,10 @@ def open_vectors(
 
     if options.counts:
         counts = _read_counts(Location.of(options.counts, storage_options), encoding)
-        return _sorted_by_count(foreign, counts)
+        foreign = _sorted_by_count(foreign, counts)
+        if foreign.entries and not any(word in counts for word, _ in foreign.entries):
+            raise nothing_matches("--counts", list(counts), "has a vector")
+        return foreign
     # Sorting holds every vector in memory, and our own tables are in order already.
     if foreign.counts and not _is_falling(foreign.counts.values()):
         return _sorted_by_count(foreign, foreign.counts)
@@ -89,28 +94,56 @@ def _sorted_by_count(foreign: ForeignVectors, counts: Mapping[str, int]) -> Fore
 
 
 def _read_counts(location: Location, encoding: str | None) -> dict[str, int]:
-    """Read a file with a word and its count on each line. The first line may be a header."""
+    """Read a table of words and their counts, with or without a header."""
+    lines = read_lines(location, encoding)
+    dialect = find_dialect(
+        location,
+        lines[:_LAYOUT_LINES],
+        is_header=lambda keys: bool(set(keys) & set(WORD_TITLES) and set(keys) & set(COUNT_TITLES)),
+        fit=lambda fields: len(fields) > 1 and any(map(COUNT.fullmatch, fields)),
+        delimiters=DELIMITERS + SPACE,
+        has_numbers=True,
+    )
+    # GloVe and fastText list a quote as a word.
+    dialect = replace(dialect, has_quotes=dialect.delimiter != SPACE or bool(dialect.titles))
+    word_column = dialect.column(*WORD_TITLES)
+    count_column = dialect.column(*COUNT_TITLES)
+    first_column = 1 if dialect.has_index and dialect.width > 2 else 0
+
     counts = {}
-    for number, line in enumerate(read_lines(location, encoding), 1):
-        match = _WORD_AND_COUNT.fullmatch(line)
-        if match:
-            word, count = match.groups()
-            counts[word] = max(1, int(count))
-        elif line.strip() and number > 1:
-            raise InputError(f"Line {number:,} of {location} is not a word and its count. Fix it.")
+    for row in read_rows(lines, dialect):
+        fields = [text.strip(" ") for text in row.fields]
+        if word_column is not None and count_column is not None and len(fields) == dialect.width:
+            word = fields[word_column]
+            count = fields[count_column]
+        else:  # A word may hold the separator.
+            word = dialect.delimiter.join(fields[first_column:-1])
+            count = fields[-1]
+        if len(fields) < 2 or not COUNT.fullmatch(count):
+            raise InputError(
+                f"Line {row.number:,} of {location} is not a word and its count. Fix it; or if "
+                "the columns are in another order, call them 'word' and 'count' in a header."
+            )
+        counts[word] = max(1, int(count))
     if not counts:
         raise InputError(f"{location} has no counts. Write a word and its count on each line.")
     return counts
 
 
 def _from_file(location: Location, options: ImportOptions, encoding: str | None) -> ForeignVectors:
-    folder = projector_folder(location)
-    if folder:
-        return ForeignVectors(projector_rows(folder))
+    # A web server has no folders to list.
+    if not location.protocol.startswith("http") and PROJECTOR_VECTORS in location.children():
+        location = location / PROJECTOR_VECTORS
     if location.is_local and os.path.isdir(location.url):
         raise InputError(
             f"{location} is a folder. Name a file of vectors; of our exports, a .parquet file "
             "keeps both the vectors and the counts."
+        )
+    # The start of a file is read to tell its format, and then again.
+    if location.is_local and os.path.exists(location.url) and not location.is_local_file:
+        raise InputError(
+            f"{location} is a pipe or a device. Name the file itself, which may be compressed, or "
+            "save the vectors to a file first."
         )
     file = VectorFile(location, options.member, encoding, options.skip_bad)
     if file.head().startswith(FASTTEXT_MAGIC):

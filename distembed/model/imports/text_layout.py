@@ -1,141 +1,307 @@
-"""Guessing how a text file of vectors is laid out, from its first lines.
+"""Finding the words and the numbers in a text file of vectors, from its first lines.
 
 word2vec and fastText begin with the sizes. GloVe has no header. R, pandas and spreadsheets may add
-titles, a header, quotes and row numbers, and separate the fields in other ways.
+a header, an index and counts, or hold each vector in one cell.
 """
 
-import csv
+import logging
 import re
 import statistics
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-# Splits a line into its fields.
-Splitter = Callable[[str], list[str]]
+from distembed.corpus.lists.spreadsheets import from_cell
+from distembed.corpus.tables import (
+    DELIMITERS,
+    SPACE,
+    Dialect,
+    Row,
+    Table,
+    counts_up,
+    find_dialect,
+    is_number,
+)
+from distembed.errors import InputError
+from distembed.model.imports.vector_tables import table_header
+from distembed.store.location import Location
+
+logger = logging.getLogger(__name__)
+# What a header may call the column of words, the likeliest first, and that of their counts.
+WORD_TITLES = ("word", "token", "term", "item")
+_OTHER_WORD_TITLES = ("text", "name", "label", "entity", "node", "key", "id")
+COUNT_TITLES = ("count", "counts", "frequency", "freq", "n")
+# The titles of other columns that are no dimensions.
+_ROW_NUMBER_TITLES = ("", "index", "id", "rank")
+
 # word2vec's header: the numbers of words and of dimensions.
-_SIZES = re.compile(r"\s*(\d{1,12})\s+(\d{1,9})")
-# A number, with a decimal point or a decimal comma.
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|-?inf|nan")
-# What a header may call the column of words.
-_WORD_TITLES = ("", "word", "token", "term")
-# The first vector is sought within this many lines.
-_MOST_TITLE_LINES = 6
+_SIZES = re.compile(r"\s*(\d{1,12})\s+(\d{1,9})[\s,;]*")
+# floret's header: buckets, dimensions, the n-grams' lengths, its hashing, and two marks.
+_FLORET_HEADER = re.compile(r"(\d+ ){6}[^\d\s]+ [^\d\s]+\s*")
+# What stands between and around the numbers of a vector in one cell. NumPy 2 prints their type.
+_CELL_PUNCTUATION = re.compile(r"np\.float\d+|[\[\](){},]")
+# Whole numbers beside fractions are no dimension if they are so many times as large.
+_COUNT_RATIO = 10
 
 
 @dataclass(frozen=True)
 class TextLayout:
-    """How to read the lines of a file, not counting blank ones.
+    """Which columns of a table, counted from 0, hold what.
 
     Attributes
     ----------
-    split
-        Splits a line into a word and its numbers.
-    dim
-        How many numbers a line has.
-    title_lines
-        How many lines come before the first vector.
+    word
+        The column of words, unless the file has bare numbers.
+    numbers
+        The columns of the vector; or its only column, if it is `in_one_cell`.
+    count
+        The column of the words' counts, if there is one.
     word_count
         How many vectors the file announces, if it does.
+    is_export
+        Whether `export` wrote the table, and so kept its words from being run as formulas.
     """
 
-    split: Splitter
+    dialect: Dialect
+    word: int | None
+    numbers: Sequence[int]
     dim: int
-    title_lines: int
+    in_one_cell: bool = False
+    count: int | None = None
     word_count: int | None = None
+    is_export: bool = False
+
+    def split(self, row: Row) -> tuple[str, list[str], str] | None:
+        """Return a row's word, its numbers and its count, or None if it has the wrong length."""
+        fields = self._with_whole_word(row) if self.dialect.delimiter == SPACE else row.fields
+        if len(fields) != self.dialect.width:
+            return None
+        if self.in_one_cell:
+            numbers = _numbers_in(fields[self.numbers[0]])
+        elif isinstance(self.numbers, range):  # A slice is much the fastest.
+            numbers = fields[self.numbers.start : self.numbers.stop]
+        else:
+            numbers = [fields[column] for column in self.numbers]
+        if len(numbers) != self.dim or not numbers:
+            return None
+
+        word = "" if self.word is None else fields[self.word]
+        word = from_cell(word) if self.is_export else word.strip(" ")
+        return word, numbers, "" if self.count is None else fields[self.count].strip()
+
+    def _with_whole_word(self, row: Row) -> list[str]:
+        """Where spaces part the fields, a word may still hold some, as GloVe's can, or be one."""
+        fields = row.fields
+        surplus = len(fields) - self.dialect.width
+        if surplus == -1 and self.word == 0 and row.line.startswith(" "):
+            return ["", *fields]
+        if surplus <= 0 or self.word is None:
+            return fields
+        end = self.word + surplus + 1
+        return [*fields[: self.word], " ".join(fields[self.word : end]), *fields[end:]]
 
 
-def guess_layout(lines: list[str]) -> TextLayout:
-    """Work out a file's layout from its first lines, none of which is blank."""
-    sizes = _SIZES.fullmatch(lines[0])
-    if sizes:
+def find_layout(location: Location, lines: list[str], has_labels: bool) -> TextLayout | None:
+    """Work out a file's layout from its first lines, or return None if they hold no rows.
+
+    `has_labels` says whether a file with the words stands beside it.
+    """
+    start = next((index for index, line in enumerate(lines) if line.strip()), None)
+    if start is None:
+        return None
+    sizes = _SIZES.fullmatch(lines[start])
+    if sizes and not has_labels:
         word_count, dim = map(int, sizes.groups())
-        return TextLayout(partial(_split_at_spaces, dim=dim), dim, 1, word_count)
+        dialect = Dialect(SPACE, start + 1, width=dim + 1, has_quotes=False)
+        return TextLayout(dialect, 0, range(1, dim + 1), dim, word_count=word_count)
+    if _FLORET_HEADER.fullmatch(lines[start]):
+        raise InputError(
+            f"{location} is floret's table of hash buckets, which has no words. Import the .vec "
+            "file that floret writes beside it."
+        )
 
-    # The right way to split the lines is the one that finds the most numbers.
-    split = max(_possible_splitters(lines), key=lambda splitter: _usual_dim(lines, splitter))
-    dim = _usual_dim(lines, split)
-    rows = [split(line) for line in lines]
-    title_lines = _count_title_lines(rows[:_MOST_TITLE_LINES], dim)
-    if _are_numbered(rows[title_lines:], dim):
-        return TextLayout(lambda line: split(line)[1:], dim, title_lines)
-    if split is _split_at_spaces:
-        return TextLayout(partial(_split_at_spaces, dim=dim), dim, title_lines)
-    return TextLayout(split, dim, title_lines)
-
-
-def _possible_splitters(lines: list[str]) -> list[Splitter]:
-    """Return the ways to split a line. Of two that do equally well, the first is to be taken."""
-    splitters: list[Splitter] = []
-    words_are_quoted = all(line.startswith('"') for line in lines[-2:])
-    if words_are_quoted:
-        splitters.append(partial(_split_quoted, delimiter="\t"))
-        splitters.append(partial(_split_quoted, delimiter=" "))
-    splitters.append(_split_at_spaces)
-    splitters.append(partial(_split_quoted, delimiter=";"))
-    splitters.append(partial(_split_quoted, delimiter=","))
-    return splitters
+    # The lines may end within a cell that NumPy has wrapped.
+    cell_ends = [index for index, line in enumerate(lines) if line.rstrip().endswith(']"')]
+    if cell_ends:
+        lines = lines[: cell_ends[-1] + 1]
+    table = Table.of(location, lines, _find_dialect(location, lines))
+    return _find_columns(table, has_labels) if table.rows else None
 
 
-def _split_at_spaces(line: str, dim: int = -1) -> list[str]:
-    """Split at spaces and tabs. Once `dim` is known, a word may hold spaces, as GloVe's can."""
-    if "\t" in line or "  " in line:
-        line = re.sub(r"[ \t]+", " ", line)
-    return line.rsplit(" ", dim)
+def _find_dialect(location: Location, lines: list[str]) -> Dialect:
+    dialect = find_dialect(
+        location,
+        lines,
+        is_header=_is_header,
+        fit=_vector_length,
+        delimiters=DELIMITERS + SPACE,
+        has_numbers=True,
+    )
+    if dialect.delimiter != SPACE:
+        return dialect
+    # R quotes every word, and escapes quotes. For other programs a quote is a word like any other.
+    last_lines = [line for line in lines if line.strip()][-2:]
+    if all(re.match(r'".*" ', line) for line in last_lines):
+        return replace(dialect, escape="\\")
+    return replace(dialect, has_quotes=False)
 
 
-def _split_quoted(line: str, delimiter: str) -> list[str]:
-    escape = "\\" if delimiter == " " else None  # As R's write.table has it.
-    try:
-        return next(csv.reader([line], delimiter=delimiter, escapechar=escape, strict=True))
-    except csv.Error:
-        return line.split(delimiter)
-
-
-def _usual_dim(lines: list[str], split: Splitter) -> int:
-    """Return how many numbers most of the lines end in."""
-    return max(statistics.multimode(_count_numbers(split(line)) for line in lines))
-
-
-def _count_numbers(fields: list[str]) -> int:
-    """Count the numbers at the end of a row. The first field is a word, whatever it looks like."""
-    count = 0
-    for text in reversed(fields[1:]):
-        if not _NUMBER.fullmatch(text.strip()):
-            break
-        count += 1
-    return count
-
-
-def _count_title_lines(rows: list[list[str]], dim: int) -> int:
-    """Return the index of the first row that has numbers and is past any header, or else 0."""
-    past_header = 0
-    for index, row in enumerate(rows):
-        if _is_header(row, dim):
-            past_header = index + 1
-    for index in range(past_header, len(rows)):
-        if _count_numbers(rows[index]):
-            return index
-    return 0
-
-
-def _is_header(row: list[str], dim: int) -> bool:
-    if row[0].lower() not in _WORD_TITLES:
+def _is_header(keys: list[str]) -> bool:
+    """Any word may start a vector, so the only numbers in a header are those of its columns."""
+    numbers = [key for key in keys if is_number(key)]
+    if len(keys) < 2 or not counts_up(numbers) or re.search(r"\d[.,]\d", " ".join(keys)):
         return False
-    numbers = _count_numbers(row)
-    if numbers:
-        return _counts_up(row[-numbers:])  # pandas calls its columns 0, 1, 2.
-    return len(row) > dim > 1
+    return not set(keys).isdisjoint(WORD_TITLES) or (len(numbers) > 1 and keys == ["", *numbers])
 
 
-def _are_numbered(rows: list[list[str]], dim: int) -> bool:
-    """Say whether each row has its number before its word, as R and pandas write them."""
-    have_extra_field = {len(row) for row in rows} == {dim + 2}
-    return have_extra_field and _counts_up([row[0] for row in rows])
+def _vector_length(fields: list[str]) -> int:
+    """Count the numbers in a row, or in one cell of it. The first field may be a word."""
+    number_count = sum(map(is_number, fields[1:]))
+    in_cells = [len(_numbers_in(field)) for field in fields[1:3] + fields[-1:] if _is_cell(field)]
+    return max(number_count, *in_cells) if in_cells and len(fields) > 1 else number_count
 
 
-def _counts_up(fields: list[str]) -> bool:
-    """Say whether the fields are 0, 1, 2 and so on, or 1, 2, 3 and so on."""
-    stripped = [text.strip() for text in fields]
-    numbers = [str(number) for number in range(len(fields) + 1)]
-    return stripped in (numbers[:-1], numbers[1:])
+def _numbers_in(cell: str) -> list[str]:
+    return _CELL_PUNCTUATION.sub(" ", cell).split()
+
+
+def _is_cell(field: str) -> bool:
+    """Say whether a field holds a whole vector, or NumPy's abridgement of one."""
+    if is_number(field):
+        return False
+    numbers = [number for number in _numbers_in(field) if number != "..."]
+    return len(numbers) > 1 and all(map(is_number, numbers))
+
+
+def _find_columns(table: Table, has_labels: bool) -> TextLayout:
+    dialect = table.dialect
+    rows = [row.fields for row in table.rows if len(row.fields) == dialect.width]
+    columns = list(zip(*rows, strict=True))
+    cells = [column for column, fields in enumerate(columns) if _most(fields, _is_cell)]
+    numeric = [column for column, fields in enumerate(columns) if _most(fields, _is_component)]
+    # Words may be numbers too, so one that is none settles the first column.
+    if numeric[:1] == [0] and not all(map(_is_component, columns[0])):
+        numeric.remove(0)
+    if cells and not dialect.titles:
+        dialect = _with_header_above_cells(table, cells[0])
+    if not cells and not numeric:
+        return TextLayout(dialect, 0, (), 0)  # Every line is then reported as broken.
+
+    numbered = _numbered_columns(dialect, numeric)
+    textual = [column for column in range(len(columns)) if column not in numeric + cells]
+    word = _word_column(table.location, dialect, textual, numbered or cells)
+    is_bare = not textual and dialect.column(*WORD_TITLES) is None
+    if is_bare and (has_labels or word in numbered or any(map(_is_fraction, columns[word]))):
+        return TextLayout(dialect, None, range(dialect.width), dialect.width)
+
+    count = dialect.column(*COUNT_TITLES)
+    if count is not None and not all(field.isdecimal() for field in columns[count]):
+        count = None
+    if cells:
+        dim = _cell_length(table.location, [columns[column] for column in cells])
+        return TextLayout(dialect, word, cells, dim, in_one_cell=True, count=count)
+
+    known = {word, count}
+    known.update(column for column, key in enumerate(dialect.keys) if key in _ROW_NUMBER_TITLES)
+    if dialect.has_index:
+        known.add(0)
+    dimensions = [column for column in numbered or numeric if column not in known]
+    if not numbered:
+        _refuse_counts(table.location, {column: columns[column] for column in dimensions})
+    for column in numeric:
+        if column not in known and column not in dimensions:
+            logger.warning(
+                "The column %r is no dimension, and is left out.", dialect.titles[column]
+            )
+    is_export = list(dialect.titles) == table_header(len(dimensions))
+    numbers = _as_range(dimensions)
+    return TextLayout(dialect, word, numbers, len(numbers), count=count, is_export=is_export)
+
+
+def _with_header_above_cells(table: Table, column: int) -> Dialect:
+    """Take the last row above the vectors for the header, if there is one."""
+    dialect = table.dialect
+    for row in table.rows:
+        if any(map(_is_cell, row.fields[column:])) or "[" in row.line:
+            break
+        if len(row.fields) == dialect.width:
+            dialect = replace(dialect, start=row.number, titles=tuple(row.fields))
+    return dialect
+
+
+def _most(fields: Sequence[str], is_of_kind: Callable[[str], bool]) -> bool:
+    return 2 * sum(map(is_of_kind, fields)) >= len(fields)
+
+
+def _is_component(field: str) -> bool:
+    return is_number(field) or field.lower() in ("nan", "inf", "-inf")
+
+
+def _is_fraction(field: str) -> bool:
+    return is_number(field) and not field.lstrip("-").isdecimal()
+
+
+def _numbered_columns(dialect: Dialect, numeric: list[int]) -> list[int]:
+    """Return the columns with titles such as V1, V2 and V3, if most of those with numbers are."""
+    stems = {}
+    for column, key in enumerate(dialect.keys):
+        if column in numeric and key[-1:].isdecimal():
+            stems[column] = key.rstrip("0123456789")
+    usual_stem = statistics.mode(stems.values()) if stems else None
+    numbered = [column for column, stem in stems.items() if stem == usual_stem]
+    return numbered if len(numbered) > 1 and 2 * len(numbered) >= len(numeric) else []
+
+
+def _word_column(
+    location: Location, dialect: Dialect, textual: list[int], of_vector: list[int]
+) -> int:
+    """Take the column that is titled so; or else the only text; or else the ids of items."""
+    titled = dialect.column(*WORD_TITLES)
+    if titled is not None:
+        return titled
+    if len(textual) == 1:
+        return textual[0]
+    titled = dialect.column(*_OTHER_WORD_TITLES)
+    if titled is not None:
+        return titled
+    if textual:
+        raise InputError(
+            f"{location} has text in columns {textual[0] + 1} and {textual[1] + 1}. Add a header "
+            "that calls one of them 'word'; or if a word holds the separator, put it in quotes."
+        )
+    has_ids_after_index = (
+        bool(dialect.titles and of_vector) and dialect.has_index and of_vector[0] > 1
+    )
+    return int(has_ids_after_index and dialect.keys[1] not in COUNT_TITLES)
+
+
+def _cell_length(location: Location, columns: list[tuple[str, ...]]) -> int:
+    if len(columns) > 1:
+        raise InputError(f"{location} has vectors in {len(columns)} columns. Keep only one.")
+    if any("..." in cell for cell in columns[0]):
+        raise InputError(
+            f"The vectors in {location} are abridged with '...', as NumPy prints long ones. Save "
+            "them again as lists, with `tolist()`."
+        )
+    return statistics.mode(len(_numbers_in(cell)) for cell in columns[0] if _is_cell(cell))
+
+
+def _refuse_counts(location: Location, columns: dict[int, tuple[str, ...]]) -> None:
+    """Refuse a column that looks like counts or ids, if no title says what it is."""
+    fractions = [field for fields in columns.values() for field in fields if _is_fraction(field)]
+    if not fractions:
+        return
+    largest = max(1, *(abs(float(field.replace(",", "."))) for field in fractions))
+    for column, fields in columns.items():
+        is_whole = len(fields) > 2 and all(field.isdecimal() for field in fields)
+        if is_whole and max(map(float, fields)) >= _COUNT_RATIO * largest:
+            raise InputError(
+                f"Column {column + 1} of {location} has large whole numbers, such as {fields[0]}, "
+                "and may be no dimension. Remove it; or give the file a header that calls it "
+                "'count' or 'id', or that numbers the dimensions, as in 'word,d1,d2,d3'."
+            )
+
+
+def _as_range(columns: list[int]) -> Sequence[int]:
+    """Return columns that follow each other as a range."""
+    span = range(columns[0], columns[-1] + 1) if columns else range(0)
+    return span if len(span) == len(columns) else columns

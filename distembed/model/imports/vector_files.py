@@ -3,9 +3,10 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
@@ -13,24 +14,26 @@ import numpy as np
 from distembed.corpus.files.compression import PARQUET_MAGIC, open_bytes
 from distembed.corpus.files.containers import open_member
 from distembed.corpus.files.text_files import open_text
+from distembed.corpus.tables import Row, read_rows
 from distembed.errors import InputError
 from distembed.model.imports import vector_tables
-from distembed.model.imports.text_layout import guess_layout
+from distembed.model.imports.text_layout import TextLayout, find_layout
 from distembed.model.imports.vector_tables import VectorRow
 from distembed.store.location import Location
 
 PICKLE_MAGIC = b"\x80"
+# How often a word occurs.
+COUNT = re.compile(r"\d{1,15}")
 # The first line of a word2vec file gives the numbers of words and of dimensions.
 _WORD2VEC_HEADER = re.compile(rb"(\d{1,12}) (\d{1,9}) *\r?\n")
 # The characters of a number that is written out, which may be nan or inf.
 _WRITTEN_NUMBER = re.compile(rb"[-+.\deEnaif]+")
 # A word2vec file is text if its first row ends in this many such numbers, or in all that it has.
 _NUMBERS_CHECKED = 8
-# A file's format is told from this many bytes, and the layout of a text from this many lines.
+# A file's format is told from this many bytes. So is a text's layout, but from this many lines at
+# least.
 _HEAD_BYTES = 1 << 16
 _LAYOUT_LINES = 16
-# What spreadsheets and programs leave at the end of a line.
-_TRAILING = " \t\n,;"
 # A binary file is read in blocks of a vector's size, within these bounds.
 _SMALLEST_READ = 1 << 20
 _LARGEST_READ = 1 << 24
@@ -82,11 +85,14 @@ class VectorFile:
         return self._with_valid_words(self._read_text())
 
     def counts(self) -> dict[str, int] | None:
-        """Return the words' counts, if the file is a Parquet table that has them."""
-        if not self.head().startswith(PARQUET_MAGIC):
+        """Return the words' counts, if the file is a table that has them."""
+        head = self.head()
+        if head.startswith(PARQUET_MAGIC):
+            with self._open_parquet() as table:
+                return vector_tables.parquet_counts(table)
+        if vector_tables.is_matrix_file(head) or _WORD2VEC_HEADER.match(head):
             return None
-        with self._open_parquet() as table:
-            return vector_tables.parquet_counts(table)
+        return self._text_counts()
 
     def head(self) -> bytes:
         """Return the first bytes of the content."""
@@ -157,46 +163,69 @@ class VectorFile:
 
     # Text.
 
-    def _read_text(self) -> Iterator[VectorRow]:
+    @contextmanager
+    def _open_table(self) -> Iterator[tuple[TextLayout | None, Iterator[Row]]]:
+        """Yield the text's layout and its rows, which are read as they are asked for."""
         with (
             open_member(self.location, self.member) as stored,
             open_text(self.location, self.encoding, stored=stored) as file,
         ):
             lines = file.lines("surrogateescape")
-            first_line = next(lines, "")
-            delimiter = vector_tables.header_delimiter(first_line)
-            if delimiter:
-                rows = vector_tables.table_rows_of(lines, delimiter)
-                yield from self._parse_rows(rows, dim=first_line.count(delimiter))
-            else:
-                yield from self._read_any_layout(itertools.chain([first_line], lines))
+            first_lines = _first_lines(lines)
+            layout = find_layout(self.location, first_lines, self._labels is not None)
+            all_lines = itertools.chain(first_lines, lines)
+            yield layout, read_rows(all_lines, layout.dialect) if layout else iter(())
 
-    def _read_any_layout(self, lines: Iterable[str]) -> Iterator[VectorRow]:
-        """Read text that another program or a spreadsheet wrote."""
-        numbered_lines = _numbered_lines(lines)
-        first_lines = list(itertools.islice(numbered_lines, _LAYOUT_LINES))
-        if not first_lines:
-            return
-        layout = guess_layout([line for _, line in first_lines])
-        row_count = 0
-        for number, line in itertools.chain(first_lines[layout.title_lines :], numbered_lines):
-            row_count += 1
-            yield from self._parse_rows([(number, layout.split(line))], layout.dim)
+    @cached_property
+    def _labels(self) -> Location | None:
+        return vector_tables.labels_beside(self.location)
+
+    def _read_text(self) -> Iterator[VectorRow]:
+        with self._open_table() as (layout, rows):
+            if layout is None:
+                return
+            labels = self._read_labels() if layout.word is None else None
+            row_count = 0
+            for row_count, row in enumerate(rows, 1):
+                entry = _parse_row(layout, row)
+                if entry is None:
+                    self._skip_or_raise(
+                        "broken lines",
+                        f"Line {row.number:,} of {self.location} is not a word and "
+                        f"{layout.dim or 'its'} numbers. Give a file of vectors",
+                    )
+                elif labels is None:
+                    yield entry
+                elif row_count <= len(labels):
+                    yield labels[row_count - 1], entry[1]
         if layout.word_count is not None and layout.word_count != row_count:
             raise self._miscounted(layout.word_count, row_count)
+        if labels is not None and len(labels) != row_count:
+            raise InputError(
+                f"{self.location} has {row_count:,} vectors, and {self._labels} has "
+                f"{len(labels):,} words. List one for each, with no header above a single column."
+            )
 
-    def _parse_rows(self, rows: Iterable[tuple[int, list[str]]], dim: int) -> Iterator[VectorRow]:
-        """Yield the word and vector of each row, given as its line's number and its fields."""
-        for number, fields in rows:
-            entry = _parse_fields(fields, dim)
-            if entry:
-                yield entry
-            else:
-                self._skip_or_raise(
-                    "broken lines",
-                    f"Line {number:,} of {self.location} is not a word and {max(dim, 1)} numbers. "
-                    "Give a file of vectors",
-                )
+    def _read_labels(self) -> list[str]:
+        if self._labels is None:
+            word_list = vector_tables.side_file(self.location, vector_tables.WORDS_ENDING)
+            raise InputError(
+                f"{self.location} has only numbers, and no words. List one for each row in "
+                f"{word_list}; or if the first column holds them, call it 'word' in a header."
+            )
+        return vector_tables.read_labels(self._labels, self.encoding)
+
+    def _text_counts(self) -> dict[str, int] | None:
+        """Return each word's count, unless the table lacks some."""
+        counts: dict[str, int] = {}
+        with self._open_table() as (layout, rows):
+            if layout is None or layout.count is None:
+                return None
+            for word, _, count in filter(None, map(layout.split, rows)):
+                if not COUNT.fullmatch(count):
+                    return None
+                counts.setdefault(word, max(1, int(count)))
+        return counts
 
     # Broken entries.
 
@@ -243,23 +272,28 @@ def _was_cut(word: str) -> bool:
     return may_be_long and not after
 
 
-def _numbered_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are not blank, each with its number and without trailing separators."""
-    for number, line in enumerate(lines, 1):
-        stripped = line.rstrip(_TRAILING)
-        if stripped:
-            yield number, stripped
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    """Take the lines by which a text's layout is judged."""
+    first_lines = []
+    size = 0
+    for line in lines:
+        first_lines.append(line)
+        size += len(line)
+        if size >= _HEAD_BYTES and len(first_lines) >= _LAYOUT_LINES:
+            break
+    return first_lines
 
 
-def _parse_fields(fields: list[str], dim: int) -> VectorRow | None:
-    """Return a word and its vector, or None unless the fields are a word and `dim` numbers."""
-    if len(fields) != dim + 1 or dim < 1:
+def _parse_row(layout: TextLayout, row: Row) -> VectorRow | None:
+    """Return a row's word and its vector, or None if it is broken."""
+    parts = layout.split(row)
+    if parts is None:
         return None
-    numbers = fields[1:]
+    word, numbers, _ = parts
     if "," in "".join(numbers):  # Spreadsheets in many languages write decimal commas.
         numbers = [number.replace(",", ".") for number in numbers]
     try:
         with np.errstate(over="ignore"):  # The importer refuses what is not finite.
-            return fields[0], np.array(numbers, np.float32)
+            return word, np.array(numbers, np.float32)
     except ValueError:
         return None

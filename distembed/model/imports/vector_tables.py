@@ -3,12 +3,11 @@
 The names and headers of those formats are defined here, and the writers in `exports/` use them.
 """
 
-import csv
 import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from distembed.corpus.files.text_files import open_text
 from distembed.corpus.lists.spreadsheets import from_cell
+from distembed.corpus.tables import Dialect, read_rows
 from distembed.errors import InputError
 from distembed.store.location import Location
 
@@ -42,9 +42,9 @@ def side_file(place: Location, ending: str) -> Location:
     return place.parent / name
 
 
-def lines_of(place: Location) -> Iterator[str]:
-    """Yield the lines of a file that we wrote, without their ends."""
-    with open_text(place) as file:
+def lines_of(place: Location, encoding: str | None = None) -> Iterator[str]:
+    """Yield the lines of a file of words, without their ends."""
+    with open_text(place, encoding) as file:
         for line in file.lines():
             yield line.removesuffix("\n")
 
@@ -64,21 +64,6 @@ def header_delimiter(line: str) -> str | None:
         if dim > 0 and titles == table_header(dim):
             return delimiter
     return None
-
-
-def table_rows_of(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row below the header, with its line's number. A broken row has no fields."""
-    reader = csv.reader(lines, delimiter=delimiter)
-    while True:
-        try:
-            fields = next(reader, None)
-        except csv.Error:
-            yield reader.line_num + 1, []  # The reader has not seen the header's line.
-            continue
-        if fields is None:
-            return
-        if any(fields):
-            yield reader.line_num + 1, [from_cell(fields[0]), *fields[1:]]
 
 
 # Parquet.
@@ -228,39 +213,27 @@ def _read_safetensors_header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dty
 # TensorBoard's projector.
 
 
-def projector_folder(place: Location) -> Location | None:
-    """Return the projector's folder that a place is, or whose bare numbers it holds."""
-    folder = place.parent if place.name == PROJECTOR_VECTORS else place
-    if folder.protocol.startswith("http"):  # A web server has no folders to list.
+def labels_beside(place: Location) -> Location | None:
+    """Return the file that has the words for a table of bare numbers, if there is one.
+
+    It is named as metadata.tsv is to vectors.tsv, or as v.words.txt is to v.tsv.
+    """
+    if place.protocol.startswith("http"):  # A web server may answer for any name.
         return None
-    names = folder.children()
-    if PROJECTOR_VECTORS in names and PROJECTOR_LABELS in names:
-        return folder
-    return None
+    names = [side_file(place, WORDS_ENDING).name]
+    for replacement in ("metadata", "meta"):
+        name, count = re.subn(r"(vectors|vecs|tensors?)(?=\.tsv)", replacement, place.name)
+        if count:
+            names.append(name)
+    return next((place.parent / name for name in names if (place.parent / name).exists()), None)
 
 
-def projector_rows(folder: Location) -> Iterator[VectorRow]:
-    """Yield the words and vectors of a projector's folder."""
-    words = _projector_words(folder)
-    lengths_seen = set()
-    try:
-        for word, line in zip(words, lines_of(folder / PROJECTOR_VECTORS), strict=True):
-            vector = np.array(line.split("\t"), np.float32)
-            lengths_seen.add(len(vector))
-            if len(lengths_seen) > 1:
-                raise ValueError("The vectors differ in length.")
-            yield word, vector
-    except InputError:  # It is a ValueError too, but has a better message.
-        raise
-    except ValueError:
-        raise InputError(
-            f"{folder} does not hold one vector for each label. Export it again."
-        ) from None
-
-
-def _projector_words(folder: Location) -> list[str]:
-    labels = list(lines_of(folder / PROJECTOR_LABELS))
-    if labels and "\t" in labels[0]:  # Only a file of several columns has a header.
-        labels = [line.partition("\t")[0] for line in labels[1:]]
+def read_labels(place: Location, encoding: str | None) -> list[str]:
+    """Read the projector's labels. They have no quotes, and a header only with several columns."""
+    labels = list(lines_of(place, encoding))
+    if labels and "\t" in labels[0]:
+        dialect = Dialect("\t", 1, tuple(labels[0].split("\t")), has_quotes=False)
+        column = dialect.column("word", "token", "term", "item", "name", "label") or 0
+        labels = ["".join(row.fields[column : column + 1]) for row in read_rows(labels, dialect)]
     # The export puts an apostrophe before a quote, as it does before a formula.
     return [label[1:] if label.startswith("'\"") else from_cell(label) for label in labels]
