@@ -41,6 +41,8 @@ def test_tables_as_pandas_writes_them(tmp_path):
     assert_holds(path)
     frame(id=COUNTS, word=WORDS).assign(tag="noun").to_csv(path)
     assert_holds(path)
+    frame(word=WORDS, freq=np.divide(COUNTS, 1e5)).to_csv(path)
+    assert_holds(path)
     ids = [str(count) for count in COUNTS]
     pandas.DataFrame(VECTORS, index=ids).rename_axis("word").reset_index().to_csv(path)
     assert_holds(path, ids)

@@ -111,9 +111,10 @@ def _read_file(location: Location, encoding: str | None) -> list[ListEntry]:
     if thesaurus:
         return list(_thesaurus_entries(thesaurus))
     table = _read_list(location, lines)
-    if not table.rows:
+    entries = list(_titled_entries(table) if table.dialect.titles else _untitled_entries(table))
+    if not entries:
         raise InputError(f"{location} lists no words. Write a pair or a group on each line.")
-    return list(_titled_entries(table) if table.dialect.titles else _untitled_entries(table))
+    return entries
 
 
 def _thesaurus_entries(table: Table) -> Iterator[ListEntry]:
@@ -174,7 +175,7 @@ def _titled_entries(table: Table) -> Iterator[ListEntry]:
         where = f"line {row.number} of {table.location}"
         is_whole = may_run_on or len(row.fields) <= len(keys)
         table.dialect.check(table.location, row, uneven=is_whole)
-        words = []
+        words: list[str] = []
         for column in word_columns:
             is_list = keys[column] in ("synonyms", "antonyms")
             words += re.split("[,;|]", _field(row, column)) if is_list else [_field(row, column)]

@@ -26,7 +26,7 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 # What a header may call the column of words.
 _WORD_TITLE = re.compile(r"(stopword|word|phrase|token|term|item)s?")
 # Snowball's lists open a remark with a bar, and others with "# ". Either sign alone is a word.
-_REMARK = re.compile(r"\s+(\||# ).*|^(\||#+) .*\S.*")
+_REMARK = re.compile(r"\s(\||# ).*|^(\||#+) +\S.*")
 # A few lines of a plain list may run on.
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])[,;] *")
 # Rows that all have more words than this are a wrapped list, and not a table.

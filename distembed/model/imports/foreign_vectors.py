@@ -20,8 +20,8 @@ from distembed.corpus.files.text_files import read_lines
 from distembed.corpus.lists.word_lists import nothing_matches
 from distembed.corpus.tables import DELIMITERS, SPACE, find_dialect, read_rows
 from distembed.errors import InputError
-from distembed.model.imports.text_layout import COUNT_TITLES, WORD_TITLES
-from distembed.model.imports.vector_files import COUNT, VectorFile
+from distembed.model.imports.text_layout import COUNT_TITLES, WORD_TITLES, parse_count
+from distembed.model.imports.vector_files import VectorFile
 from distembed.model.imports.vector_tables import PROJECTOR_VECTORS, VectorRow
 from distembed.store.location import Location
 
@@ -100,7 +100,7 @@ def _read_counts(location: Location, encoding: str | None) -> dict[str, int]:
         location,
         lines[:_LAYOUT_LINES],
         is_header=lambda keys: bool(set(keys) & set(WORD_TITLES) and set(keys) & set(COUNT_TITLES)),
-        fit=lambda fields: len(fields) > 1 and any(map(COUNT.fullmatch, fields)),
+        fit=lambda fields: len(fields) > 1 and any(map(parse_count, fields)),
         delimiters=DELIMITERS + SPACE,
         has_numbers=True,
     )
@@ -115,16 +115,16 @@ def _read_counts(location: Location, encoding: str | None) -> dict[str, int]:
         fields = [text.strip(" ") for text in row.fields]
         if word_column is not None and count_column is not None and len(fields) == dialect.width:
             word = fields[word_column]
-            count = fields[count_column]
+            count = parse_count(fields[count_column])
         else:  # A word may hold the separator.
             word = dialect.delimiter.join(fields[first_column:-1])
-            count = fields[-1]
-        if len(fields) < 2 or not COUNT.fullmatch(count):
+            count = parse_count(fields[-1])
+        if len(fields) < 2 or count is None:
             raise InputError(
                 f"Line {row.number:,} of {location} is not a word and its count. Fix it; or if "
                 "the columns are in another order, call them 'word' and 'count' in a header."
             )
-        counts[word] = max(1, int(count))
+        counts[word] = count
     if not counts:
         raise InputError(f"{location} has no counts. Write a word and its count on each line.")
     return counts

@@ -29,9 +29,9 @@ logger = logging.getLogger(__name__)
 # What a header may call the column of words, the likeliest first, and that of their counts.
 WORD_TITLES = ("word", "token", "term", "item")
 _OTHER_WORD_TITLES = ("text", "name", "label", "entity", "node", "key", "id")
-COUNT_TITLES = ("count", "counts", "frequency", "freq", "n")
+COUNT_TITLES = ("count", "counts", "frequency", "freq")
 # The titles of other columns that are no dimensions.
-_ROW_NUMBER_TITLES = ("", "index", "id", "rank")
+_OTHER_TITLES = ("index", "id", "rank", *COUNT_TITLES)
 
 # word2vec's header: the numbers of words and of dimensions.
 _SIZES = re.compile(r"\s*(\d{1,12})\s+(\d{1,9})[\s,;]*")
@@ -98,6 +98,12 @@ class TextLayout:
             return fields
         end = self.word + surplus + 1
         return [*fields[: self.word], " ".join(fields[self.word : end]), *fields[end:]]
+
+
+def parse_count(field: str) -> int | None:
+    """Return a word's count, which is at least 1. pandas may write 12 as 12.0."""
+    count = re.fullmatch(r"(\d{1,15})(\.0+)?", field)
+    return max(1, int(count[1])) if count else None
 
 
 def find_layout(location: Location, lines: list[str], has_labels: bool) -> TextLayout | None:
@@ -194,14 +200,14 @@ def _find_columns(table: Table, has_labels: bool) -> TextLayout:
         return TextLayout(dialect, None, range(dialect.width), dialect.width)
 
     count = dialect.column(*COUNT_TITLES)
-    if count is not None and not all(field.isdecimal() for field in columns[count]):
-        count = None
     if cells:
         dim = _cell_length(table.location, [columns[column] for column in cells])
         return TextLayout(dialect, word, cells, dim, in_one_cell=True, count=count)
 
-    known = {word, count}
-    known.update(column for column, key in enumerate(dialect.keys) if key in _ROW_NUMBER_TITLES)
+    known = {word}
+    for column, key in enumerate(dialect.keys):
+        if key in _OTHER_TITLES or (not key and column < word):
+            known.add(column)
     if dialect.has_index:
         known.add(0)
     dimensions = [column for column in numbered or numeric if column not in known]
@@ -233,7 +239,7 @@ def _most(fields: Sequence[str], is_of_kind: Callable[[str], bool]) -> bool:
 
 
 def _is_component(field: str) -> bool:
-    return is_number(field) or field.lower() in ("nan", "inf", "-inf")
+    return is_number(field) or field.lower() in ("nan", "na", "inf", "-inf")
 
 
 def _is_fraction(field: str) -> bool:
@@ -244,9 +250,10 @@ def _numbered_columns(dialect: Dialect, numeric: list[int]) -> list[int]:
     """Return the columns with titles such as V1, V2 and V3, if most of those with numbers are."""
     stems = {}
     for column, key in enumerate(dialect.keys):
-        if column in numeric and key[-1:].isdecimal():
+        if key[-1:].isdecimal():
             stems[column] = key.rstrip("0123456789")
-    usual_stem = statistics.mode(stems.values()) if stems else None
+    numeric_stems = [stems[column] for column in numeric if column in stems]
+    usual_stem = statistics.mode(numeric_stems) if numeric_stems else None
     numbered = [column for column, stem in stems.items() if stem == usual_stem]
     return numbered if len(numbered) > 1 and 2 * len(numbered) >= len(numeric) else []
 

@@ -17,13 +17,11 @@ from distembed.corpus.files.text_files import open_text
 from distembed.corpus.tables import Row, read_rows
 from distembed.errors import InputError
 from distembed.model.imports import vector_tables
-from distembed.model.imports.text_layout import TextLayout, find_layout
+from distembed.model.imports.text_layout import TextLayout, find_layout, parse_count
 from distembed.model.imports.vector_tables import VectorRow
 from distembed.store.location import Location
 
 PICKLE_MAGIC = b"\x80"
-# How often a word occurs.
-COUNT = re.compile(r"\d{1,15}")
 # The first line of a word2vec file gives the numbers of words and of dimensions.
 _WORD2VEC_HEADER = re.compile(rb"(\d{1,12}) (\d{1,9}) *\r?\n")
 # The characters of a number that is written out, which may be nan or inf.
@@ -221,10 +219,11 @@ class VectorFile:
         with self._open_table() as (layout, rows):
             if layout is None or layout.count is None:
                 return None
-            for word, _, count in filter(None, map(layout.split, rows)):
-                if not COUNT.fullmatch(count):
+            for word, _, written in filter(None, map(layout.split, rows)):
+                count = parse_count(written)
+                if count is None:
                     return None
-                counts.setdefault(word, max(1, int(count)))
+                counts.setdefault(word, count)
         return counts
 
     # Broken entries.
