@@ -4,9 +4,10 @@ import pytest
 
 import distembed
 from distembed import InputError
+from distembed.config import PoolingOptions
 from distembed.corpus.lists.named_texts import read_named_texts
 from distembed.corpus.lists.relations import ListEntry, read_entries
-from distembed.corpus.lists.word_lists import read_words
+from distembed.corpus.lists.word_lists import read_words, with_word_lists
 from distembed.store.location import Location
 
 TEXTS = ["the baker sold a boat in town", "a farmer washed the boat in winter"] * 5
@@ -75,6 +76,13 @@ def test_a_list_of_which_nothing_matches_is_an_error(file, option):
     flag = option.replace("_", "-")
     with pytest.raises(InputError, match=f"No entry of --{flag} .* read as 'der.art'"):
         distembed.build(texts=TEXTS, dim=2, **{option: file("der/art\ndie/art\n").url})
+
+
+def test_a_file_of_words_needs_one_that_is_known(file):
+    options = PoolingOptions(clause_words=file("weil\nthe\n").url)
+    assert with_word_lists(options, lambda word: word == "the").clause_words == ("the", "weil")
+    with pytest.raises(InputError, match="No entry of --clause-words .* 'weil'"):
+        with_word_lists(options, lambda word: word == "if")
 
 
 def test_a_list_of_relations_of_which_nothing_matches_is_an_error(model, tmp_path):
