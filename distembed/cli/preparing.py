@@ -56,7 +56,7 @@ def _show_kind_of_file(kind: Mapping[str, Any]) -> None:
         shown = [f'"{token}"' if " " in token else token for token in tokens]
         print_line("  " + " ".join(shortened(shown, _TOKENS_SHOWN)))
     if kind["unsegmented"]:
-        say("Warning: this text has no spaces between its words. Segment it first.")
+        say("Warning: this text has no spaces between its words. Use the default --tokeniser.")
 
 
 @with_flags(BuildOptions, Resources, table="build")

@@ -20,9 +20,11 @@ from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.given_texts import Corpus, find_sources, pick_text_options
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block, Lines, stream_blocks
+from distembed.corpus.reading.segmented_text import marked_by_start
 from distembed.corpus.reading.whole_files import is_container, member_text
 from distembed.corpus.tokenisation import tokeniser_of
 from distembed.corpus.tokens.items import call_tokeniser
+from distembed.corpus.tokens.segmenter import could_be_word
 from distembed.errors import InputError
 from distembed.store.location import Location
 
@@ -168,6 +170,7 @@ class _Survey:
 
         first_lines = list(islice(_token_lines(text, layout, self._options), self._lines))
         sample = " ".join(" ".join(line) for line in first_lines)
+        keeps_clauses = self._options.tokeniser == "whitespace" and not self._reading.items
         field_path = [name for name in (layout.wrapper, layout.text_field) if name]
         description: FileKind = {
             "format": layout.format,
@@ -176,7 +179,7 @@ class _Survey:
             "text_field": ".".join(field_path) if field_path else None,
             "file": str(text.location),
             "lines": first_lines,
-            "unsegmented": statistics.lacks_spaces(sample.encode()),
+            "unsegmented": keeps_clauses and statistics.lacks_spaces(sample.encode()),
         }
         kind = self.kinds.setdefault(key, {})
         kind.update(description)
@@ -189,8 +192,8 @@ def _token_lines(text: OpenText, layout: Layout, options: TextOptions) -> Iterat
     if options.group_by:
         yield from filter(None, _first_groups(islice(blocks, _GROUPED_BLOCKS), options))
         return
-    for block in blocks:
-        yield from filter(None, _tokenised(block.lines(Counter()), options))
+    runs = marked_by_start(lines for block in blocks for lines in block.lines(Counter()))
+    yield from filter(None, _tokenised(runs, options))
 
 
 def _first_groups(blocks: Iterable[Block], options: TextOptions) -> Iterator[list[str]]:
@@ -221,4 +224,4 @@ def _tokenised(runs: Iterable[Lines], options: TextOptions) -> Iterator[list[str
             elif callable(options.tokeniser):
                 yield call_tokeniser(options.tokeniser, line)
             else:
-                yield tokeniser(line)
+                yield tokeniser(line, could_be_word if lines.is_segmented else None)

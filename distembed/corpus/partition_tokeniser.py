@@ -15,16 +15,20 @@ from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block, Lines
 from distembed.corpus.reading.partitions import Partition, SmallFilesPartition
+from distembed.corpus.reading.segmented_text import marked_by_file, marked_by_start
 from distembed.corpus.reading.whole_files import file_blocks
 from distembed.corpus.token_cache import TEXT_BYTES_PER_TOKEN, CachedFile, CachedPartition
+from distembed.corpus.tokens import segmenter
 from distembed.corpus.tokens.items import Batch, TokeniserFunction, call_tokeniser, pack_tokens
 from distembed.corpus.tokens.scanner import Tokens, scan
 from distembed.corpus.tokens.stream import Chunk, ChunkRecord, write_chunk
 from distembed.corpus.tokens.tokeniser import Tokeniser
+from distembed.errors import WorkerError
 from distembed.store.layout import TOKEN_CACHE
 from distembed.store.location import Location
 from distembed.store.manifest import fingerprint
 from distembed.store.metadata import read_attributes, write_group
+from distembed.version import installed_segmenter
 
 # What is stored as a chunk: lines of tokens, which under --group-by are rows with their keys.
 _Tokenised = Tokens | Events
@@ -69,6 +73,8 @@ class PartitionTokeniser:
         }
         tally: Counter[str] = Counter()
         contents = self._block_contents(partition.blocks(tally), tally)
+        if self._marks_segmented_text:
+            contents = marked_by_file(contents, partition.file, self.reading)
         return self._store(origin, self._scan_contents(contents), tally, stretch=origin)
 
     def from_texts(self, batches: Iterable[Batch], number: int) -> list[CachedPartition]:
@@ -76,17 +82,32 @@ class PartitionTokeniser:
         tally: Counter[str] = Counter()
         return [self._store([number], self._scan_batches(batches, tally), tally)]
 
-    def scan(self, text: bytes, is_split: bool = False) -> Tokens:
+    @property
+    def _marks_segmented_text(self) -> bool:
+        """Under --group-by a file's rows are tokenised as they are read, so none is judged."""
+        return self.tokeniser.rewrites and not self.reading.group_by
+
+    def scan(self, text: bytes, is_split: bool = False, is_segmented: bool = False) -> Tokens:
         """Tokenise UTF-8 text, whose last line may go on in the next. See `Lines`."""
         if is_split:
             return scan(text, self.tokeniser, split=True)
         if self.user_function is None:
-            return scan(text, self.tokeniser)
+            self._require_same_segmenter(text)
+            is_word = segmenter.could_be_word if is_segmented else None
+            return scan(text, self.tokeniser, is_word=is_word)
         lines = text.decode().split("\n")
         token_lists = [pack_tokens(call_tokeniser(self.user_function, line)) for line in lines]
         tokens = scan(Batch(token_lists, split=True).lines(), self.tokeniser, split=True)
         # `Batch.lines` has ended the last line too.
         return Tokens(tokens.ids[:-1], tokens.spellings)
+
+    def _require_same_segmenter(self, text: bytes) -> None:
+        """A worker with other dictionaries than the client's would give its text other words."""
+        wanted = self.tokeniser.segmenter
+        if wanted not in ("", installed_segmenter()) and segmenter.has_unspaced_script(
+            text.decode()
+        ):
+            raise WorkerError(f"It has {installed_segmenter()}. Install {wanted} there.")
 
     def _from_small_files(
         self, group: SmallFilesPartition, cached_files: Mapping[str, CachedFile]
@@ -145,7 +166,10 @@ class PartitionTokeniser:
                 file_tally: Counter[str] = Counter()
                 lines = 0
                 blocks = file_blocks(file, self.reading, file_tally)
-                for content in self._block_contents(blocks, file_tally):
+                contents = self._block_contents(blocks, file_tally)
+                if self._marks_segmented_text:
+                    contents = marked_by_start(contents)
+                for content in contents:
                     if isinstance(content, Events):
                         lines += len(content.groups.ids)
                     else:
@@ -155,10 +179,8 @@ class PartitionTokeniser:
             file_records.append(record)
             tally.update(record["tally"])
 
-    def _block_contents(
-        self, blocks: Iterable[Block], tally: Counter[str]
-    ) -> Iterator[Lines | Events]:
-        """Yield the blocks' lines; or under --group-by their rows, which are tokenised at once."""
+    def _block_contents(self, blocks: Iterable[Block], tally: Counter[str]) -> Iterator[Any]:
+        """Yield the blocks' `Lines`; or under --group-by their rows, tokenised as `Events`."""
         for block in blocks:
             if not self.reading.group_by:
                 for lines in block.lines(tally):
@@ -180,20 +202,22 @@ class PartitionTokeniser:
             tally[statistics.TOKEN_LISTS] += text.count(b"\n")
             return
         tally[statistics.TEXT_BYTES] += len(text)
-        if not self.user_function and statistics.lacks_spaces(text):
+        keeps_clauses = not (self.tokeniser.rewrites or self.user_function or self.reading.items)
+        if keeps_clauses and statistics.lacks_spaces(text):
             tally[statistics.UNSEGMENTED_BYTES] += len(text)
         if self.tokeniser.split == "words" and statistics.has_compounds(text):
             tally[statistics.COMPOUND_BYTES] += len(text)
 
     def _scan_contents(self, contents: Iterable[Any]) -> Iterator[_Tokenised]:
         """Tokenise each run of like lines together, and pass on what is tokenised already."""
-        for is_split, run in groupby(contents, lambda content: getattr(content, "is_split", None)):
-            if is_split is None:
+        for kind, run in groupby(contents, _kind_of_lines):
+            if kind is None:
                 yield from run
                 continue
+            is_split, is_segmented = kind
             texts = (lines.text for lines in run)
             for text in _resize_texts(texts, self.reading.size, b"\0" if is_split else b" "):
-                yield self.scan(text, is_split)
+                yield self.scan(text, is_split, is_segmented)
 
     def _scan_batches(self, batches: Iterable[Batch], tally: Counter[str]) -> Iterator[_Tokenised]:
         """Tokenise strings, each a document, and give ids to lists of tokens."""
@@ -203,8 +227,14 @@ class PartitionTokeniser:
                 tally[statistics.TOKEN_LISTS] += len(batch.texts)
                 yield scan(batch.lines(), self.tokeniser, split=True)
             else:
-                blocks = [self._as_block(batch.texts)]
-                yield from self._scan_contents(self._block_contents(blocks, tally))
+                runs = self._scan_contents(self._document_lines(batch.texts, tally))
+                yield from _merge_into_chunks(runs, self.reading.size)
+
+    def _document_lines(self, documents: list[str], tally: Counter[str]) -> Iterator[Lines]:
+        """Yield the lines of strings. Each is judged to be segmented or not, as a file is."""
+        for is_segmented, run in groupby(documents, _is_segmented_document):
+            for lines in self._block_contents([self._as_block(list(run))], tally):
+                yield lines._replace(is_segmented=is_segmented)
 
     def _as_block(self, documents: list[str]) -> Block:
         """Make strings into a block of a plain text file, so that `--unit` applies to them."""
@@ -239,6 +269,19 @@ class _CachedFileReader:
         else:
             self._content = Tokens.join([Chunk.of(self._root, chunk).tokens() for chunk in chunks])
         self._line_starts = np.append(0, _tokens_in(self._content).line_ends() + 1)
+
+
+def _is_segmented_document(document: str) -> bool:
+    if document.isascii():
+        return False
+    return segmenter.is_segmented(document[: segmenter.SAMPLE_BYTES].encode(errors="replace"))
+
+
+def _kind_of_lines(content: Lines | _Tokenised) -> tuple[bool, bool] | None:
+    """Return what decides how lines are tokenised, or None if they are already."""
+    if isinstance(content, Lines):
+        return content.is_split, content.is_segmented
+    return None
 
 
 def _tokens_in(content: _Tokenised) -> Tokens:

@@ -74,6 +74,7 @@ def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
     if isinstance(sources, Sequence) and not callable(options.tokeniser):
         settings = options.subset(*TextOptions.names(), "splits_sentences")
         settings["items"] = ReadOptions.of(options, 0).items
+        settings["segmenter"] = tokeniser_of(options).segmenter
         settings["revision"] = _REVISION
     else:
         # Nothing tells whether texts in memory, or a function, are the same as last time.

@@ -75,6 +75,9 @@ def why_not_alignable(old: Model, new: Model) -> str | None:
     """Say why the new model cannot be aligned, if it cannot."""
     if old.dim != new.dim:
         return f"the dimension changed from {old.dim} to {new.dim}"
+    # The old model took whole clauses for words, so its sentence vectors are of another kind.
+    if old.info()["corpus"].get("unsegmented") and new.internal.tokeniser.rewrites:
+        return "its text without spaces is now split into words"
     old_rows, _ = _anchor_rows(old, new)
     if len(old_rows) < new.dim:
         return f"only {len(old_rows):,} frequent words are shared, fewer than the dimensions"

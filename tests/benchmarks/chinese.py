@@ -1,6 +1,6 @@
 """Raw Chinese Wikipedia with no flag, beside gensim's skip-gram on the same tokens.
 
-It takes about three minutes: python -m tests.benchmarks.chinese
+It takes about four minutes: python -m tests.benchmarks.chinese
 """
 
 import tempfile

@@ -51,11 +51,14 @@ class Lines(NamedTuple):
         Whether the file gave them as lists of tokens. NUL then stands between the tokens.
     ids
         For rows to embed, the id of each, if the file has any.
+    is_segmented
+        Whether their author has put spaces between the words of a script that has none.
     """
 
     text: bytes
     is_split: bool = False
     ids: list[Any] | None = None
+    is_segmented: bool = False
 
 
 @dataclass(frozen=True)

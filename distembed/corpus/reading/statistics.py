@@ -151,7 +151,7 @@ def warn_of_losses(summary: Mapping[str, Any]) -> None:
     if summary["unsegmented"]:
         warnings.warn(
             "Some of the text has no spaces between words, as in Chinese, Japanese or Thai, so "
-            "whole clauses become tokens. Segment it first, or pass a tokeniser in Python.",
+            "whole clauses become tokens. Build with the default --tokeniser, which splits them.",
             CorpusWarning,
             stacklevel=3,
         )

@@ -112,7 +112,7 @@ def is_segmented(text: bytes) -> bool:
     even in Thai, which puts spaces between clauses.
     """
     sample = text[:SAMPLE_BYTES].decode(errors="ignore")
-    if sample.isascii():
+    if sample.isascii() or not has_unspaced_script(sample):
         return False
     spaces = len(_SPACE_BETWEEN_RUNS.findall(sample))
     # A few names in the text of another language say nothing of what follows.

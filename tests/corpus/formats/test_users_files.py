@@ -155,16 +155,17 @@ def test_inspect_and_the_account_name_what_is_in_a_folder(cli, text, tmp_path):
 
 
 @pytest.mark.parametrize("words", ["我们 今天 去 图书馆 看书", "วันนี้ อากาศ ดี มาก เรา ไป เที่ยว"])
-def test_text_without_spaces_needs_segmenting(tmp_path, recwarn, words):
+def test_text_without_spaces_gets_a_warning_only_if_it_is_not_segmented(tmp_path, recwarn, words):
     (tmp_path / "spaced").write_text(words, encoding="utf-8")
     (tmp_path / "joined").write_text(words.replace(" ", ""), encoding="utf-8")
     assert read(tmp_path / "spaced", tmp_path / "m")[0] == [words.split()]
     assert read(tmp_path / "joined", tmp_path / "m", tokeniser=lambda _: words.split())[0] == [
         words.split()
     ]
+    assert len(read(tmp_path / "joined", tmp_path / "m")[0][0]) >= 5
     assert not recwarn
-    with pytest.warns(CorpusWarning, match="Segment it first"):
-        read(tmp_path / "joined", tmp_path / "m")
+    with pytest.warns(CorpusWarning, match="the default --tokeniser"):
+        read(tmp_path / "joined", tmp_path / "m", tokeniser="whitespace")
 
 
 def test_equivalent_spellings_are_one_word_in_the_corpus_and_in_queries(tmp_path):
