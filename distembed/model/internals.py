@@ -299,7 +299,8 @@ class ModelInternals:
             # The stored width and order were chosen for the stored pooling.
             defaults["width"] = None
             defaults["order"] = None
-        return with_word_lists(PoolingOptions.pick(defaults | chosen))
+        options = PoolingOptions.pick(defaults | chosen)
+        return with_word_lists(options, lambda word: self.spelling(word) in self.rows)
 
     # The similarity matrix.
 

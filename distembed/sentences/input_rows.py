@@ -39,7 +39,7 @@ from distembed.store.arrays import read_array, write_array
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import Strips
-from distembed.version import __version__
+from distembed.version import __version__, installed_segmenter
 
 # The memory that a byte of one row takes while the row is pooled. It limits a row's length.
 _BYTES_PER_ROW_BYTE = 50
@@ -83,6 +83,7 @@ def open_row_job(
     if model.internal.splits_by_function:
         splits_at_spaces = False
     identity = [inputs, asdict(options), settings, items, splits_at_spaces, __version__]
+    identity.append(installed_segmenter())
 
     with open_job(name, folder, identity, need, resources, progress) as ctx:
         reading = ReadOptions.of(
@@ -94,7 +95,8 @@ def open_row_job(
             splits_at_spaces=splits_at_spaces,
             limit=record_limit(ctx, _BYTES_PER_ROW_BYTE),
         )
-        yield ctx, _store_rows(ctx, sources, reading)
+        is_segmenting = model.internal.tokeniser.rewrites or model.internal.splits_by_function
+        yield ctx, _store_rows(ctx, sources, reading, keeps_clauses=not (is_segmenting or items))
 
 
 class StoredBatch(NamedTuple):
@@ -209,14 +211,21 @@ class _FilePartition:
         return self._token
 
 
-def _store_rows(ctx: StageContext, sources: Sources, reading: ReadOptions) -> InputRows:
-    """Read and store every partition, and number the rows."""
+def _store_rows(
+    ctx: StageContext, sources: Sources, reading: ReadOptions, keeps_clauses: bool
+) -> InputRows:
+    """Read and store every partition, and number the rows.
+
+    Text without spaces gets a warning if the model's tokeniser `keeps_clauses` whole.
+    """
     folder = ctx.temporary / f"batches-{reading.size}"
     records = _store_partitions(ctx, sources, reading, folder)
 
     tally = Counter(left_out_of(sources))
     for record in records:
         tally.update(record["tally"])
+    if not keeps_clauses:
+        del tally[statistics.UNSEGMENTED_BYTES]
     summary = statistics.summarise(tally)
     statistics.warn_of_losses(summary)
     statistics.check_text_field_used(summary, reading.text_field)

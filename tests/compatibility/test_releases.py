@@ -50,6 +50,13 @@ def test_a_model_is_copied_slimmed_guided_and_built_over(name):
     assert distembed.build("text.txt", name, **OPTIONS | {"dim": 2}).dim == 2
 
 
+def test_it_keeps_its_tokeniser_in_every_copy():
+    model = distembed.load("default")
+    copies = [model.save("saved"), distembed.slim(model, "slimmed"), distembed.load("collection")]
+    for opened in (model, *copies):
+        assert opened.tokenise("ﬁsh м'ясо 我们学习") == ["ﬁsh", "м", "ясо", "我们学习"]
+
+
 def stored_format(folder):
     return zarr.open_group(folder, mode="r").attrs["distembed"]["format"]
 
