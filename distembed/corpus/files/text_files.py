@@ -174,6 +174,8 @@ class OpenText:
                 # The error's bytes end where ours do, but may start with some of the last read.
                 offset = bytes_read - len(error.object) + error.start
                 raise UndecodableError(self.location, self.encoding, offset) from None
+            except UnicodeError:  # UTF-16's decoder says so of a missing byte order mark.
+                raise UndecodableError(self.location, self.encoding, self.start) from None
             yield text
             if is_at_end:
                 return

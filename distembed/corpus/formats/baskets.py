@@ -76,7 +76,7 @@ def _dialect_of(file: OpenText) -> Dialect:
         titles = tuple(cell.strip() for cell in first_row.fields)
         below = read_rows(lines, replace(dialect, start=first_row.number, width=0))
         # Items may be called "item1" or "0" too, but those recur.
-        recurs = any(titles[0] in row.fields for row in below)
+        recurs = any(cell and cell in titles for row in below for cell in row.fields)
         if _is_header([title_key(title) for title in titles]) and not (titles[0] and recurs):
             dialect = replace(dialect, start=first_row.number, titles=titles)
     # pandas leaves its index without a title, and one common layout counts the "Item(s)" first.

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from distembed.corpus.files.text_files import OpenText
-from distembed.corpus.formats.csv_table import checked_rows
+from distembed.corpus.formats.csv_table import CSV_SUFFIXES, checked_rows
+from distembed.corpus.formats.fields import TEXT_FIELDS
 from distembed.corpus.formats.layout import Layout, ParsedRecords, ReadOptions, Record
 from distembed.corpus.formats.record_batches import TableFormat
 from distembed.corpus.reading import statistics
@@ -58,14 +59,14 @@ class EdgeList(TableFormat):
         if file.suffix in _SUFFIXES:
             return True
         try:
-            dialect = _dialect_of(file)
+            dialect = _dialect_of(file, reading)
         except InputError:  # It is no table at all.
             return False
         return _is_header(dialect.keys) or _has_edges(file, dialect)
 
     def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         layout = super().layout(name, file, reading)
-        dialect = asdict(_dialect_of(file))
+        dialect = asdict(_dialect_of(file, reading))
         return replace(layout, dialect=dialect, has_lists=True, lists_are_tokens=True)
 
     def records(self, file: OpenText, layout: Layout) -> Iterator[Record | None]:
@@ -93,7 +94,7 @@ class EdgeList(TableFormat):
             yield record
 
 
-def _dialect_of(file: OpenText) -> Dialect:
+def _dialect_of(file: OpenText, reading: ReadOptions) -> Dialect:
     lines = head_lines(file)[:_DIALECT_LINES]
     # Nodes may be hashtags, and then most lines start as comments do.
     has_hashtags = 2 * sum(bool(re.match(r"#\w", line)) for line in lines) > len(lines)
@@ -104,6 +105,8 @@ def _dialect_of(file: OpenText) -> Dialect:
         fit=lambda fields: len(fields) > 1 and "{" not in fields[0],
         delimiters=DELIMITERS + SPACE,
         comment=r"\s*(%|#+ )" if has_hashtags else r"\s*[%#]",
+        # A CSV file with other titles is more likely a long table, unless the user says otherwise.
+        has_numbers=file.suffix not in CSV_SUFFIXES or reading.format is not None,
     )
     size_line = next(read_rows(lines, dialect), None)
     if size_line and lines[0].startswith("%%MatrixMarket"):
@@ -115,7 +118,7 @@ def _is_header(keys: list[str]) -> bool:
     if keys[2:] == ["weight"]:
         return True
     # A table of mail or of translations has such titles too, beside its text.
-    return _end_columns(keys) is not None and "text" not in keys
+    return _end_columns(keys) is not None and set(keys).isdisjoint(TEXT_FIELDS)
 
 
 def _end_columns(keys: list[str]) -> tuple[int, int] | None:
@@ -143,12 +146,13 @@ def _has_edges(file: OpenText, dialect: Dialect) -> bool:
         return True
     if not extras:
         return bool(comments)  # Without any, pairs are read alike as edges and as baskets.
-    if len(rows) < _FEWEST_ROWS:
-        return False
 
     sources = {row[0] for row in rows}
     targets = {row[1] for row in rows}
-    if _kinds(extras) <= _kinds([*sources, *targets]):
+    new_kinds = _kinds(extras) - _kinds([*sources, *targets])
+    if len(rows) < _FEWEST_ROWS:
+        return "number" in new_kinds
+    if not new_kinds:
         if len(lengths) > 1 or _are_like_baskets(rows):
             return False
     elif sources & targets:

@@ -215,6 +215,12 @@ def test_rows_of_one_length_are_baskets_only_by_the_flag(tmp_path):
     assert read_for_build(path, tmp_path / "m", recipe="items", input_format="baskets")[0] == pairs
 
 
+def test_a_first_basket_that_counts_up_is_no_header(tmp_path):
+    baskets = [list(basket) for basket in ("012", "34", "5123", "23", "415")]
+    path = saved(tmp_path, "a.csv", delimited(baskets))
+    assert read_for_build(path, tmp_path / "m", recipe="items")[0] == baskets
+
+
 def test_commas_in_a_text_file_are_never_left_in_items(tmp_path):
     path = saved(tmp_path, "a.txt", delimited(BASKETS))
     with pytest.raises(InputError, match="--input-format baskets"):
@@ -237,6 +243,7 @@ EDGE_FILES = {
     "out.konect": edge_list("{} {} {} 1700000000", "% sym weighted\n% 28 8 8\n"),
     "networkx.txt": edge_list("{} {} {{'weight': {}, 'kind': 'a b'}}"),
     "decimals.txt": edge_list("{} {} {}.5"),
+    "titled.txt": edge_list("{} {} {}.5", "u v w\n"),
     "a.csv": edge_list("{},{},{}", "source,target,weight\n"),
     "gephi.csv": edge_list("Directed;{};{};{}", "Type;Source;Target;Weight\n"),
     "pandas.csv": pandas.DataFrame(EDGES, columns=["from", "to"]).to_csv(),
