@@ -135,7 +135,10 @@ def rebuild(
     try:
         sources = _corpus_files(settings, file, storage_options)
         # The file is read again, since the collection and the corpus decide some defaults.
-        settings = Config.read(file, options, _recipe_of(root), sources)
+        current = _current_options(root)
+        # A collection in lower case stays so, and no file of it is opened to look for tokens.
+        deciding_files = sources if current.get("keep_case", True) else []
+        settings = Config.read(file, options, current.get("recipe"), deciding_files)
         outcome = _run(root, settings, sources, force, progress)
     except LockedError:
         raise  # The run that holds the lock reports.
@@ -227,13 +230,13 @@ def _repair_or_keep(
 # The inputs
 
 
-def _recipe_of(root: Location) -> str | None:
-    """Return the recipe of the current release. A collection keeps it when the default changes."""
+def _current_options(root: Location) -> Mapping[str, Any]:
+    """Return the current release's options. Its recipe holds even when the default changes."""
     try:
         manifest = read_manifest(root) or {}
     except NotADirectoryError:
-        return None
-    return manifest.get("options", {}).get("recipe")
+        return {}
+    return dict(manifest.get("options", {}))
 
 
 def _corpus_files(

@@ -155,6 +155,16 @@ def test_a_rebuild_reads_only_the_new_file(tmp_path, monkeypatch):
     assert lines_of(distembed.load(tmp_path / "out").internal.stages["grouped"]) == histories(frame)
 
 
+def test_a_collection_of_lists_keeps_their_case(tmp_path):
+    lists = histories(events())
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps({"items": row}) + "\n" for row in lists))
+    (tmp_path / "a.toml").write_text('corpus = "a.jsonl"\noutput = "out"\nbuild.dim = 3')
+    for _ in range(2):
+        distembed.rebuild(tmp_path / "a.toml")
+        model = distembed.load(tmp_path / "out")
+        assert (model.release, "Item 1" in model.words) == (1, True)
+
+
 def test_the_other_commands_group_too(tmp_path, cli):
     frame = events()
     path = save(frame, tmp_path / "a.csv")

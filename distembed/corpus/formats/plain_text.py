@@ -21,6 +21,8 @@ class PlainText(Format):
         # paragraphs and sentences are found by the text around a space, which must stay together.
         finds_units = layout.joins_lines or layout.reading.splits
         within_line = BETWEEN_WORDS if finds_units else _ANY_SPACE
+        if not finds_units and not layout.reading.splits_at_spaces:
+            within_line += "|。".encode()  # Chinese and Japanese have no spaces.
         return between_lines + b"|" + within_line
 
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> bytes:
