@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.grouping [EVENTS], when idle.
 
-The events are in random order, so every group spans the whole file, and one user has a tenth of all.
+The events are in random order, so every group spans the whole file. One user has a tenth of all.
 """
 
 import sys
