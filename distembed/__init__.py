@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from distembed.model.import_vectors import import_vectors
     from distembed.model.load import load
     from distembed.model.model import Model
+    from distembed.model.retrieval.index import Index
     from distembed.model.slim import slim
     from distembed.rce.hierarchy import hierarchy
     from distembed.rce.rce import rce
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from distembed.runtime.verify import verify
     from distembed.sentences.embed import embed
     from distembed.sentences.fit_sif import fit_sif
+    from distembed.sentences.index import index
     from distembed.sentences.search import search
     from distembed.sentences.transformer import SentenceVectorizer
     from distembed.words.build import build
@@ -57,6 +59,7 @@ __all__ = [
     "DistembedError",
     "EmptySentenceWarning",
     "GateError",
+    "Index",
     "InputError",
     "LockedError",
     "Model",
@@ -76,6 +79,7 @@ __all__ = [
     "guide",
     "hierarchy",
     "import_vectors",
+    "index",
     "inspect",
     "list_releases",
     "load",
@@ -93,6 +97,7 @@ __all__ = [
 
 # Imported on first use, so that reading a model loads no scheduler and no compiler.
 _HOMES = {
+    "Index": "model.retrieval.index",
     "Model": "model.model",
     "SentenceVectorizer": "sentences.transformer",
     "build": "words.build",
@@ -106,6 +111,7 @@ _HOMES = {
     "guide": "words.guide",
     "hierarchy": "rce.hierarchy",
     "import_vectors": "model.import_vectors",
+    "index": "sentences.index",
     "inspect": "corpus.inspect",
     "list_releases": "releases.list_releases",
     "load": "model.load",

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import tarfile
 import zipfile
 
@@ -77,3 +78,19 @@ def tarred(files, compression=""):
             info.size = len(stored)
             archive.addfile(info, io.BytesIO(stored))
     return content.getvalue()
+
+
+def subject_documents(count, seed=0):
+    """Return texts by their ids. Each has words of one of six subjects, and its own `nameN`."""
+    random = np.random.default_rng(seed)
+    documents = {}
+    for number in range(count):
+        words = [f"s{number % 6}w{word}" for word in random.integers(0, 25, random.integers(8, 30))]
+        documents[f"d{number}"] = " ".join([*words, "the", f"name{number}"])
+    return documents
+
+
+def write_records(path, documents):
+    lines = [json.dumps({"id": name, "text": text}) + "\n" for name, text in documents.items()]
+    path.write_text("".join(lines), encoding="utf-8")
+    return path

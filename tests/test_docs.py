@@ -65,6 +65,7 @@ def users_folder(tmp_path_factory):
     folder, lines = tmp_path_factory.mktemp("user"), topical_text(400).splitlines()
     pairs = "".join(f"{word}\tlobster\t{n}\n" for n, word in enumerate(WORDS.split()))
     scored = "".join(f"{line} {WORDS}\ta dog barks\t{n}\n" for n, line in enumerate(lines[:9]))
+    events = [(n, item) for n, line in enumerate(lines) for item in line.split()]
     files = {
         "texts/a.txt": "\n".join(lines + [WORDS] * 40),
         "dumps/2026/b.jsonl": '{"text": "the shore"}',
@@ -72,6 +73,8 @@ def users_folder(tmp_path_factory):
         "reviews.csv": "id,text\n" + "".join(f"{n},{line} the\n" for n, line in enumerate(lines)),
         "analogies.txt": "paris france rome shore\n",
         "baskets.txt": "\n".join(f"{line} SKU-1042" for line in lines),
+        "orders.csv": "order_id,item_id\n" + "".join(f"{n},{item}\n" for n, item in events),
+        "plays/a.csv": "user,time,song\n" + "".join(f"{n},1,{item}\n" for n, item in events),
         "glove.txt": "a 1 2\nb 3 4\n",
         "pairs.tsv": pairs,
         "queries.tsv": "q1\tthe battery died\n",

@@ -1,4 +1,4 @@
-"""Grouping a model's words, or the sentences that it embedded."""
+"""Grouping a model's words, the sentences that it embedded, or an index's documents."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from distembed.analysis import document_groups
 from distembed.analysis.kmeans import (
     LABEL_CANDIDATES,
     ChunkReader,
@@ -26,6 +27,7 @@ from distembed.model.exports.export import origin_of
 from distembed.model.load import as_model
 from distembed.model.model import Model
 from distembed.model.pooling.hybrid import DEFAULT_WIDTH
+from distembed.model.retrieval.index import Index
 from distembed.runtime.connection import open_engine
 from distembed.runtime.graphs import tasks
 from distembed.runtime.memory import BYTES_PER_WORD, DASK_ML_BYTES, MB, MemoryNeed
@@ -33,8 +35,10 @@ from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.stage_context import StageContext
 from distembed.sentences.embed import pooler_bytes
 from distembed.sentences.embedded_files import EmbeddedFile, parquet_columns
+from distembed.sentences.input_rows import fit_int64
 from distembed.sentences.output_files import CHUNK_ROWS, labels_location, parquet_writer
 from distembed.sentences.provenance import checked_pooling
+from distembed.store.layout import METADATA
 from distembed.store.location import Location, PathLike
 from distembed.store.outputs import require_safe_output
 
@@ -75,11 +79,12 @@ def cluster(
     Parameters
     ----------
     model
-        A model, or its path.
+        A model or an index, or its path.
     embedded
-        An output of `embed` to group. By default the model's words are grouped.
+        An output of `embed` to group. By default a model's words are, or an index's documents.
     output
-        A .parquet file for each `word` or `row` and its `group`. A zero vector's group is -1.
+        A .parquet file for each `word`, `row` or `id`, in order, and its `group`. A zero vector's
+        group is -1.
     storage_options, progress
         As for `build`.
     **options
@@ -88,8 +93,8 @@ def cluster(
     Returns
     -------
     list of dict
-        For each `group` that has members: its `size`, its nearest frequent `words`, and its most
-        central `member`: a word, or a sentence's `row` with its id and text in `labels`.
+        For each `group` that has members: its `size`, its typical `words`, and its most central
+        `member`: a word, or a text's `row` with its id and text in `labels`.
 
     Examples
     --------
@@ -105,6 +110,8 @@ def cluster(
     target = None if output is None else Location.of(output, storage_options)
     if target is not None:
         _require_usable_output(source, target)
+    if source is None and isinstance(model, Index):
+        return _cluster_documents(model, chosen, resources, target, progress)
     items = _Words(model) if source is None else _Sentences(model, source)
 
     with ExitStack() as stack:
@@ -131,6 +138,42 @@ def cluster(
         Group(group=group, size=int(tally.sizes[group]), words=labels[group], member=member)
         for group, member in zip(filled_groups, members, strict=True)
     ]
+
+
+def _cluster_documents(
+    index: Index,
+    options: ClusterOptions,
+    resources: Workers,
+    target: Location | None,
+    progress: bool,
+) -> list[Group]:
+    with open_engine(resources) as engine, progress_bars(progress) as bars:
+        root = index.internal.root
+        engine.require_visible([root / METADATA])
+        bar = StageProgress("cluster", bars)
+        need = document_groups.memory_need(index, options.groups)
+        found = document_groups.group_documents(
+            StageContext(engine, bar, need, root), index, options
+        )
+        tally = _Tally(options.groups)
+        tally.add(found.groups, found.closeness)
+        bar.finish(f"{tally.rows:,} documents in {len(tally.central_rows)} groups")
+
+    if target is not None:
+        ids = [found.catalogue.id_of(row) for row in found.rows.tolist()]
+        are_integers = fit_int64(ids)
+        with _groups_writer(target, index, {"id": "int64" if are_integers else "string"}) as append:
+            append({"id": ids if are_integers else list(map(str, ids)), "group": found.groups})
+
+    central = sorted(tally.central_rows.items())
+    rows = [int(found.rows[document]) for _, document in central]
+    texts = document_groups.first_passages(index, found.catalogue.hashes[rows].tolist())
+    groups = []
+    for (group, document), row, text in zip(central, rows, texts, strict=True):
+        member = Sentence(row=document, labels={"id": found.catalogue.id_of(row), "text": text})
+        size = int(tally.sizes[group])
+        groups.append(Group(group=group, size=size, words=found.labels[group], member=member))
+    return groups
 
 
 class _Words:
@@ -270,7 +313,7 @@ def _memory_need(chunk_rows: int, width: int, groups: int, label_bytes: int) -> 
 
 def is_groups_file(location: Location) -> bool:
     """Say whether a file has the columns that `cluster` writes, and so may be replaced."""
-    return parquet_columns(location) in (["word", "group"], ["row", "group"])
+    return parquet_columns(location) in (["word", "group"], ["row", "group"], ["id", "group"])
 
 
 def _require_usable_output(source: Location | None, target: Location) -> None:

@@ -30,6 +30,7 @@ from distembed.config.keywords import PoolingKeywords
 from distembed.errors import InputError
 from distembed.model.load import as_model
 from distembed.model.model import Model
+from distembed.model.retrieval.index import Index
 from distembed.store.location import Location, PathLike
 
 
@@ -107,7 +108,7 @@ def evaluate(
     candidates
         Analogies are answered among this many of the most frequent words; 0 for all.
     queries, documents
-        The files that judgements of relevance refer to.
+        The files that judgements of relevance refer to. An index has its own documents.
     train
         Labelled texts to learn from; by default the file's own, in five folds.
     encoding
@@ -144,10 +145,11 @@ def evaluate(
     if candidates < 0:
         raise InputError(f"--candidates cannot be {candidates}. Give 0 or more.")
     refuse_unknown(pooling, PoolingOptions.names())
-    if (queries is None) != (documents is None) or ((queries or train) and file is None):
+    model = as_model(model, storage_options)
+    lacks_documents = queries is not None and documents is None and not isinstance(model, Index)
+    if lacks_documents or (documents and not queries) or ((queries or train) and file is None):
         raise InputError("--queries and --documents go together, and like --train with a file.")
     if file is None:
-        model = as_model(model, storage_options)
         result = score_lookalikes(model.words, model.vectors)
         return cast(Evaluation, {"file": None, "coverage": 1.0, **result})
 
@@ -158,6 +160,8 @@ def evaluate(
         query_file = Location.of(queries, storage_options)
         document_files = locations_of(documents, storage_options)
         benchmark = read_retrieval(location, query_file, document_files, encoding)
+    elif queries is not None and isinstance(model, Index):
+        benchmark = read_retrieval(location, Location.of(queries, storage_options), model, encoding)
     else:
         benchmark = read_benchmark(location, encoding)
 
@@ -170,7 +174,6 @@ def evaluate(
             )
         training_texts = training
 
-    model = as_model(model, storage_options)
     result = score(
         model, benchmark, pooling, matrix, candidates, thorough=True, train=training_texts
     )

@@ -19,7 +19,7 @@ ChunkReader = Callable[[], np.ndarray]
 _MOST_PASSES = 30
 _TOLERANCE = 1e-4
 # A label is this many words, chosen among the most frequent. Rare ones tell a reader little.
-_LABEL_WORDS = 8
+LABEL_WORDS = 8
 LABEL_CANDIDATES = 20_000
 _WORDS_PER_BATCH = 2048
 
@@ -40,9 +40,7 @@ def fit_centres(
     from dask_ml.cluster import KMeans
     from sklearn.cluster import kmeans_plusplus
 
-    distinct = len(np.unique(sample, axis=0))
-    if distinct < groups:
-        raise InputError(f"Only {distinct:,} vectors differ, too few for {groups}. Lower --groups.")
+    require_distinct(sample, groups)
     # dask-ml's own start takes several passes over everything, and depends on the chunks.
     start, _ = kmeans_plusplus(sample, groups, random_state=seed % 2**32)
 
@@ -55,6 +53,13 @@ def fit_centres(
     with dask.config.set(scheduler=scheduler):
         kmeans.fit(dask.array.concatenate(blocks))
         return np.asarray(kmeans.cluster_centers_)
+
+
+def require_distinct(vectors: np.ndarray, groups: int) -> None:
+    """Refuse to make more groups than there are different vectors."""
+    distinct = len({vector.tobytes() for vector in vectors})
+    if distinct < groups:
+        raise InputError(f"Only {distinct:,} vectors differ, too few for {groups}. Lower --groups.")
 
 
 def unit_rows(read: ChunkReader) -> np.ndarray:
@@ -82,7 +87,7 @@ def label_word_centres(
     lengths = np.ones(len(units), np.float32)
     labels = []
     for centre in centres:
-        labels.append([words[row] for row, _ in nearest(units, lengths, centre, _LABEL_WORDS)])
+        labels.append([words[row] for row, _ in nearest(units, lengths, centre, LABEL_WORDS)])
     return labels
 
 
@@ -107,6 +112,6 @@ def label_sentence_centres(
 
     labels = []
     for group_scores in scores:
-        best_rows = np.argsort(-group_scores, kind="stable")[:_LABEL_WORDS]
+        best_rows = np.argsort(-group_scores, kind="stable")[:LABEL_WORDS]
         labels.append([words[row] for row in best_rows.tolist()])
     return labels

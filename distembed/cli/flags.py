@@ -16,6 +16,7 @@ from distembed.config import (
     BuildOptions,
     ClusterOptions,
     EmbedOptions,
+    IndexOptions,
     Options,
     PoolingOptions,
     RceOptions,
@@ -40,7 +41,7 @@ _ConfigFile = Annotated[
 ]
 
 # The classes whose options a --config file may hold.
-_CONFIG_CLASSES = (BuildOptions, RceOptions, EmbedOptions, ClusterOptions, Resources)
+_CONFIG_CLASSES = (BuildOptions, RceOptions, EmbedOptions, IndexOptions, ClusterOptions, Resources)
 # For the kinds of option that are no Python type: what Typer parses, and what --help calls it.
 _FLAG_TYPES: dict[Any, tuple[Any, str | None]] = {
     "band": (tuple[float, float], "LOW HIGH"),

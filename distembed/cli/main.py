@@ -16,7 +16,8 @@ from distembed.cli.making import build, demo, import_, rce, sweep
 from distembed.cli.output import logger, say, show_logs
 from distembed.cli.preparing import inspect, plan
 from distembed.cli.scheduling import rebuild, releases
-from distembed.cli.sentences import compare, embed, fit_sif, hierarchy, search
+from distembed.cli.searching import index, search
+from distembed.cli.sentences import compare, embed, fit_sif, hierarchy
 from distembed.cli.steering import diff, explain, guide, thesaurus
 from distembed.cli.using import (
     analogy,
@@ -37,10 +38,11 @@ from distembed.version import __version__
 
 _PANELS: dict[str, list[Any]] = {
     "Make a model": [demo, build, rce, sweep, import_],
+    "Search": [index, search],
     "Before a build": [inspect, plan],
     "Use a model": [similar, analogy, evaluate, report, cluster, export, info, verify, slim],
     "Steer and inspect": [guide, explain, diff, thesaurus],
-    "Sentences": [embed, compare, search, fit_sif, hierarchy],
+    "Sentences": [embed, compare, fit_sif, hierarchy],
     "On a schedule": [rebuild],
 }
 # The commands to which users bring the flags of word2vec, fastText and GloVe, with their options.

@@ -1,4 +1,4 @@
-"""The panel "Sentences": embed, compare, search, fit-sif and hierarchy."""
+"""The panel "Sentences": embed, compare, fit-sif and hierarchy."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -6,12 +6,10 @@ from typing import Annotated, Any
 import typer
 
 import distembed
-from distembed.cli.flags import CorpusPaths, Encoding, Json, ModelPath, with_flags
+from distembed.cli.flags import CorpusPaths, Json, ModelPath, with_flags
 from distembed.cli.output import print_json, print_line, print_table, say
 from distembed.config import EmbedOptions, FileOptions, PoolingOptions, Resources
 from distembed.corpus.reading.statistics import describe
-from distembed.errors import InputError
-from distembed.store.location import Location
 
 
 @with_flags(PoolingOptions, EmbedOptions, Resources, table="embed")
@@ -46,66 +44,6 @@ def compare(
         print_json({"cosine": cosine})
     else:
         print(f"{cosine:.3f}")
-
-
-@with_flags(PoolingOptions, table="embed")
-def search(
-    model: ModelPath,
-    embedded: Annotated[str, typer.Argument(help="An output of `distembed embed`.")],
-    query: Annotated[str | None, typer.Argument(help="A sentence.")] = None,
-    queries: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Many queries, answered in one pass.")
-    ] = None,
-    output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="OUT", help="A file for their hits.")
-    ] = None,
-    format: Annotated[
-        str | None, typer.Option(help="trec, or jsonl as for --json or a name with .json in it.")
-    ] = None,
-    top: Annotated[int, typer.Option("--top", "-n", min=1, help="Hits for each query.")] = 10,
-    encoding: Encoding = None,
-    json: Json = False,
-    *,
-    options: dict[str, Any],
-) -> None:
-    """Show the embedded sentences nearest to QUERY, or to each of --queries."""
-    # These load the compiler, which other commands should not have to wait for.
-    from distembed.sentences.run_files import RunRequest, run_lines, write_run
-    from distembed.sentences.search import require_one_kind_of_query
-
-    if not queries and (output or format or encoding):
-        raise InputError("--output, --format and --encoding go with --queries FILE. Add that.")
-    require_one_kind_of_query(query, queries)
-
-    if query is not None:
-        hits = distembed.search(model, embedded, query, top, **options)
-        if json:
-            print_json(hits)
-        else:
-            _show_hits(hits)
-    elif queries is not None:
-        request = RunRequest(model, embedded, queries, top, encoding, options)
-        if json and not format:
-            format = "jsonl"
-        if output:
-            location = Location.of(output)
-            query_count = write_run(request, location, format)
-            say(f"Wrote the hits of {query_count:,} queries to {location}.")
-        else:
-            for line in run_lines(request, format):
-                print_line(line)
-
-
-def _show_hits(hits: Sequence[Mapping[str, Any]]) -> None:
-    label_names = list(hits[0]["labels"]) if hits else []
-    rows = []
-    for hit in hits:
-        # Rows and ids are shown as text, since a number would get separators.
-        labels = [str(label) for label in hit["labels"].values()]
-        rows.append([str(hit["row"]), hit["cosine"], *labels])
-    print_table(["row", "cosine", *label_names], rows)
-    if "text" not in label_names:
-        say("Rows count from 0. Embed with --keep-text to see the sentences here.")
 
 
 @with_flags(FileOptions, Resources, table="embed")

@@ -141,7 +141,8 @@ def report(
 def cluster(
     model: ModelPath,
     embedded: Annotated[
-        str | None, typer.Argument(help="An output of `distembed embed`; by default, the words.")
+        str | None,
+        typer.Argument(help="An output of `embed`; by default, the words or documents."),
     ] = None,
     output: Annotated[
         str | None,
@@ -151,7 +152,7 @@ def cluster(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Group word or sentence vectors by k-means, and show each group's nearest words."""
+    """Group words, sentences or an index's documents, and show each group's typical words."""
     groups = distembed.cluster(model, embedded, output=output, **options)
     if json:
         print_json(groups)
@@ -160,7 +161,7 @@ def cluster(
         (group["group"], group["size"], ", ".join(group["words"]), _member_text(group["member"]))
         for group in groups
     ]
-    print_table(["group", "size", "nearest words", "most central"], rows)
+    print_table(["group", "size", "typical words", "most central"], rows)
 
 
 def _member_text(member: Any) -> str:

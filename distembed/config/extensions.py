@@ -97,6 +97,7 @@ POOLINGS = Table(
         "rce": "distembed.rce.pooling:recursive",
         "sif": "distembed.model.pooling.averages:sif",
         "rce-sif": "distembed.rce.pooling:recursive_sif",
+        "saturated": "distembed.model.pooling.averages:saturated_sum",
     }
 )
 

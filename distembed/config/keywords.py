@@ -128,6 +128,14 @@ class SifKeywords(FileKeywords, ResourceKeywords, total=False):
     """The keywords of `fit_sif`."""
 
 
+class IndexKeywords(FileKeywords, WorkerKeywords, total=False):
+    """The keywords of `index`."""
+
+    id_field: str | None
+    language: str | None
+    seed: int | None
+
+
 class ClusterKeywords(WorkerKeywords, total=False):
     """The keywords of `ClusterOptions`."""
 

@@ -143,11 +143,29 @@ class EmbedOptions(FileOptions):
 
 
 @dataclass(frozen=True)
+class IndexOptions(FileOptions):
+    """What an index takes for its documents, and how it finds their terms."""
+
+    id_field: str | None = option(
+        None, "Main", "The field that hits show; by default one such as id or _id.", kind=str
+    )
+    language: str = option("en", "Main", "The language of the stems, such as de; or none.")
+    seed: int = option(0, "Main", "Seed of everything random.", low=0, high=2**63 - 1)
+    unit: str | None = option(
+        None,
+        "Main",
+        "What a document is; by default a file or a record.",
+        kind=str,
+        choices=("line", "paragraph", "sentence"),
+    )
+
+
+@dataclass(frozen=True)
 class PoolingOptions(Options):
     """How a sentence's word vectors become one. A model stores its own defaults."""
 
     pooling: str = option(
-        "compact", "Sentences", "How words become a sentence's vector.", choices=POOLINGS
+        "hybrid", "Sentences", "How words become a sentence's vector.", choices=POOLINGS
     )
     depth: str | int = option(
         "full", "Sentences", "RCE's levels: full, adaptive or a number.", kind="depth"

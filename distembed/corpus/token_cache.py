@@ -66,9 +66,7 @@ class TokenCache:
     @classmethod
     def read(cls, engine: Engine, root: Location, settings: str) -> TokenCache:
         """Have the workers find and check a model's partitions with these settings."""
-        names = [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
-        shares = engine.map_batches("find-cached", partial(_valid_records, root, settings), names)
-        return cls([record for share in shares for record in share])
+        return cls(list(valid_entries(engine, root, settings).values()))
 
     def reusable_partitions(
         self, files: Sequence[SourceFile], partition_size: int
@@ -132,16 +130,30 @@ class TokenCache:
         return groups
 
 
-def _valid_records(root: Location, settings: str, names: Sequence[str]) -> list[PartitionRecord]:
-    """Return the records of the partitions that have these settings and no damage."""
-    valid = []
+def valid_entries(
+    engine: Engine, root: Location, settings: str, names: Sequence[str] | None = None
+) -> dict[str, PartitionRecord]:
+    """Return by their names the records of the entries that have these settings and no damage.
+
+    The workers check the entries with these `names`, by default all in the cache.
+    """
+    if names is None:
+        names = [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
+    shares = engine.map_batches("find-cached", partial(_valid_records, root, settings), names)
+    return {name: record for share in shares for name, record in share.items()}
+
+
+def _valid_records(
+    root: Location, settings: str, names: Sequence[str]
+) -> dict[str, PartitionRecord]:
+    valid = {}
     for name in names:
         folder = root / TOKEN_CACHE / name
         record = read_attributes(folder)
         if not record or record["settings"] != settings:
             continue
         if damaged_among(folder, list(record["objects"])):
-            (folder / METADATA).remove()  # Without its record, the partition is written again.
+            (folder / METADATA).remove()  # Without its record, the entry is written again.
         else:
-            valid.append(record)
+            valid[name] = record
     return valid

@@ -77,7 +77,7 @@ def import_vectors(
     >>> distembed.load("mine.zarr").export("vectors.txt")
     >>> model = distembed.import_vectors("vectors.txt", "imported.zarr")
     >>> model.embed("The police arrived.").shape
-    (20,)
+    (1024,)
     >>> model.info()["estimated_counts"]
     True
     """

@@ -20,6 +20,7 @@ from distembed.corpus.tokens.items import (
     require_function,
 )
 from distembed.corpus.tokens.segmenter import has_unspaced_script, is_much_used
+from distembed.corpus.tokens.terms import Analyser, stemmer_version
 from distembed.corpus.tokens.tokeniser import (
     LONGEST_TOKEN,
     PHRASE_STAGES,
@@ -30,6 +31,7 @@ from distembed.corpus.tokens.tokeniser import (
 )
 from distembed.errors import InputError, UnknownWordError
 from distembed.model.neighbours import lengths_of
+from distembed.model.retrieval.encoder import Encoder
 from distembed.model.subwords import Subwords
 from distembed.store.damage import damage
 from distembed.store.layout import METADATA, RELEASES
@@ -68,6 +70,8 @@ class ModelInternals:
         Whether the corpus was split by a function of the user's.
     tokeniser_function
         That function, if the user has passed it again. The folder does not hold it.
+    analyser
+        For an index, what turns text into terms. Its words are found by their terms.
     phrase_stages
         The stages that join words to phrases, in the order in which they apply.
     has_estimated_counts
@@ -92,6 +96,7 @@ class ModelInternals:
         self.tokeniser = Tokeniser(**self.manifest["tokeniser"])
         self.splits_by_function: bool = options.get("tokeniser") == A_FUNCTION
         self.tokeniser_function = tokeniser_function
+        self.analyser = _analyser_of(root, self.manifest, self.tokeniser)
         self.phrase_stages = [self.stages[name] for name in PHRASE_STAGES if name in self.stages]
         is_imported = bool(options.get("imported"))
         self.has_estimated_counts = is_imported and not options.get("real_counts")
@@ -148,6 +153,13 @@ class ModelInternals:
         return Subwords.open(self.stages)
 
     @cached_property
+    def encoder(self) -> Encoder:
+        """An index's span encoder."""
+        assert self.analyser is not None
+        terms = self.stages["vocabulary"].read("terms").tolist()
+        return Encoder(self.analyser, {term: row for row, term in enumerate(terms)}, self.vectors)
+
+    @cached_property
     def phrases(self) -> list[tuple[Phrases, int]]:
         """For each of the `phrase_stages`, its phrases and the most words that one has."""
         tables = [read_phrases(stage.location) for stage in self.phrase_stages]
@@ -170,6 +182,9 @@ class ModelInternals:
         """Return the row of a word in any equivalent spelling, or None if it has none."""
         if word in self.rows:
             return self.rows[word]
+        if self.analyser:
+            [term] = self.analyser.terms([self.spelling(word)]).tolist()
+            return self.encoder.rows.get(term)
         known_form = self.tokeniser.known_form(self.spelling(word), self.rows)
         return None if known_form is None else self.rows[known_form]
 
@@ -230,6 +245,8 @@ class ModelInternals:
 
     def tokenise(self, text: str) -> list[str]:
         """Split text as the corpus was split. No phrase reaches across the end of a line."""
+        if self.analyser:
+            return self.analyser.words(text)
         if self.splits_by_function:
             lines = self._split_by_function(text)
         else:
@@ -277,6 +294,7 @@ class ModelInternals:
             component=self.stages["pooling"].read("component"),
             splits_by_function=self.splits_by_function,
             tokeniser_function=self.tokeniser_function,
+            words_of_run=self._words_of_run if self.analyser else None,
         )
 
     def _mention_other_segmenter(self) -> None:
@@ -290,6 +308,11 @@ class ModelInternals:
                 built_with,
                 installed_segmenter(),
             )
+
+    def _words_of_run(self, run: str) -> list[str]:
+        """Return an index's words for a run of characters, each as its vocabulary spells it."""
+        rows = map(self.row_of, self.tokenise(run))
+        return [self.words[row] for row in rows if row is not None]
 
     def pooling_options(self, given: Mapping[str, Any]) -> PoolingOptions:
         """Return the `given` options, with the model's defaults for those absent or None."""
@@ -353,3 +376,20 @@ class ModelInternals:
         if len(comparable) > 1:
             manifest["comparable"] = sorted(comparable)
         return manifest
+
+
+def _analyser_of(
+    root: Location, manifest: Mapping[str, Any], tokeniser: Tokeniser
+) -> Analyser | None:
+    stemmer = manifest.get("stemmer")
+    if stemmer is None:
+        return None
+    if stemmer["version"] != stemmer_version():
+        logger.warning(
+            "%s was made with PyStemmer %s, and %s may stem a few words otherwise. To find those, "
+            "run its `distembed index` again.",
+            root,
+            stemmer["version"],
+            stemmer_version(),
+        )
+    return Analyser(tokeniser, stemmer["language"])

@@ -6,8 +6,9 @@ from typing import Any
 from distembed.corpus.tokens.items import TokeniserFunction
 from distembed.errors import InputError
 from distembed.model.model import Model
+from distembed.model.retrieval.index import Index
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import finished_manifest
+from distembed.store.manifest import finished_manifest, is_index
 
 
 def load(
@@ -16,7 +17,7 @@ def load(
     tokeniser: TokeniserFunction | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Model:
-    """Open a model. Its arrays are read when they are first used.
+    """Open a model or an index. Its arrays are read when they are first used.
 
     Parameters
     ----------
@@ -37,7 +38,7 @@ def load(
     'the'
     """
     root, manifest = finished_manifest(Location.of(model, storage_options))
-    opened = Model(root, manifest, tokeniser)
+    opened = (Index if is_index(manifest) else Model)(root, manifest, tokeniser)
     if tokeniser is None:
         return opened
     if not opened.internal.splits_by_function:

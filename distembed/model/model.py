@@ -18,6 +18,7 @@ from distembed.corpus.tokens.items import PickledFunction, TokeniserFunction, wo
 from distembed.errors import InputError
 from distembed.model import queries
 from distembed.model.internals import ModelInternals
+from distembed.model.pooling.empty_rows import warn_of_empty, zero_rows
 from distembed.model.queries import Neighbours, Word
 from distembed.model.summary import ModelInfo, as_html, model_info
 from distembed.store.location import Location, PathLike
@@ -46,7 +47,7 @@ class Model:
     >>> model[["police", "fire"]].shape
     (2, 20)
     >>> model.embed(["The police arrived.", "A fire broke out."]).shape
-    (2, 20)
+    (2, 1024)
     """
 
     # Stored pickles name this class and these arguments, so both must stay as they are.
@@ -295,8 +296,8 @@ class Model:
             Strings or lists of tokens, as `build` takes for `texts`. A lone string gives shape
             (dim,).
         pooling
-            "compact", "hybrid", "sif", "mean", "rce" or "rce-sif". Pooling's options default to
-            the model's.
+            "hybrid", "compact", "sif", "mean", "rce", "rce-sif" or "saturated". Pooling's options
+            default to the model's.
         depth
             RCE's levels: "full", "adaptive" or a number.
         clause_words
@@ -312,12 +313,10 @@ class Model:
         --------
         >>> model = distembed.load("mine.zarr")
         >>> model.embed(["The police arrived.", "A fire broke out."]).shape
-        (2, 20)
-        >>> model.embed("The police arrived.", "hybrid", width=256).shape
-        (256,)
+        (2, 1024)
+        >>> model.embed("The police arrived.", "compact").shape
+        (20,)
         """
-        from distembed.model.pooling.pooler import warn_of_empty, zero_rows
-
         given = {
             "pooling": pooling,
             "depth": depth,
@@ -437,6 +436,9 @@ class Model:
         if target != self.internal.root:
             save_copy(self.internal, target)
         root, manifest = finished_manifest(target)
+        return self._opened(root, manifest)
+
+    def _opened(self, root: Location, manifest: Mapping[str, Any]) -> Model:
         return Model(root, manifest, self.internal.tokeniser_function)
 
     def export(

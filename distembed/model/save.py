@@ -12,7 +12,7 @@ from distembed.store.damage import copy_checked
 from distembed.store.inventory import sync_stage
 from distembed.store.layout import INVENTORY, METADATA
 from distembed.store.location import Location
-from distembed.store.manifest import AnyStage
+from distembed.store.manifest import AnyStage, is_index
 
 
 def save_copy(model: ModelInternals, root: Location) -> None:
@@ -20,9 +20,10 @@ def save_copy(model: ModelInternals, root: Location) -> None:
     # `tempfile` leaves an empty file under the name that it returns.
     if root.is_local_file and os.path.getsize(root.url) == 0:
         os.remove(root.url)
-    with open_runner(root, Resources(workers=2), progress=False) as runner:
+    kind = "index" if is_index(model.manifest) else "model"
+    with open_runner(root, Resources(workers=2), progress=False, kind=kind) as runner:
         copy_stages(runner.engine, model.stages.values(), root)
-        runner.publish(model.manifest_of_copy())
+        runner.publish(model.manifest_of_copy(), keep_previous=kind == "model")
 
 
 def copy_stages(engine: Engine, stages: Iterable[AnyStage], root: Location) -> None:

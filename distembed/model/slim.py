@@ -11,6 +11,7 @@ from distembed.corpus.tokens.tokeniser import PHRASE_STAGES
 from distembed.errors import InputError
 from distembed.model.load import as_model, load
 from distembed.model.model import Model
+from distembed.model.retrieval.index import Index
 from distembed.store.arrays import write_array
 from distembed.store.damage import copy_checked
 from distembed.store.inventory import sync_stage, write_inventory
@@ -63,6 +64,8 @@ def slim(
     """
     model = as_model(model, storage_options)
     root = model.internal.root if output is None else Location.of(output, storage_options)
+    if isinstance(model, Index):  # It holds nothing that serving does not need.
+        return model.save(root.url, storage_options=root.storage_options)
     claim(root)
     try:
         _publish_slim(model, root)
@@ -147,6 +150,8 @@ def _make_room(model: Model) -> None:
 def _slim_stage(model: Model, name: str, root: Location) -> str | None:
     """Put at `root` what is kept of a stage, and return its folder; or None to drop the stage."""
     stage = model.internal.stages[name]
+    if name == "vocabulary" and model.internal.analyser:  # An index's has only served words.
+        return _copy_whole(stage, root)
     if name in _REWRITTEN and not stage.record.get("served_words"):
         if name == "vocabulary":
             return _rewrite(stage, root, _served_words(model), dimension="known")

@@ -161,7 +161,7 @@ def rebuild(
 def _run(root: Location, config: Config, sources: Files, force: bool, progress: bool) -> _Outcome:
     gates = Gates.read(config.policy, config.gates, root.storage_options)
     request = Request(_inputs_fingerprint(root, config, sources), gates.fingerprint(), force)
-    claim(root, collection=True)
+    claim(root, "collection")
 
     # Most scheduled runs have nothing to do, and find that out without a cluster.
     with hold_lease(root):
@@ -170,7 +170,7 @@ def _run(root: Location, config: Config, sources: Files, force: bool, progress: 
         if known and not damaged_releases(root, catalogue):
             return known
 
-    with open_runner(root, config.resources, progress, collection=True) as runner:
+    with open_runner(root, config.resources, progress, kind="collection") as runner:
         catalogue = Catalogue.read(root)  # Another run may have held the lock in between.
         outcome = _repair_or_keep(runner, catalogue, config, sources, request)
         if outcome is None:

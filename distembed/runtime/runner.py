@@ -85,10 +85,10 @@ class Runner:
             sync.result()
         return results
 
-    def publish(self, manifest: Mapping[str, Any]) -> None:
+    def publish(self, manifest: Mapping[str, Any], keep_previous: bool = True) -> None:
         """Write the manifest, unless another run has taken over the lock."""
         self.lease.confirm()
-        publish(self.root, manifest)
+        publish(self.root, manifest, keep_previous)
 
     def require_valid(self, stage: AnyStage) -> None:
         """Read all of a stored stage, and raise if any object is missing or damaged."""
@@ -203,9 +203,9 @@ def open_runner(
     resources: Resources,
     progress: bool,
     first: Stage[Any] | None = None,
-    collection: bool = False,
+    kind: str = "model",
 ) -> Iterator[Runner]:
-    """Connect to the workers, and lock the folder of a model or of a `collection` of releases.
+    """Connect to the workers, and lock a folder of the `kind` that `claim` takes.
 
     If the `first` stage cannot fit in memory, it is refused before anything is written.
     """
@@ -213,7 +213,7 @@ def open_runner(
         if first is not None:
             cost = first.cost(JobSize(resources.partition_size))
             engine.budget.allow(first.name, cost.need)
-        claim(root, collection)
+        claim(root, kind)
         with hold_lease(root) as lease:
             engine.require_shared(lease.place)
             yield Runner(root, engine, resources, bars, lease)

@@ -26,8 +26,9 @@ from distembed.corpus.tokens.items import TokeniserFunction
 from distembed.errors import InputError
 from distembed.model.load import as_model
 from distembed.model.model import Model
+from distembed.model.pooling.empty_rows import warn_of_empty, zero_rows
 from distembed.model.pooling.hybrid import DEFAULT_WIDTH
-from distembed.model.pooling.pooler import Pooler, warn_of_empty, zero_rows
+from distembed.model.pooling.pooler import Pooler
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
 from distembed.runtime.stage_context import StageContext
@@ -132,9 +133,9 @@ def embed(
     --------
     >>> result = distembed.embed("mine.zarr", "texts/news.txt", "news.npy")
     >>> result["rows"], result["dim"], result["empty"]
-    (300, 20, 0)
+    (300, 1024, 0)
     >>> distembed.embed("mine.zarr", texts=["The police came.", "A fire broke out."]).shape
-    (2, 20)
+    (2, 1024)
     """
     refuse_unknown(options, EmbedOptions.names() + PoolingOptions.names() + Resources.names())
     if output is None and (options.get("id_field") or options.get("keep_text")):
@@ -338,13 +339,11 @@ def pooling_need(model: Model, resources: Resources, pooling: PoolingOptions) ->
     # A task has a few copies of a chunk's vectors, and a vector for every 40 bytes of its text.
     vectors_per_task = 4 * output_files.CHUNK_ROWS + resources.partition_size // 40
     task_bytes = reading_need(resources.partition_size).task + 4 * model.dim * vectors_per_task
+    remedy = f"{SMALLER_PARTITIONS}, or use a smaller model"
     if pooling.pooling == "hybrid":
         task_bytes += 8 * (pooling.width or DEFAULT_WIDTH) * output_files.CHUNK_ROWS
-    return MemoryNeed(
-        task_bytes,
-        resident=pooler_bytes(model, pooling),
-        remedy=f"{SMALLER_PARTITIONS}, or use a smaller model",
-    )
+        remedy = f"pass --pooling compact, or {remedy}"
+    return MemoryNeed(task_bytes, resident=pooler_bytes(model, pooling), remedy=remedy)
 
 
 def pooler_bytes(model: Model, pooling: PoolingOptions) -> int:

@@ -311,7 +311,7 @@ def _write_batches(
             # An id may be of any type that Parquet has, such as a date.
             ids = json.dumps(batch.ids, default=str).encode()
             write_array(location / "ids", np.frombuffer(ids, np.uint8))
-            if not _fit_int64(batch.ids):
+            if not fit_int64(batch.ids):
                 record["integers"] = False
 
         record["rows"].append(batch.text.count(b"\n"))
@@ -321,6 +321,6 @@ def _write_batches(
     return record
 
 
-def _fit_int64(ids: Iterable[Any]) -> bool:
+def fit_int64(ids: Iterable[Any]) -> bool:
     # `isinstance` would let True and False pass.
     return all(value is None or (type(value) is int and abs(value) < 2**63) for value in ids)

@@ -7,6 +7,7 @@ from typing import Any
 
 from distembed.corpus.files.own_outputs import is_run
 from distembed.errors import InputError
+from distembed.model.model import Model
 from distembed.sentences.ranking import Hit
 from distembed.sentences.search import SearchHit, search, search_documents
 from distembed.store.location import Location, PathLike
@@ -22,8 +23,8 @@ _STEPS_PER_UNIT = 10**7
 class RunRequest:
     """What a run is made of: the arguments of `search`, with a file of queries."""
 
-    model: PathLike
-    embedded: PathLike
+    model: Model
+    embedded: PathLike | None
     queries: PathLike
     topn: int
     encoding: str | None
@@ -35,7 +36,8 @@ def write_run(request: RunRequest, output: Location, run_format: str | None = No
 
     Unless a format is given, a name with ".json" in it gets JSON Lines, and any other TREC's.
     """
-    require_safe_output(output, "a file of hits", is_run, [request.embedded, request.queries])
+    inputs = [request.embedded or request.model.internal.root.url, request.queries]
+    require_safe_output(output, "a file of hits", is_run, inputs)
     if not run_format:
         run_format = "jsonl" if ".json" in output.name.lower() else "trec"
     lines, query_count = _search(request, run_format)
@@ -69,7 +71,7 @@ def _search(request: RunRequest, run_format: str) -> tuple[Iterator[str], int]:
         return _trec_lines(documents), len(documents)
     rows = search(
         request.model,
-        request.embedded,
+        request.embedded,  # type: ignore[arg-type]
         topn=request.topn,
         queries=request.queries,
         encoding=request.encoding,
@@ -84,7 +86,7 @@ def _json_lines(hits_by_query: Mapping[Any, list[SearchHit]]) -> Iterator[str]:
 
 
 def _trec_lines(hits_by_query: Mapping[Any, Sequence[Hit]]) -> Iterator[str]:
-    """Yield a line for each query's documents, which come best first with their cosines.
+    """Yield a line for each query's documents, which come best first with scores of at most 1.
 
     Scorers ignore the rank and sort by score, and each breaks ties in its own way. So a score
     that ties with the one before is lowered in its last decimal.

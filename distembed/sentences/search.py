@@ -1,4 +1,4 @@
-"""Finding the embedded sentences that are nearest to queries."""
+"""Answering queries from an index, or from sentences that a model has embedded."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ from distembed.corpus.tokens.items import texts_in
 from distembed.errors import InputError
 from distembed.model.load import as_model
 from distembed.model.model import Model
-from distembed.model.pooling.pooler import warn_of_empty, zero_rows
+from distembed.model.pooling.empty_rows import warn_of_empty, zero_rows
+from distembed.model.retrieval.index import Index
+from distembed.model.retrieval.searcher import DocumentHit
 from distembed.sentences.embedded_files import EmbeddedFile
 from distembed.sentences.provenance import checked_pooling
 from distembed.sentences.ranking import Hit, rank, without_query
@@ -32,6 +34,28 @@ class SearchHit(TypedDict):
     row: int
     cosine: float
     labels: dict[str, Any]
+
+
+@overload
+def search(
+    model: Index | PathLike,
+    query: str,
+    /,
+    *,
+    topn: int = ...,
+    storage_options: Mapping[str, Any] | None = ...,
+) -> list[DocumentHit]: ...
+
+
+@overload
+def search(
+    model: Index | PathLike,
+    *,
+    queries: Queries,
+    topn: int = ...,
+    encoding: str | None = ...,
+    storage_options: Mapping[str, Any] | None = ...,
+) -> dict[Any, list[DocumentHit]]: ...
 
 
 @overload
@@ -62,7 +86,7 @@ def search(
 
 def search(
     model: Model | PathLike,
-    embedded: PathLike,
+    embedded: PathLike | None = None,
     query: str | None = None,
     topn: int = 10,
     *,
@@ -70,15 +94,15 @@ def search(
     encoding: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     **options: Unpack[PoolingKeywords],
-) -> list[SearchHit] | dict[Any, list[SearchHit]]:
-    """Scan an output of `embed` once, a chunk at a time, for the rows nearest to sentences.
+) -> Any:
+    """Search an index, or scan an output of `embed` for the rows nearest to sentences.
 
     Parameters
     ----------
     model
-        The model that embedded them, or its path.
+        An index, or the model that embedded the sentences; or its path.
     embedded
-        A .npy, .zarr or .parquet output.
+        A .npy, .zarr or .parquet output. An index needs none, so its query may stand here.
     query
         One sentence.
     topn
@@ -93,7 +117,7 @@ def search(
     -------
     list of dict
         Best first: the `row`, its `cosine`, and in `labels` its id and text if they were kept.
-        For `queries`, a dict with such a list for each id.
+        An index gives what `Index.search` does. For `queries`, a dict with such a list for each id.
 
     Examples
     --------
@@ -108,13 +132,55 @@ def search(
     refuse_unknown(options, PoolingOptions.names())
     if topn < 1:
         raise InputError("Ask for at least one sentence.")
-    require_one_kind_of_query(query, queries)
-    texts = {0: query} if queries is None else _texts_by_id(queries, encoding, storage_options)
-
     model = as_model(model, storage_options)
-    file = EmbeddedFile.open(Location.of(embedded, storage_options))
+    embedded, query = sorted_arguments(model, embedded, query, queries, options)
+    texts: Mapping[Any, Any] = {0: query}
+    if queries is not None:
+        texts = _texts_by_id(queries, encoding, storage_options)
+    hits: Mapping[Any, list[Any]]
+    if embedded is None:
+        assert isinstance(model, Index)
+        hits = {query_id: model.search(text, topn) for query_id, text in texts.items()}
+    else:
+        file = EmbeddedFile.open(Location.of(embedded, storage_options))
+        hits = _search_rows(model, file, texts, topn, options, is_lone_query=queries is None)
+    return hits[0] if queries is None else hits
+
+
+def sorted_arguments(
+    model: Model,
+    embedded: PathLike | None,
+    query: str | None,
+    queries: Queries | None,
+    options: Mapping[str, Any],
+) -> tuple[PathLike | None, str | None]:
+    """Return the embedded file and the query, of which an index takes only the second."""
+    if isinstance(model, Index) and query is None and queries is None:
+        query = None if embedded is None else os.fspath(embedded)
+        embedded = None
+    lacks_rows = embedded is None or (query is None and queries is None)
+    if lacks_rows and not isinstance(model, Index):
+        raise InputError(
+            f"{model.internal.root} is no index. Make one with `distembed index`, or give an "
+            "output of `embed` and either a query or --queries FILE."
+        )
+    if (query is None) == (queries is None):
+        raise InputError("Give either a query or --queries FILE.")
+    if embedded is None and any(value is not None for value in options.values()):
+        raise InputError("An index has no choice of pooling. Drop those flags.")
+    return embedded, query
+
+
+def _search_rows(
+    model: Model,
+    file: EmbeddedFile,
+    texts: Mapping[Any, Any],
+    topn: int,
+    options: Mapping[str, Any],
+    is_lone_query: bool,
+) -> dict[Any, list[SearchHit]]:
     vectors = _embed_queries(list(texts.values()), model, file, options)
-    if queries is None and not vectors.any():
+    if is_lone_query and not vectors.any():
         raise InputError("The model knows no word of the query. Try other words.")
     warn_of_empty(zero_rows(vectors), len(vectors))
 
@@ -125,12 +191,12 @@ def search(
         hits[query_id] = [
             SearchHit(row=row, cosine=cosine, labels=labels[row]) for row, cosine in ranking
         ]
-    return hits[0] if queries is None else hits
+    return hits
 
 
 def search_documents(
-    model: PathLike,
-    embedded: PathLike,
+    model: Model,
+    embedded: PathLike | None,
     queries: PathLike,
     topn: int,
     encoding: str | None,
@@ -141,13 +207,19 @@ def search_documents(
     A record that was cut into several rows stands once, at its best.
     """
     texts = _read_queries(Location.of(queries), encoding)
-    file = EmbeddedFile.open(Location.of(embedded))
-    vectors = _embed_queries(list(texts.values()), as_model(model), file, options)
-    warn_of_empty(zero_rows(vectors), len(vectors))
-
     # One more is fetched, in case it is the query itself.
-    rankings = rank(vectors, file.chunks(), topn + 1, file.ids())
-    is_beir = texts.is_beir and file.id_field == BEIR_ID
+    if embedded is None:
+        assert isinstance(model, Index)
+        rankings = [index_hits(model, text, topn + 1) for text in texts.values()]
+        has_beir_ids = model.internal.stages["corpus"].record["is_beir"]
+    else:
+        file = EmbeddedFile.open(Location.of(embedded))
+        vectors = _embed_queries(list(texts.values()), model, file, options)
+        warn_of_empty(zero_rows(vectors), len(vectors))
+        rankings = rank(vectors, file.chunks(), topn + 1, file.ids())
+        has_beir_ids = file.id_field == BEIR_ID
+
+    is_beir = texts.is_beir and has_beir_ids
     hits = {}
     for query_id, ranking in zip(texts, rankings, strict=True):
         documents = without_query(ranking, query_id) if is_beir else ranking
@@ -155,9 +227,9 @@ def search_documents(
     return hits
 
 
-def require_one_kind_of_query(query: str | None, queries: Queries | None) -> None:
-    if (query is None) == (queries is None):
-        raise InputError("Give either a query or --queries FILE.")
+def index_hits(index: Index, query: str, topn: int) -> list[Hit]:
+    """Return an index's hits as a run has them, with each id as a string."""
+    return [Hit(str(hit["id"]), hit["score"]) for hit in index.search(query, topn)]
 
 
 def _texts_by_id(

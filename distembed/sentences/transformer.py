@@ -36,7 +36,7 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
     >>> vectorizer = distembed.SentenceVectorizer("mine.zarr")
     >>> texts = ["The fire is near Sydney.", "The minister spoke today."]
     >>> vectorizer.fit_transform(texts).shape
-    (2, 20)
+    (2, 1024)
     >>> pipeline = make_pipeline(vectorizer, KNeighborsClassifier(1))
     >>> pipeline.fit(texts, ["fire", "politics"]).predict(["the minister spoke today"]).tolist()
     ['politics']

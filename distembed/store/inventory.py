@@ -31,8 +31,18 @@ def write_inventory(root: Location, folder: str, cached: Mapping[str, int] | Non
         elif name != stage_metadata and not name.startswith(f"{folder}/{INVENTORY}/"):
             names.append(name)
             total_size += size
+    _require_metadata_of_chunks(root, names)
     write_array(root / folder / INVENTORY, np.array(names, object))
     return total_size
+
+
+def _require_metadata_of_chunks(root: Location, names: Sequence[str]) -> None:
+    """Later stages read some arrays without their metadata, and so would not notice its loss."""
+    present = set(names)
+    for name in names:
+        array, _, last_step = name.rpartition("/")
+        if last_step.startswith("c.") and f"{array}/{METADATA}" not in present:
+            raise damage(root / array / METADATA, "is missing")
 
 
 def list_cached_objects(root: Location, parts: Sequence[str]) -> dict[str, int]:

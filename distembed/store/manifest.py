@@ -218,19 +218,25 @@ def _is_empty(folder: Location) -> bool:
 
 
 def _kind(manifest: Mapping[str, Any]) -> str:
-    """Return "collection", "release" or "model". A collection also has its current release."""
+    """Return "collection", "release", "index" or "model". A collection also has a release."""
     if "collection" in manifest:
         return "collection"
     if "release" in manifest:
         return "release"
-    return "model"
+    return "index" if is_index(manifest) else "model"
+
+
+def is_index(manifest: Mapping[str, Any]) -> bool:
+    """Say whether a model also holds documents to search."""
+    return "passages" in manifest.get("stages", ())
 
 
 # Claiming a folder
 
 
-def claim(root: Location, collection: bool = False) -> None:
-    """Make sure that `root` is a model's or a collection's, without touching anything else."""
+def claim(root: Location, kind: str = "model") -> None:
+    """Make sure that `root` is new, or a "model", an "index" or a "collection", as `kind` says."""
+    collection = kind == "collection"
     try:
         manifest = read_manifest(root) or _first_manifest(root, collection)
     except (FileExistsError, NotADirectoryError):
@@ -243,11 +249,15 @@ def claim(root: Location, collection: bool = False) -> None:
         raise InputError(f"{root} holds other files. Give -o a new or empty folder, or a model.")
     if collection and _kind(manifest) != "collection":
         raise InputError(f"{root} is a single model. Give a collection an 'output' of its own.")
-    if not collection and _kind(manifest) != "model":
+    if not collection and _kind(manifest) in ("collection", "release"):
         raise InputError(
             f"{root} belongs to `distembed rebuild`, and its releases never change. Write to "
             "another folder; `distembed slim -o` makes a copy."
         )
+    if kind == "model" and is_index(manifest):
+        raise InputError(f"{root} is an index, which only `distembed index` writes. Change -o.")
+    if kind == "index" and "stages" in manifest and not is_index(manifest):
+        raise InputError(f"{root} is a model, which an index must not replace. Change -o.")
 
 
 def _first_manifest(root: Location, collection: bool) -> dict[str, Any] | None:
@@ -363,13 +373,13 @@ def prune(root: Location, keep: set[str]) -> None:
 
 
 def _cache_entries_of(root: Location, folders: Iterable[str]) -> set[str]:
-    """Return the entries of the token cache that the corpus stages among these folders use."""
+    """Return the entries of the token cache that the stages in these folders use."""
     entries = set()
     for folder in folders:
-        if folder.startswith("corpus-"):
-            corpus = StoredStage.find(root, folder)
-            if corpus is not None:
-                entries.update(corpus.record["parts"])
+        if folder.startswith(("corpus-", "passages-")):
+            stage = StoredStage.find(root, folder)
+            if stage is not None:
+                entries.update(stage.record["parts"])
     return entries
 
 

@@ -12,6 +12,7 @@ TWINS = {
     keywords.RceKeywords: [config.RceOptions, config.Resources],
     keywords.EmbedKeywords: [config.EmbedOptions, config.PoolingOptions, config.Resources],
     keywords.SifKeywords: [config.FileOptions, config.Resources],
+    keywords.IndexKeywords: [config.IndexOptions, config.Workers],
     keywords.ClusterKeywords: [config.ClusterOptions, config.Workers],
     keywords.ImportKeywords: [config.ImportOptions],
     keywords.ThesaurusKeywords: [config.ThesaurusOptions],

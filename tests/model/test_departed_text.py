@@ -91,7 +91,7 @@ def test_an_open_model_outlives_one_build_and_then_asks_to_be_loaded_again():
     pickled = pickle.dumps(first)
     Path("texts/b.txt").write_text(topical_text(20, 1), encoding="utf-8")
     distembed.build("texts", "m", dim=5)
-    assert first.embed("the barak").shape == (4,)
+    assert first.embed("the barak", "compact").shape == (4,)
     distembed.build("texts", "m", dim=6)
     for use in (lambda: second.vectors, lambda: second.words, lambda: pickle.loads(pickled)):
         with pytest.raises(distembed.ReplacedModelError, match="Load it again"):

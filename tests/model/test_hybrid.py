@@ -103,9 +103,12 @@ def test_unseen_codes_count_and_order_tells_who_did_it(model):
         assert np.dot(*model.embed(sentences, pooling, order=0.5)) < 0.85
 
 
-def test_the_default_is_as_wide_as_the_words_and_needs_a_known_one(model):
-    vectors = model.embed(["barak", "4711"])
-    assert np.array_equal(vectors, model.embed(["barak", "4711"], "compact"))
+def test_the_default_is_hybrid(model):
+    assert np.array_equal(model.embed(["barak", "4711"]), model.embed(["barak", "4711"], "hybrid"))
+
+
+def test_compact_is_as_wide_as_the_words_and_needs_a_known_one(model):
+    vectors = model.embed(["barak", "4711"], "compact")
     assert (vectors.shape, vectors.any(axis=1).tolist()) == ((2, model.dim), [True, False])
 
 
@@ -129,7 +132,7 @@ def test_stored_width_and_order_go_with_the_stored_pooling(corpus, model_copy):
     ("options", "remedy"),
     [
         ({"pooling": "sif", "order": 0.5}, "Add --pooling hybrid"),
-        ({"width": 200}, "Add --pooling hybrid"),
+        ({"pooling": "compact", "width": 200}, "Add --pooling hybrid"),
         ({"pooling": "hybrid", "width": 11}, "12 dimensions, or more"),
     ],
 )

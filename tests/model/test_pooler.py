@@ -65,9 +65,9 @@ def test_a_vector_does_not_depend_on_its_batch(model, text, pooling):
 
 def test_empty_sentences_are_zero_and_counted(model):
     with pytest.warns(distembed.EmptySentenceWarning, match="4 of 5"):
-        vectors = model.embed(["", "zzzz", "barak\r\nthe", None, float("nan")])
+        vectors = model.embed(["", "zzzz", "barak\r\nthe", None, float("nan")], "compact")
     assert vectors.any(axis=1).tolist() == [False, False, True, False, False]
-    assert model.embed([]).shape == (0, model.dim)
+    assert model.embed([]).shape == (0, 1024)
 
 
 def test_the_sampled_component_is_the_corpuss_and_ignores_partitions(model, corpus, text, tmp_path):

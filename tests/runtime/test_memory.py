@@ -127,7 +127,8 @@ def test_a_record_that_the_limit_cannot_hold_is_refused_with_the_need(
 ):
     (tmp_path / "a.jsonl").write_text('{"text": "%s"}\n' % ("the barak of celak " * 1_500_000))
     job = command, *[model_path][: command == "embed"], tmp_path / "a.jsonl", "--workers", 1
-    flags = "-o", tmp_path / "out.zarr", *["--dim", 1][: 2 * (command == "build")]
+    flags = "-o", tmp_path / "out.zarr", "--pooling", "compact"
+    flags += ("--dim", 1) if command == "build" else ()
     status, _, errors = cli(*job, *flags, "--memory", "600MB")
     [need] = re.findall(r"a.jsonl has a record of over .* needs ([\d.]+) GB", errors)
     assert status == 2

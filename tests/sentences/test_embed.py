@@ -107,7 +107,7 @@ def test_a_second_run_replaces_the_first(model, file, tmp_path):
     distembed.embed(model, [file], tmp_path / "o.zarr", keep_text=True)
     file.write_text("barak")
     distembed.embed(model, file, tmp_path / "o.zarr")
-    assert READERS["zarr"](tmp_path / "o.zarr").shape == (1, model.dim)
+    assert READERS["zarr"](tmp_path / "o.zarr").shape == (1, 1024)
     assert not (tmp_path / "o.zarr.rows.parquet").exists()
 
 

@@ -26,7 +26,7 @@ for out in (f"{disk}/old.zarr", f"{disk}/old.npy"):
     for room in range(0, 1 << 20, 30_000):
         fill(f"{disk}/filler", room)
         try:
-            distembed.embed(model, corpus, out, keep_text=True)
+            distembed.embed(model, corpus, out, pooling="compact", keep_text=True)
             break
         except OSError:
             failures += 1

@@ -70,7 +70,7 @@ def test_the_chunks_of_a_table_are_refused(model):
 
 def test_the_vectorizer_gives_a_frame(model):
     frame = pandas.DataFrame({"text": TEXTS, "stars": [1, 2, 3]}, index=[7, 8, 9])
-    names = [f"distembed{column}" for column in range(model.dim)]
+    names = [f"distembed{column}" for column in range(1024)]
     expected = pandas.DataFrame(model.embed(TEXTS), frame.index, names)
     vectorizer = distembed.SentenceVectorizer(model).set_output(transform="pandas").fit(TEXTS)
     for same in (vectorizer, clone(vectorizer), pickle.loads(pickle.dumps(vectorizer))):

@@ -1,9 +1,13 @@
 """What matching words alone achieves, on the model's tokens: TF-IDF and BM25."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
+
+from distembed.corpus.tokens.terms import Analyser
 
 Tokenise = Callable[[str], list[str]]
 
@@ -36,6 +40,23 @@ def bm25(
     idf = np.log1p((len(documents) - document_frequencies + 0.5) / (document_frequencies + 0.5))
     matrix.data *= np.repeat(idf, document_frequencies) / (matrix.data + damping[matrix.indices])
     return ((query @ matrix).toarray()[0] for query in counter.transform(queries))
+
+
+def stemmed_bm25(
+    analyser: Analyser, documents: Sequence[str], queries: Sequence[str]
+) -> Iterator[np.ndarray]:
+    """Do the same as search engines do it: on plain words' stems, and without stop words."""
+    plain_words = replace(analyser.tokeniser, split="words")
+
+    @cache
+    def stems_of(run: str) -> list[str]:
+        words = [word for word in plain_words(run) if word not in analyser.stop_words]
+        return [str(term) for term in analyser.terms(words).tolist()]
+
+    def stems(text: str) -> list[str]:
+        return [stem for run in text.split() for stem in stems_of(run)]
+
+    return bm25(stems, documents, queries)
 
 
 def _never_empty(tokenise: Tokenise) -> Tokenise:

@@ -6,23 +6,23 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from distembed.analysis.benchmarks.baselines import bm25
+from distembed.analysis.benchmarks.baselines import bm25, stemmed_bm25
 from distembed.analysis.benchmarks.measures import MEASURES
 from distembed.analysis.benchmarks.statistics import mean_interval
 from distembed.config import PoolingOptions
 from distembed.corpus.files.text_files import read_lines
-from distembed.corpus.lists.named_texts import read_named_texts
+from distembed.corpus.lists.named_texts import NamedTexts, read_named_texts
 from distembed.corpus.tables import DELIMITERS, SPACE, Table, find_dialect, title_key
 from distembed.errors import InputError
+from distembed.model.model import Model
+from distembed.model.retrieval.index import Index
 from distembed.sentences.ranking import Hit, rank, without_query
+from distembed.sentences.search import index_hits
 from distembed.store.location import Location
-
-if TYPE_CHECKING:
-    from distembed.model.model import Model
 
 # The measures look at 100 hits. One more is fetched, in case one is the query itself.
 _HITS_PER_QUERY = 101
@@ -65,7 +65,25 @@ class Retrieval:
 def score_retrieval(
     benchmark: Retrieval, model: Model, pooling: PoolingOptions, thorough: bool
 ) -> dict[str, Any]:
-    """Rank the documents by cosine, and score nDCG@10. If `thorough`, score BM25's ranking too."""
+    """Rank the documents, and score nDCG@10. If `thorough`, score BM25's ranking too."""
+    if isinstance(model, Index):
+        _require_same_documents(benchmark, model)
+        hits = [index_hits(model, query, _HITS_PER_QUERY) for query in benchmark.queries]
+    else:
+        hits = _hits_by_cosine(benchmark, model, pooling)
+    result = {
+        "kind": "retrieval",
+        "items": len(hits),
+        "covered": sum(1 for query_hits in hits if query_hits),
+        "pooling": "index" if isinstance(model, Index) else pooling.pooling,
+        **_measure(benchmark, hits),
+    }
+    if thorough:
+        result["baseline"] = _baseline(benchmark, model)
+    return result
+
+
+def _hits_by_cosine(benchmark: Retrieval, model: Model, pooling: PoolingOptions) -> list[list[Hit]]:
     embed = model.internal.pooler.embed_items
     texts = list(benchmark.documents.values())
     query_vectors = embed(benchmark.queries, pooling, True)
@@ -73,20 +91,32 @@ def score_retrieval(
         embed(texts[start : start + _DOCUMENTS_PER_BATCH], pooling, True)
         for start in range(0, len(texts), _DOCUMENTS_PER_BATCH)
     )
-    hits = rank(query_vectors, document_batches, _HITS_PER_QUERY, benchmark.documents)
-    result = {
-        "kind": "retrieval",
-        "items": len(hits),
-        "covered": sum(1 for query_hits in hits if query_hits),
-        "pooling": pooling.pooling,
-        **_measure(benchmark, hits),
-    }
-    if thorough:
-        ids = list(benchmark.documents)
+    return rank(query_vectors, document_batches, _HITS_PER_QUERY, benchmark.documents)
+
+
+def _require_same_documents(benchmark: Retrieval, index: Index) -> None:
+    """An index answers from its own documents, so judgements of others would be scored wrongly."""
+    catalogue = index.searcher.catalogue
+    indexed = {str(catalogue.id_of(row)) for row in catalogue.first_rows().tolist()}
+    differing = indexed ^ benchmark.documents.keys()
+    if differing:
+        raise InputError(
+            f"{index.internal.root} and the benchmark differ in {len(differing):,} documents, such "
+            f"as {min(differing)!r}. Index the benchmark's documents, with their --id-field."
+        )
+
+
+def _baseline(benchmark: Retrieval, model: Model) -> dict[str, Any]:
+    """Score BM25 on a model's tokens. Beside an index it has stems and stop words too."""
+    texts = list(benchmark.documents.values())
+    analyser = model.internal.analyser
+    if analyser:
+        all_scores = stemmed_bm25(analyser, texts, benchmark.queries)
+    else:
         all_scores = bm25(model.tokenise, texts, benchmark.queries)
-        matches = [_best_matches(scores, ids, _HITS_PER_QUERY) for scores in all_scores]
-        result["baseline"] = {"name": "BM25", **_measure(benchmark, matches)}
-    return result
+    ids = list(benchmark.documents)
+    matches = [_best_matches(scores, ids, _HITS_PER_QUERY) for scores in all_scores]
+    return {"name": "stemmed BM25" if analyser else "BM25", **_measure(benchmark, matches)}
 
 
 def _best_matches(scores: np.ndarray, ids: Sequence[str], count: int) -> list[Hit]:
@@ -151,19 +181,16 @@ def _read_smart(folder: Location, names: list[str], encoding: str | None) -> Ret
 
 
 def read_retrieval(
-    judgements: Location, queries: Location, documents: Sequence[Location], encoding: str | None
+    judgements: Location,
+    queries: Location,
+    documents: Sequence[Location] | Index,
+    encoding: str | None,
 ) -> Retrieval:
     """Read the queries that are judged. As in trec_eval, one may have no relevant document."""
     grades = _read_grades(judgements, encoding)
     query_texts = read_named_texts(queries, encoding, are_queries=True)
-    document_texts: dict[str, str] = {}
-    is_beir = query_texts.is_beir
-    for file in documents:
-        file_texts = read_named_texts(file, encoding)
-        if document_texts.keys() & file_texts.keys():
-            raise InputError(f"{file} repeats ids of another file. Make the ids unique.")
-        document_texts.update(file_texts)
-        is_beir = is_beir and file_texts.is_beir
+    document_texts = _read_documents(documents, encoding)
+    is_beir = query_texts.is_beir and document_texts.is_beir
 
     answerable = {query: judged for query, judged in grades.items() if max(judged.values()) > 0}
     unknown = answerable.keys() - query_texts.keys()
@@ -181,6 +208,22 @@ def read_retrieval(
         documents=document_texts,
         is_beir=is_beir,
     )
+
+
+def _read_documents(source: Sequence[Location] | Index, encoding: str | None) -> NamedTexts:
+    if isinstance(source, Index):
+        texts = NamedTexts(source.searcher.documents())
+        texts.is_beir = source.internal.stages["corpus"].record["is_beir"]
+        return texts
+    texts = NamedTexts()
+    texts.is_beir = True
+    for file in source:
+        file_texts = read_named_texts(file, encoding)
+        if texts.keys() & file_texts.keys():
+            raise InputError(f"{file} repeats ids of another file. Make the ids unique.")
+        texts.update(file_texts)
+        texts.is_beir = texts.is_beir and file_texts.is_beir
+    return texts
 
 
 def _read_grades(location: Location, encoding: str | None) -> dict[str, dict[str, int]]:

@@ -4,7 +4,7 @@ A kind of side file is named by the key under which `statistics` counts it.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from distembed.corpus.reading import statistics
 
@@ -18,15 +18,16 @@ _LICENCE = r"[-_.](apache|bsd|cc0|cc[-_]by[-a-z]*|[al]?gpl|lesser|lib|mit|mpl)([
 # Everyday words name a notice only in capitals, as is the custom.
 _NOTICES = rf"(readme|licen[cs]e|(?-i:COPYING|NOTICE|CITATION))({_LANGUAGE}|{_LICENCE})?"
 
+_IMAGES = "svgz?|png|jpe?g|gif|ico|webp"
+
 _NAMES_BY_KIND = {
     statistics.LICENCES_AND_CARDS: re.compile(
         rf"{_NOTICES}(\.(md|markdown|txt|rst|html|pdf|rtf))?|citation\.(cff|bib)"
         rf"|state\.json|{_METADATA}|(md5|sha\d+)sums(\.txt)?|.*\.(py|lock|md5|sha256)",
         re.IGNORECASE,
     ),
-    statistics.ASSETS: re.compile(
-        r".*\.(css|js|map|svgz?|png|jpe?g|gif|ico|webp|woff2?|ttf|eot|inv)", re.IGNORECASE
-    ),
+    statistics.ASSETS: re.compile(rf".*\.(css|js|map|{_IMAGES}|woff2?|ttf|eot|inv)", re.IGNORECASE),
+    statistics.IMAGES: re.compile(rf".*\.({_IMAGES})", re.IGNORECASE),
 }
 ALL_SIDE_KINDS = frozenset(_NAMES_BY_KIND)
 
@@ -38,10 +39,10 @@ _RECORDS_FILE = re.compile(
 )
 
 
-def side_kind(name: str, kinds: Iterable[str]) -> str | None:
+def side_kind(name: str, kinds: Collection[str]) -> str | None:
     """Return which of these kinds of side file a name belongs to, if any."""
-    for kind in kinds:
-        if _NAMES_BY_KIND[kind].fullmatch(name):
+    for kind, names in _NAMES_BY_KIND.items():
+        if kind in kinds and names.fullmatch(name):
             return kind
     return None
 
@@ -56,6 +57,8 @@ def expected_side_kinds(names: Collection[str]) -> frozenset[str]:
         kinds.add(statistics.LICENCES_AND_CARDS)
     if any(name.lower().endswith((".html", ".htm", ".xhtml")) for name in names):
         kinds.add(statistics.ASSETS)
+    if any(name.lower().endswith((".md", ".markdown", ".mdx")) for name in names):
+        kinds.add(statistics.IMAGES)
     return frozenset(kinds)
 
 

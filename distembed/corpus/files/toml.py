@@ -16,7 +16,7 @@ from distembed.errors import InputError
 from distembed.store.location import Location
 
 # The commands that may have a table of options.
-OPTION_TABLES = ("build", "rce", "sweep", "embed", "cluster")
+OPTION_TABLES = ("build", "rce", "sweep", "embed", "index", "cluster")
 # The keys and tables that only a scheduled rebuild reads.
 REBUILD_KEYS = ("corpus", "output", "release", "monitor", "guide")
 _RESERVED_KEYS = OPTION_TABLES + REBUILD_KEYS

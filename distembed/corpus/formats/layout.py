@@ -63,6 +63,8 @@ class ReadOptions:
         Whether lines are split into sentences.
     whole_rows
         Whether the text is read as rows to embed, so that a block must not end within a line.
+    names_rows
+        Whether those rows go by their ids or their files' names, rather than by their numbers.
     skip_bad
         Whether invalid bytes and broken records are skipped and counted, rather than refused.
     limit
@@ -81,6 +83,7 @@ class ReadOptions:
     unit: str | None = None
     splits: bool = False
     whole_rows: bool = False
+    names_rows: bool = False
     skip_bad: bool = False
     limit: RecordLimit = RecordLimit()  # noqa: RUF009
     group_by: str | None = None
@@ -116,7 +119,7 @@ class ReadOptions:
 
         Where rows are numbered it never is, since that would shift them unseen.
         """
-        return self.skip_bad and not self.whole_rows
+        return self.skip_bad and (self.names_rows or not self.whole_rows)
 
 
 @dataclass(frozen=True)

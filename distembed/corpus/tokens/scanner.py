@@ -126,6 +126,11 @@ def scan(
     return Tokens(tokens.ids, _normalise(tokens.spellings, speller))
 
 
+def scan_runs(text: bytes) -> Tokens:
+    """Return whatever stands between spaces, just as it is written."""
+    return _runs(text, Tokeniser("whitespace", keep_case=True))
+
+
 def _runs(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
     """Return the runs of letters and the line ends. ASCII is lowered first, where it may be."""
     buffer = np.zeros(len(text) + spans.PADDING, np.uint8)

@@ -1,4 +1,4 @@
-"""Poolings that average the word vectors: the plain mean, and SIF.
+"""Poolings that average the word vectors: the plain mean, SIF, and the span encoder's sum.
 
 SIF, or smooth inverse frequency, weighs a word of frequency `p` by `a / (a + p)`. It then removes
 from the mean the common component: the one direction that all sentences share most.
@@ -10,6 +10,7 @@ import numpy as np
 
 from distembed.model.neighbours import lengths_of
 from distembed.model.pooling.batch import Sentences
+from distembed.model.retrieval.encoder import saturated
 
 # SIF's `a`. A word of this frequency weighs half as much as a very rare one.
 SIF_SMOOTHING = 1e-3
@@ -23,6 +24,14 @@ def mean(sentences: Sentences) -> np.ndarray:
 def sif(sentences: Sentences) -> np.ndarray:
     """Return each sentence's SIF vector; shape (sentences, dim)."""
     return without_component(sif_means(sentences), sentences.component)
+
+
+def saturated_sum(sentences: Sentences) -> np.ndarray:
+    """Return the sum of each sentence's word vectors, in which each repeat of a word adds less."""
+    sentence_numbers = np.repeat(np.arange(len(sentences.lengths)), sentences.lengths)
+    entries = sentence_numbers * len(sentences.vectors) + sentences.words
+    _, entry_of_token, counts = np.unique(entries, return_inverse=True, return_counts=True)
+    return sentences.weighted_sums((saturated(counts) / counts)[entry_of_token])
 
 
 def equal_weights(sentences: Sentences) -> np.ndarray:

@@ -139,7 +139,7 @@ def _graph(
 
 
 def _cost(dim: int, size: JobSize) -> StageCost:
-    tokens_per_task = min(size.tokens, _TOKENS_PER_TASK)
+    tokens_per_task = max(1, min(size.tokens, _TOKENS_PER_TASK))
     task_bytes = lookup_bytes(size.words) + 16 * tokens_per_task
     table_bytes = 20 * min(size.words, _SAMPLED_WORDS) * dim
     resident_bytes = size.words * BYTES_PER_WORD + table_bytes

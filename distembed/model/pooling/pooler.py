@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,9 +21,8 @@ from distembed.corpus.tokens.items import (
     texts_in,
 )
 from distembed.corpus.tokens.phrase_table import PhraseTable
-from distembed.corpus.tokens.scanner import LINE_END, Tokens, scan
+from distembed.corpus.tokens.scanner import LINE_END, Tokens, scan, scan_runs
 from distembed.corpus.tokens.tokeniser import Tokeniser
-from distembed.errors import EmptySentenceWarning
 from distembed.kernels.sketches import scale_to_unit
 from distembed.model.neighbours import unit
 from distembed.model.pooling.batch import Sentences
@@ -51,6 +49,8 @@ class Pooler:
         SIF's common component; shape (dim,).
     tokeniser, rows, vectors, subwords, splits_by_function, tokeniser_function
         As in `ModelInternals`.
+    words_of_run
+        For an index, its words for a run of characters between spaces.
     """
 
     tokeniser: Tokeniser
@@ -63,6 +63,7 @@ class Pooler:
     component: np.ndarray
     splits_by_function: bool
     tokeniser_function: TokeniserFunction | None
+    words_of_run: Callable[[str], list[str]] | None = None
 
     def embed_items(
         self, sentences: Iterable[Any], options: PoolingOptions, normalise: bool
@@ -105,6 +106,8 @@ class Pooler:
 
     def scan(self, text: bytes, split: bool) -> Tokens:
         """Tokenise lines of UTF-8. If they are `split` already, NUL separates their tokens."""
+        if self.words_of_run:
+            return scan_runs(text).respelled(self.words_of_run)
         # Missing texts among lists of tokens come as empty lines, which need no function.
         if self.splits_by_function and not split and text.strip(b"\n"):
             return scan(self._split_by_function(text), self.tokeniser, split=True)
@@ -170,16 +173,3 @@ class Pooler:
         """The weights for hybrid pooling."""
         words = list(self.rows)
         return Rarity.of(words, self.frequencies, self.tokens, self.vectors, self.component)
-
-
-def zero_rows(vectors: np.ndarray) -> int:
-    """Count the rows that are all zero."""
-    candidates = vectors[vectors[:, 0] == 0]  # One column rules out most rows.
-    return int(np.count_nonzero(~candidates.any(axis=1)))
-
-
-def warn_of_empty(empty: int, total: int) -> None:
-    """Warn if any sentences got zero vectors. Call this from the function that the user called."""
-    if empty:
-        message = f"{empty:,} of {total:,} sentences have no known word, and got zero vectors."
-        warnings.warn(message, EmptySentenceWarning, stacklevel=3)

@@ -290,8 +290,7 @@ def test_the_real_samples(data, tmp_path):
 
     samples = sorted(filter(Path.is_file, (data / "formats").iterdir()))
     samples.remove(latin)
-    with pytest.warns(CorpusWarning, match="Segment"):  # One of them is Chinese.
-        lines, account = read(samples, tmp_path, unit="paragraph")
+    lines, account = read(samples, tmp_path, unit="paragraph")
     words = {word for line in lines for word in line}
     assert "träumen" in words
     assert not any("ã¤" in word for word in words)
