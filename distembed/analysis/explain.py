@@ -185,7 +185,7 @@ def _cosine_after(stage_name: str, model: Model, rows: np.ndarray) -> float | No
     if stage_name != "eigenpairs":
         return _cosine(stage.array("vectors").take(rows))
     # This stage stores the eigenvectors, which a power of the eigenvalues scales to vectors.
-    scales = model.eigenvalues ** model.internal.manifest["options"]["exponent"]
+    scales = model.eigenvalues ** model.internal.manifest["options"].get("exponent", 0)
     vectors = []
     for row in rows:
         coordinates = read_coordinates(stage, slice(row, row + 1))[0]

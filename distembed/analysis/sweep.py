@@ -3,31 +3,25 @@
 import itertools
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NotRequired, TypedDict, Unpack, cast
 
 from distembed.analysis.benchmarks.files import Benchmark, Files, read_benchmarks
 from distembed.analysis.evaluate import Evaluation, score
-from distembed.config import BuildOptions, ModelOptions, RceOptions, Resources, refuse_unknown
+from distembed.config import ModelOptions, Resources, refuse_unknown
+from distembed.config.extensions import METHODS
 from distembed.config.keywords import SweepKeywords
+from distembed.config.model_options import options_class_of
 from distembed.corpus.given_texts import Corpus, Stream, find_sources, pick_text_options
 from distembed.corpus.lists.word_lists import with_word_lists
 from distembed.errors import InputError
 from distembed.model.model import Model
-from distembed.rce.rce import rce_stages
 from distembed.runtime.runner import Runner, open_runner
 from distembed.runtime.stage import Stage
 from distembed.store.location import Location, PathLike
-from distembed.words.build import word_vector_stages
 from distembed.words.pipeline import describe_model, tokeniser_function
 
 logger = logging.getLogger(__name__)
-
-# Each method's class of options, and the function that lists its stages.
-_METHODS: dict[str, tuple[type[ModelOptions], Callable[..., Iterable[Stage[Any]]]]] = {
-    "build": (BuildOptions, word_vector_stages),
-    "rce": (RceOptions, rce_stages),
-}
 
 
 class Trial(TypedDict):
@@ -85,9 +79,7 @@ def sweep(
     >>> distembed.load("best.zarr").dim == trials[0]["options"]["dim"]
     True
     """
-    if method not in _METHODS:
-        raise InputError(f"--method cannot be {method!r}. Choose build or rce.")
-    options_class, stages_of = _METHODS[method]
+    options_class = options_class_of(method)
     refuse_unknown(options, options_class.names() + Resources.names(), f" of {method}")
     refuse_unknown(grid, options_class.names(), " that a sweep can vary")
     # Every trial's options are checked, and every file is read, before the first build starts.
@@ -110,7 +102,7 @@ def sweep(
         for combination, chosen in zip(combinations, trial_options, strict=True):
             logger.info("Trial %d of %d: %s", len(outcomes) + 1, len(combinations), combination)
             runner.clear_bars()
-            stages = stages_of(sources, chosen)
+            stages = METHODS[method](sources, chosen)
             outcomes.append(_run_trial(runner, stages, combination, chosen, tuning_files))
 
         outcomes.sort(key=lambda outcome: _merit(outcome[0]), reverse=True)

@@ -8,7 +8,7 @@ import typer
 import distembed
 from distembed.cli.flags import CorpusPaths, Json, with_flags
 from distembed.cli.output import print_json, print_line, print_table, say, shortened
-from distembed.config import BuildOptions, Resources, TextOptions
+from distembed.config import BuildOptions, RceOptions, Resources, TextOptions
 from distembed.errors import InputError
 from distembed.runtime.memory import shown_size
 
@@ -59,10 +59,16 @@ def _show_kind_of_file(kind: Mapping[str, Any]) -> None:
         say("Warning: this text has no spaces between its words. Use the default --tokeniser.")
 
 
-@with_flags(BuildOptions, Resources, table="build")
-def plan(corpus: CorpusPaths, json: Json = False, *, options: dict[str, Any]) -> None:
+@with_flags(RceOptions, BuildOptions, Resources, table="build")
+def plan(
+    corpus: CorpusPaths,
+    method: Annotated[str, typer.Option(help="Plan `build` or `rce`.")] = "build",
+    json: Json = False,
+    *,
+    options: dict[str, Any],
+) -> None:
     """Estimate a build's memory, disk and tasks from a sample of CORPUS."""
-    estimate = distembed.plan(corpus, **options)
+    estimate = distembed.plan(corpus, method=method, **options)
     if json:
         print_json(estimate)
     else:

@@ -120,6 +120,14 @@ EXPORTS = Table(
     }
 )
 
+# The choices of `--method`, each a function from a corpus and its options to the stages of a model.
+METHODS = Table(
+    {
+        "build": "distembed.words.build:word_vector_stages",
+        "rce": "distembed.rce.rce:rce_stages",
+    }
+)
+
 # What the second paper adds to a build and to a `Model`. They lie below `distembed.rce`, so they
 # cannot import it.
 HIERARCHY = Table(

@@ -107,6 +107,7 @@ class BuildKeywords(ModelKeywords, total=False):
 class RceKeywords(ModelKeywords, total=False):
     """The keywords of `RceOptions`."""
 
+    trainer: str | None
     epochs: int | None
     lambda_: float | None
     addon: bool | None

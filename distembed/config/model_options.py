@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from distembed.config.declarations import FrequencyRange, WordList, option
-from distembed.config.extensions import CONTEXTS, POOLINGS
+from distembed.config.extensions import CONTEXTS, METHODS, POOLINGS
 from distembed.config.options import PoolingOptions, TextOptions
 from distembed.config.recipes import RECIPES
 from distembed.errors import InputError
 
 # The measures that are no inner product, so that their matrix must be stored.
 DISTANCE_MEASURES = ("hellinger-distance", "euclidean")
+# RCE thins out the words above this frequency, as gensim's skip-gram does.
+RCE_SUBSAMPLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ class VocabularyOptions(TextOptions):
         """Whether the text is made into RCE's flattened contexts before its words are counted."""
         return False
 
+    @property
+    def has_one_vocabulary(self) -> bool:
+        """Whether only the words that get vectors are contexts."""
+        return False
+
 
 @dataclass(frozen=True)
 class ModelOptions(PoolingOptions, VocabularyOptions):
@@ -81,13 +88,60 @@ class ModelOptions(PoolingOptions, VocabularyOptions):
 class RceOptions(ModelOptions):
     """Everything that decides an RCE model's vectors."""
 
-    epochs: int = option(5, "Main", "Passes over the contexts.", low=1)
+    trainer: str | None = option(
+        None,
+        "Main",
+        "Train on the contexts' counts, which is the default, or as the paper does.",
+        kind=str,
+        choices=("counts", "gensim"),
+    )
+    epochs: int | None = option(
+        None,
+        "Main",
+        "Passes of gensim's trainer, which this selects; 5 unless set.",
+        kind=int,
+        low=1,
+    )
     lambda_: float = option(0.8, "Main", "Strength of the level penalty; 0 for none.", low=0)
     addon: bool = option(True, "Main", "Train on add-on contexts as well as windows.")
-    threads: int = option(1, "Main", "Training threads. Only 1 repeats exactly.", low=1)
+    threads: int | None = option(
+        None, "Main", "Threads of gensim's trainer. Only 1 repeats exactly.", kind=int, low=1
+    )
     pooling: str = option(
         "rce", "Sentences", "How words become a sentence's vector.", choices=POOLINGS
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        asks_for_gensim = self.epochs is not None or self.threads is not None
+        if asks_for_gensim and self.trainer == "counts":
+            raise InputError("--epochs and --threads belong to --trainer gensim. Drop them.")
+        settled: dict[str, Any] = {"trainer": "counts"}
+        if asks_for_gensim or self.trainer == "gensim":
+            settled = {
+                "trainer": "gensim",
+                "epochs": self.epochs or 5,
+                "threads": self.threads or 1,
+            }
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)  # The class is frozen.
+
+    @property
+    def counting(self) -> "BuildOptions":
+        """The options with which the default trainer counts, and finds its start."""
+        return BuildOptions(
+            dim=self.dim,
+            window=self.window,
+            seed=self.seed,
+            contexts="rce" if self.addon else "window",
+            subsample=RCE_SUBSAMPLE,
+            directional=0,
+            tolerance=0.1,
+        )
+
+    @property
+    def has_one_vocabulary(self) -> bool:
+        return True
 
     @classmethod
     def names(cls) -> list[str]:
@@ -222,3 +276,10 @@ class BuildOptions(ModelOptions):
             raise InputError(
                 f"--measure {self.measure} is not an inner product. Add --similarity stored."
             )
+
+
+def options_class_of(method: str) -> type[ModelOptions]:
+    """Return the options of one of the `METHODS`."""
+    if method not in METHODS:
+        raise InputError(f"--method cannot be {method!r}. Choose build or rce.")
+    return RceOptions if method == "rce" else BuildOptions

@@ -62,7 +62,7 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
     limits = options.subset(*_LIMITS)
     stop_words = _normalise_list(options.stop_words, tokeniser)
     word_list = _normalise_list(options.word_list, tokeniser)
-    rules = _Rules(VocabularyOptions(**limits), stop_words, word_list)
+    rules = _Rules(VocabularyOptions(**limits), stop_words, word_list, options.has_one_vocabulary)
     lists = {
         "--stop-words": stop_words,
         "--clause-words": _normalise_list(getattr(options, "clause_words", None), tokeniser),
@@ -85,7 +85,7 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
         name="vocabulary",
         record=VocabularyRecord,
         inputs=("text",),
-        settings=[limits, stop_words, word_list],
+        settings=[limits, stop_words, word_list, options.has_one_vocabulary],
         graph=graph,
         cost=_cost,
         revision=2,
@@ -107,6 +107,7 @@ class _Rules:
     limits: VocabularyOptions
     stop_words: list[str] | None
     word_list: list[str] | None
+    has_one_vocabulary: bool
 
     def choose(
         self, words: list[str], counts: np.ndarray, tokens: int
@@ -128,6 +129,8 @@ class _Rules:
             )
         targets = _in_band(counts, tokens, may_be_target, limits.target_band, "--target-band")
         contexts = _in_band(counts, tokens, may_be_context, limits.context_band, "--context-band")
+        if self.has_one_vocabulary:
+            contexts = targets
         return _first(targets, limits.max_vocab), _first(contexts, limits.max_vocab)
 
 

@@ -330,13 +330,14 @@ class ModelInternals:
     def similarity_entries(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
         """Return the entries `[first[k], second[k]]` of the matrix that was decomposed.
 
-        A slim, imported or RCE model has no such matrix, and gives None.
+        A model without one, such as a slim or imported one, gives None.
         """
         from distembed.model.similarity import similarity_entries
 
         if "weights" not in self.stages:
             return None
-        return similarity_entries(self.stages, first, second, self.manifest["options"]["centre"])
+        is_centred = self.manifest["options"].get("centre", True)
+        return similarity_entries(self.stages, first, second, is_centred)
 
     # Releases and copies.
 

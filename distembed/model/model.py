@@ -391,7 +391,7 @@ class Model:
 
         Examples
         --------
-        >>> model = distembed.rce("texts", "rce.zarr", dim=10, epochs=1)
+        >>> model = distembed.rce("texts", "rce.zarr", dim=10)
         >>> contexts = model.contexts().compute(scheduler="threads")
         >>> "sentence" in contexts[0]
         True

@@ -140,7 +140,9 @@ def _table_rows(info: ModelInfo, first_words: list[str]) -> dict[str, str]:
     if info["corpus"]:
         rows["Corpus"] = describe(info["corpus"])
     options = info["options"]
-    rows["Options"] = ", ".join(f"{key}={options[key]}" for key in MAIN_OPTIONS if key in options)
+    rows["Options"] = ", ".join(
+        f"{key}={options[key]}" for key in MAIN_OPTIONS if options.get(key) is not None
+    )
     solver = info["solver"]
     if solver:
         outcome = "converged" if solver["converged"] else "not converged"

@@ -77,12 +77,8 @@ def level_steps(length: int, depth: int) -> np.ndarray:
 _cached_level_steps = lru_cache(maxsize=2048)(level_steps)
 
 
-def token_weights(lengths: np.ndarray, depths: np.ndarray, level: int | None = None) -> np.ndarray:
-    """Return the weight of every token of some sentences, end to end.
-
-    The weights make each sentence's last vector. With a `level`, they make that row of
-    `level_steps` instead, and are 0 in sentences that are not so deep.
-    """
+def token_weights(lengths: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """Return the weight of every token of some sentences in its sentence's last vector."""
     # Sentences of one length and depth have the same weights, which are worked out once.
     base = int(depths.max(initial=0)) + 1
     codes, code_of_sentence = np.unique(lengths * base + depths, return_inverse=True)
@@ -90,10 +86,7 @@ def token_weights(lengths: np.ndarray, depths: np.ndarray, level: int | None = N
     for code in codes.tolist():
         length, depth = divmod(code, base)
         steps_of = _cached_level_steps if length <= _LONGEST_CACHED else level_steps
-        steps = steps_of(length, depth)
-        if level is not None:
-            steps = steps[level : level + 1]
-        tables.append(steps.sum(axis=0))
+        tables.append(steps_of(length, depth).sum(axis=0))
 
     # A token's index in the joined tables is its own, shifted from its sentence to its table.
     table_starts = np.cumsum([len(table) for table in tables])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 from distembed.config import RceOptions
 from distembed.config.keywords import RceKeywords
+from distembed.corpus.counting.cooccurrence import cooccurrence_stage
 from distembed.corpus.duplicates import unique_stage
 from distembed.corpus.given_texts import Corpus, Sources
 from distembed.corpus.phrases import phrase_stages
@@ -15,10 +17,14 @@ from distembed.corpus.vocabulary import vocabulary_stage
 from distembed.model.model import Model
 from distembed.model.pooling.component import pooling_stage
 from distembed.rce.contexts import contexts_stage
-from distembed.rce.trainer import training_stage
+from distembed.rce.counts_trainer import counts_training_stage
+from distembed.rce.gensim_trainer import gensim_training_stage
 from distembed.runtime.stage import Stage
 from distembed.store.location import PathLike
+from distembed.words.eigenpairs import eigenpairs_stage
 from distembed.words.pipeline import make_model, reading_stages
+from distembed.words.placement import placement_stage
+from distembed.words.weights import weights_stage
 
 
 def rce_stages(sources: Sources, options: RceOptions) -> Iterator[Stage[Any]]:
@@ -45,7 +51,18 @@ def rce_stages(sources: Sources, options: RceOptions) -> Iterator[Stage[Any]]:
     #        x_S^k = x_S^1 + (x_left^(k-1) + x_right^(k-1)) / 2, over its halves   (Eq. 8)
     #    The loss is skip-gram's over both kinds of context, with a penalty on each step in level:
     #        L = -Σ log P(context | centre) + λ Σ_S Σ_(k=2...K) |x_S^k - x_S^(k-1)|²   (Eq. 5, 6)
-    yield training_stage(options)
+    if options.trainer == "gensim":
+        yield gensim_training_stage(options)
+    else:
+        # The first term needs only the contexts' counts. Their eigenvectors are the start.
+        counting = options.counting
+        yield cooccurrence_stage(counting)
+        yield weights_stage(counting)
+        yield eigenpairs_stage(counting)
+        placement = placement_stage(counting)
+        assert placement is not None
+        yield replace(placement, role="vectors")
+        yield counts_training_stage(options)
 
     # 5. A sentence's vector is x_S^K, which `pooling.recursive` computes when it is asked for.
     #    This stage only prepares the other poolings, which every model offers.
@@ -63,14 +80,14 @@ def rce(
 ) -> Model:
     """Train word vectors on the centre-word hierarchies of a corpus's unique sentences.
 
-    An interrupted run continues from its last finished epoch.
+    The default trainer works on counts, on all workers. A stopped run goes on where it was.
 
     Parameters
     ----------
     corpus, output, texts, storage_options, progress
         As for `build`.
     **options
-        Any flag of `distembed rce`, with underscores: `epochs=50`, `addon=False`. `--lambda` is
+        Any flag of `distembed rce`, with underscores: `window=20`, `addon=False`. `--lambda` is
         `lambda_`.
 
     Returns
@@ -79,7 +96,7 @@ def rce(
 
     Examples
     --------
-    >>> model = distembed.rce("texts", "rce.zarr", dim=16, epochs=1, progress=False)
+    >>> model = distembed.rce("texts", "rce.zarr", dim=16, progress=False)
     >>> model.embed(["The fire spread.", "Police closed the road."]).shape
     (2, 16)
     >>> [row] = model.contexts().take(1)

@@ -68,6 +68,25 @@ class Descent(NamedTuple):
         return cls(vectors, vectors, zeros, zeros, np.full_like(biases, RATE), np.zeros(1))
 
 
+class Penalty(NamedTuple):
+    """A further term of the loss, which is quadratic in the vectors and leaves the biases alone.
+
+    Attributes
+    ----------
+    gradient
+        Shape (words, dim).
+    curvature
+        The row sums of its Hessian, which bound how fast the gradient can change; shape (words,).
+    """
+
+    value: float
+    gradient: np.ndarray
+    curvature: np.ndarray
+
+    def of_rows(self, rows: slice) -> Penalty:
+        return Penalty(self.value, self.gradient[rows].copy(), self.curvature[rows].copy())
+
+
 class Contexts(NamedTuple):
     """What every chunk needs of the contexts in one pass.
 
@@ -165,14 +184,25 @@ def loss_and_gradient(
     return loss, gradient[:, : dim + 1], curvature
 
 
-def step(counts: SparseBlock, state: Descent, weights: np.ndarray, contexts: Contexts) -> Descent:
+def step(
+    counts: SparseBlock,
+    state: Descent,
+    weights: np.ndarray,
+    contexts: Contexts,
+    penalty: Penalty | None = None,
+) -> Descent:
     """Take a Newton-like step with Nesterov's momentum. A word that turns back slows down."""
     loss, gradient, curvature = loss_and_gradient(counts, state.vectors, weights, contexts)
+    curvature = np.maximum(curvature, 0)
+    if penalty is not None:
+        gradient[:, :-1] += penalty.gradient
+        # The preconditioner scales the penalty's gradient too, on average by this much.
+        curvature += penalty.curvature * contexts.preconditioner.diagonal().mean()
     steps = gradient @ contexts.preconditioner
     del gradient
     steps += np.float32(ANCHOR) * (state.vectors - state.origins)
 
-    scales = 1 / (np.maximum(curvature, 0) + np.float32(ANCHOR))
+    scales = 1 / (curvature + np.float32(ANCHOR))
     lengths = np.sqrt(np.einsum("ij,ij->i", steps, steps))
     scales = np.minimum(scales, np.float32(LONGEST_STEP) / np.maximum(lengths, np.float32(1e-9)))
     agreement = np.einsum("ij,ij->i", steps, state.last_steps)[:, None]

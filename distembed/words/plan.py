@@ -10,8 +10,10 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from distembed.config import BuildOptions, Resources, refuse_unknown
-from distembed.config.keywords import BuildKeywords
+from distembed.config import ModelOptions, Resources, refuse_unknown
+from distembed.config.extensions import METHODS
+from distembed.config.keywords import SweepKeywords
+from distembed.config.model_options import options_class_of
 from distembed.corpus.files.source_file import SourceFile
 from distembed.corpus.formats.layout import ReadOptions
 from distembed.corpus.formats.record_batches import ROW_OVERHEAD
@@ -24,7 +26,6 @@ from distembed.runtime.connection import open_engine
 from distembed.runtime.memory import MemoryBudget
 from distembed.runtime.stage import JobSize, StageCost, costs_of
 from distembed.store.location import Location
-from distembed.words.build import word_vector_stages
 from distembed.words.pipeline import tokeniser_function
 
 # Heaps' exponent falls as a corpus grows, so that of a sample is too high for the whole.
@@ -73,13 +74,16 @@ class Plan(TypedDict):
 def plan(
     corpus: Corpus,
     *,
+    method: str = "build",
     storage_options: Mapping[str, Any] | None = None,
-    **options: Unpack[BuildKeywords],
+    **options: Unpack[SweepKeywords],
 ) -> Plan:
-    """Estimate what `build` will take, from about 25 MB of the text. Nothing is written.
+    """Estimate what `build` or `rce` will take, from about 25 MB of the text. Nothing is written.
 
     Parameters
     ----------
+    method
+        "build" or "rce".
     corpus, storage_options, **options
         As for `build`, but not a dask.bag. Dropping duplicates and joining phrases are taken
         to leave the text as long as it was.
@@ -97,15 +101,16 @@ def plan(
     >>> print(distembed.plan("texts", dim=4000)["problem"])
     Only ... words get vectors, fewer than --dim 4000. Lower --dim or --min-count, ...
     """
-    refuse_unknown(options, BuildOptions.names() + Resources.names())
+    options_class = options_class_of(method)
+    refuse_unknown(options, options_class.names() + Resources.names())
     resources = Resources.pick(options)
     files = find_sources(corpus, storage_options)
     if not isinstance(files, list):
         raise InputError("Text in memory cannot be sampled. Give files, folders, globs or URLs.")
-    build_options = pick_text_options(BuildOptions, options, files)
+    build_options = pick_text_options(options_class, options, files)
 
     size = _job_size(_extrapolate(files, build_options), build_options, resources.partition_size)
-    costs = dict(costs_of(word_vector_stages(files, build_options), size))
+    costs = dict(costs_of(METHODS[method](files, build_options), size))
     with open_engine(resources) as engine:
         budget = engine.budget
     # A local run gives up threads to fit its budget, but a worker cannot.
@@ -119,7 +124,7 @@ def plan(
     return {
         "tokens": size.tokens,
         "words": size.words,
-        "nonzeros": (costs["cooccurrence"].size or size).nonzeros,
+        "nonzeros": (costs.get("cooccurrence", StageCost()).size or size).nonzeros,
         "least_memory": max(stage["least_memory"] for stage in stages.values()),
         "memory": budget.limit,
         "disk": sum(stage["disk"] for stage in stages.values()),
@@ -139,7 +144,7 @@ class _CorpusSize:
     counts: np.ndarray
 
 
-def _extrapolate(files: list[SourceFile], options: BuildOptions) -> _CorpusSize:
+def _extrapolate(files: list[SourceFile], options: ModelOptions) -> _CorpusSize:
     """Count a sample's words, and extend them to the corpus by Heaps' and Zipf's laws."""
     reading = ReadOptions.of(options, 1)
     function = tokeniser_function(options)
@@ -184,7 +189,7 @@ def _extended_counts(counts: np.ndarray, words: int, min_count: int) -> np.ndarr
     return np.concatenate([head, np.exp(log_tail)])
 
 
-def _job_size(corpus: _CorpusSize, options: BuildOptions, partition_size: int) -> JobSize:
+def _job_size(corpus: _CorpusSize, options: ModelOptions, partition_size: int) -> JobSize:
     chunks = math.ceil(corpus.text_bytes / partition_size)
     contexts = _counts_in_band(corpus, options.context_band, options.max_vocab)
     return JobSize(

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -36,7 +36,7 @@ from distembed.store.manifest import AnyStage
 from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import count_matrix
 from distembed.store.vectors import CHUNK_ROWS
-from distembed.words.descent import Contexts, Descent, pair_weights, step
+from distembed.words.descent import Contexts, Descent, Penalty, pair_weights, step
 from distembed.words.vectors import vectors_of, write_vectors
 
 # The result keeps this share of the eigenvectors, which also saw left and right neighbours and so
@@ -46,6 +46,10 @@ SPECTRAL_SHARE = 0.15
 SMALL_CORPUS = 2.5e6
 # Against fixed contexts, a rare word settles in this many passes.
 _MOST_RARE_PASSES = 4
+
+
+# For each pass, the rows' loss before it, and the penalty's.
+Losses = list[list[float]]
 
 
 class RefinementRecord(StageRecord):
@@ -60,56 +64,118 @@ def refine(
     source: AnyStage,
 ) -> Delayed:
     """Store the source's vectors, refined."""
-    strips = count_matrix(counts).rows
-    pairs = pairs_array(counts)
-    spectral = vectors_of(source, options).rechunk({0: strips.widths}, method="tasks")
-    starts = delayed_chunks(spectral)
-    totals = counts.read("row_totals")[:, 0] / counts.record["windows"][0]["weights"][0]
-    weights = pair_weights(totals)
-    strip_weights = _on_workers(ctx, [weights[span] for span in strips])
-
-    context_rows = np.searchsorted(vocabulary.read("targets"), vocabulary.read("contexts"))
-    context_span = slice(0, int(context_rows[-1]) + 1)
-    leading = len(strips.numbers_in(context_span))
-    context_layout = _on_workers(ctx, [context_rows, weights[context_span]])
-    held = hold_rows(ctx, pairs.blocks[:leading], chunk_bytes(counts, strips)[:leading])
-    leading_pairs = delayed_chunks(held)
-    leading_total = max(totals[: strips.edges[leading]].sum(), 1)
-
-    checkpoints = _Checkpoints(ctx, leading)
-    fresh_states = tasks("start-descent", Descent.start, zip(starts[:leading]))
-    states, losses = checkpoints.restore() or (fresh_states, [])
-    contexts, *states = ctx.persist(_gather_contexts(states, context_layout), *states)
-    while len(losses) < options.refine:
-        arguments = [
-            (leading_pairs[strip], states[strip], strip_weights[strip], contexts)
-            for strip in range(leading)
-        ]
-        states = tasks("refine", step, arguments)
-        contexts, loss, *states = ctx.persist(
-            _gather_contexts(states, context_layout), _total_loss(states), *states
-        )
-        [[total_loss]] = ctx.compute(loss)
-        losses.append(float(total_loss / leading_total))
-        ctx.progress.note(f"pass {len(losses)}, loss {losses[-1]:.4f}")
-        checkpoints.save(states, losses)
+    passes = Passes(ctx, vocabulary, counts, source, options)
+    states, contexts, losses = passes.run(options.refine)
 
     share = float(np.clip(SMALL_CORPUS / vocabulary.record["tokens"], SPECTRAL_SHARE, 1))
     chunks = tasks("centre-vectors", _result, [(share, state, contexts) for state in states])
-    all_pairs = delayed_chunks(pairs)
-    arguments = [
-        (all_pairs[strip], starts[strip], strip_weights[strip], contexts)
-        for strip in range(leading, len(strips))
-    ]
+    arguments = [(*strip, contexts) for strip in passes.other_strips()]
     chunks += tasks("refine-rare", partial(_refine_rare, options.refine, share), arguments)
-    refined = array_of("refined-vectors", np.asarray, lambda row, _: [chunks[row]], spectral.chunks)
+    refined = array_of("refined-vectors", np.asarray, lambda row, _: [chunks[row]], passes.chunks)
 
     words, dim = refined.shape
     record: dict[str, Any] = {
         "summary": f"{words:,} x {dim}, after {options.refine} passes",
-        "losses": losses,
+        "losses": [loss / passes.pair_count for loss, _ in losses],
     }
     return after("refinement-record", write_vectors(ctx, refined), record)
+
+
+class Passes:
+    """Passes in which the leading strips of words move together, from the vectors of a `source`.
+
+    Those are the strips that hold the contexts, or all if `moves_all`.
+
+    Attributes
+    ----------
+    chunks
+        The chunks of an array with a strip of vectors in each.
+    pair_count
+        The pairs that the leading strips' words are in.
+    """
+
+    def __init__(
+        self,
+        ctx: StageContext,
+        vocabulary: Vocabulary,
+        counts: Counts,
+        source: AnyStage,
+        options: BuildOptions,
+        moves_all: bool = False,
+    ) -> None:
+        self._ctx = ctx
+        strips = count_matrix(counts).rows
+        self._strips = strips
+        spectral = vectors_of(source, options).rechunk({0: strips.widths}, method="tasks")
+        self.chunks = spectral.chunks
+        self._starts = delayed_chunks(spectral)
+        totals = counts.read("row_totals")[:, 0] / counts.record["windows"][0]["weights"][0]
+        weights = pair_weights(totals)
+        self._weights = _on_workers(ctx, [weights[span] for span in strips])
+
+        context_rows = np.searchsorted(vocabulary.read("targets"), vocabulary.read("contexts"))
+        context_span = slice(0, int(context_rows[-1]) + 1)
+        self._context_strips = len(strips.numbers_in(context_span))
+        self._context_layout = _on_workers(ctx, [context_rows, weights[context_span]])
+        leading = len(strips) if moves_all else self._context_strips
+        self._leading = leading
+        self.pair_count = float(max(totals[: strips.edges[leading]].sum(), 1))
+
+        pairs = pairs_array(counts)
+        held = hold_rows(ctx, pairs.blocks[:leading], chunk_bytes(counts, strips)[:leading])
+        self._pairs = delayed_chunks(held) + delayed_chunks(pairs)[leading:]
+
+    def run(
+        self, count: int, penalty_of: Callable[[Sequence[Delayed]], Delayed] | None = None
+    ) -> tuple[list[Delayed], Delayed, Losses]:
+        """Return the leading strips' states and the `Contexts` after so many passes.
+
+        `penalty_of` takes the states of all strips, and gives their `Penalty`.
+        """
+        ctx = self._ctx
+        checkpoints = _Checkpoints(ctx, self._leading)
+        fresh_states = tasks("start-descent", Descent.start, zip(self._starts[: self._leading]))
+        states, losses = checkpoints.restore() or (fresh_states, [])
+        contexts, *states = ctx.persist(self._contexts_of(states), *states)
+        while len(losses) < count:
+            penalties, penalty_value = self._penalties(states, penalty_of)
+            arguments = [
+                (
+                    self._pairs[strip],
+                    states[strip],
+                    self._weights[strip],
+                    contexts,
+                    penalties[strip],
+                )
+                for strip in range(self._leading)
+            ]
+            states = tasks("refine", step, arguments)
+            contexts, loss, penalty, *states = ctx.persist(
+                self._contexts_of(states), _total_loss(states), penalty_value, *states
+            )
+            losses.append([np.asarray(term).item() for term in ctx.compute(loss, penalty)])
+            ctx.progress.note(f"pass {len(losses)}, loss {losses[-1][0] / self.pair_count:.4f}")
+            checkpoints.save(states, losses)
+        return states, contexts, losses
+
+    def other_strips(self) -> list[tuple[Delayed, Delayed, Delayed]]:
+        """Return the pairs, the start and the weights of each strip that has not moved."""
+        return list(zip(self._pairs, self._starts, self._weights, strict=True))[self._leading :]
+
+    def _contexts_of(self, states: Sequence[Delayed]) -> Delayed:
+        # Only the vectors leave their workers, not the rest of the state.
+        vectors = tasks("share-vectors", attrgetter("vectors"), zip(states[: self._context_strips]))
+        return task("gather-table", Contexts.of, vectors, *self._context_layout)
+
+    def _penalties(
+        self, states: Sequence[Delayed], penalty_of: Callable[[Sequence[Delayed]], Delayed] | None
+    ) -> tuple[Sequence[Delayed | None], Delayed]:
+        """Return each strip's part of the penalty, and the penalty's value."""
+        if penalty_of is None:
+            return [None] * len(states), task("refine-loss", float, 0)
+        whole = penalty_of(states)
+        parts = tasks("split-penalty", Penalty.of_rows, [(whole, rows) for rows in self._strips])
+        return parts, task("refine-loss", attrgetter("value"), whole)
 
 
 def pairs_array(counts: Counts) -> dask.array.Array:
@@ -129,12 +195,6 @@ def _in_pairs(scale: float, counts: SparseBlock) -> SparseBlock:
 def _on_workers(ctx: StageContext, arrays: Sequence[np.ndarray]) -> list[Delayed]:
     """Send arrays once, rather than with the graph of every pass."""
     return ctx.persist(*tasks("pair-weights", np.array, zip(arrays)))
-
-
-def _gather_contexts(states: Sequence[Delayed], layout: Sequence[Delayed]) -> Delayed:
-    # Only the vectors leave their workers, not the rest of the state.
-    vectors = tasks("share-vectors", attrgetter("vectors"), zip(states))
-    return task("gather-table", Contexts.of, vectors, *layout)
 
 
 def _total_loss(states: Sequence[Delayed]) -> Delayed:
@@ -173,7 +233,7 @@ class _Checkpoints:
         self._folder = ctx.temporary / "passes"
         self._last_saved = time.monotonic()
 
-    def save(self, states: list[Delayed], losses: list[float]) -> None:
+    def save(self, states: list[Delayed], losses: Losses) -> None:
         if time.monotonic() - self._last_saved < block_store.CHECKPOINT_SECONDS:
             return
         passes = len(losses)
@@ -184,7 +244,7 @@ class _Checkpoints:
             (self._folder / name).remove()
         self._last_saved = time.monotonic()
 
-    def restore(self) -> tuple[list[Delayed], list[float]] | None:
+    def restore(self) -> tuple[list[Delayed], Losses] | None:
         """Return the states and the losses of the last pass that was saved whole."""
         for passes in sorted(map(int, self._folder.children()), reverse=True):
             locations = self._locations(passes)

@@ -1,6 +1,6 @@
-"""Sentence vectors: RCE's ablations, the poolings, search and classification, and speed.
+"""Sentence vectors: the poolings, search and classification, and speed.
 
-python -m tests.benchmarks.sentences [ablation] [pooling] [tasks] [speed]; the last when idle.
+python -m tests.benchmarks.sentences [pooling] [tasks] [speed]; the last when idle.
 """
 
 import itertools
@@ -17,30 +17,12 @@ from distembed.analysis.benchmarks.files import read_benchmark
 from distembed.store.location import Location
 from tests.benchmarks import workloads
 
-# Each set's epochs, and its files from training to test.
+# Each set's epochs for gensim's trainer, and its files from training to test.
 SETS = {
     "SICK": (50, ["sick/SICK_train.txt", "sick/SICK_trial.txt", "sick/SICK_test_annotated.txt"]),
     "STS-B": (30, [f"stsbenchmark/sts-{split}.csv" for split in ("train", "dev", "test")]),
     "DSCS": (500, ["dscs/dscs_dataset.csv"]),
 }
-PLAIN = {"addon": False, "lambda_": 0}
-SPECTRAL = {"recipe": "spectral"}
-ADDON = SPECTRAL | {"contexts": "rce"}
-ABLATIONS = {
-    "skip-gram, mean": (distembed.rce, PLAIN | {"pooling": "mean"}),
-    "skip-gram, Eq. 8 (MLCE)": (distembed.rce, PLAIN),
-    "add-on contexts, Eq. 8": (distembed.rce, {"lambda_": 0}),
-    "the same with the penalty (RCE)": (distembed.rce, {}),
-    "RCE, SIF pooling": (distembed.rce, {"pooling": "sif"}),
-    "RCE, adaptive depth": (distembed.rce, {"depth": "adaptive"}),
-    "`spectral`, SIF pooling": (distembed.build, SPECTRAL | {"dedupe": True}),
-    "`spectral` with `--contexts rce`, SIF pooling": (distembed.build, ADDON),
-    "`spectral` with `--contexts rce`, Eq. 8": (distembed.build, ADDON | {"pooling": "rce"}),
-}
-PAPER = [
-    ["the paper, Table V training split", ".699 / .590", "", ".518 / .516"],
-    ["the paper, Table VI", ".728 / .736", ".515 / .521", ".567 / .551"],
-]
 POOLINGS = {
     f"`{name}`": {"pooling": name}
     for name in ("mean", "rce", "sif", "rce-sif", "compact", "hybrid")
@@ -69,22 +51,6 @@ def own_sentences(name):
 
 def shown(result):
     return "{pearson:.3f} / {spearman:.3f}".format(**result["cosine"]).replace("0.", ".")
-
-
-def ablation(folder):
-    rows, norms = {label: [label] for label in ABLATIONS}, []
-    for name, (epochs, _) in SETS.items():
-        text = folder / f"{name}.txt"
-        text.write_text("\n".join(own_sentences(name)), encoding="utf-8")
-        for label, (make, options) in ABLATIONS.items():
-            training = {"epochs": epochs} if make is distembed.rce else {}
-            model = make(text, folder / name, window=20, min_count=1, **training, **options)
-            result = distembed.evaluate(model, files(name)[-1])
-            rows[label].append(shown(result))
-            if not options:
-                norms.append([name, *(kind["mean"] for kind in result["norms"].values())])
-    workloads.print_markdown(["Pearson / Spearman", *SETS], [*rows.values(), *PAPER])
-    workloads.print_markdown(["Mean norm", "mean", "Eq. 8"], norms)
 
 
 def pooling(folder):
@@ -150,7 +116,7 @@ def speed(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ablation, pooling, tasks, speed)}
+    parts = {part.__name__: part for part in (pooling, tasks, speed)}
     for chosen in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as temporary:
             parts[chosen](Path(temporary))

@@ -53,14 +53,16 @@ def test_a_rebuild_reads_only_what_changed_and_equals_a_fresh_build(
     assert len(new.info()["solver"]["history"]) <= len(fresh.info()["solver"]["history"])
 
 
-@pytest.mark.parametrize("table", ["[build]\ndim = 5", "[rce]\ndim = 5\nepochs = 3"])
+@pytest.mark.parametrize(
+    "table", ["[build]\ndim = 5", "[rce]\ndim = 5", "[rce]\ndim = 5\nepochs = 3"]
+)
 def test_a_release_is_the_fresh_model_turned_onto_the_last(nightly, text, tmp_path, table):
     nightly.configure(table=table)
     distembed.rebuild(nightly.config)
     nightly.write(1)
     distembed.rebuild(nightly.config)
     old, new = (distembed.load(nightly.output / f"releases/{number}") for number in (1, 2))
-    options = {"epochs": 3} if "rce" in table else {}
+    options = {"epochs": 3} if "epochs" in table else {}
     fresh = (distembed.rce if options else distembed.build)(
         nightly.text, tmp_path / "f", dim=5, **options
     )

@@ -27,6 +27,7 @@ JOBS = {
     ),
     "add-on": (distembed.build, EXACT | {"contexts": "rce", "subwords": False}),
     "rce": (distembed.rce, {"dim": 4, "epochs": 1}),
+    "rce on counts": (distembed.rce, {"dim": 4}),
 }
 
 

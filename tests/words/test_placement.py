@@ -92,12 +92,14 @@ def test_repeated_lines_of_a_log_stay_apart():
     assert nearest[3][1] < 0.5
 
 
-@pytest.mark.parametrize("recipe", ["default", "spectral", "ppmi-svd", "tf-cosine", "rce"])
+@pytest.mark.parametrize(
+    "recipe", ["default", "spectral", "ppmi-svd", "tf-cosine", "counts", "gensim"]
+)
 def test_words_that_stand_alone_have_no_vector_and_no_neighbours(text, recipe, cli, tmp_path):
     lines = text.splitlines()[:400] + ["barakone", "baraktwo"] * 6
     options = {"texts": lines, "output": tmp_path, "dim": 8}
-    if recipe == "rce":  # It drops repeated lines.
-        method, options = distembed.rce, options | {"epochs": 1, "min_count": 1}
+    if recipe in ("counts", "gensim"):  # RCE drops repeated lines.
+        method, options = distembed.rce, options | {"trainer": recipe, "min_count": 1}
     else:
         method, options = distembed.build, options | {"recipe": recipe, "context_band": (0, 1)}
     with pytest.warns(distembed.CorpusWarning, match="words never stand near"):

@@ -56,14 +56,17 @@ def _first_sentences(model: Model) -> list[list[str]]:
 
 
 def _training_curve(epochs: Sequence[Mapping[str, Any]]) -> Card:
-    if "penalty" in epochs[0]:
+    if "loss" in epochs[0]:
+        values = [epoch["loss"] for epoch in epochs]
+        name = "skip-gram's loss and the level penalty"
+    elif "penalty" in epochs[0]:
         values = [epoch["penalty"] for epoch in epochs]
         name = "level penalty"
     else:
         values = [epoch["rate"] for epoch in epochs]
         name = "learning rate"
     curve = go.Scatter(x=[epoch["epoch"] for epoch in epochs], y=values, mode="lines+markers")
-    return Card("Training", figure=chart([curve], "epoch", name))
+    return Card("Training", figure=chart([curve], "pass", name))
 
 
 def _hierarchy_tree(words: list[str]) -> Card:

@@ -1,4 +1,4 @@
-"""Training RCE's word vectors: gensim's skip-gram on the flattened contexts, and the penalty.
+"""`--trainer gensim`, the paper's literal procedure: gensim's skip-gram, and the penalty in turn.
 
 An epoch is one task. It starts from the last checkpoint and writes the next, so running it twice,
 or resuming after it, gives the same vectors.
@@ -7,27 +7,24 @@ or resuming after it, gives the same vectors.
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
-import scipy.sparse
 from dask.delayed import Delayed
 
 from distembed.config import RceOptions
 from distembed.corpus.texts import rewriting_cost
 from distembed.corpus.tokens.stream import Chunk, chunks_of
-from distembed.corpus.vocabulary import Lexicon, Vocabulary, warn_of_lone_words
+from distembed.corpus.vocabulary import Vocabulary, warn_of_lone_words
 from distembed.errors import InputError
-from distembed.model.pooling.batch import per_sentence
 from distembed.rce.contexts import ContextsRecord
 from distembed.rce.hierarchy import Nodes
-from distembed.rce.penalty import descend, difference_matrix
-from distembed.rce.pooling import depths_of, opens_clause
-from distembed.runtime.graphs import task, tasks
-from distembed.runtime.stage import Stage, StageRecord
+from distembed.rce.penalty import Batch, Sentences, add_sums, level_sums
+from distembed.runtime.graphs import task
+from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import read_array, write_arrays
 from distembed.store.location import Location
@@ -40,8 +37,6 @@ logger = logging.getLogger(__name__)
 # The learning rate falls linearly from the first to the last, as in word2vec.
 FIRST_RATE = 0.025
 LAST_RATE = 0.0001
-# The memory that the penalty's matrix takes for each token.
-_DIFFERENCE_BYTES_PER_TOKEN = 48
 
 
 class EpochRecord(TypedDict):
@@ -69,22 +64,20 @@ class _Trainer:
     contexts: StoredStage[ContextsRecord]
     vocabulary: Vocabulary
     options: RceOptions
+    epochs: int
     checkpoints: Location
 
-    def run_epoch(
-        self, epoch: int, history: History, held_blocks: list[scipy.sparse.csr_array]
-    ) -> History:
+    def run_epoch(self, epoch: int, history: History, batches: list[Batch]) -> History:
         """Lower both terms of Eq. 6 in turn, write a checkpoint, and return the longer history."""
         options = self.options
         model = self._model_before(epoch)
-        rates = np.interp([epoch, epoch + 1], [0, options.epochs], [FIRST_RATE, LAST_RATE])
+        rates = np.interp([epoch, epoch + 1], [0, self.epochs], [FIRST_RATE, LAST_RATE])
         start_rate, end_rate = rates.tolist()
         record: EpochRecord = {"epoch": epoch + 1, "rate": (start_rate + end_rate) / 2}
 
         self._train_skip_gram(model, start_rate, end_rate)
         if options.lambda_:
-            blocks = self._difference_blocks(held_blocks)
-            record["penalty"] = descend(blocks, model.wv.vectors, options.lambda_, record["rate"])
+            record["penalty"] = descend(batches, model.wv.vectors, options.lambda_, record["rate"])
 
         history = [*history, record]
         write_arrays(
@@ -98,12 +91,12 @@ class _Trainer:
     def write_vectors(self, place: Location, history: History) -> TrainingRecord:
         """Store the last epoch's vectors as the model's."""
         options = self.options
-        vectors = read_array(self.checkpoint(options.epochs - 1) / "words")
+        vectors = read_array(self.checkpoint(self.epochs - 1) / "words")
         # A word that is still at its random start has met no other, and gets a zero vector.
         is_untrained = (vectors == self._model_before(0).wv.vectors).all(axis=1)
         write_whole_vectors(place, np.where(is_untrained[:, None], np.float32(0), vectors))
         return {
-            "summary": f"{len(vectors):,} x {options.dim}, {options.epochs} epochs",
+            "summary": f"{len(vectors):,} x {options.dim}, {self.epochs} epochs",
             "training": history,
             "empty_rows": int(is_untrained.sum()),
         }
@@ -160,33 +153,19 @@ class _Trainer:
         )
         examples.raise_failure()
 
-    def _difference_blocks(
-        self, held_blocks: list[scipy.sparse.csr_array]
-    ) -> Iterator[scipy.sparse.csr_array]:
-        """Yield the penalty's matrix: the blocks that are held, and then the rest, made anew."""
-        yield from held_blocks
-        other_chunks = chunks_of(self.contexts)[len(held_blocks) :]
-        if other_chunks:
-            lexicon = Lexicon.load(self.vocabulary)
-            for chunk in other_chunks:
-                yield _difference_block(self.options, lexicon, chunk)
 
+def descend(batches: Sequence[Batch], vectors: np.ndarray, strength: float, rate: float) -> float:
+    """Take one gradient step on the penalty in place, and return its value before.
 
-def _difference_block(
-    options: RceOptions, lexicon: Lexicon, chunk: Chunk
-) -> scipy.sparse.csr_array:
-    """Return the rows of the penalty's matrix for one chunk. Words without vectors are skipped."""
-    tokens = chunk.tokens()
-    line_ends = tokens.line_ends()
-    target_count = int(lexicon.row_of[-1])  # A line end's row is one past the last.
-    rows = lexicon.row_of[lexicon.entries_of(tokens.spellings)][tokens.ids]
-    has_vector = rows < target_count
-    lengths = per_sentence(has_vector, line_ends)
-
-    is_clause_word = opens_clause(tokens.spellings.to_list(), options.listed_clause_words)
-    clause_counts = per_sentence(is_clause_word[tokens.ids], line_ends)
-    depths = depths_of(options.depth, lengths, clause_counts)
-    return difference_matrix(rows[has_vector].astype(np.int32), lengths, depths, target_count)
+    A frequent word's gradient grows with the corpus, so a plain step would overshoot. Damping each
+    word's step by the Hessian's row sum lowers the penalty at any rate and size of corpus.
+    """
+    sums = level_sums(batches[0], vectors)
+    for batch in batches[1:]:
+        sums = add_sums([sums, level_sums(batch, vectors)])
+    penalty = sums.penalty(vectors, strength)
+    vectors -= penalty.gradient * (rate / (1 + rate * penalty.curvature))[:, None]
+    return penalty.value
 
 
 class Examples:
@@ -232,7 +211,7 @@ class Examples:
 # The stage
 
 
-def training_stage(options: RceOptions) -> Stage[TrainingRecord]:
+def gensim_training_stage(options: RceOptions) -> Stage[TrainingRecord]:
     settings = options.subset("dim", "window", "epochs", "lambda_", "addon", "threads", "seed")
     # Without a penalty, the depth does not change the word vectors.
     depth_settings = [options.depth, options.listed_clause_words] if options.lambda_ else None
@@ -242,8 +221,8 @@ def training_stage(options: RceOptions) -> Stage[TrainingRecord]:
         inputs=("contexts", "vocabulary"),
         settings=[settings, depth_settings],
         graph=partial(train_vectors, options),
-        cost=rewriting_cost,
-        revision=2,
+        cost=partial(_cost, options),
+        revision=3,
         finished=warn_of_lone_words,
     )
 
@@ -257,16 +236,17 @@ def train_vectors(
     """Run the epochs that are left, one graph each, and return the task that stores the vectors."""
     if not contexts.record["addon_pairs"]:
         raise InputError("No sentence has two words. Put whole sentences on a line.")
-    trainer = _Trainer(contexts, vocabulary, options, ctx.temporary / "checkpoints")
+    assert options.epochs is not None
+    trainer = _Trainer(contexts, vocabulary, options, options.epochs, ctx.temporary / "checkpoints")
     history = trainer.last_history()
     if history:
         logger.info("Resuming after epoch %d", len(history))
-    held_blocks = _hold_difference_blocks(ctx, trainer) if options.lambda_ else []
+    batches = Sentences.hold(ctx, contexts, vocabulary, options).batches if options.lambda_ else []
 
-    for epoch in range(len(history), options.epochs):
-        [history] = ctx.compute(task("train-epoch", trainer.run_epoch, epoch, history, held_blocks))
+    for epoch in range(len(history), trainer.epochs):
+        [history] = ctx.compute(task("train-epoch", trainer.run_epoch, epoch, history, batches))
         trainer.checkpoint(epoch - 1).remove()
-        note = f"epoch {epoch + 1} of {options.epochs}"
+        note = f"epoch {epoch + 1} of {trainer.epochs}"
         if options.lambda_:
             note += f", level penalty {history[-1]['penalty']:.6g}"
         ctx.progress.note(note)
@@ -274,14 +254,10 @@ def train_vectors(
     return task("write-vectors", trainer.write_vectors, ctx.location, history)
 
 
-def _hold_difference_blocks(ctx: StageContext, trainer: _Trainer) -> list[Delayed]:
-    """Keep the penalty's matrix for the first chunks in memory, as far as there is room."""
-    # `reserve` counts the room of all processes, but the one that trains must hold every block.
-    bytes_per_token = _DIFFERENCE_BYTES_PER_TOKEN * ctx.engine.processes
-    lexicon = task("load-lexicon", Lexicon.load, trainer.vocabulary)
-    arguments = []
-    for chunk in chunks_of(trainer.contexts):
-        if not ctx.reserve(bytes_per_token * chunk.length):
-            break
-        arguments.append((trainer.options, lexicon, chunk))
-    return ctx.persist(*tasks("level-differences", _difference_block, arguments))
+def _cost(options: RceOptions, size: JobSize) -> StageCost:
+    """One task holds gensim's two tables, the penalty's sums, and every sentence."""
+    cost = rewriting_cost(size)
+    table_bytes = 4 * size.words * options.dim
+    task_bytes = cost.need.task + 7 * table_bytes + 6 * size.tokens
+    need = replace(cost.need, task=task_bytes, remedy="use --trainer counts")
+    return StageCost(need, disk=table_bytes, tasks=options.epochs or 1, scratch=4 * table_bytes)

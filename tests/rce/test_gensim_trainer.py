@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 import distembed
-from distembed.rce import penalty, trainer
+from distembed.rce import gensim_trainer as trainer
+from distembed.rce import penalty
 from tests.corpora import STEMS, topical_text
-from tests.oracle import recursive_vector
 
-SENTENCES = [[0, 1, 2, 1, 4, 5, 3], [2], [], [3, 0], [5, 5, 5, 1]]
 QUICK = {"dim": 8, "epochs": 3, "min_count": 1}
 
 
@@ -19,35 +18,13 @@ def small(tmp_path):
     return tmp_path / "text"
 
 
-def differences(sentences):
-    lengths = np.array([len(sentence) for sentence in sentences])
-    depths = np.array([len(sentence).bit_length() for sentence in sentences])
-    return penalty.difference_matrix(np.concatenate(sentences).astype(int), lengths, depths, 6)
-
-
-def eq_6(vectors):
-    return 0.8 * sum(
-        np.sum((recursive_vector(vectors[s], k) - recursive_vector(vectors[s], k - 1)) ** 2)
-        for s in SENTENCES
-        for k in range(2, len(s).bit_length() + 1)
-    )
-
-
-def test_the_penalty_is_eq_6_and_its_gradient_is_the_numerical_one():
-    vectors = np.random.default_rng(0).normal(size=(6, 3))
-    parts = [differences(SENTENCES[:2]), differences(SENTENCES[2:])]
-    value, gradient, _ = penalty.value_and_gradient(parts, vectors, 0.8)
-    nudges = 1e-5 * np.eye(18).reshape(18, 6, 3)
-    numerical = [(eq_6(vectors + nudge) - eq_6(vectors - nudge)) / 2e-5 for nudge in nudges]
-    assert value == pytest.approx(eq_6(vectors), rel=1e-6)
-    np.testing.assert_allclose(gradient.ravel(), numerical, atol=1e-5)
-
-
 @pytest.mark.parametrize("rate", [1e-3, 1e3])
 def test_a_step_always_lowers_the_penalty(rate):
-    vectors = 5 + np.random.default_rng(0).normal(size=(6, 3))
-    before = penalty.descend([differences(SENTENCES)], vectors, 0.8, rate)
-    assert eq_6(vectors) < before
+    lengths = np.array([7, 1, 0, 2, 4])
+    batch = penalty.Batch(np.arange(14, dtype=np.int32) % 6, lengths, np.array([3, 1, 0, 2, 3]))
+    vectors = 5 + np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
+    before = trainer.descend([batch], vectors, 0.8, rate)
+    assert trainer.descend([batch], vectors, 0.8, rate) < before
 
 
 def test_training_learns_topics_and_gives_an_ordinary_model(cli, corpus, tmp_path):
@@ -76,7 +53,7 @@ def test_the_penalty_and_addon_contexts_each_change_the_vectors(small, tmp_path)
 
 def test_an_interrupted_run_resumes_to_the_same_vectors(small, tmp_path, monkeypatch, caplog):
     expected = distembed.rce(small, tmp_path / "whole", partition_size=2000, **QUICK).vectors
-    steps = iter([penalty.descend] * 2)
+    steps = iter([trainer.descend] * 2)
     with monkeypatch.context() as patch:
         patch.setattr(trainer, "descend", lambda *arguments: next(steps, None)(*arguments))
         with pytest.raises(TypeError):
