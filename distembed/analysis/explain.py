@@ -226,6 +226,8 @@ def _why_no_counts(model: Model) -> str:
     manifest = model.internal.manifest
     if manifest["options"].get("imported"):
         return "imported"
+    if model.internal.analyser:
+        return "an index"
     if "weights" in manifest.get("dropped", {}):
         return "slim"
-    return "trained by RCE"
+    return "trained by gensim"

@@ -74,6 +74,8 @@ def fit_sif(
     refuse_unknown(options, FileOptions.names() + Resources.names())
     model = as_model(model, storage_options)
     resources = Resources.pick(options)
+    if model.internal.analyser:
+        raise InputError("An index does not pool by SIF. Run `distembed index` to update it.")
     if model.dim < 2:
         raise InputError("Vectors of one dimension have no component to spare. Raise --dim.")
     sources = find_sources(corpus, storage_options)

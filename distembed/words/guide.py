@@ -71,6 +71,8 @@ def guide(
     """
     refuse_unknown(options, Workers.names())
     model = as_model(model, storage_options)
+    if model.internal.analyser:
+        raise InputError("An index cannot be guided. Give `distembed index` your --pairs instead.")
     root = output_root(output, storage_options)
     teacher_location = teacher.internal.root if isinstance(teacher, Model) else teacher
     require_safe_output(root, "a model", is_model_folder, teacher_location)

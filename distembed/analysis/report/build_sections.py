@@ -69,8 +69,9 @@ def _frequency_curve(model: Model) -> Card:
 def _corpus_table(model: Model, statistics: Mapping[str, Any]) -> Card:
     rows = [(f"Files: {kind}", count) for kind, count in statistics["files"].items()]
     rows.append(("Documents", statistics["documents"]))
-    rows.append(("Tokens", statistics["tokens"]))
-    rows.append(("Distinct words", model.internal.stages["vocabulary"].record["distinct"]))
+    if "tokens" in statistics:  # An index counts none.
+        rows.append(("Tokens", statistics["tokens"]))
+        rows.append(("Distinct words", model.internal.stages["vocabulary"].record["distinct"]))
     for reason, count in statistics["skipped"].items():
         rows.append((f"Skipped {reason}", count))
     return Card("What was read", rows=rows)

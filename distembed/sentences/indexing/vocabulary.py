@@ -67,8 +67,10 @@ def _copy_words(place: Location, source: AnyStage, dropped: Sequence[int]) -> Ma
     for name in _WORD_ARRAYS:
         values = np.delete(source.read(name), dropped)
         write_array(place / name, values, "word")
-    write_array(place / "targets", np.arange(len(values)), "word")
-    return {"summary": f"{len(values):,} terms", "tokens": source.record["tokens"]}
+    for name in ("targets", "contexts"):
+        write_array(place / name, np.arange(len(values)), "word")
+    sizes = dict.fromkeys(["targets", "contexts"], len(values))
+    return {"summary": f"{len(values):,} terms", "tokens": source.record["tokens"], **sizes}
 
 
 def _copy_vectors(place: Location, source: AnyStage, dropped: Sequence[int]) -> Mapping[str, Any]:

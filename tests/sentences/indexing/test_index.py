@@ -188,6 +188,16 @@ def test_an_index_is_a_model(index, folder, tmp_path, cli):
     assert distembed.verify(tmp_path / "slim") == []
 
 
+def test_other_commands_work_on_an_index_or_say_why_not(folder, tmp_path, cli):
+    path = folder / "i.zarr"
+    (tmp_path / "same.csv").write_text("s1w1,s1w2\n")
+    assert cli("report", path, "-o", tmp_path / "report.html")[0] == 0
+    assert "is an index" in "".join(cli("explain", path, "s1w1", "s1w2")[1:])
+    guiding = "guide", path, "-o", tmp_path / "guided", "--synonyms", tmp_path / "same.csv"
+    assert "--pairs" in cli(*guiding)[2]
+    assert "does not pool by SIF" in cli("fit-sif", path, folder / "c.jsonl")[2]
+
+
 def test_any_spelling_of_a_stem_finds_its_vector(tmp_path):
     index = index_files(tmp_path, {"a": "connections connected", "b": "other words"})
     assert index.words.count("connected") == 1
