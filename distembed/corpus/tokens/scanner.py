@@ -194,12 +194,22 @@ class _CharacterTable(NamedTuple):
         self.classes[code_point] = _CLASS_OF_ROLE[tokeniser.role(character)]
 
 
-@cache
+_TABLES: dict[tuple[str | None, int], _CharacterTable] = {}
+
+
 def _character_table(split: str | None, version: int) -> _CharacterTable:
     """Return the table for a way to split, or for None, that for text which is split already.
 
     Classifying all of Unicode would be slow, so `_runs` fills it in as it meets characters.
     """
+    if (split, version) not in _TABLES:
+        # Two threads may both get here, and must end up with one table. `functools.cache` would
+        # give each its own, and what one had classified would be missing when it asked again.
+        _TABLES.setdefault((split, version), _new_character_table(split, version))
+    return _TABLES[split, version]
+
+
+def _new_character_table(split: str | None, version: int) -> _CharacterTable:
     classes = np.full(sys.maxunicode + 1, spans.LETTER, np.uint8)
     table = _CharacterTable(classes, np.zeros(len(classes), bool))
     if split is not None:

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -142,3 +144,20 @@ assert tokeniser(text) == tokeniser(text)  # The first call is like any other.
 assert "icu4py" in sys.modules and "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_threads_that_start_together_all_segment(monkeypatch):
+    """Both make a table of characters at once, and neither may lose what it has classified."""
+    together = threading.Barrier(2, timeout=60)
+    make_table = scanner._new_character_table
+
+    def make_together(*arguments):
+        together.wait()
+        return make_table(*arguments)
+
+    monkeypatch.setattr(scanner, "_TABLES", {})
+    monkeypatch.setattr(scanner, "_new_character_table", make_together)
+    texts = ["我们喜欢音乐\n".encode(), "今天天气很好\n".encode()]
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda text: scanner.scan(text, Tokeniser()).to_lines(), texts))
+    assert results == [[Tokeniser()(text.decode())] for text in texts]
