@@ -63,7 +63,7 @@ def test_a_release_is_the_fresh_model_turned_onto_the_last(nightly, text, tmp_pa
     distembed.rebuild(nightly.config)
     old, new = (distembed.load(nightly.output / f"releases/{number}") for number in (1, 2))
     options = {"epochs": 3} if "epochs" in table else {}
-    fresh = (distembed.rce if options else distembed.build)(
+    fresh = (distembed.rce if "rce" in table else distembed.build)(
         nightly.text, tmp_path / "f", dim=5, **options
     )
     shared = [word for word in new.words if word in old]
