@@ -8,6 +8,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+import time
 import traceback
 from pathlib import Path
 
@@ -19,7 +20,7 @@ OUTCOMES = "right", "resumed", "clear error", FAILED
 
 
 def run_trials(seeds):
-    """Return the outcome of each trial. Those that fail are explained on standard error."""
+    """Return the outcome of each trial. Standard error shows them as they end, and why any fail."""
     seeds = list(seeds)
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "disk").mkdir()
@@ -36,11 +37,14 @@ def _run_here(folder, seeds):
     (folder / "ground").mkdir()
     with open_ground(folder / "ground", folder / "disk") as ground:
         for trial in map(Trial.drawn, seeds):
+            started = time.monotonic()
             try:
                 outcomes.append(ground.run(trial))
             except Exception:
                 outcomes.append(FAILED)
                 print(trial, traceback.format_exc(), file=sys.stderr, flush=True)
+            seconds = time.monotonic() - started
+            print(f"{trial}: {outcomes[-1]} in {seconds:.1f} s", file=sys.stderr, flush=True)
     (folder / "outcomes.json").write_text(json.dumps(outcomes))
 
 
