@@ -36,7 +36,7 @@ from distembed.model.subwords import Subwords
 from distembed.store.damage import damage
 from distembed.store.layout import METADATA, RELEASES
 from distembed.store.location import Location
-from distembed.store.manifest import AnyStage, open_stages, read_manifest, unreleased
+from distembed.store.manifest import AnyStage, StoredStage, open_stages, read_manifest, unreleased
 from distembed.store.upgrade import upgraded_manifest
 from distembed.version import installed_segmenter
 
@@ -45,6 +45,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+# The stages that read the corpus or write it again. The last of them is what a build counts.
+TEXT_STAGES = ("corpus", "grouped", "unique", *PHRASE_STAGES)
 # For an unknown word, close spellings are sought among this many of the most frequent words.
 _SPELLINGS_SEARCHED = 50_000
 
@@ -109,6 +111,28 @@ class ModelInternals:
             command = "rce" if name == "contexts" else "build"
             raise InputError(f"{self.root} has no {name} stage. `distembed {command}` makes one.")
         return self.stages[name]
+
+    def texts(self) -> list[AnyStage]:
+        """Return the stages of tokens that were counted: the full fit's, and each update's.
+
+        The list is empty if the model no longer has its text.
+        """
+        names = [name for name in self.manifest["order"] if name in self.stages]
+        stages = [self.stages[name] for name in names]
+        with_tokens = [stage for stage in stages if stage.name in TEXT_STAGES]
+        if not with_tokens or "chunks" not in with_tokens[-1].record or self.analyser:
+            return []
+        return [with_tokens[-1], *self._stages_of_updates("text")]
+
+    def corpora(self) -> list[AnyStage]:
+        """Return the stages that read files, in the same order. Those list the cached tokens."""
+        if "corpus" not in self.stages:
+            return []
+        return [self.stages["corpus"], *self._stages_of_updates("corpus")]
+
+    def _stages_of_updates(self, name: str) -> list[AnyStage]:
+        updates = self.manifest.get("updates", ())
+        return [StoredStage.open(self.root, update[name]) for update in updates]
 
     # The vocabulary and the vectors.
 
