@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from distembed.words.build import build
     from distembed.words.guide import guide
     from distembed.words.plan import plan
+    from distembed.words.update import update
 
 __all__ = [
     "ConvergenceWarning",
@@ -91,6 +92,7 @@ __all__ = [
     "slim",
     "sweep",
     "thesaurus",
+    "update",
     "verify",
     "write_report",
 ]
@@ -109,6 +111,7 @@ _HOMES = {
     "explain": "analysis.explain",
     "fit_sif": "sentences.fit_sif",
     "guide": "words.guide",
+    "update": "words.update",
     "hierarchy": "rce.hierarchy",
     "import_vectors": "model.import_vectors",
     "index": "sentences.index",

@@ -120,6 +120,14 @@ def explain(
     if len(rows) < 2:
         return result
 
+    if max(rows) >= model.internal.fitted_words:
+        result["owed"] = {"corpus": None, "spelling": None, "guidance": None}
+        result["notes"].append(
+            f"An update added {model.words[max(rows)]!r}. Its counts come with the next full build."
+        )
+        result["quotes"] = quotations(model, result["words"], [], quotes)
+        return result
+
     result["owed"] = _contributions(model, np.array(rows), cosine)
     shared_contexts = []
     if "weights" in model.internal.stages:

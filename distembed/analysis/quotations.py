@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,7 +45,8 @@ def quotations(
     found: dict[str, dict[str, int]] = {word: {} for word in words}
     wanted_words = Spellings.of(list(found))
     chunks_read = 0
-    for chunk in chunks_of(stage):
+    texts = [stage, *model.internal.texts()[1:]]  # The others are those of updates.
+    for chunk in chain.from_iterable(map(chunks_of, texts)):
         needs_more = [_count_with_context(passages) < count for passages in found.values()]
         if not any(needs_more) or (chunks_read >= _MOST_CHUNKS and all(found.values())):
             break

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from distembed.cli.making import build, demo, import_, rce, sweep
+from distembed.cli.making import build, demo, import_, rce, sweep, update
 from distembed.cli.output import logger, say, show_logs
 from distembed.cli.preparing import inspect, plan
 from distembed.cli.scheduling import rebuild, releases
@@ -37,7 +37,7 @@ from distembed.runtime.allocator import reuse_freed_memory
 from distembed.version import __version__
 
 _PANELS: dict[str, list[Any]] = {
-    "Make a model": [demo, build, rce, sweep, import_],
+    "Make a model": [demo, build, update, rce, sweep, import_],
     "Search": [index, search],
     "Before a build": [inspect, plan],
     "Use a model": [similar, analogy, evaluate, report, cluster, export, info, verify, slim],

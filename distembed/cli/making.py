@@ -1,4 +1,4 @@
-"""The panel "Make a model": demo, build, rce, sweep and import."""
+"""The panel "Make a model": demo, build, update, rce, sweep and import."""
 
 import importlib.util
 import os
@@ -11,9 +11,18 @@ from typing import Annotated, Any
 import typer
 
 import distembed
-from distembed.cli.flags import CorpusPaths, Encoding, Json, Output, with_flags
+from distembed.cli.flags import CorpusPaths, Encoding, Json, ModelPath, Output, with_flags
 from distembed.cli.output import print_json, print_line, print_table, say, show_model
-from distembed.config import BuildOptions, ImportOptions, RceOptions, Resources, option_name
+from distembed.cli.using import show_updates
+from distembed.config import (
+    BuildOptions,
+    FileOptions,
+    ImportOptions,
+    RceOptions,
+    Resources,
+    option_name,
+)
+from distembed.corpus.reading.statistics import describe
 from distembed.errors import InputError
 
 # The sample of Wikipedia among gensim's test data, and some words that it knows well.
@@ -72,6 +81,33 @@ def build(
     """Build word vectors from text. Stages that MODEL already holds are reused."""
     model = distembed.build(corpus, output, **options)
     show_model(model, json)
+
+
+@with_flags(FileOptions, Resources, table="build")
+def update(
+    model: ModelPath,
+    corpus: CorpusPaths,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="MODEL", help="By default, MODEL is updated."),
+    ] = None,
+    json: Json = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Give vectors to the new words of new text. The model's own vectors stay as they are."""
+    old = distembed.load(model)
+    new = distembed.update(old, corpus, output, **options)
+    info = new.info()
+    if info["tokens"] == old.info()["tokens"]:
+        say("The model has counted all of this text already.")
+    else:
+        say(describe(info["updates"]["corpus"]))
+    if json:
+        print_json(info)
+        return
+    print_line(f"{info['location']}: {len(new):,} words, of which {len(new) - len(old):,} are new")
+    show_updates(info)
 
 
 @with_flags(RceOptions, Resources, table="rce")

@@ -15,7 +15,7 @@ Collection = Annotated[
     str, typer.Argument(metavar="COLLECTION", help="The folder or URL that `rebuild` writes.")
 ]
 # The keys of a release that `releases list` shows, before its scores.
-_LISTED_KEYS = ("number", "status", "created", "tokens", "words", "line", "median_cosine")
+_LISTED_KEYS = ("number", "status", "kind", "created", "tokens", "words", "line", "median_cosine")
 
 releases = typer.Typer(help="List, compare and roll back a collection's releases.")
 
@@ -55,7 +55,8 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
     release = summary["release"]
     if release:
         size = f"{release['words']:,} words from {release['tokens']:,} tokens"
-        outcome = f"published release {release['number']}, {size}"
+        kind = " as an update" if release["kind"] == "update" else ""
+        outcome = f"published release {release['number']}{kind}, {size}"
     else:
         outcome = f"nothing changed; release {summary['current']['number']} stays"
     print_line(f"{summary['collection']}: {outcome}")

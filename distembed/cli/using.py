@@ -200,12 +200,21 @@ def info(model: ModelPath, json: Json = False) -> None:
         _show_info(facts)
 
 
+def show_updates(facts: Mapping[str, Any]) -> None:
+    """Say how much text a model has taken since its last full build, if it has taken any."""
+    from distembed.model.summary import describe_updates
+
+    if facts["updates"]:
+        print(describe_updates(facts["updates"]))
+
+
 def _show_info(facts: Mapping[str, Any]) -> None:
     print_line(f"{facts['location']}: {facts['words']:,} words, {facts['dim']} dimensions")
     if facts["release"]:
         print(f"Release {facts['release']} of its collection.")
     if facts["corpus"]:
         print(describe(facts["corpus"]))
+    show_updates(facts)
     if not facts["solver"].get("converged", True):
         print("The solver did not converge.")
 

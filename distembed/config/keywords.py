@@ -125,6 +125,10 @@ class EmbedKeywords(FileKeywords, PoolingKeywords, ResourceKeywords, total=False
     keep_text: bool | None
 
 
+class UpdateKeywords(FileKeywords, ResourceKeywords, total=False):
+    """The keywords of `update`."""
+
+
 class SifKeywords(FileKeywords, ResourceKeywords, total=False):
     """The keywords of `fit_sif`."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+import google_crc32c
 import numpy as np
 
 from distembed.corpus.events import Events, event_rows, row_lines
@@ -67,6 +68,7 @@ class PartitionTokeniser:
             return self._from_small_files(partition, cached_files)
         origin = {
             "file": partition.file.key,
+            "path": partition.file.path_key,
             "size": self.reading.size,
             "number": partition.number,
             "total": partition.total,
@@ -175,7 +177,12 @@ class PartitionTokeniser:
                     else:
                         lines += content.text.count(b"\n")
                     yield content
-                record = {"key": file.key, "lines": lines, "tally": file_tally}
+                record = {
+                    "key": file.key,
+                    "path": file.path_key,
+                    "lines": lines,
+                    "tally": file_tally,
+                }
             file_records.append(record)
             tally.update(record["tally"])
 
@@ -198,6 +205,7 @@ class PartitionTokeniser:
     def _tally_lines(self, lines: Lines, tally: Counter[str]) -> None:
         """Count the lists of tokens, or the bytes that the tokeniser may split badly."""
         text = lines.text
+        tally[statistics.CHECKSUM] += google_crc32c.value(text)  # An update knows copies by it.
         if lines.is_split:
             tally[statistics.TOKEN_LISTS] += text.count(b"\n")
             return

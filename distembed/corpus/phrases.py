@@ -32,6 +32,7 @@ from distembed.runtime.stage import Stage
 from distembed.runtime.stage_context import StageContext
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
+from distembed.store.manifest import AnyStage
 from distembed.store.tiles import TiledMatrix, count_matrix
 
 # The most words of a listed phrase. More suggest a file that does not have one phrase a line.
@@ -205,6 +206,15 @@ def _require_joins(phrases: list[str], record: TextRecord, tokens_before: int) -
 # Joining either kind
 
 
+def rejoining_stage(stored: AnyStage) -> Stage[TextRecord]:
+    """Return a stage that joins the phrases of a stored one in another text."""
+
+    def graph(ctx: StageContext, text: Text) -> Delayed:
+        return _join_in_text(ctx, text, task("read-phrases", _read_table, stored.location))
+
+    return rewriting_stage(stored.name, TextRecord, graph, settings=stored.folder)
+
+
 def _write_table(
     place: Location, firsts: np.ndarray, seconds: np.ndarray, scores: np.ndarray
 ) -> PhraseTable:
@@ -212,6 +222,10 @@ def _write_table(
     write_array(place / "firsts", firsts, "phrase")
     write_array(place / "seconds", seconds, "phrase")
     write_array(place / "scores", scores, "phrase")
+    return _read_table(place)
+
+
+def _read_table(place: Location) -> PhraseTable:
     return PhraseTable.of(read_phrases(place))
 
 

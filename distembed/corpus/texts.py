@@ -130,8 +130,8 @@ def measure_text(text: StoredStage[Record], size: JobSize) -> JobSize:
         size,
         tokens=text.record["tokens"],
         chunks=len(chunks),
-        chunk_tokens=max(chunk["length"] for chunk in chunks),
-        chunk_spellings=max(chunk["spellings"] for chunk in chunks),
+        chunk_tokens=max((chunk["length"] for chunk in chunks), default=0),
+        chunk_spellings=max((chunk["spellings"] for chunk in chunks), default=0),
     )
 
 

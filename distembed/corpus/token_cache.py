@@ -3,17 +3,17 @@
 The cache has a folder for each partition, with its chunks of tokens and a record. The record says
 where the tokens came from, under one of two keys:
 
-- `files` lists a group of small files, each with its `key`, its number of `lines` and its `tally`.
-- `stretch` names a large `file`, the partition `size` at which it was cut, and this partition's
-  `number` among its `total`.
+- `files` lists a group of small files, each with its `key`, `path`, number of `lines` and `tally`.
+- `stretch` names a large `file` and its `path`, the partition `size` at which it was cut, and this
+  partition's `number` among its `total`.
 
-A file's key changes whenever the file does.
+A file's key changes whenever the file does. Its path is a fingerprint too.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -64,9 +64,12 @@ class TokenCache:
     records: Sequence[PartitionRecord]
 
     @classmethod
-    def read(cls, engine: Engine, root: Location, settings: str) -> TokenCache:
+    def read(
+        cls, engine: Engine, root: Location, settings: str, except_for: Collection[str] = ()
+    ) -> TokenCache:
         """Have the workers find and check a model's partitions with these settings."""
-        return cls(list(valid_entries(engine, root, settings).values()))
+        names = [name for name in _entries_in(root) if name not in except_for]
+        return cls(list(valid_entries(engine, root, settings, names).values()))
 
     def reusable_partitions(
         self, files: Sequence[SourceFile], partition_size: int
@@ -138,9 +141,13 @@ def valid_entries(
     The workers check the entries with these `names`, by default all in the cache.
     """
     if names is None:
-        names = [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
+        names = _entries_in(root)
     shares = engine.map_batches("find-cached", partial(_valid_records, root, settings), names)
     return {name: record for share in shares for name, record in share.items()}
+
+
+def _entries_in(root: Location) -> list[str]:
+    return [name for name in (root / TOKEN_CACHE).children() if not name.startswith(METADATA)]
 
 
 def _valid_records(

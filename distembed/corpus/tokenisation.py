@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -48,7 +48,7 @@ from distembed.store.manifest import StoredStage, fingerprint
 from distembed.store.metadata import write_group
 
 # The revision of the stage, and of the partitions in the cache.
-_REVISION = 5
+_REVISION = 6
 # The least that the tokens take on disk for each byte of a file. With less free, a run is refused.
 _LEAST_DISK_PER_BYTE = 0.2
 # The memory that parsing and tokenising take for each byte of one record, such as a JSON object.
@@ -65,8 +65,13 @@ class CorpusRecord(TextRecord):
     parts: list[str]
 
 
-def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
-    """Declare the stage that tokenises whatever is not in the cache."""
+def corpus_stage(
+    sources: Sources, options: TextOptions, beside: Collection[str] = ()
+) -> Stage[CorpusRecord]:
+    """Declare the stage that tokenises whatever is not in the cache.
+
+    An update adds its text `beside` the model's own entries of the cache, and reads none of them.
+    """
     if options.group_by and not isinstance(sources, Sequence):
         raise InputError("group_by is for files. Save the table, or give a list for each group.")
     if options.group_by and options.unit:
@@ -85,11 +90,11 @@ def corpus_stage(sources: Sources, options: TextOptions) -> Stage[CorpusRecord]:
         record=CorpusRecord,
         inputs=(),
         settings=[settings, file_keys],
-        graph=partial(_graph, sources, options, fingerprint(settings)),
+        graph=partial(_graph, sources, options, fingerprint(settings), beside),
         cost=_cost,
         role="text",
         revision=_REVISION,
-        finished=partial(_check_and_measure, options),
+        finished=partial(_check_and_measure, options, bool(beside)),
     )
 
 
@@ -100,7 +105,13 @@ def tokeniser_of(options: TextOptions) -> Tokeniser:
     return Tokeniser(options.tokeniser, options.keep_case, options.language or "")
 
 
-def _graph(sources: Sources, options: TextOptions, settings: str, ctx: StageContext) -> Delayed:
+def _graph(
+    sources: Sources,
+    options: TextOptions,
+    settings: str,
+    beside: Collection[str],
+    ctx: StageContext,
+) -> Delayed:
     root = ctx.location.parent
     limit = record_limit(ctx, _BYTES_PER_RECORD_BYTE)
     tokeniser = PartitionTokeniser(
@@ -114,7 +125,7 @@ def _graph(sources: Sources, options: TextOptions, settings: str, ctx: StageCont
     if not isinstance(sources, Sequence):
         tokenised = map_text_batches(ctx, "tokenise", tokeniser.from_texts, sources)
         return task("corpus-record", _record, tokenised, {})
-    cache = TokenCache.read(ctx.engine, root, settings)
+    cache = TokenCache.read(ctx.engine, root, settings, beside)
     planned = _plan_files(ctx, sources, tokeniser, cache)
     return tokenise(tokeniser, planned, cache, left_out_of(sources))
 
@@ -279,9 +290,10 @@ def _record(tokenised: list[list[CachedPartition]], left_out: Mapping[str, int])
 
 
 def _check_and_measure(
-    options: TextOptions, corpus: StoredStage[CorpusRecord], size: JobSize
+    options: TextOptions, is_update: bool, corpus: StoredStage[CorpusRecord], size: JobSize
 ) -> JobSize:
-    statistics.check_text_field_used(corpus.record["account"], options.text_field)
+    if not is_update:  # Its field may be meant for the model's other files.
+        statistics.check_text_field_used(corpus.record["account"], options.text_field)
     statistics.warn_of_losses(corpus.record["account"])
     if isinstance(options, ModelOptions) and not options.group_by:
         _refuse_lone_items(corpus)

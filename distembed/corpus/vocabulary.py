@@ -87,8 +87,8 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
         inputs=("text",),
         settings=[limits, stop_words, word_list, options.has_one_vocabulary],
         graph=graph,
-        cost=_cost,
-        revision=2,
+        cost=counting_cost,
+        revision=3,
         finished=check_and_measure,
         foresees=True,
     )
@@ -139,6 +139,17 @@ def _require_match(flag: str, listed: list[str], words: list[str], min_count: in
         raise nothing_matches(flag, listed, f"occurs in the text --min-count {min_count} times")
 
 
+def allowed_by_lists(vocabulary: Vocabulary, words: list[str]) -> np.ndarray:
+    """Say which further words may get vectors, by the lists that a vocabulary was chosen with."""
+    arrays = {path.split("/")[1] for path in vocabulary.inventory()}
+    is_allowed = np.ones(len(words), bool)
+    if "stop_words" in arrays:
+        is_allowed &= ~_are_among(words, vocabulary.read("stop_words"))
+    if "word_list" in arrays:
+        is_allowed &= _are_among(words, vocabulary.read("word_list"))
+    return is_allowed
+
+
 def _are_among(words: list[str], listed: Iterable[str]) -> np.ndarray:
     members = set(listed)
     return np.fromiter((word in members for word in words), bool, len(words))
@@ -181,6 +192,9 @@ def _choose_and_write(
     words, counts = sort_by_count([bucket.tally for bucket in buckets])
     targets, contexts = rules.choose(words, counts, tokens)
     write_array(place / "uncapped_contexts", contexts)
+    for name, listed in (("stop_words", rules.stop_words), ("word_list", rules.word_list)):
+        if listed is not None:
+            write_array(place / name, np.array(listed, object))
     contexts = _first(contexts, rules.limits.max_contexts)
     return write_vocabulary(place, words, counts, targets, contexts, tokens, distinct)
 
@@ -303,7 +317,8 @@ def lookup_bytes(words: int) -> int:
     return 16 * MB + 50 * words
 
 
-def _cost(size: JobSize) -> StageCost:
+def counting_cost(size: JobSize) -> StageCost:
+    """Return the cost of a stage that counts a text's words."""
     need = _need(size.chunk_spellings, size.known)
     return StageCost(need, disk=_DISK_PER_WORD * size.known, tasks=15 + size.chunks / 4)
 

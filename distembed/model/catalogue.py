@@ -15,13 +15,13 @@ from distembed.model.model import Model
 from distembed.store.damage import damage
 from distembed.store.layout import FORMAT_VERSION, METADATA, RELEASES
 from distembed.store.location import Location
-from distembed.store.manifest import prune, read_manifest, write_manifest
+from distembed.store.manifest import folders_of, prune, read_manifest, write_manifest
 from distembed.store.metadata import write_group
 
 # The record of one release. It is published unless its "refusals" name a gate that it failed.
 Release = dict[str, Any]
 # The keys of that record that users are not shown.
-_PRIVATE_KEYS = ("inputs", "gates", "checksums", "comparable", "generation")
+_PRIVATE_KEYS = ("inputs", "settings", "gates", "checksums", "comparable", "generation")
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class Catalogue:
             if int(name) in kept:
                 # One that has lost its manifest cannot be opened, and so needs nothing.
                 manifest = read_manifest(folder) or {}
-                needed_stages.update(manifest.get("stages", {}).values())
+                needed_stages.update(folders_of(manifest))
             else:
                 (folder / METADATA).remove()  # A half-deleted release must not look finished.
                 folder.remove()

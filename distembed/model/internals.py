@@ -37,6 +37,7 @@ from distembed.store.damage import damage
 from distembed.store.layout import METADATA, RELEASES
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage, StoredStage, open_stages, read_manifest, unreleased
+from distembed.store.stacked import StackedArray, StoredVectors
 from distembed.store.upgrade import upgraded_manifest
 from distembed.version import installed_segmenter
 
@@ -64,6 +65,10 @@ class ModelInternals:
         The record that names the stages, and holds the options of the build.
     stages
         The stored stages, by name.
+    added
+        The stage with the words that updates have added since the full fit, if there is one.
+    fitted_words
+        How many words the full fit has. Added words follow them, and have no row in its matrices.
     stored_vectors
         The word vectors on disk, of which some rows can be read without the rest.
     tokeniser
@@ -89,7 +94,11 @@ class ModelInternals:
         self.root = root
         self.manifest = upgraded_manifest(manifest)  # It may come from an old pickle.
         self.stages = open_stages(root, self.manifest)
-        self.stored_vectors = self.stages["vectors"].array("vectors")
+        self.added = self.stages.get("added")
+        self.stored_vectors: StoredVectors = self.stages["vectors"].array("vectors")
+        self.fitted_words = self.stored_vectors.shape[0]
+        if self.added:
+            self.stored_vectors = StackedArray(self.stored_vectors, self.added.array("vectors"))
         # Not all metadata has a checksum that would show such damage.
         if self.stored_vectors.dtype != np.float32:
             raise damage(self.stored_vectors.location / METADATA, "is damaged")
@@ -130,6 +139,16 @@ class ModelInternals:
             return []
         return [self.stages["corpus"], *self._stages_of_updates("corpus")]
 
+    def all_stages(self) -> list[AnyStage]:
+        """Return all that a copy must have: the `stages`, and the text of the updates."""
+        stages = [*self.stages.values(), *self.corpora(), *self._stages_of_updates("text")]
+        return list({stage.folder: stage for stage in stages}.values())
+
+    @property
+    def vectors_identity(self) -> str:
+        """The folder of the last stage that wrote vectors, which changes whenever they do."""
+        return (self.added or self.stages["vectors"]).folder
+
     def _stages_of_updates(self, name: str) -> list[AnyStage]:
         updates = self.manifest.get("updates", ())
         return [StoredStage.open(self.root, update[name]) for update in updates]
@@ -140,10 +159,13 @@ class ModelInternals:
     def words(self) -> list[str]:
         """The words that have vectors, in the order of the rows."""
         vocabulary = self.stages["vocabulary"]
-        return vocabulary.read("words")[vocabulary.read("targets")].tolist()
+        words = vocabulary.read("words")[vocabulary.read("targets")].tolist()
+        return words + self.added.read("words").tolist() if self.added else words
 
     def first_words(self, count: int) -> list[str]:
         """Return the most frequent words, without reading all the others."""
+        if count > self.fitted_words:
+            return self.words[:count]
         vocabulary = self.stages["vocabulary"]
         targets = vocabulary.read("targets")[:count]
         return vocabulary.array("words").take(targets).tolist()
@@ -156,6 +178,10 @@ class ModelInternals:
     @cached_property
     def counts(self) -> np.ndarray:
         """How often each word occurs; int64, shape (words,)."""
+        return self.added.read("counts") if self.added else self.fitted_counts()
+
+    def fitted_counts(self) -> np.ndarray:
+        """Return how often each word of the full fit occurs in its text."""
         vocabulary = self.stages["vocabulary"]
         return vocabulary.read("counts")[vocabulary.read("targets")]
 
@@ -307,12 +333,17 @@ class ModelInternals:
 
         self._mention_other_segmenter()
         tokens = self.stages["vocabulary"].record["tokens"]
+        # Updates change no word's weight, so that stored sentence vectors stay valid.
+        frequencies = self.fitted_counts() / tokens
+        if self.added:
+            frequencies = np.append(frequencies, self.added.read("frequencies"))
         return Pooler(
             tokeniser=self.tokeniser,
             phrases=[PhraseTable.of(phrases) for phrases, _ in self.phrases],
             rows=self.rows,
             vectors=self.vectors,
-            frequencies=self.counts / tokens,
+            frequencies=frequencies,
+            fitted_words=self.fitted_words,
             tokens=tokens,
             subwords=self.subwords,
             component=self.stages["pooling"].read("component"),
@@ -354,11 +385,13 @@ class ModelInternals:
     def similarity_entries(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
         """Return the entries `[first[k], second[k]]` of the matrix that was decomposed.
 
-        A model without one, such as a slim or imported one, gives None.
+        A model without one, such as a slim or imported one, gives None. So do words that an
+        update has added.
         """
         from distembed.model.similarity import similarity_entries
 
-        if "weights" not in self.stages:
+        has_added_words = (np.append(first, second) >= self.fitted_words).any()
+        if "weights" not in self.stages or has_added_words:
             return None
         is_centred = self.manifest["options"].get("centre", True)
         return similarity_entries(self.stages, first, second, is_centred)

@@ -105,7 +105,10 @@ class Model:
 
     @property
     def words(self) -> list[str]:
-        """The words that have vectors, by falling count and then by code point."""
+        """The words that have vectors, by falling count and then by code point.
+
+        Those that `update` has added come last, so that no word changes its row.
+        """
         return self.internal.words
 
     @property
@@ -347,7 +350,8 @@ class Model:
         """The exact counts, as a Dask array of sparse chunks; int64, shape (words, context_words).
 
         What you compute of it is sparse too. Its `toarray()`, or `np.asarray`, makes it dense.
-        Distance weights are scaled to integers: 5, 4, 3, 2 and 1 in the default window.
+        Distance weights are scaled to integers: 5, 4, 3, 2 and 1 in the default window. The counts
+        are those of the last full build, so words that `update` has added have no row.
 
         Examples
         --------

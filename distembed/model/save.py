@@ -11,6 +11,7 @@ from distembed.runtime.runner import open_runner
 from distembed.store.damage import copy_checked
 from distembed.store.inventory import sync_stage
 from distembed.store.layout import INVENTORY, METADATA
+from distembed.store.local_files import link
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage, is_index
 
@@ -22,24 +23,33 @@ def save_copy(model: ModelInternals, root: Location) -> None:
         os.remove(root.url)
     kind = "index" if is_index(model.manifest) else "model"
     with open_runner(root, Resources(workers=2), progress=False, kind=kind) as runner:
-        copy_stages(runner.engine, model.stages.values(), root)
+        copy_stages(runner.engine, model.all_stages(), root)
         runner.publish(model.manifest_of_copy(), keep_previous=kind == "model")
 
 
-def copy_stages(engine: Engine, stages: Iterable[AnyStage], root: Location) -> None:
-    """Copy stages to `root`, checking each object on the way."""
+def copy_stages(
+    engine: Engine, stages: Iterable[AnyStage], root: Location, share: bool = False
+) -> None:
+    """Copy stages to `root`, checking each object on the way.
+
+    With `share`, objects on one disk get a hard link instead. None is ever changed in place.
+    """
     for stage in stages:
         metadata = f"{stage.folder}/{METADATA}"
         names = [name for name in stage.inventory() if name != metadata]
         # The inventory does not list itself.
         for name in (stage.location / INVENTORY).files():
             names.append(f"{stage.folder}/{INVENTORY}/{name}")
-        engine.map_batches("copy", partial(_copy_objects, stage.root, root), names)
+        copy = partial(_copy_objects, stage.root, root, share)
+        engine.map_batches("copy", copy, names)
         # The stage's metadata goes last, so that half a copy never passes for a whole one.
-        _copy_objects(stage.root, root, [metadata])
+        copy([metadata])
         sync_stage(root, stage.folder)
 
 
-def _copy_objects(source: Location, target: Location, names: Sequence[str]) -> None:
+def _copy_objects(source: Location, target: Location, share: bool, names: Sequence[str]) -> None:
+    may_link = share and source.is_local and target.is_local
     for name in names:
-        copy_checked(source / name, target / name)
+        is_linked = may_link and link((source / name).url, (target / name).url)
+        if not is_linked:
+            copy_checked(source / name, target / name)

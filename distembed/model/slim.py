@@ -22,7 +22,7 @@ from distembed.store.manifest import AnyStage, claim, fingerprint, publish, read
 from distembed.store.metadata import write_group
 
 # A slim model keeps these stages as they are.
-_KEPT_WHOLE = ("vectors", "pooling")
+_KEPT_WHOLE = ("vectors", "pooling", "added")
 # It keeps these without the words that have no vector.
 _REWRITTEN = ("vocabulary", *PHRASE_STAGES)
 # Of these it keeps the named arrays. It drops every other stage.
@@ -32,7 +32,7 @@ _KEPT_ARRAYS = {
     "guidance": ("antonyms", "synonyms"),
 }
 # The stages that hold nothing but the corpus's tokens.
-_TEXT_STAGES = ("corpus", "grouped", "unique", "contexts")
+_TEXT_STAGES = ("corpus", "grouped", "unique", "contexts", "waiting")
 # The arrays of a phrase stage that list its phrases. The rest of it is text.
 _PHRASE_ARRAYS = ("firsts", "seconds", "scores")
 
@@ -90,6 +90,7 @@ def copy_slim(model: Model, root: Location) -> dict[str, Any]:
             dropped[name] = stage.brief()
         else:
             folders[name] = folder
+    manifest.pop("updates", None)
     manifest["stages"] = folders
     manifest["dropped"] = dropped
     if "guidance" in manifest:
@@ -108,7 +109,7 @@ def without_text(model: Model) -> dict[str, Any]:
             folders[name] = _copy_arrays(stage, model.internal.root, _PHRASE_ARRAYS)
         else:
             folders[name] = stage.folder
-    return {**model.internal.manifest, "stages": folders, "dropped": dropped}
+    return {**model.internal.manifest, "stages": folders, "dropped": dropped, "updates": []}
 
 
 def _publish_slim(model: Model, root: Location) -> None:
@@ -167,9 +168,10 @@ def _slim_stage(model: Model, name: str, root: Location) -> str | None:
 
 def _served_words(model: Model) -> dict[str, np.ndarray]:
     """Return a vocabulary's arrays without stop words and others that were given no vector."""
-    rows = np.arange(len(model))
-    words = np.array(model.words, object)
-    return {"words": words, "counts": model.counts, "targets": rows, "contexts": rows}
+    counts = model.internal.fitted_counts()
+    rows = np.arange(len(counts))
+    words = np.array(model.words[: len(counts)], object)
+    return {"words": words, "counts": counts, "targets": rows, "contexts": rows}
 
 
 def _served_phrases(model: Model, stage: AnyStage) -> dict[str, np.ndarray]:

@@ -61,6 +61,10 @@ class Subwords:
 
     def guess(self, words: Sequence[str]) -> np.ndarray:
         """Return the unit vector that each spelling predicts, or zero if no n-gram is known."""
+        return unit(self.predict(words))
+
+    def predict(self, words: Sequence[str]) -> np.ndarray:
+        """Return the sum of the rows of each spelling's known n-grams."""
         rows, offsets = self._rows_of(words)
         ngram_counts = np.diff(offsets)
         sums = np.zeros((len(words), self.stored.shape[1]), np.float32)
@@ -69,7 +73,7 @@ class Subwords:
         for position in range(ngram_counts.max(initial=0)):
             unfinished = np.flatnonzero(ngram_counts > position)
             sums[unfinished] += self.coefficients[rows[offsets[unfinished] + position]]
-        return unit(sums)
+        return sums
 
     def _rows_of(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of the words' known n-grams, and their offsets."""

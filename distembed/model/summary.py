@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any, TypedDict
 
-from distembed.corpus.reading.statistics import describe
+from distembed.corpus.reading.statistics import counted, describe
 from distembed.model.internals import ModelInternals
 
 # The options that a short description shows.
@@ -29,7 +29,10 @@ class ModelInfo(TypedDict):
     format, version
         The storage format, and the version of distembed that built the model.
     tokens
-        The size of the corpus.
+        The size of the corpus, with the text of any updates.
+    updates
+        Since the last full build: the `count` of updates, their `tokens`, those as a `share` of
+        the build's, and the `words` that they added. `corpus` has what the latest one read.
     zero_vectors
         How many words have no context, and so a vector of zeros.
     corpus
@@ -56,6 +59,7 @@ class ModelInfo(TypedDict):
     format: int
     version: str
     tokens: int
+    updates: dict[str, Any]
     zero_vectors: int
     corpus: dict[str, Any]
     options: dict[str, Any]
@@ -80,6 +84,7 @@ def model_info(model: ModelInternals) -> ModelInfo:
     }
     eigenpairs = records.get("eigenpairs", {})
     losses = [record["losses"] for record in records.values() if "losses" in record]
+    updates = _updates(records)
     words, dim = model.stored_vectors.shape
     return {
         "location": str(model.root),
@@ -89,7 +94,8 @@ def model_info(model: ModelInternals) -> ModelInfo:
         "dim": dim,
         "format": manifest["format"],
         "version": manifest["version"],
-        "tokens": records["vocabulary"]["tokens"],
+        "tokens": records["vocabulary"]["tokens"] + updates.get("tokens", 0),
+        "updates": updates,
         "zero_vectors": _zero_vectors(records_in_order),
         "corpus": records.get("corpus", {}).get("account", {}),
         "options": dict(manifest["options"]),
@@ -99,6 +105,28 @@ def model_info(model: ModelInternals) -> ModelInfo:
         "training": records["vectors"].get("training", []),
         "stages": stages,
     }
+
+
+def _updates(records: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    if "added" not in records:
+        return {}
+    added = records["added"]
+    return {
+        "count": added["updates"],
+        "tokens": added["tokens"],
+        "share": added["tokens"] / records["vocabulary"]["tokens"],
+        "words": added["words"],
+        "corpus": added["account"],
+    }
+
+
+def describe_updates(updates: Mapping[str, Any]) -> str:
+    """Put what `info` says of the updates in one line."""
+    return (
+        f"Since its last full build it has taken {counted(updates['tokens'], 'token')} "
+        f"({updates['share']:.1%} more text) and {counted(updates['words'], 'word')}, in "
+        f"{counted(updates['count'], 'update')}."
+    )
 
 
 def _stage_info(record: Mapping[str, Any], is_stored: bool) -> dict[str, Any]:
@@ -139,6 +167,8 @@ def _table_rows(info: ModelInfo, first_words: list[str]) -> dict[str, str]:
         rows["Release"] = str(info["release"])
     if info["corpus"]:
         rows["Corpus"] = describe(info["corpus"])
+    if info["updates"]:
+        rows["Updates"] = describe_updates(info["updates"])
     options = info["options"]
     rows["Options"] = ", ".join(
         f"{key}={options[key]}" for key in MAIN_OPTIONS if options.get(key) is not None

@@ -96,6 +96,9 @@ class Policy(Options):
 
     keep: int = option(5, "Release", "Published releases to keep.", low=1)
     align: bool = option(True, "Release", "Rotate each release onto the current one.")
+    refit_after: float = option(
+        0.0, "Release", "Publish updates until the corpus has grown by this share.", low=0
+    )
     max_corpus_shrink: float = option(0.1, "Release", "Share of tokens to lose.", low=0, high=1)
     max_vocabulary_shrink: float = option(0.1, "Release", "Share of words to lose.", low=0, high=1)
     require_convergence: bool = option(True, "Release", "Refuse a solver that stopped short.")

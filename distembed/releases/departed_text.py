@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from distembed.errors import DamagedModelError
 from distembed.model.catalogue import Catalogue, open_release, write_release
+from distembed.model.model import Model
 from distembed.model.slim import without_text
 from distembed.store.layout import TOKEN_CACHE
 from distembed.store.location import Location
@@ -22,10 +23,9 @@ def forget_departed_text(root: Location, catalogue: Catalogue) -> None:
     """
     if catalogue.current is None:
         return
-    current_corpus = open_release(root, catalogue.current).internal.stages.get("corpus")
-    if current_corpus is None:
+    current_entries = _entries_of(open_release(root, catalogue.current))
+    if not current_entries:
         return
-    current_entries = current_corpus.record["parts"]
 
     kept = {release["number"] for release in catalogue.releases}
     if catalogue.previous is not None:
@@ -34,9 +34,13 @@ def forget_departed_text(root: Location, catalogue: Catalogue) -> None:
     for number in older:
         with suppress(DamagedModelError):  # A release that cannot be opened is swept in its turn.
             release = open_release(root, number)
-            corpus = release.internal.stages.get("corpus")
-            if corpus and _departed_files(root, corpus.record["parts"], current_entries):
+            if _departed_files(root, _entries_of(release), current_entries):
                 write_release(root, without_text(release))
+
+
+def _entries_of(release: Model) -> list[str]:
+    """Return the entries of the token cache that a release's fit and its updates have read."""
+    return [entry for corpus in release.internal.corpora() for entry in corpus.record["parts"]]
 
 
 def _departed_files(root: Location, old_entries: list[str], new_entries: list[str]) -> set[str]:

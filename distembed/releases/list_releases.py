@@ -30,6 +30,8 @@ class ReleaseInfo(TypedDict):
 
     Attributes
     ----------
+    kind, tokens_since_fit
+        Whether it was fitted afresh or is an update, and the tokens that updates have added since.
     forced
         Whether it was made with `force`.
     created
@@ -52,9 +54,11 @@ class ReleaseInfo(TypedDict):
 
     number: int
     status: Literal["current", "published", "refused"]
+    kind: Literal["full", "update"]
     forced: bool
     created: str
     tokens: int
+    tokens_since_fit: int
     words: int
     dim: int
     line: int

@@ -51,6 +51,7 @@ def _prometheus_metrics(summary: Mapping[str, Any]) -> bytes:
         gauge("release_number", "The current release.", current["number"])
         gauge("release_timestamp_seconds", "When it was made.", _unix_time(current["created"]))
         gauge("release_tokens", "The tokens of its corpus.", current["tokens"])
+        gauge("release_tokens_since_fit", "Those from updates.", current["tokens_since_fit"])
         gauge("release_words", "The words that have vectors.", current["words"])
         gauge("release_line", "The first release that it is aligned with.", current["line"])
         gauge("release_median_cosine", "Its likeness to the one before.", current["median_cosine"])

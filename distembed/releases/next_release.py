@@ -1,4 +1,4 @@
-"""Making one release: build it, align it, judge it and export it."""
+"""Making one release: an update, or else a full build that is aligned. Then judging it."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from distembed.releases.stages import (
     valid_release,
     write_exports,
 )
+from distembed.releases.updates import update_release
 from distembed.runtime.runner import Runner
 from distembed.store.damage import file_checksum
 from distembed.store.layout import RELEASES
@@ -45,6 +46,8 @@ class Request(NamedTuple):
     ----------
     inputs
         The fingerprint of the corpus's files and of the options.
+    settings
+        The fingerprint of the options alone, and of the version of distembed.
     gates
         The fingerprint of the checks.
     forced
@@ -52,6 +55,7 @@ class Request(NamedTuple):
     """
 
     inputs: str
+    settings: str
     gates: str
     forced: bool
 
@@ -72,13 +76,18 @@ def make_release(
     # A file can change and keep its size and time. A forced run starts a new generation of the
     # token cache, and so reads every file again. Later runs build on what it read.
     generation = number if request.forced else catalogue.generation
-    manifest = _build(runner, sources.in_generation(generation), config, old)
+    files = sources.in_generation(generation)
+    updated = None
+    if old is not None and _may_update(catalogue, config, request, old):
+        updated = update_release(runner, old, files, config)
+    manifest = updated or _build(runner, files, config, old)
     new = Model(root, manifest)
 
-    unaligned_because = _why_unaligned(catalogue, config, old, new)
+    unaligned_because = None if updated else _why_unaligned(catalogue, config, old, new)
     if old is not None and unaligned_because is None:
-        manifest = _aligned_manifest(runner, old, new, manifest)
-        new = Model(root, manifest)
+        if not updated:
+            manifest = _aligned_manifest(runner, old, new, manifest)
+            new = Model(root, manifest)
         line = catalogue.release(catalogue.current)["line"]
         aligned_with = old.release
         comparable = sorted(old.internal.comparable())
@@ -96,21 +105,26 @@ def make_release(
 
     change = _measure_change(old, new)
     verdict = gates.judge(old, new, change)
+    info = new.info()
+    rotated = new.internal.stages["vectors"].record
     release: Release = {
         "inputs": request.inputs,
+        "settings": request.settings,
         "gates": request.gates,
+        "kind": "update" if updated else "full",
         "forced": request.forced,
         "generation": generation,
         "number": number,
         "created": utc_now(),
-        "tokens": new.info()["tokens"],
+        "tokens": info["tokens"],
+        "tokens_since_fit": info["updates"].get("tokens", 0),
         "words": len(new),
         "dim": new.dim,
         "line": line,
         "aligned_with": aligned_with,
         "comparable": comparable,
         "unaligned_because": unaligned_because,
-        "median_cosine": new.internal.stages["vectors"].record.get("median_cosine"),
+        "median_cosine": 1.0 if updated else rotated.get("median_cosine"),
         "scores": verdict.scores,
         "change": change,
         "refusals": [] if request.forced else verdict.refusals,
@@ -147,6 +161,13 @@ def _release_to_build_on(runner: Runner, catalogue: Catalogue, forced: bool) -> 
         f"Release {catalogue.current} is damaged beyond repair, and no valid one is kept to align "
         "with. Rebuild with --force to start a new line."
     )
+
+
+def _may_update(catalogue: Catalogue, config: Config, request: Request, old: Model) -> bool:
+    """Say whether anything but the corpus stands in the way of an update."""
+    if not config.policy.refit_after or request.forced or old.release != catalogue.current:
+        return False
+    return bool(catalogue.release(catalogue.current)["settings"] == request.settings)
 
 
 def _build(runner: Runner, sources: Files, config: Config, old: Model | None) -> dict[str, Any]:

@@ -33,6 +33,7 @@ from distembed.store.lease import hold_lease
 from distembed.store.location import Location, PathLike
 from distembed.store.manifest import claim, fingerprint, read_manifest
 from distembed.store.outputs import require_safe_output
+from distembed.version import __version__
 
 logger = logging.getLogger(__name__)
 
@@ -160,7 +161,7 @@ def rebuild(
 
 def _run(root: Location, config: Config, sources: Files, force: bool, progress: bool) -> _Outcome:
     gates = Gates.read(config.policy, config.gates, root.storage_options)
-    request = Request(_inputs_fingerprint(root, config, sources), gates.fingerprint(), force)
+    request = _request(root, config, sources, gates, force)
     claim(root, "collection")
 
     # Most scheduled runs have nothing to do, and find that out without a cluster.
@@ -255,13 +256,18 @@ def _corpus_files(
     return Files((file for file in files if file.location not in excluded), files.left_out)
 
 
-def _inputs_fingerprint(root: Location, config: Config, sources: Files) -> str:
-    """Digest all that decides a release's content."""
+def _request(root: Location, config: Config, sources: Files, gates: Gates, force: bool) -> Request:
+    """Digest all that decides a release's content, and its verdict."""
     values = config.options.subset(*(field.name for field in fields(config.options)))
     settings = [type(config.options).__name__, values, config.exports]
     if config.guide:
         settings += guide_inputs(config.guide, root.storage_options)
-    return fingerprint([file.key for file in sources], settings, config.policy.align)
+    return Request(
+        inputs=fingerprint([file.key for file in sources], settings, config.policy.align),
+        settings=fingerprint(settings, config.policy.align, __version__),
+        gates=gates.fingerprint(),
+        forced=force,
+    )
 
 
 # The summary

@@ -14,11 +14,18 @@ from distembed.config import Workers
 from distembed.config.extensions import EXPORTS
 from distembed.corpus.files.sources import Files
 from distembed.errors import DamagedModelError, InputError
-from distembed.model.catalogue import Catalogue, Release, release_manifest, write_release
+from distembed.model.catalogue import (
+    Catalogue,
+    Release,
+    open_release,
+    release_manifest,
+    write_release,
+)
 from distembed.model.model import Model
 from distembed.releases.alignment import align
 from distembed.releases.configuration import Config
 from distembed.releases.stages import apply_guide, release_stages, valid_release, write_exports
+from distembed.releases.updates import repeat_update
 from distembed.runtime.connection import open_engine
 from distembed.runtime.runner import Runner
 from distembed.runtime.verify import release_damage
@@ -127,6 +134,10 @@ def _rerun_stages(
     if manifest["version"] != __version__ or manifest["options"] != options:
         return  # Other code or options would lead to other folders.
 
+    if release["kind"] == "update":
+        _rerun_update(runner, catalogue, config, release, sources)
+        return
+
     given: dict[str, AnyStage] = {}
     if not same_inputs:  # The files have changed, so start from the release's own tokens.
         if "corpus" not in manifest["stages"]:  # Its text has left the collection.
@@ -147,6 +158,18 @@ def _rerun_stages(
     guided = apply_guide(runner, built, config.guide)
     if release["aligned_with"] and predecessor is not None:
         align(runner, predecessor, Model(root, guided))
+
+
+def _rerun_update(
+    runner: Runner, catalogue: Catalogue, config: Config, release: Release, sources: Files
+) -> None:
+    """Run an update's stages again. Those of its fit are repaired with the full release."""
+    predecessor = _valid_predecessor(runner, catalogue, release)
+    if predecessor is not None:
+        files = sources.in_generation(release["generation"])
+        repeat_update(
+            runner, predecessor, open_release(runner.root, release["number"]), files, config
+        )
 
 
 def _valid_predecessor(runner: Runner, catalogue: Catalogue, release: Release) -> Model | None:

@@ -23,7 +23,7 @@ from distembed.words.guidance.teaching import is_model_path
 from distembed.words.guide import guidance_stages, run_guidance
 
 # The stages of a release that the next one starts from, is aligned with, or is compared with.
-_STAGES_BUILT_ON = ("vocabulary", "eigenpairs", "vectors", "pooling")
+_STAGES_BUILT_ON = ("vocabulary", "eigenpairs", "vectors", "pooling", "added")
 
 
 def valid_release(runner: Runner, number: int) -> Model:
@@ -61,7 +61,7 @@ def guide_inputs(guide: Guide, storage_options: Mapping[str, Any] | None) -> lis
         teacher_keys = []
     elif is_model_path(guide.teacher, storage_options):
         teacher = load(guide.teacher, storage_options=storage_options)
-        teacher_keys = [teacher.internal.stages["vectors"].folder]
+        teacher_keys = [teacher.internal.vectors_identity]
     else:
         teacher_keys = [file.key for file in find_files([guide.teacher], storage_options)]
     return [knowledge.synonyms, knowledge.antonyms, teacher_keys]

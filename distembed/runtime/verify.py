@@ -13,7 +13,12 @@ from distembed.store.damage import file_checksum
 from distembed.store.inventory import damaged_among, read_inventory
 from distembed.store.layout import INVENTORY, RELEASES
 from distembed.store.location import Location, PathLike
-from distembed.store.manifest import damaged_manifests, finished_manifest, valid_manifest
+from distembed.store.manifest import (
+    damaged_manifests,
+    finished_manifest,
+    folders_of,
+    valid_manifest,
+)
 
 
 def verify(
@@ -62,7 +67,7 @@ def verify(
             for names in release_damage(engine, root, _releases_of(manifest)).values():
                 damaged += names
         else:
-            for folder in manifest["stages"].values():
+            for folder in folders_of(manifest):
                 damaged += find_damage(engine, root, folder)
     # Stages and releases share objects, and each is named only once.
     return list(dict.fromkeys(damaged))
@@ -94,7 +99,7 @@ def release_damage(
         folder = f"{RELEASES}/{release['number']}"
         manifest = valid_manifest(root / folder) or {}
         damaged = []
-        for stage_folder in manifest.get("stages", {}).values():
+        for stage_folder in folders_of(manifest):
             damaged += stage_damage(stage_folder)
         for name, checksum in release["checksums"].items():
             if not _is_valid_file(root / name, checksum):

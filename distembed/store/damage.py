@@ -85,5 +85,6 @@ def _was_replaced(stage: Location) -> bool:
         FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError
     ):
         manifest = (stage.parent / METADATA).read_json()["attributes"][MANIFEST]
-        return stage.name not in manifest["stages"].values()
+        in_updates = [folder for step in manifest.get("updates", ()) for folder in step.values()]
+        return stage.name not in (*manifest["stages"].values(), *in_updates)
     return False

@@ -81,6 +81,17 @@ def create(path: str, content: bytes) -> None:
                 flush(file)
 
 
+def link(source: str, path: str) -> bool:
+    """Give a file a second name, at once. Return False where that is not possible."""
+    with _partial_path(path) as partial:
+        try:
+            os.link(source, partial)
+        except OSError:  # It may be on another disk, or the file system may have no links.
+            return False
+        when_free(os.replace, partial, path)
+    return True
+
+
 def when_free(operation: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
     """Call an operation on a file, and on Windows wait a little for others to close the file.
 

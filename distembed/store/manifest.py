@@ -108,6 +108,14 @@ class StoredStage(Generic[Record]):
 AnyStage = StoredStage[Any]
 
 
+def folders_of(manifest: Mapping[str, Any]) -> list[str]:
+    """Return the folders of all that a model keeps: its stages, and the text of its updates."""
+    folders = list(manifest.get("stages", {}).values())
+    for update in manifest.get("updates", ()):
+        folders += update.values()
+    return list(dict.fromkeys(folders))
+
+
 def open_stages(root: Location, manifest: Mapping[str, Any]) -> dict[str, AnyStage]:
     """Open a manifest's stages, by their names. It may come from a pickle, and be out of date."""
     try:
@@ -327,7 +335,7 @@ def publish(root: Location, manifest: Mapping[str, Any], keep_previous: bool = T
         previous = old_manifest.get("previous", {})
     previous = _stages_that_may_stay(root, previous, stages) if keep_previous else {}
     write_manifest(root, {**manifest, "previous": previous})
-    prune(root, keep={*stages.values(), *previous.values()})
+    prune(root, keep={*folders_of(manifest), *previous.values()})
 
 
 def _stages_that_may_stay(
@@ -340,7 +348,9 @@ def _stages_that_may_stay(
     if not old:
         return {}
     if "corpus" in old and old["corpus"] == new.get("corpus"):
-        return dict(old)
+        # A build of the fit's text alone leaves out that of the updates.
+        departed = () if "added" in new else ("waiting", "added")
+        return {name: folder for name, folder in old.items() if name not in departed}
     has_phrases = "phrases" in old or "listed" in old
     if has_phrases or _has_lost_words(root, old["vocabulary"], new["vocabulary"]):
         return {}

@@ -92,7 +92,7 @@ def _with_upgraded_releases(manifest: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _upgraded_release(release: Mapping[str, Any]) -> dict[str, Any]:
-    """Add the facts that 0.1.0 did not record. A catalogue of 0.2.0 may list its releases too.
+    """Add the facts that 0.1.0 or 0.2.0 did not record. A catalogue may list releases of both.
 
     A checksum of None means that an export can be checked only for being there.
     """
@@ -100,6 +100,9 @@ def _upgraded_release(release: Mapping[str, Any]) -> dict[str, Any]:
     upgraded.setdefault("checksums", dict.fromkeys(release["exports"]))
     upgraded.setdefault("comparable", [])
     upgraded.setdefault("generation", 0)
+    upgraded.setdefault("settings", None)
+    upgraded.setdefault("kind", "full")
+    upgraded.setdefault("tokens_since_fit", 0)
     return upgraded
 
 

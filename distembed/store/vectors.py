@@ -13,7 +13,7 @@ CHUNK_ROWS = 8192
 
 def plan_vectors(stage: Location, words: int, dim: int) -> ChunkedArray:
     """Describe a stage's float32 array of shape (words, dim), in chunks of equal size."""
-    chunk_count = math.ceil(words / CHUNK_ROWS)
+    chunk_count = max(1, math.ceil(words / CHUNK_ROWS))
     chunk_rows = math.ceil(words / chunk_count)
     return ChunkedArray.plan(
         stage / "vectors", (words, dim), (chunk_rows, dim), dimensions=("word", "dimension")

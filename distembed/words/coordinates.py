@@ -11,10 +11,11 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.model.neighbours import unit
-from distembed.runtime.collections import delayed_chunks, delayed_whole
+from distembed.runtime.collections import delayed_chunks, delayed_whole, stored
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.stage import StageRecord
-from distembed.store.arrays import read_array, write_array
+from distembed.runtime.stage_context import StageContext
+from distembed.store.arrays import ChunkedArray, read_array, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage, StoredStage
 from distembed.store.metadata import write_group
@@ -26,7 +27,8 @@ class EigenpairsRecord(StageRecord):
     """What the eigenpairs stage records.
 
     The coordinates are stored in strips with these `row_edges`. `signs` has one for each of their
-    columns, which are `dim` and then any spares.
+    columns, which are `dim` and then any spares. With `has_projection`, the stage also has the
+    matrix that takes a centred row to its coordinates, before their signs.
     """
 
     dim: int
@@ -35,6 +37,7 @@ class EigenpairsRecord(StageRecord):
     converged: bool
     history: list[float | None]
     warm_start: bool
+    has_projection: bool
     row_edges: Sequence[int]
     signs: list[int]
 
@@ -52,6 +55,16 @@ def read_coordinates(eigenpairs: Eigenpairs, span: slice) -> np.ndarray:
 
 def stored_strips(coordinates: dask.array.Array) -> Strips:
     return Strips.of_widths(coordinates.chunks[0]).refined(CHUNK_ROWS)
+
+
+def write_projection(ctx: StageContext, projection: dask.array.Array) -> list[Delayed]:
+    """Return the tasks that store what `update` projects new words with; shape (columns, dim)."""
+    chunks = CHUNK_ROWS, projection.shape[1]
+    target = ChunkedArray.create(
+        ctx.location / "projection", projection.shape, chunks, dimensions=("context", "dimension")
+    )
+    rechunked = projection.rechunk(target.chunk_sizes, method="tasks")
+    return stored("write-projection", rechunked, target, ctx)
 
 
 def write_coordinates(
@@ -78,11 +91,7 @@ def write_coordinates(
 
 
 class _WrittenChunk(NamedTuple):
-    """Each column's largest entry, and how well the eigenvectors describe each row.
-
-    `captured` is the share of the row's squared length that lies along them. `spread` is the
-    number of them that it effectively uses: its coordinates' participation ratio.
-    """
+    """Each column's largest entry, and what `describe_rows` says of the rows."""
 
     peaks: np.ndarray
     captured: np.ndarray
@@ -100,9 +109,8 @@ def _write_chunk(
     row_scales: np.ndarray,
 ) -> _WrittenChunk:
     dim = len(eigenvalues)
-    squares = np.square(projected[:, :dim] - origin[:dim].astype(np.float32))
-    captured = squares @ eigenvalues.astype(np.float32)
-    spread = np.square(unit(squares).sum(axis=1))
+    offsets = projected[:, :dim] - origin[:dim].astype(np.float32)
+    captured, spread = describe_rows(offsets, eigenvalues)
     # Centring would put all words without any context at one point.
     has_contexts = row_scales[span, None] > 0
     coordinates = np.where(has_contexts, projected[:, :width], np.float32(0))
@@ -110,6 +118,18 @@ def _write_chunk(
         rows = coordinates[strips[strip].start - span.start : strips[strip].stop - span.start]
         write_array(folder / "coordinates" / strip, rows, f"word_{strip}", "dimension")
     return _WrittenChunk(_peaks(coordinates), captured, spread)
+
+
+def describe_rows(offsets: np.ndarray, eigenvalues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Say how well the eigenvectors describe some rows, given their coordinates less the origin's.
+
+    Returns the share of each row's squared length that they capture, and the number of them over
+    which it effectively spreads: its coordinates' participation ratio.
+    """
+    squares = np.square(offsets)
+    captured = squares @ eigenvalues.astype(np.float32)
+    spread = np.square(unit(squares).sum(axis=1))
+    return captured, spread
 
 
 def _write_fit(folder: Location, chunks: list[_WrittenChunk]) -> list[int]:

@@ -138,14 +138,17 @@ class Contexts(NamedTuple):
         return (vectors - mean) @ whitening
 
 
-def pair_weights(totals: np.ndarray) -> np.ndarray:
+def pair_weights(totals: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Return each word's factor of a pair's chance count, and of an unseen pair's weight.
 
-    `totals` are the words' pairs. The result has shape (words, 2).
+    `totals` are the pairs of some words, and `among` those of all words of the fit. The result has
+    shape (words, 2).
     """
-    powers = (totals[:, None] + 1e-3) ** np.array([CHANCE_POWER, SPREAD_POWER])
+    exponents = np.array([CHANCE_POWER, SPREAD_POWER])
+    powers = (totals[:, None] + 1e-3) ** exponents
+    sums = ((among[:, None] + 1e-3) ** exponents).sum(axis=0)
     # The products of all words' factors then add up to the number of pairs.
-    return (powers * np.sqrt(max(totals.sum(), 1)) / powers.sum(axis=0)).astype(np.float32)
+    return (powers * np.sqrt(max(among.sum(), 1)) / sums).astype(np.float32)
 
 
 def loss_and_gradient(

@@ -47,6 +47,7 @@ from distembed.words.coordinates import (
     EigenpairsRecord,
     stored_strips,
     write_coordinates,
+    write_projection,
 )
 from distembed.words.warm_start import spare_count, warm_start
 from distembed.words.weights import Weights
@@ -90,7 +91,8 @@ def decompose(
         spare=0 if previous is None else spare_count(options.dim),
     )
     solution = _SOLVERS[options.solver](ctx, operator, goal)
-    return project(ctx, operator, goal, solution, stages["weights"])
+    is_updatable = not is_stored and not options.uses_hierarchy
+    return project(ctx, operator, goal, solution, stages["weights"], is_updatable)
 
 
 def implicit_operator(
@@ -141,7 +143,12 @@ def _centred_zeros(centring: AnyStage, centred: bool) -> np.ndarray:
 
 
 def project(
-    ctx: StageContext, operator: Operator, goal: Goal, solution: Solution, weights: Weights
+    ctx: StageContext,
+    operator: Operator,
+    goal: Goal,
+    solution: Solution,
+    weights: Weights,
+    keeps_projection: bool,
 ) -> Delayed:
     """Store the words' coordinates along the positive eigenpairs, and then along the spares."""
     is_positive = solution.values > ROUNDING * max(solution.values[0], 0)
@@ -161,6 +168,7 @@ def project(
     coordinates = operator.project(eigenvectors)
     origin = operator.project_origin(eigenvectors)
     signs = write_coordinates(ctx.location, coordinates, origin, eigenvalues, width, weights)
+    writes = write_projection(ctx, eigenvectors[:, : len(eigenvalues)]) if keeps_projection else []
 
     residual = float(solution.residuals.max())
     steps = len(solution.history)
@@ -172,11 +180,13 @@ def project(
         "converged": residual <= goal.tolerance,
         "history": solution.history,
         "warm_start": goal.guess is not None,
+        "has_projection": keeps_projection,
         "row_edges": stored_strips(coordinates).edges,
         "signs": [],
     }
     residuals = solution.residuals[is_positive]
-    return task("eigenpairs-record", _finish, ctx.location, record, eigenvalues, residuals, signs)
+    finish = partial(_finish, ctx.location, record, eigenvalues, residuals)
+    return task("eigenpairs-record", finish, signs, writes)
 
 
 def _finish(
@@ -185,6 +195,7 @@ def _finish(
     eigenvalues: np.ndarray,
     residuals: np.ndarray,
     signs: list[int],
+    _written: list[None],
 ) -> EigenpairsRecord:
     write_array(folder / "eigenvalues", eigenvalues, "dimension")
     write_array(folder / "residuals", residuals, "dimension")
@@ -211,7 +222,7 @@ def eigenpairs_stage(
         graph=partial(decompose, options, previous),
         cost=partial(_cost, options),
         role="vectors",
-        revision=3,
+        revision=4,
         finished=partial(_warn_of_shortfalls, options),
     )
 
@@ -246,7 +257,7 @@ def _cost(options: BuildOptions, size: JobSize) -> StageCost:
     tasks_per_step = 1.3 * size.strips + 5 * math.ceil(basis_rows / WIDEST_STRIP) + 6
     return StageCost(
         need,
-        disk=4 * size.words * options.dim,
+        disk=4 * (size.words + size.columns) * options.dim,
         tasks=(_USUAL_STEPS + 3) * tasks_per_step,
         scratch=4 * basis_rows * basis_width,
         problem=problem,

@@ -73,6 +73,11 @@ def guide(
     model = as_model(model, storage_options)
     if model.internal.analyser:
         raise InputError("An index cannot be guided. Give `distembed index` your --pairs instead.")
+    if model.internal.added:
+        raise InputError(
+            f"{model.internal.root} has been updated. Build it again from all its text and guide "
+            "that. Later updates then follow the guidance."
+        )
     root = output_root(output, storage_options)
     teacher_location = teacher.internal.root if isinstance(teacher, Model) else teacher
     require_safe_output(root, "a model", is_model_folder, teacher_location)

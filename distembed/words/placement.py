@@ -9,6 +9,8 @@ unrelated words get the same one. So the text is read again for all the neighbou
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -72,7 +74,7 @@ class _Words(NamedTuple):
     moving, doubts
         The words that may move, and why.
     fixed
-        The targets, as the vectors have them, and then the other contexts.
+        The targets, as the vectors have them; then any settled words; then the other contexts.
     """
 
     hashes: np.ndarray
@@ -81,6 +83,13 @@ class _Words(NamedTuple):
     moving: np.ndarray
     doubts: Doubts
     fixed: np.ndarray
+
+
+class SettledWords(NamedTuple):
+    """Words of the vocabulary that are no targets, but have vectors already, as in an update."""
+
+    words: np.ndarray
+    read_vectors: Callable[[], dask.array.Array]
 
 
 class _Moves(NamedTuple):
@@ -92,6 +101,7 @@ class _Moves(NamedTuple):
 
 def place_words(
     options: BuildOptions,
+    settled: SettledWords | None,
     ctx: StageContext,
     text: Text,
     vocabulary: Vocabulary,
@@ -107,7 +117,8 @@ def place_words(
 
     # Count and weigh all neighbours of the doubtful words, a strip of words at a time.
     moving = vocabulary.read("targets")[doubts.rows]
-    words = task("read-words", _read_words, vocabulary, moving, doubts)
+    settled_words = settled.words if settled else np.empty(0, np.int64)
+    words = task("read-words", _read_words, vocabulary, settled_words, moving, doubts)
     distance_weights = tuple(counts.record["windows"][0]["weights"])
     strips = _strips(text, vocabulary.read("counts")[moving], len(distance_weights))
     pairs = count_all_neighbours(ctx, text, vocabulary, moving, strips, distance_weights)
@@ -117,7 +128,10 @@ def place_words(
 
     # Each use reads the vectors again, so that none of them waits in memory for a later use.
     draw = partial(_signatures, options.seed, vectors.shape[1])
-    fixed = _fixed_vectors(vectors_of(source, options), vocabulary, words, draw)
+    known = [vectors_of(source, options)]
+    if settled and len(settled_words):
+        known.append(settled.read_vectors())
+    fixed = _fixed_vectors(known, _without_vectors(vocabulary, settled_words), words, draw)
     doubtful_vectors = vectors_of(source, options)[doubts.rows]
     starts = delayed_chunks(doubtful_vectors.rechunk({0: strips.widths}, method="tasks"))
 
@@ -187,22 +201,29 @@ def _signatures(seed: int, dim: int, words: _Words, chosen: np.ndarray) -> np.nd
 
 
 def _fixed_vectors(
-    vectors: dask.array.Array, vocabulary: Vocabulary, words: Delayed, draw: Any
+    known: list[dask.array.Array], others: np.ndarray, words: Delayed, draw: Any
 ) -> VectorChunks:
     """Contexts that are no targets, as with `--word-list`, have only their random vectors."""
-    others = _untargeted(vocabulary)
+    chunks = []
+    heights: list[int] = []
+    for vectors in known:
+        chunks += tasks("unit-vectors", unit, zip(delayed_chunks(vectors)))
+        heights += vectors.chunks[0]
     spans = Strips.regular(len(others), CHUNK_ROWS)
-    chunks = tasks("unit-vectors", unit, zip(delayed_chunks(vectors)))
     chunks += tasks("draw-vectors", draw, [(words, others[span]) for span in spans])
-    return VectorChunks(chunks, Strips.of_widths(vectors.chunks[0] + spans.widths))
+    return VectorChunks(chunks, Strips.of_widths([*heights, *spans.widths]))
 
 
-def _untargeted(vocabulary: Vocabulary) -> np.ndarray:
+def _without_vectors(vocabulary: Vocabulary, settled: np.ndarray) -> np.ndarray:
     contexts = vocabulary.read("uncapped_contexts")
-    return contexts[~np.isin(contexts, vocabulary.read("targets"), kind="table")]
+    with_vectors = np.concatenate([vocabulary.read("targets"), settled])
+    return contexts[~np.isin(contexts, with_vectors, kind="table")]
 
 
-def _read_words(vocabulary: Vocabulary, moving: np.ndarray, doubts: Doubts) -> _Words:
+def _read_words(
+    vocabulary: Vocabulary, settled: np.ndarray, moving: np.ndarray, doubts: Doubts
+) -> _Words:
+    others = _without_vectors(vocabulary, settled)
     counts = vocabulary.read("counts")
     is_capped = np.zeros(len(counts), np.float32)
     is_capped[vocabulary.read("uncapped_contexts")[vocabulary.record["contexts"] :]] = 1
@@ -212,7 +233,7 @@ def _read_words(vocabulary: Vocabulary, moving: np.ndarray, doubts: Doubts) -> _
         is_capped=is_capped,
         moving=moving,
         doubts=doubts,
-        fixed=np.concatenate([vocabulary.read("targets"), _untargeted(vocabulary)]),
+        fixed=np.concatenate([vocabulary.read("targets"), settled, others]),
     )
 
 
@@ -271,18 +292,22 @@ def _record(
     return {"summary": summary, "empty_rows": empty}
 
 
-def placement_stage(options: BuildOptions) -> Stage[PlacementRecord] | None:
+def placement_stage(
+    options: BuildOptions, settled: SettledWords | None = None
+) -> Stage[PlacementRecord] | None:
     if not options.placement:
         return None
-    return Stage(
+    stage = Stage(
         "placement",
         PlacementRecord,
         ("text", "vocabulary", "cooccurrence", "eigenpairs", "vectors"),
         options.subset("exponent", "seed"),
-        partial(place_words, options),
+        partial(place_words, options, settled),
         partial(_cost, options),
-        finished=warn_of_lone_words,
     )
+    if settled:  # An update leaves out the words that have no neighbour yet.
+        return stage
+    return replace(stage, finished=warn_of_lone_words)
 
 
 def _cost(options: BuildOptions, size: JobSize) -> StageCost:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -29,7 +30,7 @@ from distembed.runtime.graphs import after, task, tasks, tree
 from distembed.runtime.memory import MB, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
-from distembed.store.arrays import read_array, write_arrays
+from distembed.store.arrays import read_array, write_array, write_arrays
 from distembed.store.layout import METADATA
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
@@ -54,6 +55,7 @@ Losses = list[list[float]]
 
 class RefinementRecord(StageRecord):
     losses: list[float]
+    spectral_share: float
 
 
 def refine(
@@ -77,8 +79,10 @@ def refine(
     record: dict[str, Any] = {
         "summary": f"{words:,} x {dim}, after {options.refine} passes",
         "losses": [loss / passes.pair_count for loss, _ in losses],
+        "spectral_share": share,
     }
-    return after("refinement-record", write_vectors(ctx, refined), record)
+    writes = [*write_vectors(ctx, refined), passes.write_contexts(states)]
+    return after("refinement-record", writes, record)
 
 
 class Passes:
@@ -109,11 +113,11 @@ class Passes:
         spectral = vectors_of(source, options).rechunk({0: strips.widths}, method="tasks")
         self.chunks = spectral.chunks
         self._starts = delayed_chunks(spectral)
-        totals = counts.read("row_totals")[:, 0] / counts.record["windows"][0]["weights"][0]
-        weights = pair_weights(totals)
+        totals = _pair_totals(counts)
+        weights = pair_weights(totals, totals)
         self._weights = _on_workers(ctx, [weights[span] for span in strips])
 
-        context_rows = np.searchsorted(vocabulary.read("targets"), vocabulary.read("contexts"))
+        context_rows = _context_rows(vocabulary)
         context_span = slice(0, int(context_rows[-1]) + 1)
         self._context_strips = len(strips.numbers_in(context_span))
         self._context_layout = _on_workers(ctx, [context_rows, weights[context_span]])
@@ -162,10 +166,18 @@ class Passes:
         """Return the pairs, the start and the weights of each strip that has not moved."""
         return list(zip(self._pairs, self._starts, self._weights, strict=True))[self._leading :]
 
+    def write_contexts(self, states: Sequence[Delayed]) -> Delayed:
+        """Return the task that stores the contexts' vectors and biases, for `FixedContexts`."""
+        rows, _ = self._context_layout
+        location = self._ctx.location / "contexts"
+        return task("write-contexts", _write_contexts, location, self._vectors_of(states), rows)
+
     def _contexts_of(self, states: Sequence[Delayed]) -> Delayed:
-        # Only the vectors leave their workers, not the rest of the state.
-        vectors = tasks("share-vectors", attrgetter("vectors"), zip(states[: self._context_strips]))
-        return task("gather-table", Contexts.of, vectors, *self._context_layout)
+        return task("gather-table", Contexts.of, self._vectors_of(states), *self._context_layout)
+
+    def _vectors_of(self, states: Sequence[Delayed]) -> list[Delayed]:
+        """Only the vectors of the contexts' strips leave their workers, not the whole states."""
+        return tasks("share-vectors", attrgetter("vectors"), zip(states[: self._context_strips]))
 
     def _penalties(
         self, states: Sequence[Delayed], penalty_of: Callable[[Sequence[Delayed]], Delayed] | None
@@ -176,6 +188,48 @@ class Passes:
         whole = penalty_of(states)
         parts = tasks("split-penalty", Penalty.of_rows, [(whole, rows) for rows in self._strips])
         return parts, task("refine-loss", attrgetter("value"), whole)
+
+
+@dataclass(frozen=True)
+class FixedContexts:
+    """The contexts as a finished refinement left them, against which further words can follow.
+
+    `totals` are the pairs of all the words that it refined.
+    """
+
+    contexts: Contexts
+    totals: np.ndarray
+    passes: int
+    spectral_share: float
+
+    @classmethod
+    def read(cls, stages: Mapping[str, AnyStage]) -> FixedContexts:
+        refined = next(stage for stage in stages.values() if "spectral_share" in stage.record)
+        totals = _pair_totals(stages["cooccurrence"])
+        weights = pair_weights(totals[_context_rows(stages["vocabulary"])], totals)
+        contexts = Contexts.of([refined.read("contexts")], np.arange(len(weights)), weights)
+        return cls(
+            contexts, totals, len(refined.record["losses"]), refined.record["spectral_share"]
+        )
+
+    def refine(self, pairs: SparseBlock, spectral: np.ndarray) -> np.ndarray:
+        """Return the unit vectors of the words with these pairs, as for any rare words."""
+        weights = pair_weights(pairs.tocsr().sum(axis=1, dtype=np.float64), self.totals)
+        share = self.spectral_share
+        return _refine_rare(self.passes, share, pairs, spectral, weights, self.contexts)
+
+
+def _pair_totals(counts: Counts) -> np.ndarray:
+    """Return each word's total in the first window, in units of one adjacent pair."""
+    return counts.read("row_totals")[:, 0] / counts.record["windows"][0]["weights"][0]
+
+
+def _context_rows(vocabulary: Vocabulary) -> np.ndarray:
+    return np.searchsorted(vocabulary.read("targets"), vocabulary.read("contexts"))
+
+
+def _write_contexts(location: Location, chunks: Sequence[np.ndarray], rows: np.ndarray) -> None:
+    write_array(location, np.concatenate(chunks)[rows], "context", "dimension_and_bias")
 
 
 def pairs_array(counts: Counts) -> dask.array.Array:
@@ -275,7 +329,7 @@ def refinement_stage(options: BuildOptions) -> Stage[RefinementRecord] | None:
         settings=options.subset("exponent", "refine"),
         graph=partial(refine, options),
         cost=partial(_cost, options),
-        revision=3,
+        revision=4,
     )
 
 
@@ -291,7 +345,7 @@ def _cost(options: BuildOptions, size: JobSize) -> StageCost:
     )
     return StageCost(
         need,
-        disk=4 * size.words * options.dim,
+        disk=4 * size.words * options.dim + context_bytes,
         tasks=(3 * options.refine + 7) * size.strips + 4 * math.ceil(size.words / CHUNK_ROWS),
         scratch=4 * context_bytes,
     )

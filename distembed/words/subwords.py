@@ -24,7 +24,7 @@ from distembed.corpus.vocabulary import Vocabulary
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
-from distembed.model.subwords import ngram_hashes, table_rows, text_hashes
+from distembed.model.subwords import Subwords, ngram_hashes, table_rows, text_hashes
 from distembed.runtime.collections import array_of, blockwise, delayed_chunks
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
@@ -180,8 +180,7 @@ def _syllable_ngrams(words: list[str]) -> np.ndarray:
 def _features(words: _Words, table: _Table, span: slice, vectors: np.ndarray) -> _Features:
     spellings = words.spellings.take(np.arange(span.start, span.stop))
     ngrams, offsets = table_rows(table.hashes, *ngram_hashes(spellings.to_list(), table.sizes))
-    counts = words.counts[span]
-    trust = (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
+    trust = _trust(words.counts[span])
     trust[~vectors.any(axis=1)] = 0
     return _Features(ngrams, offsets, trust)
 
@@ -248,11 +247,41 @@ def _blend(
     # Words without a vector stay so, or those of like spelling would all get the same one.
     predicted[trust == 0] = 0
     if gate is None:
-        return unit(trust[:, None] * vectors + np.float32(mix) * predicted)
+        return _blend_evenly(mix, vectors, predicted, trust)
     counts = HALF_TRUSTED_COUNT * trust / np.maximum(1 - trust, 1e-6)
     factors = prediction_factors(vectors, predicted, counts, _leverages(features, gate.diagonal))
     weight = np.float32(mix * spelling_weight(gate.explained))
     return unit(vectors + weight * factors[:, None] * predicted)
+
+
+def _blend_evenly(
+    mix: float, vectors: np.ndarray, predicted: np.ndarray, trust: np.ndarray
+) -> np.ndarray:
+    return unit(trust[:, None] * vectors + np.float32(mix) * predicted)
+
+
+def blend_new_words(
+    options: BuildOptions,
+    blended: AnyStage,
+    subwords: Subwords | None,
+    words: list[str],
+    counts: np.ndarray,
+    vectors: np.ndarray,
+) -> np.ndarray:
+    """Blend further words as a stage has `blended` its own. They had no part in the fit."""
+    vectors = unit(vectors)
+    if subwords is None:
+        return vectors
+    predicted = subwords.predict(words)
+    if not options.subword_gate:
+        return _blend_evenly(options.subword_mix, vectors, predicted, _trust(counts))
+    factors = prediction_factors(vectors, predicted, counts, np.zeros(len(words), np.float32))
+    weight = np.float32(options.subword_mix * blended.record["spelling_weight"])
+    return unit(vectors + weight * factors[:, None] * predicted)
+
+
+def _trust(counts: np.ndarray) -> np.ndarray:
+    return (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
 
 
 def _leverages(features: _Features, diagonal: np.ndarray) -> np.ndarray:

@@ -71,13 +71,25 @@ def weigh_rows(
 
 
 def _weighting(vocabulary: Vocabulary, counts: Counts, options: BuildOptions) -> Weighting:
-    windows = [Window(**window) for window in counts.record["windows"]]
-    factors = [
-        _factors(vocabulary, counts, options, number, window)
+    factors = [_column_factors(vocabulary, counts, options, window) for window in _windows(counts)]
+    return _with_rows(options, np.concatenate(factors).astype(np.float32), vocabulary, counts)
+
+
+def weighting_for_new_rows(
+    options: BuildOptions, weights: Weights, vocabulary: Vocabulary, counts: Counts
+) -> Weighting:
+    """Return the weighting of other words' counts, which have the columns of stored `weights`."""
+    return _with_rows(options, weights.read("column_factors"), vocabulary, counts)
+
+
+def _with_rows(
+    options: BuildOptions, column_factors: np.ndarray, vocabulary: Vocabulary, counts: Counts
+) -> Weighting:
+    windows = _windows(counts)
+    row_factors = [
+        _row_factors(vocabulary, counts, options, number, window)
         for number, window in enumerate(windows)
     ]
-    row_factors, column_factors = zip(*factors, strict=True)
-
     steps = list(_STEPS[options.weight])
     if options.measure.startswith("hellinger"):
         steps.append("sqrt")
@@ -87,41 +99,49 @@ def _weighting(vocabulary: Vocabulary, counts: Counts, options: BuildOptions) ->
     return Weighting(
         {"steps": steps, "measure": options.measure, "window_of_strip": window_of_strip.tolist()},
         np.column_stack(row_factors).astype(np.float32),
-        np.concatenate(column_factors).astype(np.float32),
+        column_factors,
     )
 
 
-def _factors(
+def _windows(counts: Counts) -> list[Window]:
+    return [Window(**window) for window in counts.record["windows"]]
+
+
+def _row_factors(
     vocabulary: Vocabulary, counts: Counts, options: BuildOptions, number: int, window: Window
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return one window's factor for each word, and for each of its columns."""
-    occurrences = vocabulary.read("counts").astype(float)
-    target_counts = occurrences[vocabulary.read("targets")]
-    context_counts = occurrences[vocabulary.read("contexts")[: window.contexts]]
-    context_counts = np.tile(context_counts, window.sides)
+) -> np.ndarray:
+    """Return one window's factor for each word. For PMI, it turns a count into `P(c | t)`."""
     adjacent_pair = window.weights[0]  # What one pair of neighbours counts for.
-
-    in_pairs = np.full(len(target_counts), 1 / adjacent_pair)
-    if options.weight == "tf":
-        return in_pairs, np.ones(window.columns)
-    if options.weight == "cp":
-        return in_pairs, 1 / context_counts
-
-    # The ratio to chance is P(c | t) / P(c), with P(c) smoothed by a power.
+    if options.weight in ("tf", "cp"):
+        return np.full(vocabulary.record["targets"], 1 / adjacent_pair)
     if options.totals == "corpus":
-        row_totals = target_counts
-        column_totals = context_counts
-        share_of_corpus = context_counts.sum() / vocabulary.record["tokens"]
+        totals = vocabulary.read("counts")[vocabulary.read("targets")].astype(float)
     else:
-        row_totals = counts.read("row_totals")[:, number] / adjacent_pair
-        column_totals = counts.read("column_totals")[window.span].astype(float)
-        share_of_corpus = 1.0
-    smoothed = np.where(column_totals > 0, column_totals**options.smoothing, 0)
+        totals = counts.read("row_totals")[:, number] / adjacent_pair
     prior = PRIOR_PAIRS if options.weight == "soft-pmi" else 0
     shift = options.shift if options.weight == "sppmi" else 1
-    row_factors = _reciprocal((row_totals + prior) * adjacent_pair * shift)
-    column_factors = _reciprocal(smoothed * share_of_corpus) * smoothed.sum()
-    return row_factors, column_factors
+    return _reciprocal((totals + prior) * adjacent_pair * shift)
+
+
+def _column_factors(
+    vocabulary: Vocabulary, counts: Counts, options: BuildOptions, window: Window
+) -> np.ndarray:
+    """Return a factor for each of a window's columns. For PMI, it is `1 / P(c)`, smoothed."""
+    if options.weight == "tf":
+        return np.ones(window.columns)
+    contexts = vocabulary.read("contexts")[: window.contexts]
+    context_counts = np.tile(vocabulary.read("counts")[contexts].astype(float), window.sides)
+    if options.weight == "cp":
+        return 1 / context_counts
+
+    if options.totals == "corpus":
+        totals = context_counts
+        share_of_corpus = context_counts.sum() / vocabulary.record["tokens"]
+    else:
+        totals = counts.read("column_totals")[window.span].astype(float)
+        share_of_corpus = 1.0
+    smoothed = np.where(totals > 0, totals**options.smoothing, 0)
+    return _reciprocal(smoothed * share_of_corpus) * smoothed.sum()
 
 
 def _squared_lengths(chunks: Sequence[SparseBlock]) -> np.ndarray:
@@ -133,7 +153,7 @@ def _squared_lengths(chunks: Sequence[SparseBlock]) -> np.ndarray:
     return squares
 
 
-def _scales(options: BuildOptions, squares: np.ndarray) -> np.ndarray:
+def row_scales(options: BuildOptions, squares: np.ndarray) -> np.ndarray:
     """Return what multiplies each row. An empty row has 0."""
     if options.measure in _MEASURES_OF_UNIT_ROWS:
         return _reciprocal(np.sqrt(squares))
@@ -146,7 +166,7 @@ def _masses(options: BuildOptions, squares: np.ndarray) -> np.ndarray:
 
 
 def _scaled_masses(options: BuildOptions, squares: np.ndarray) -> np.ndarray:
-    return _scales(options, squares) * _masses(options, squares)
+    return row_scales(options, squares) * _masses(options, squares)
 
 
 def _reciprocal(values: np.ndarray) -> np.ndarray:
@@ -161,7 +181,7 @@ def _record(
     total: np.ndarray,
 ) -> WeightsRecord:
     squares = np.concatenate(square_chunks)
-    scales = _scales(options, squares)
+    scales = row_scales(options, squares)
     masses = _masses(options, squares)
     if not scales.any():
         raise InputError(f"Every {options.weight} weight is 0. Lower --shift or change --weight.")

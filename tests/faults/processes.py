@@ -30,6 +30,7 @@ def warm_up():
     with tempfile.TemporaryDirectory() as folder:
         (text := Path(folder, "text")).write_text(topical_text(100), encoding="utf-8")
         model = distembed.build(text, Path(folder, "m"), dim=2, partition_size=500)
+        distembed.update(model, texts=[topical_text(100, seed=1)], output=Path(folder, "updated"))
         distembed.embed(model, text, Path(folder, "out.parquet"))
 
 

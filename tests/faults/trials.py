@@ -6,7 +6,7 @@ import shutil
 import signal
 import time
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -20,7 +20,10 @@ from tests import disks, servers
 from tests.corpora import topical_text
 from tests.faults import processes
 
-JOBS = "build", "rebuild", "embed"
+JOBS = "build", "rebuild", "embed", "update", "refit_after"
+# The jobs that write a collection, and those that add the text to a model of another.
+REBUILDS = "rebuild", "refit_after"
+UPDATES = "update", "refit_after"
 SETTINGS = {
     ("threads", "disk"): 76,
     ("cluster", "disk"): 12,
@@ -66,6 +69,8 @@ class Ground:
         self.folder, self.disk, self.client, self.s3 = folder, disk, client, s3
         self.meddler, self.environment = meddler, environment
         self.workers, self.text, self._seconds = [], folder / "text.txt", {}
+        self.fitted_text = folder / "fitted.txt"
+        self.fitted_text.write_text(topical_text(100, seed=1), encoding="utf-8")
         self._write("new")
         self.model = distembed.build(self.text, folder / "model", dim=4).internal.root.url
 
@@ -144,7 +149,17 @@ class Ground:
         if refused and trial.fault.endswith("_object"):
             output.remove()
             self.process = self._start(trial, output)
+        if trial.job == "update" and trial.fault.endswith("_object") and self._is_damaged(output):
+            self._make_start(trial, output)  # The advice is to run the build again.
+            self._write("new")
+            self.process = self._start(trial, output)
         assert self._status() == 0, f"The second run failed: {self._log()}"
+
+    def _is_damaged(self, output):
+        try:
+            return bool(distembed.verify(output.url, storage_options=self.s3))
+        except distembed.DistembedError:
+            return True
 
     def _some_object(self, output):
         names = [name for name in output.parent.files() if "lock/" not in name]
@@ -152,11 +167,11 @@ class Ground:
 
     def _require_whole(self, trial, output):
         """Damage to an earlier release is repaired by the first run with nothing to publish."""
-        if trial.job == "rebuild" and distembed.verify(output.url, storage_options=self.s3):
+        if trial.job in REBUILDS and distembed.verify(output.url, storage_options=self.s3):
             self.process = self._start(trial, output)
             assert self._status() == 0, self._log()
         damaged = distembed.verify(output.url, storage_options=self.s3)
-        excused = self._beyond_repair(output) if trial.job == "rebuild" else ()
+        excused = self._beyond_repair(output) if trial.job in REBUILDS else ()
         assert [name for name in damaged if not name.startswith(excused)] == []
 
     def _beyond_repair(self, collection):
@@ -173,16 +188,42 @@ class Ground:
     def _answers(self, job):
         """Return what the outputs of runs without faults are, and keep the oldest as a start."""
         found, trial = {}, Trial(0, job, "threads", "disk", "")
-        for number, texts in enumerate([["old"], ["new", "changed"], ["changed"]]):
+        start = Location.of(self.folder / f"{job}-0/out.zarr")
+        self._make_start(trial, start)
+        found[self._read(job, start)] = "old"
+        for number, texts in enumerate([["new", "changed"], ["changed"]], 1):
             output = Location.of(self.folder / f"{job}-{number}/out.zarr")
-            if number:
-                shutil.copytree(self.folder / f"{job}-0", output.parent.url)
+            shutil.copytree(start.parent.url, output.parent.url)
             for name in texts:
                 self._write(name)
-                self.process = self._start(trial, output)
-                assert self._status() == 0, self._log()
+                self._run_to_end(trial, output)
                 found[self._read(job, output)] = name
+        if job == "refit_after":  # Where the old release is damaged, a full one takes its place.
+            found |= self._full_answers(start)
         return found
+
+    def _full_answers(self, start):
+        found = {}
+        for name in ("new", "changed"):
+            output = Location.of(self.folder / f"full-{name}/out.zarr")
+            shutil.copytree(start.parent.url, output.parent.url)
+            self._write(name)
+            self._run_to_end(Trial(0, "refit_after", "threads", "disk", ""), output, refit_after=0)
+            found[self._read("refit_after", output)] = name
+        return found
+
+    def _make_start(self, trial, output):
+        """Write the output that a trial finds when it starts."""
+        self._write("old")
+        if trial.job == "update":
+            self._run_to_end(replace(trial, job="build"), output, texts=[self.fitted_text])
+        self._run_to_end(
+            trial, output, texts=[self.fitted_text] if trial.job == "refit_after" else None
+        )
+
+    def _run_to_end(self, trial, output, **settings):
+        self.process = self._start(trial, output, **settings)
+        assert self._status() == 0, self._log()
 
     def _usual_seconds(self, trial):
         if (kind := (trial.job, trial.engine, trial.store)) not in self._seconds:
@@ -207,21 +248,24 @@ class Ground:
             if folder.is_local:
                 shutil.rmtree(folder.url, ignore_errors=True)
 
-    def _start(self, trial, output):
+    def _start(self, trial, output, texts=None, refit_after=9):
         flags = ["--partition-size", 4000]
         if trial.engine == "cluster":
             self._have_two_workers()
             flags += ["--scheduler", self.client.scheduler.address]
-        config = f'corpus = "{self.text}"\noutput = "{output}"\n[build]\ndim = 4'
+        texts = texts or [self.fitted_text] * (trial.job in UPDATES) + [self.text]
+        config = f'corpus = {[str(text) for text in texts]}\noutput = "{output}"\nbuild.dim = 4\n'
+        if trial.job == "refit_after":
+            config += f"release.refit_after = {refit_after}"
         (self.folder / "c.toml").write_text(config)
         arguments = {
-            "build": [self.text, "-o", output, "--dim", 4],
-            "rebuild": [self.folder / "c.toml"],
-            "embed": [self.model, self.text, "-o", output],
+            "build": ["build", *texts, "-o", output, "--dim", 4],
+            "rebuild": ["rebuild", self.folder / "c.toml"],
+            "refit_after": ["rebuild", self.folder / "c.toml"],
+            "embed": ["embed", self.model, *texts, "-o", output],
+            "update": ["update", output, *texts],
         }[trial.job]
-        return processes.command(
-            [trial.job, *arguments, *flags], self.folder / "log", self.environment
-        )
+        return processes.command([*arguments, *flags], self.folder / "log", self.environment)
 
     def _have_two_workers(self):
         def ready():

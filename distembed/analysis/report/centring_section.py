@@ -33,7 +33,7 @@ def centring_section(model: Model, words: Sequence[str]) -> Section:
             raise InputError("--word needs a whole model from `distembed build`. Leave it out.")
         return Section("Centring")
     cards = []
-    if len(model) > 1:
+    if model.internal.fitted_words > 1:
         cards.append(_distribution(model))
     if words:
         cards.extend(_word_cards(model, words))
@@ -41,7 +41,7 @@ def centring_section(model: Model, words: Sequence[str]) -> Section:
 
 
 def _distribution(model: Model) -> Card:
-    frequent = min(len(model), _FREQUENT_WORDS)
+    frequent = min(model.internal.fitted_words, _FREQUENT_WORDS)
     rows = np.random.default_rng(0).permutation(frequent)[:_SAMPLED_WORDS]
     before, after = similarity_among(model.internal.stages, rows)
     pairs = np.triu_indices(len(rows), 1)
@@ -60,6 +60,9 @@ def _word_cards(model: Model, words: Sequence[str]) -> list[Card]:
     rows = [model.index(word) for word in words]
     if None in rows:
         raise InputError(f"{words[rows.index(None)]!r} is unknown. {advice}")
+    for word, row in zip(words, rows, strict=True):
+        if row is not None and row >= model.internal.fitted_words:
+            raise InputError(f"An update added {word!r}, so it has no counts. Give --word others.")
     if len(set(rows)) < 2:
         raise InputError(advice)
     before, after = similarity_among(model.internal.stages, np.array(rows))

@@ -74,7 +74,12 @@ class _Totals(NamedTuple):
 
 
 def count_pairs(
-    windows_for: WindowsFor, seed: int, ctx: StageContext, text: Text, vocabulary: Vocabulary
+    windows_for: WindowsFor,
+    seed: int,
+    may_be_empty: bool,
+    ctx: StageContext,
+    text: Text,
+    vocabulary: Vocabulary,
 ) -> Delayed:
     """Store the matrix of counts, with the totals of its rows and columns."""
     size = measure_vocabulary(vocabulary, JobSize(0))
@@ -91,7 +96,7 @@ def count_pairs(
     ]
     totals = tasks("write-counts", _write_strip, arguments)
     total = tree("count-totals", _joined_totals, totals, _FAN_IN)
-    return task("cooccurrence-record", _record, matrix, windows, total)
+    return task("cooccurrence-record", _record, matrix, windows, may_be_empty, total)
 
 
 def _counts_array(
@@ -179,9 +184,11 @@ def _joined_totals(totals: Sequence[_Totals]) -> _Totals:
     )
 
 
-def _record(matrix: TiledMatrix, windows: Sequence[Window], totals: _Totals) -> CountsRecord:
+def _record(
+    matrix: TiledMatrix, windows: Sequence[Window], may_be_empty: bool, totals: _Totals
+) -> CountsRecord:
     nonzeros = sum(totals.nonzeros)
-    if not nonzeros:
+    if not nonzeros and not may_be_empty:
         raise InputError(
             "No word has a context word within its window on the same line. Put whole "
             "sentences or baskets on a line, or group a table's rows with --group-by. Otherwise "
@@ -220,12 +227,13 @@ def _fan_in(ctx: StageContext, strip_pairs: int, strip_nonzeros: int) -> int:
     return int(np.clip(entries // max(strip_nonzeros, 1), 2, _FAN_IN))
 
 
-def cooccurrence_stage(options: BuildOptions) -> Stage[CountsRecord]:
-    return counting_stage("cooccurrence", "vocabulary", partial(windows_of, options), options.seed)
+def cooccurrence_stage(options: BuildOptions, may_be_empty: bool = False) -> Stage[CountsRecord]:
+    windows_for = partial(windows_of, options)
+    return counting_stage("cooccurrence", "vocabulary", windows_for, options.seed, may_be_empty)
 
 
 def counting_stage(
-    name: str, vocabulary: str, windows_for: WindowsFor, seed: int
+    name: str, vocabulary: str, windows_for: WindowsFor, seed: int, may_be_empty: bool = False
 ) -> Stage[CountsRecord]:
     """Return a stage that counts the latest text, by the stage that is called `vocabulary`."""
     windows = windows_for(1)
@@ -236,7 +244,7 @@ def counting_stage(
         CountsRecord,
         inputs=("text", vocabulary),
         settings=[[asdict(window) for window in windows], seed],
-        graph=partial(count_pairs, windows_for, seed),
+        graph=partial(count_pairs, windows_for, seed, may_be_empty),
         cost=partial(_cost, windows_for),
         revision=2,
         finished=_measure,

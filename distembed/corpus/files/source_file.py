@@ -65,6 +65,11 @@ class SourceFile:
             facts.append(file_checksum(self.location))
         return fingerprint(*facts)
 
+    @property
+    def path_key(self) -> str:
+        """The fingerprint that all versions of the file share."""
+        return fingerprint(self.location.url)
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Yield the stored bytes, and raise unless they were the planned ones throughout."""

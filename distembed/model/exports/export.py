@@ -165,7 +165,7 @@ def is_export(place: Location) -> bool:
 
 def origin_of(model: Model) -> dict[str, str]:
     """Return what an output records of its making. The stage's name identifies the vectors."""
-    return {"version": __version__, "vectors": model.internal.stages["vectors"].folder}
+    return {"version": __version__, "vectors": model.internal.vectors_identity}
 
 
 def compressing(file: IO[bytes], name: str) -> AbstractContextManager[Any]:

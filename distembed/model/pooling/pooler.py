@@ -43,8 +43,8 @@ class Pooler:
         The tables that join words to phrases, in the order in which they apply.
     frequencies
         Each word's share of the corpus; shape (words,).
-    tokens
-        The size of the corpus.
+    fitted_words, tokens
+        The words and the size of the corpus, without those of any updates.
     component
         SIF's common component; shape (dim,).
     tokeniser, rows, vectors, subwords, splits_by_function, tokeniser_function
@@ -58,6 +58,7 @@ class Pooler:
     rows: Mapping[str, int]
     vectors: np.ndarray
     frequencies: np.ndarray
+    fitted_words: int
     tokens: int
     subwords: Subwords | None
     component: np.ndarray
@@ -171,5 +172,7 @@ class Pooler:
     @cached_property
     def rarity(self) -> Rarity:
         """The weights for hybrid pooling."""
-        words = list(self.rows)
-        return Rarity.of(words, self.frequencies, self.tokens, self.vectors, self.component)
+        fitted = slice(self.fitted_words)
+        words = list(self.rows)[fitted]
+        frequencies = self.frequencies[fitted]
+        return Rarity.of(words, frequencies, self.tokens, self.vectors[fitted], self.component)

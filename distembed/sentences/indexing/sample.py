@@ -61,7 +61,7 @@ class Teaching:
     general: Model | None
 
     def fingerprint(self) -> str:
-        general = self.general.internal.stages["vectors"].folder if self.general else None
+        general = self.general.internal.vectors_identity if self.general else None
         return fingerprint(self.pairs, general)
 
 

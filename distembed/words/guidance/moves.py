@@ -23,7 +23,7 @@ from distembed.words.guidance.teaching import BorrowedVectors
 from distembed.words.vectors import write_vectors
 
 # Other words follow at most this many of the moved words: the most frequent ones.
-_MOST_ANCHORS = 1 << 15
+MOST_ANCHORS = 1 << 15
 
 
 class _Moves(NamedTuple):
@@ -57,8 +57,8 @@ def _move_chunk(vectors: ChunkedArray, rows: slice, moves: _Moves) -> np.ndarray
     leaders = moves.rows[first:last] - rows.start
     followers = np.delete(np.arange(len(units)), leaders)
     if len(followers) > 0:
-        anchors = moves.starts[:_MOST_ANCHORS]
-        anchor_shifts = moves.goals[:_MOST_ANCHORS] - anchors
+        anchors = moves.starts[:MOST_ANCHORS]
+        anchor_shifts = moves.goals[:MOST_ANCHORS] - anchors
         shifts = interpolate_shifts(units[followers], anchors, anchor_shifts)
         units[followers] = unit(units[followers] + shifts)
     units[leaders] = moves.goals[first:last]
