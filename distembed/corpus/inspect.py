@@ -3,13 +3,14 @@
 import logging
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypedDict, Unpack
 
 from distembed.config import BuildOptions, TextOptions, refuse_unknown
 from distembed.config.keywords import TextKeywords
 from distembed.corpus.events import event_rows, row_lines
+from distembed.corpus.files.compression import ContainerError
 from distembed.corpus.files.containers import archive_errors, members_of
 from distembed.corpus.files.own_outputs import OwnOutputError
 from distembed.corpus.files.source_file import SourceFile
@@ -21,7 +22,7 @@ from distembed.corpus.given_texts import Corpus, find_sources, pick_text_options
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block, Lines, stream_blocks
 from distembed.corpus.reading.segmented_text import marked_by_start
-from distembed.corpus.reading.whole_files import is_container, member_text
+from distembed.corpus.reading.whole_files import member_text
 from distembed.corpus.tokenisation import tokeniser_of
 from distembed.corpus.tokens.items import call_tokeniser
 from distembed.corpus.tokens.segmenter import could_be_word
@@ -122,41 +123,36 @@ class _Survey:
 
     def add_file(self, file: SourceFile) -> None:
         """Count a file under its kind, or each of its members if it is an archive."""
-        try:
-            if is_container(file, self._reading):
+        with self._noting_errors(file.location, file.size):
+            try:
+                with file.text(self._reading) as text:
+                    self._add_text(text, file.size)
+            except ContainerError:
                 self._add_members(file)
-            else:
-                self._add_text(file, file.location, file.size, file.text(self._reading))
-        except InputError as error:
-            self.kinds[file] = {
-                "file": str(file.location),
-                "error": str(error),
-                "files": 1,
-                "bytes": file.size,
-            }
 
     def _add_members(self, file: SourceFile) -> None:
         with file.open() as stored:
             for member in members_of(file.location, stored, file.size, self.left_out):
-                opening = member_text(file.location, member, self._reading)
-                self._add_text(file, file.location / member.name, member.size, opening)
+                with (
+                    self._noting_errors(file.location / member.name, member.size),
+                    archive_errors(file.location),
+                    member_text(file.location, member, self._reading) as text,
+                ):
+                    self._add_text(text, member.size)
 
-    def _add_text(
-        self,
-        file: SourceFile,
-        location: Location,
-        size: int,
-        opening: AbstractContextManager[OpenText],
-    ) -> None:
+    @contextmanager
+    def _noting_errors(self, location: Location, size: int) -> Iterator[None]:
+        """List a file that is refused within this block, and go on."""
         try:
-            with archive_errors(file.location), opening as text:
-                kind = self._kind_of(text)
+            yield
         except OwnOutputError:
             self.left_out[statistics.OWN_OUTPUTS] += 1
-            return
         except InputError as error:
-            kind = {"file": str(location), "error": str(error)}
-            self.kinds[location] = kind
+            refused = FileKind(file=str(location), error=str(error), files=1, bytes=size)
+            self.kinds[location] = refused
+
+    def _add_text(self, text: OpenText, size: int) -> None:
+        kind = self._kind_of(text)
         kind["files"] = kind.get("files", 0) + 1
         kind["bytes"] = kind.get("bytes", 0) + size
 

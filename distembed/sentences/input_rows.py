@@ -17,7 +17,6 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypedDict, cast
 
-import dask.bag
 import numpy as np
 
 from distembed.config import EmbedOptions, Resources
@@ -30,8 +29,7 @@ from distembed.corpus.tokenisation import cut_files, left_out_of, map_text_batch
 from distembed.corpus.tokens.items import Batch
 from distembed.errors import InputError
 from distembed.model.model import Model
-from distembed.runtime.collections import delayed_chunks
-from distembed.runtime.graphs import Call
+from distembed.runtime.graphs import tasks
 from distembed.runtime.memory import MemoryNeed
 from distembed.runtime.runner import open_job
 from distembed.runtime.stage_context import StageContext
@@ -179,36 +177,21 @@ class RowRange:
 
 
 class _PartitionRecord(TypedDict):
-    """What was stored of one partition. The three lists have an entry for each batch.
+    """What was stored of one partition.
 
     Attributes
     ----------
-    rows, split, id_fields
-        The batch's number of rows, whether they are split into tokens, and the field of its ids.
+    batches
+        Each one's number of rows, whether they are split into tokens, and the field of its ids.
     integers
         Whether every id fits an int64.
     tally
         The partition's share of the statistics of reading.
     """
 
-    rows: list[int]
-    split: list[bool]
-    id_fields: list[str | None]
+    batches: list[tuple[int, bool, str | None]]
     integers: bool
     tally: Mapping[str, int]
-
-
-class _FilePartition:
-    """A partition of the input files, and the folder for its batches."""
-
-    def __init__(self, partition: Partition, folder: Location) -> None:
-        self.partition = partition
-        self.folder = folder
-        self._token = uuid.uuid4().hex
-
-    def __dask_tokenize__(self) -> str:
-        """Spare Dask from pickling and hashing a partition, which may list thousands of files."""
-        return self._token
 
 
 def _store_rows(
@@ -218,7 +201,7 @@ def _store_rows(
 
     Text without spaces gets a warning if the model's tokeniser `keeps_clauses` whole.
     """
-    folder = ctx.temporary / f"batches-{reading.size}"
+    folder = ctx.temporary / f"rows-{reading.size}"
     records = _store_partitions(ctx, sources, reading, folder)
 
     tally = Counter(left_out_of(sources))
@@ -233,11 +216,8 @@ def _store_rows(
     batches = []
     row_counts = []
     for partition, record in enumerate(records):
-        for batch, row_count in enumerate(record["rows"]):
-            location = folder / partition / batch
-            batches.append(
-                StoredBatch(location, record["split"][batch], record["id_fields"][batch])
-            )
+        for batch, (row_count, is_split, id_field) in enumerate(record["batches"]):
+            batches.append(StoredBatch(folder / partition / batch, is_split, id_field))
             row_counts.append(row_count)
     if not batches:
         raise InputError("The input holds no sentences. Check its paths and --text-field.")
@@ -257,34 +237,27 @@ def _store_partitions(
     """Store partition `i` under `folder / i`, with a task for each."""
     if isinstance(sources, Sequence):
         ctx.engine.require_visible(file.location for file in sources)
-        partitions = [
-            _FilePartition(partition, folder / number)
-            for number, partition in enumerate(cut_files(ctx, sources, reading))
-        ]
-        if not partitions:
-            return []
-        bag = dask.bag.from_sequence(partitions, partition_size=1)
-        records = bag.map(Call("read-rows", _store_file_partition))
-        results = ctx.compute(*delayed_chunks(records))
-    else:
-        if reading.id_field or reading.unit:
-            raise InputError("Each text in memory is one row. Drop id_field and unit.")
-        results = map_text_batches(ctx, "read-rows", partial(_store_items, folder), sources)
+        partitions = cut_files(ctx, sources, reading)
+        jobs = [(partition, folder / number) for number, partition in enumerate(partitions)]
+        return list(ctx.compute(*tasks("read-rows", _store_file_partition, jobs)))
+    if reading.id_field or reading.unit:
+        raise InputError("Each text in memory is one row. Drop id_field and unit.")
+    results = map_text_batches(ctx, "read-rows", partial(_store_items, folder), sources)
     # A partition of a bag is a list. Here each holds one record.
     return [record for [record] in results]
 
 
-def _store_file_partition(source: _FilePartition) -> _PartitionRecord:
-    finished = read_attributes(source.folder)
+def _store_file_partition(partition: Partition, folder: Location) -> _PartitionRecord:
+    finished = read_attributes(folder)
     if finished:  # An interrupted run has stored it.
         return cast(_PartitionRecord, finished)
     tally = Counter[str]()
     batches = (
         (rows, block.layout.id_field)
-        for block in source.partition.blocks(tally)
+        for block in partition.blocks(tally)
         for rows in block.rows(tally)
     )
-    return _write_batches(source.folder, batches, tally)
+    return _write_batches(folder, batches, tally)
 
 
 def _store_items(folder: Location, items: Iterable[Batch], number: int) -> list[_PartitionRecord]:
@@ -297,7 +270,7 @@ def _write_batches(
     folder: Location, batches: Iterable[tuple[Lines, str | None]], tally: Counter[str]
 ) -> _PartitionRecord:
     """Write batches, each given with its ids' field. The record comes last, to mark the end."""
-    record = _PartitionRecord(rows=[], split=[], id_fields=[], integers=True, tally=tally)
+    record = _PartitionRecord(batches=[], integers=True, tally=tally)
     for batch, id_field in batches:
         if not batch.text:
             continue
@@ -305,7 +278,7 @@ def _write_batches(
         if not batch.is_split and statistics.lacks_spaces(batch.text):
             tally[statistics.UNSEGMENTED_BYTES] += len(batch.text)
 
-        location = folder / len(record["rows"])
+        location = folder / len(record["batches"])
         write_array(location / "text", np.frombuffer(batch.text, np.uint8))
         if batch.ids is not None:
             # An id may be of any type that Parquet has, such as a date.
@@ -314,9 +287,7 @@ def _write_batches(
             if not fit_int64(batch.ids):
                 record["integers"] = False
 
-        record["rows"].append(batch.text.count(b"\n"))
-        record["split"].append(batch.is_split)
-        record["id_fields"].append(id_field)
+        record["batches"].append((batch.text.count(b"\n"), batch.is_split, id_field))
     write_group(folder, record)
     return record
 

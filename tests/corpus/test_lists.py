@@ -7,6 +7,7 @@ from distembed import InputError
 from distembed.config import PoolingOptions
 from distembed.corpus.lists.named_texts import read_named_texts
 from distembed.corpus.lists.relations import ListEntry, read_entries
+from distembed.corpus.lists.text_pairs import read_text_pairs
 from distembed.corpus.lists.word_lists import read_words, with_word_lists
 from distembed.store.location import Location
 
@@ -141,6 +142,7 @@ def test_unclear_synonyms_are_refused(file, content, cause):
         ("q.txt", '7;"red fox"\n8;body\n'),
         ("q.json", '[\n{"id":"7","text":"red fox"},\n{"id":"8","text":"body"}\n]\n'),
         ("q.json", '[{"queryId": 7, "query": "red fox"}, {"queryId": 8, "query": "body"}]'),
+        ("q.jsonl", '{"id":7,"text":"red fox","note":"a\tb"}\n\ufeff{"id":8,"text":"body"}\n'),
         ("q.json", '{\n "7": "red fox",\n "8": "body"\n}'),
     ],
 )
@@ -165,3 +167,16 @@ def test_unclear_queries_are_refused(file, name, content):
 def test_prose_with_commas_is_one_query_a_line(file):
     lines = ["1984, the novel", "2001, the film"]
     assert list(read_named_texts(file("\n".join(lines))).values()) == lines
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[{"question": "why so", "answer": "it is"}]',
+        '[\n {"Question": "why so", "Answer": "it is"}\n]\n',
+        '{"question": "why so", "answer": "it is"}\n{"query": "a", "text": "b", "label": 0}\n',
+        "question,answer\nwhy so,it is\n",
+    ],
+)
+def test_pairs_are_read_from_json_as_from_a_table(file, content):
+    assert read_text_pairs(file(content)) == [("why so", "it is")]

@@ -75,7 +75,7 @@ def test_what_cannot_be_read_back_says_why(model, tmp_path):
         model.export(tmp_path / name)
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-40])
     assert_refused("v.npy", "breaks off")
-    assert_refused("v.parquet", "damaged Parquet")
+    assert_refused("v.parquet", "not whole Parquet")
     assert_refused("v.csv", f"Line {len(model) + 1:,} .* --skip-bad")
     (tmp_path / "v.words.txt").write_text("one\n")
     assert_refused("v.npy", "has 1 words")

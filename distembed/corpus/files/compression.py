@@ -38,7 +38,7 @@ _COMPRESSION_PATTERNS = {
     "zip": _ZIP_MAGIC,
 }
 # These formats keep their index at the end, so their readers must be able to seek.
-_MAGICS_THAT_NEED_SEEKING = (PARQUET_MAGIC, ARROW_FILE_MAGIC, _ZIP_MAGIC)
+MAGICS_THAT_NEED_SEEKING = (PARQUET_MAGIC, ARROW_FILE_MAGIC, _ZIP_MAGIC)
 # Enough bytes for the longest of those patterns.
 _MAGIC_BYTES = 10
 # Compressed bytes that are read at a time.
@@ -102,12 +102,8 @@ def open_bytes(
             stored = stack.enter_context(open_stored(location))
         magic = cast(io.BufferedReader, stored).peek(_MAGIC_BYTES)[:_MAGIC_BYTES]
 
-        if not stored.seekable() and magic.startswith(_MAGICS_THAT_NEED_SEEKING):
-            local_copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stored, local_copy)
-            local_copy.seek(0)
-            stored = local_copy
-
+        if not stored.seekable() and magic.startswith(MAGICS_THAT_NEED_SEEKING):
+            stored = stack.enter_context(seekable_copy(stored))
         compression = _compression_of(magic)
         if compression is None:
             yield OpenBytes(stored, None, stored)
@@ -129,6 +125,15 @@ def open_stored(location: Location, size: int | None = None) -> IO[bytes]:
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         cause = error.strerror or type(error).__name__
         raise InputError(f"Cannot read {location}: {cause}. Check the path.") from None
+
+
+@contextmanager
+def seekable_copy(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Yield the bytes in a temporary file, for a format that is read from its end."""
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        yield copy
 
 
 def is_damaged_data(error: Exception) -> bool:

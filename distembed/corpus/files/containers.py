@@ -18,7 +18,7 @@ from distembed.corpus.files.compression import (
     open_stored,
 )
 from distembed.corpus.files.side_files import ALL_SIDE_KINDS, is_bookkeeping, side_kind
-from distembed.corpus.files.text_files import is_tar
+from distembed.corpus.files.text_files import ForwardOnly, is_tar
 from distembed.corpus.reading import statistics
 from distembed.errors import InputError
 from distembed.store.location import Location
@@ -35,7 +35,10 @@ _READ_BYTES = 1 << 20
 
 
 class Member(NamedTuple):
-    """A file in an archive. Its `stream` is readable until the next member is taken."""
+    """A file in an archive. Its `stream` is readable until the next member is taken.
+
+    The stream cannot seek, since that would unpack everything again or fail.
+    """
 
     name: str
     size: int
@@ -177,7 +180,7 @@ def _zip_members(location: Location, stream: IO[bytes], shard: Shard) -> Iterato
                 f"Cannot unpack {info.filename} in {location}: {error}. Extract it first."
             ) from None
         with content:
-            yield Member(info.filename, info.file_size, io.BufferedReader(_ForwardOnly(content)))
+            yield Member(info.filename, info.file_size, io.BufferedReader(ForwardOnly(content)))
 
 
 def _tar_members(stream: IO[bytes], tally: Counter[str]) -> Iterator[Member]:
@@ -187,7 +190,7 @@ def _tar_members(stream: IO[bytes], tally: Counter[str]) -> Iterator[Member]:
             archive.members.clear()  # type: ignore[attr-defined]
             if info.isfile():
                 content = archive.extractfile(info)
-                yield Member(info.name, info.size, io.BufferedReader(_ForwardOnly(content)))
+                yield Member(info.name, info.size, io.BufferedReader(ForwardOnly(content)))
             elif not info.isdir():
                 tally[statistics.LINKS] += 1
 
@@ -209,16 +212,3 @@ class _StrictHeader(tarfile.TarInfo):
         if self.size < 0 or is_huge_header:
             raise tarfile.ReadError("a header of impossible size")
         return super()._proc_member(archive)  # type: ignore[misc]
-
-
-class _ForwardOnly(io.RawIOBase):
-    """Hides a member's `seek`, which would unpack everything again or fail."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._stream.readinto(buffer)

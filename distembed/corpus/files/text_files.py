@@ -12,7 +12,7 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
@@ -22,9 +22,11 @@ from w3lib.encoding import html_body_declared_encoding, read_bom
 from distembed.corpus.files.compression import (
     ARCHIVE_SUFFIXES,
     COLUMNAR_MAGICS,
+    MAGICS_THAT_NEED_SEEKING,
     ContainerError,
     NotTextError,
     open_bytes,
+    seekable_copy,
 )
 from distembed.errors import InputError
 from distembed.store.location import Location
@@ -146,8 +148,8 @@ class OpenText:
         return os.path.splitext(name)[1]
 
     def preview(self) -> str:
-        """Return the head as text, whether or not it is valid."""
-        return self.head.decode(self.encoding, "replace")
+        """Return the head as text, whether or not it is valid. Its lines end in "\\n"."""
+        return self.head.decode(self.encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
     def check_head(self) -> None:
         """Raise if the head is invalid in the file's encoding."""
@@ -156,7 +158,7 @@ class OpenText:
 
     def rewound(self) -> IO[bytes]:
         """Return the bytes from the start, for a format that reads them itself."""
-        return io.BufferedReader(_HeadAndRest(self.head, self.stream))
+        return io.BufferedReader(ForwardOnly(self.stream, self.head))
 
     def iter_text(self, errors: str | None = None) -> Iterator[str]:
         """Yield the whole text, about a MiB at a time. `errors` is as for `bytes.decode`."""
@@ -187,18 +189,17 @@ class OpenText:
             yield text.encode(errors="replace")
 
     def lines(self, errors: str | None = None) -> Iterator[str]:
-        """Yield each line, ending in "\\n" however the file ends it."""
+        """Yield each line without its end, whichever that is."""
         unfinished = ""
         for text in self._with_unified_line_ends(errors):
             unfinished += text
             if "\n" in text:
                 *finished, unfinished = unfinished.split("\n")
-                for line in finished:
-                    yield f"{line}\n"
+                yield from finished
             elif len(unfinished) > self.limit.size:
                 raise self.limit.exceeded(self.location, "in one line")
         if unfinished:
-            yield f"{unfinished}\n"
+            yield unfinished
 
     def _with_unified_line_ends(self, errors: str | None) -> Iterator[str]:
         # This decoder holds back a final "\r" until it sees whether "\n" follows.
@@ -223,7 +224,7 @@ def open_text(
     """
     if limit is None:
         limit = RecordLimit()
-    with open_bytes(location, stored, limit.room) as opened:
+    with open_bytes(location, stored, limit.room) as opened, ExitStack() as stack:
         head = opened.stream.read(HEAD_BYTES)
         if is_tar(head):
             raise ContainerError(location, "tar")
@@ -236,7 +237,7 @@ def open_text(
         if not _is_binary_format(head):
             _refuse_placeholder(location, head)
             _refuse_binary(location, head, chosen, is_named=encoding is not None)
-        yield OpenText(
+        file = OpenText(
             location=location,
             compression=opened.compression,
             encoding=chosen,
@@ -247,6 +248,15 @@ def open_text(
             skip_bad=skip_bad,
             limit=limit,
         )
+        if opened.compression and head.startswith(MAGICS_THAT_NEED_SEEKING):
+            file.stream = stack.enter_context(seekable_copy(file.rewound()))
+        yield file
+
+
+def lines_of(location: Location, encoding: str | None = None) -> Iterator[str]:
+    """Yield a file's lines without their ends."""
+    with open_text(location, encoding) as file:
+        yield from file.lines()
 
 
 def read_lines(location: Location, encoding: str | None = None) -> list[str]:
@@ -255,8 +265,8 @@ def read_lines(location: Location, encoding: str | None = None) -> list[str]:
     size = 0
     with open_text(location, encoding) as file:
         for line in file.lines():
-            lines.append(line[:-1])
-            size += len(line)
+            lines.append(line)
+            size += len(line) + 1
             if size > _LARGEST_SMALL_FILE:
                 raise InputError(
                     f"{location} has over {_LARGEST_SMALL_FILE // MIB} MiB, too much for a list, a "
@@ -330,10 +340,10 @@ def _refuse_binary(location: Location, head: bytes, encoding: str, is_named: boo
         )
 
 
-class _HeadAndRest(io.RawIOBase):
-    """Puts the head back before the rest of a stream that cannot seek."""
+class ForwardOnly(io.RawIOBase):
+    """Hides a stream's `seek`, and puts back any `head` that has been read from it."""
 
-    def __init__(self, head: bytes, rest: Any) -> None:
+    def __init__(self, rest: Any, head: bytes = b"") -> None:
         self._head = io.BytesIO(head)
         self._rest = rest
 
@@ -341,7 +351,4 @@ class _HeadAndRest(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        size = self._head.readinto(buffer)
-        if size == 0:
-            size = self._rest.readinto(buffer)
-        return size
+        return self._head.readinto(buffer) or self._rest.readinto(buffer)

@@ -5,13 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.csv_table import CSV_SUFFIXES, checked_rows
 from distembed.corpus.formats.layout import Layout, ReadOptions, Record
 from distembed.corpus.formats.record_batches import TableFormat
-from distembed.corpus.tables import Dialect, find_dialect, head_lines, read_rows, title_key
+from distembed.corpus.tables import (
+    Dialect,
+    counts_up,
+    find_dialect,
+    head_lines,
+    read_rows,
+    title_key,
+)
 from distembed.errors import InputError
 
 # The title of a column of items, and of one that holds anything else, as `title_key` spells them.
@@ -58,12 +65,11 @@ class Baskets(TableFormat):
 
     def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         layout = super().layout(name, file, reading)
-        dialect = asdict(_dialect_of(file))
+        dialect = _dialect_of(file)
         return replace(layout, dialect=dialect, has_lists=True, lists_are_tokens=True)
 
     def records(self, file: OpenText, layout: Layout) -> Iterator[Record | None]:
-        assert layout.dialect is not None
-        first_item = 1 if layout.dialect["has_index"] else 0
+        first_item = 1 if layout.dialect.has_index else 0
         for cells in checked_rows(file, layout, uneven=True):
             yield None if cells is None else Record(None, [_items(cells[first_item:])])
 
@@ -94,9 +100,8 @@ def _is_header(keys: list[str]) -> bool:
         numbers.append(title["number"] if title else key)
     if numbers[:1] == [""]:
         del numbers[0]
-    from_zero = [str(number) for number in range(len(numbers) + 1)]
-    are_bare = all(key.isdecimal() for key in keys)
-    return len(numbers) > 1 and numbers in (from_zero[:-1], None if are_bare else from_zero[1:])
+    may_be_ids = all(key.isdecimal() for key in keys) and numbers[:1] == ["1"]
+    return len(numbers) > 1 and counts_up(numbers) and not may_be_ids
 
 
 def _items(cells: list[str]) -> list[str]:

@@ -97,12 +97,11 @@ class ParquetTable(_ColumnarTable):
         return file.head.startswith(PARQUET_MAGIC)
 
     def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
-        with parquet_errors(file.location):
-            return _layout_of_schema(name, file, reading, open_parquet(file).schema_arrow)
+        with open_parquet(file.location, file.stream) as table:
+            return _layout_of_schema(name, file, reading, table.schema_arrow)
 
     def stored_batches(self, file: OpenText, layout: Layout) -> Iterator[Any]:
-        table = open_parquet(file)
-        with parquet_errors(file.location):
+        with open_parquet(file.location, file.stream) as table:
             batch_rows = min(_most_rows(layout), _rows_per_batch(table.metadata))
             columns = list(layout.columns)
             yield from table.iter_batches(batch_rows, columns=columns, use_threads=False)
@@ -129,13 +128,16 @@ class ArrowTable(_ColumnarTable):
                     yield batch.slice(start, _most_rows(layout))
 
 
-def open_parquet(file: OpenText) -> Any:
-    """Return a `pyarrow.parquet.ParquetFile` that reads a little at a time, and checks it."""
+@contextmanager
+def open_parquet(
+    place: Location, stream: IO[bytes], remedy: str = "Fetch it again."
+) -> Iterator[Any]:
+    """Yield a `pyarrow.parquet.ParquetFile` that reads a little at a time, and checks it."""
     import pyarrow.parquet
 
-    with parquet_errors(file.location):
-        return pyarrow.parquet.ParquetFile(
-            file.stream, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True
+    with parquet_errors(place, remedy):
+        yield pyarrow.parquet.ParquetFile(
+            stream, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True
         )
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 
 from distembed.corpus.files.text_files import OpenText
@@ -20,14 +20,7 @@ from distembed.corpus.formats.fields import (
 )
 from distembed.corpus.formats.layout import Layout, ReadOptions, Record
 from distembed.corpus.formats.record_batches import TableFormat
-from distembed.corpus.tables import (
-    DELIMITERS,
-    Dialect,
-    find_dialect,
-    head_lines,
-    read_rows,
-    title_key,
-)
+from distembed.corpus.tables import DELIMITERS, find_dialect, head_lines, read_rows, title_key
 from distembed.errors import InputError
 
 CSV_SUFFIXES = (".csv", ".tsv", ".tab")
@@ -74,7 +67,7 @@ class CsvTable(TableFormat):
                 flag = "--group-by" if reading.group_by else "--text-field"
                 raise unclear_field_error(file, titles, flag, reading)
         layout = layout_of_fields(name, file, columns, reading)
-        return replace(layout, dialect=asdict(dialect), columns=columns)
+        return replace(layout, dialect=dialect, columns=columns)
 
     def records(self, file: OpenText, layout: Layout) -> Iterator[Record | None]:
         columns = {part: layout.columns.index(field) for part, field in layout.fields.items()}
@@ -99,8 +92,7 @@ def checked_rows(
     file: OpenText, layout: Layout, *, keep_empty: bool = False, uneven: bool = False
 ) -> Iterator[list[str] | None]:
     """Yield the fields of each row below the header, or None for a broken row that is skipped."""
-    assert layout.dialect is not None
-    dialect = Dialect(**layout.dialect)
+    dialect = layout.dialect
     for row in read_rows(file.lines(), dialect, keep_empty=keep_empty, longest=file.limit.size):
         try:
             dialect.check(file.location, row, uneven=uneven)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.csv_table import CSV_SUFFIXES, checked_rows
@@ -66,12 +66,11 @@ class EdgeList(TableFormat):
 
     def layout(self, name: str, file: OpenText, reading: ReadOptions) -> Layout:
         layout = super().layout(name, file, reading)
-        dialect = asdict(_dialect_of(file, reading))
+        dialect = _dialect_of(file, reading)
         return replace(layout, dialect=dialect, has_lists=True, lists_are_tokens=True)
 
     def records(self, file: OpenText, layout: Layout) -> Iterator[Record | None]:
-        assert layout.dialect is not None
-        dialect = Dialect(**layout.dialect)
+        dialect = layout.dialect
         ends = _end_columns(dialect.keys) or ((1, 2) if dialect.has_index else (0, 1))
         for number, fields in enumerate(checked_rows(file, layout, uneven=True), 1):
             nodes = [fields[end].strip() for end in ends if end < len(fields)] if fields else []
@@ -86,8 +85,7 @@ class EdgeList(TableFormat):
                 )
 
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
-        assert layout.dialect is not None
-        has_weights = layout.dialect["width"] - layout.dialect["has_index"] > 2
+        has_weights = layout.dialect.width - layout.dialect.has_index > 2
         for record in super().extract(block, layout, tally):
             if has_weights:
                 tally[statistics.EDGE_WEIGHTS] += 1

@@ -243,8 +243,7 @@ def fields_below(fields: list[str], path: str) -> list[str]:
 
 def preview_lines(preview: str) -> list[str]:
     """Return the first few lines of a file's start. The last may be cut short."""
-    text = preview.replace("\r\n", "\n").replace("\r", "\n")
-    return text.split("\n", PREVIEW_LINES)[:PREVIEW_LINES]
+    return preview.split("\n", PREVIEW_LINES)[:PREVIEW_LINES]
 
 
 def unclear_field_error(

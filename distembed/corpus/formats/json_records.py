@@ -32,9 +32,11 @@ from distembed.corpus.formats.layout import (
 )
 from distembed.corpus.formats.record_batches import TableFormat
 from distembed.corpus.formats.record_paths import (
+    AROUND_RECORD,
     JSON,
     MAX_DEPTH,
     NoTextError,
+    decode_line,
     dotted,
     leaf_paths,
     leaves,
@@ -77,17 +79,12 @@ class JsonLines(Format):
     def extract(self, block: bytes, layout: Layout, tally: Counter[str]) -> ParsedRecords:
         offset = 0
         for line in block.split(b"\n"):
-            # Files that were concatenated have byte order marks within.
-            content = line.decode().strip(" \t\ufeff")
-            if content:
+            content = line.decode()
+            if content.strip(AROUND_RECORD):
                 try:
-                    yield record_of(JSON.decode(content), layout)
+                    yield record_of(decode_line(content), layout)
                 except NoTextError as error:
                     yield MalformedRecordError(str(error), offset)
-                except RecursionError:
-                    yield MalformedRecordError("is nested too deeply", offset)
-                except ValueError:
-                    yield MalformedRecordError("is not a JSON object", offset)
             offset += len(line) + 1
 
 

@@ -15,6 +15,7 @@ from distembed.config import BuildOptions, FileOptions, TextOptions
 from distembed.config.extensions import READERS
 from distembed.corpus.files.text_files import OpenText, RecordLimit
 from distembed.corpus.formats.units import LINE_END
+from distembed.corpus.tables import Dialect
 from distembed.errors import InputError
 
 
@@ -137,7 +138,7 @@ class Layout:
     lists_are_tokens
         Whether a list of strings there is a line of tokens, rather than the parts of a text.
     dialect
-        For delimited text, the fields of its `Dialect`.
+        For delimited text, how it is written.
     columns
         For CSV, the names of all columns. For Parquet and Arrow, those of the columns to read.
     has_plain_columns
@@ -158,7 +159,7 @@ class Layout:
     order_field: str | None = None
     has_lists: bool = False
     lists_are_tokens: bool = False
-    dialect: Mapping[str, Any] | None = None
+    dialect: Dialect = Dialect(",")  # noqa: RUF009
     columns: Sequence[str] = ()
     has_plain_columns: bool = False
     closing: str = ""
@@ -167,7 +168,12 @@ class Layout:
 
     def detected(self) -> dict[str, Any]:
         """Return every field but the user's `reading`, to be stored as JSON."""
-        return {name: value for name, value in vars(self).items() if name != "reading"}
+        detected = {name: value for name, value in vars(self).items() if name != "reading"}
+        return {**detected, "dialect": vars(self.dialect)}
+
+    @classmethod
+    def from_detected(cls, detected: Mapping[str, Any], reading: ReadOptions) -> Self:
+        return replace(cls(reading=reading, **detected), dialect=Dialect(**detected["dialect"]))
 
     @property
     def reader(self) -> Format:

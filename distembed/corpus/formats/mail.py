@@ -41,7 +41,7 @@ class Mail(Format):
     is_binary = True
 
     def recognises(self, file: OpenText, start: str, reading: ReadOptions) -> bool:
-        headers = _HEADERS.match(start.replace("\r\n", "\n").replace("\r", "\n"))
+        headers = _HEADERS.match(start)
         if headers is None:
             return False
         if headers["envelope"] or file.suffix == ".eml":
@@ -54,7 +54,7 @@ class Mail(Format):
         message = bytearray()
         previous = b""
         for text in file.lines("surrogateescape"):
-            line = text.encode(encoding, "surrogateescape")
+            line = f"{text}\n".encode(encoding, "surrogateescape")
             if message and previous.startswith(b"From ") and _MESSAGE_START.match(previous + line):
                 yield bytes(message)
                 message.clear()

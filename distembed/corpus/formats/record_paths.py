@@ -10,6 +10,8 @@ from typing import Any
 
 # All JSON in a corpus is decoded by this. It is not strict, since crawls leave tabs unescaped.
 JSON = json.JSONDecoder(strict=False)
+# Files that were concatenated have byte order marks within.
+AROUND_RECORD = " \t\ufeff"
 # How many levels of nesting are followed.
 MAX_DEPTH = 64
 
@@ -33,6 +35,16 @@ _JSON_TOKEN = re.compile(
 
 class NoTextError(Exception):
     """A record has no text. The message completes the sentence "The record ..."."""
+
+
+def decode_line(line: str) -> Any:
+    """Return the value on a line of JSON Lines, or raise `NoTextError`."""
+    try:
+        return JSON.decode(line.strip(AROUND_RECORD))
+    except RecursionError:
+        raise NoTextError("is nested too deeply") from None
+    except ValueError:
+        raise NoTextError("is not a JSON object") from None
 
 
 def text_at(record: Any, path: str, lists_are_tokens: bool) -> str | list[list[str]]:

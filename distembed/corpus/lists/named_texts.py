@@ -1,15 +1,14 @@
 """Queries or documents with their ids, as test collections publish them."""
 
 import html
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
 
-from distembed.corpus.files.text_files import open_text
+from distembed.corpus.files.text_files import lines_of
 from distembed.corpus.formats import smart
 from distembed.corpus.formats.fields import BEIR_ID, ID_FIELDS
+from distembed.corpus.lists.records import PLAIN_ID, KeyedRecord, json_records, table_records
 from distembed.corpus.tables import (
     Table,
     find_dialect,
@@ -31,13 +30,6 @@ _QUERY_IDS = (BEIR_ID, "id", "qid", "queryid", "questionid", "topicid")
 _DOCUMENT_IDS = (BEIR_ID, "id", "docid", "docno", "documentid", "corpusid", "passageid", "pid")
 # Failing those, a column with such a title holds the ids, if no two are the same.
 _OTHER_ID = re.compile(r".*id|num(ber)?|no|key|topic")
-# An id in a table without a header, where a comma could as well be part of a text.
-_PLAIN_ID = re.compile(r"\S*\d\S*")
-# How many lines with text are looked at to tell the format.
-_PREVIEW_LINES = 3
-_JSON_OBJECT = re.compile(r'\{\s*"')
-# The start of an array, or of an object that is spread over lines.
-_JSON_DOCUMENT = re.compile(r'\[\s*(\{|"[^"]*"\s*[,\]])|\{\n')
 
 # TREC has topics, which are queries, in <top>, and documents in <DOC>.
 _TREC_OPENING = re.compile(r"(?i)<(top|doc)\b")
@@ -50,8 +42,6 @@ _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 NamedText = tuple[str, str]
 # A line's number from 1, and its text.
 NumberedLine = tuple[int, str]
-# A line's number from 1, and the fields of its record by their `title_key`.
-NumberedRecord = tuple[int, Mapping[str, Any]]
 
 
 class NamedTexts(dict[str, str]):
@@ -67,40 +57,36 @@ def read_named_texts(
 
     Records without ids count from 1, as `search` counts the rows that `embed` makes of them.
     """
-    with open_text(location, encoding) as file:
-        lines = [line.removesuffix("\n") for line in file.lines()]
-
+    lines = list(lines_of(location, encoding))
+    id_keys = [*(_QUERY_IDS if are_queries else _DOCUMENT_IDS), *map(title_key, ID_FIELDS)]
     texts = NamedTexts()
-    for name, text in _parse(location, lines, are_queries):
+    records = json_records(location, lines)
+    if records:
+        is_array = next(filter(str.strip, lines)).lstrip().startswith("[")
+        texts.is_beir = BEIR_ID in records[0].fields and not is_array
+        named: Iterable[NamedText] = _from_records(location, records, id_keys)
+    else:
+        named = _parse(location, lines, id_keys, are_queries)
+    for name, text in named:
         if name in texts:
             raise InputError(f"{location} has the id {name!r} twice. Make its ids unique.")
         texts[name] = text
     if not texts:
         raise InputError(f"{location} holds no text. Write one query or document a line.")
-
-    first_line = next(line.strip() for line in lines if line.strip())
-    if _JSON_OBJECT.match(first_line):
-        texts.is_beir = BEIR_ID in json.loads(first_line)
     return texts
 
 
-def _parse(location: Location, lines: list[str], are_queries: bool) -> Iterable[NamedText]:
-    """Tell the format by the first lines, and read the file in it."""
+def _parse(
+    location: Location, lines: list[str], id_keys: list[str], are_queries: bool
+) -> Iterable[NamedText]:
+    """Tell a format other than JSON by the first lines, and read the file in it."""
     filled = [(number, line.strip(" ")) for number, line in enumerate(lines, 1) if line.strip()]
     if not filled:
         return []
-    preview = filled[:_PREVIEW_LINES]
-    _, first_line = filled[0]
-    id_keys = [*(_QUERY_IDS if are_queries else _DOCUMENT_IDS), *map(title_key, ID_FIELDS)]
-
-    if _JSON_DOCUMENT.match("\n".join(line for _, line in preview)):
-        return _from_records(location, _json_records(location, lines), id_keys, unit="Record")
-    if _JSON_OBJECT.match(first_line):
-        records = ((number, _json_record(location, number, line)) for number, line in filled)
-        return _from_records(location, records, id_keys)
-    if smart.OPENING.match(" ".join(line for _, line in preview)):
+    start = " ".join(line for _, line in filled[:3])
+    if smart.OPENING.match(start):
         return _from_smart("\n".join(lines), are_queries)
-    if _TREC_OPENING.match(first_line):
+    if _TREC_OPENING.match(start):
         return _from_trec(location, "\n".join(lines))
     table = read_table(location, lines, partial(_is_header, is_named_as_table(location)))
     if table:
@@ -111,33 +97,6 @@ def _parse(location: Location, lines: list[str], are_queries: bool) -> Iterable[
 # JSON, and tables with a header
 
 
-def _json_record(location: Location, number: int, line: str) -> Mapping[str, Any]:
-    try:
-        record = json.loads(line)
-        return _keyed(record.keys(), record.values())
-    except (ValueError, AttributeError, RecursionError):
-        raise InputError(f"Line {number} of {location} is not a JSON object. Fix it.") from None
-
-
-def _json_records(location: Location, lines: list[str]) -> Iterable[NumberedRecord]:
-    """Read an array of records or of texts, or an object that has texts by their ids."""
-    try:
-        document = json.loads("\n".join(lines))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{location} is not valid JSON ({error}). Fix it.") from None
-    if isinstance(document, dict):
-        document = [{"id": name, "text": text} for name, text in document.items()]
-    records = [item if isinstance(item, dict) else {"text": item} for item in document]
-    keyed = (_keyed(record.keys(), record.values()) for record in records)
-    return enumerate(keyed, 1)
-
-
-def _keyed(names: Iterable[str], values: Iterable[Any]) -> dict[str, Any]:
-    # BEIR's "_id" keeps its name, since a record may have an "id" too.
-    keys = [name if name == BEIR_ID else title_key(name) for name in names]
-    return dict(zip(keys, values, strict=True))
-
-
 def _is_header(is_table: bool, keys: list[str]) -> bool:
     """A header names a text, and also an id or an index unless the file is named as a table."""
     if not keys or re.search(r"\d", keys[0]) or set(keys).isdisjoint(_TEXT_FIELDS):
@@ -146,39 +105,31 @@ def _is_header(is_table: bool, keys: list[str]) -> bool:
 
 
 def _from_table(table: Table, id_keys: list[str]) -> Iterator[NamedText]:
-    rows = table.cells(*range(table.dialect.width))
-    records = [(number, _keyed(table.dialect.titles, fields)) for number, fields in rows]
+    records = table_records(table, table.dialect.titles)
     other_keys = []
     for key in filter(_OTHER_ID.fullmatch, table.dialect.keys):
-        if len({record.get(key) for _, record in records}) == len(records):
+        if len({record.fields.get(key) for record in records}) == len(records):
             other_keys.append(key)
     return _from_records(table.location, records, id_keys + other_keys)
 
 
 def _from_records(
-    location: Location, records: Iterable[NumberedRecord], id_keys: list[str], unit: str = "Line"
+    location: Location, records: list[KeyedRecord], id_keys: list[str]
 ) -> Iterator[NamedText]:
     """Yield each record's id, and its text after any title."""
-    for position, (number, record) in enumerate(records, 1):
-        text = _first_value(record, _TEXT_FIELDS)
+    for position, record in enumerate(records, 1):
+        text = record.first_value(_TEXT_FIELDS)
         if not isinstance(text, str):
             raise InputError(
-                f"{unit} {number} of {location} has no field 'text' or 'query'. Add one."
+                f"{record.place} of {location} has no field 'text' or 'query'. Add one."
             )
-        name = _first_value(record, id_keys)
+        name = record.first_value(id_keys)
         if name is None:
             name = position
         if name == "":
-            raise InputError(f"{unit} {number} of {location} has no id. Add one.")
-        title = record.get("title") or ""
+            raise InputError(f"{record.place} of {location} has no id. Add one.")
+        title = record.fields.get("title") or ""
         yield str(name).strip(), f"{title} {text}".strip()
-
-
-def _first_value(record: Mapping[str, Any], keys: Iterable[str]) -> Any:
-    for key in keys:
-        if record.get(key) is not None:
-            return record[key]
-    return None
 
 
 # Lines without a header
@@ -211,7 +162,7 @@ def _from_untitled(
 
 
 def _is_id_and_text(fields: list[str]) -> bool:
-    return len(fields) > 1 and _PLAIN_ID.fullmatch(fields[0]) is not None
+    return len(fields) > 1 and PLAIN_ID.fullmatch(fields[0]) is not None
 
 
 def _from_tabbed_lines(location: Location, lines: list[NumberedLine]) -> Iterator[NamedText]:

@@ -1,12 +1,8 @@
 """Pairs of texts that belong together, such as questions and their answers."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
-
 from distembed.corpus.files.text_files import read_lines
-from distembed.corpus.tables import Table, find_dialect, read_table, title_key
+from distembed.corpus.lists.records import PLAIN_ID, KeyedRecord, json_records, table_records
+from distembed.corpus.tables import Table, find_dialect, read_table
 from distembed.errors import InputError
 from distembed.store.location import Location
 
@@ -22,28 +18,25 @@ _SECOND_TITLES = (
 # A column that says whether a row is a pair at all, and how it may say so.
 _LABEL_TITLES = ("isduplicate", "label")
 _LABELS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_ID = re.compile(r"\S*\d\S*")
-
-# A line's number, and its fields by their `title_key`.
-NumberedRecord = tuple[int, Mapping[str, Any]]
 
 
 def read_text_pairs(location: Location, encoding: str | None = None) -> list[tuple[str, str]]:
-    """Read JSON Lines, a table whose header names both texts, or a table of two columns."""
+    """Read JSON, a table whose header names both texts, or a table of two columns."""
     lines = read_lines(location, encoding)
     pairs = []
-    for number, record in _records(location, lines):
-        first = _first_value(record, _FIRST_TITLES)
-        second = _first_value(record, _SECOND_TITLES)
+    for record in json_records(location, lines) or _rows(location, lines):
+        first = record.first_value(_FIRST_TITLES)
+        second = record.first_value(_SECOND_TITLES)
         if not (isinstance(first, str) and isinstance(second, str)):
             raise InputError(
-                f"Line {number} of {location} has no two texts. Call them 'question' and 'answer'."
+                f"{record.place} of {location} has no two texts. Call them 'question' and 'answer'."
             )
-        label = str(_first_value(record, _LABEL_TITLES, "1")).strip().lower().removesuffix(".0")
+        written = next((record.fields[key] for key in _LABEL_TITLES if key in record.fields), 1)
+        label = str(written).strip().lower().removesuffix(".0")
         if label not in _LABELS:
             raise InputError(
-                f"Line {number} of {location} has the label {label!r}. Give 1 for a pair and 0 for "
-                "none, or drop that column."
+                f"{record.place} of {location} has the label {label!r}. Give 1 for a pair and 0 "
+                "for none, or drop that column."
             )
         if _LABELS[label]:
             pairs.append((first, second))
@@ -51,19 +44,14 @@ def read_text_pairs(location: Location, encoding: str | None = None) -> list[tup
     if not pairs:
         raise InputError(f"{location} holds no pair. Write two texts on each line, with a tab.")
     for side in zip(*pairs, strict=True):
-        if all(_ID.fullmatch(text) for text in side):
+        if all(PLAIN_ID.fullmatch(text) for text in side):
             raise InputError(f"{location} has ids such as {side[0]!r}. Give the texts themselves.")
     return pairs
 
 
-def _records(location: Location, lines: list[str]) -> Iterator[NumberedRecord]:
-    filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    if not filled:
-        return
-    if filled[0][1].lstrip().startswith("{"):
-        yield from ((number, _json_record(location, number, line)) for number, line in filled)
-        return
-
+def _rows(location: Location, lines: list[str]) -> list[KeyedRecord]:
+    if not any(map(str.strip, lines)):
+        return []
     table = read_table(location, lines, _is_header)
     if table:
         keys = table.dialect.keys
@@ -76,20 +64,8 @@ def _records(location: Location, lines: list[str]) -> Iterator[NumberedRecord]:
             f"It is unclear which columns of {location} hold a pair. Give it a header that calls "
             "them 'question' and 'answer'."
         )
-    for number, fields in table.cells(*range(len(keys))):
-        yield number, dict(zip(keys, fields, strict=True))
-
-
-def _json_record(location: Location, number: int, line: str) -> Mapping[str, Any]:
-    try:
-        return {title_key(name): value for name, value in json.loads(line).items()}
-    except (ValueError, AttributeError, RecursionError):
-        raise InputError(f"Line {number} of {location} is not a JSON object. Fix it.") from None
+    return table_records(table, keys)
 
 
 def _is_header(keys: list[str]) -> bool:
     return not set(keys).isdisjoint(_FIRST_TITLES) and not set(keys).isdisjoint(_SECOND_TITLES)
-
-
-def _first_value(record: Mapping[str, Any], keys: Iterable[str], default: Any = None) -> Any:
-    return next((record[key] for key in keys if key in record), default)

@@ -1,33 +1,31 @@
 """Planning a corpus as partitions of bounded size, each of which one task can read.
 
-There are three kinds: a group of small files, one block of a large file, and some members of a
-large archive. A large file of plain UTF-8 is cut by byte ranges without being read. Any other large
-file can only be read from its start. One task unpacks it into temporary storage, so that all
-workers then have work.
+There are three kinds. Small files are grouped. A large file of plain UTF-8 is cut into ranges of
+bytes without being read. Any other large file or archive can only be read from its start, so one
+task unpacks it into stored partitions, and all workers then have work.
 """
 
 from __future__ import annotations
 
 import io
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypedDict, cast
+from typing import Any
 
 import numpy as np
 
-from distembed.corpus.files.compression import ARCHIVE_SUFFIXES, NotTextError
+from distembed.corpus.files.compression import ARCHIVE_SUFFIXES, ContainerError, NotTextError
 from distembed.corpus.files.containers import Member, Shard, archive_errors, members_of
 from distembed.corpus.files.source_file import SourceFile
-from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.detection import detect_layout
 from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Block, read_block, stream_blocks
-from distembed.corpus.reading.whole_files import file_blocks, is_container, member_blocks
-from distembed.store.arrays import read_array, write_array, write_arrays
+from distembed.corpus.reading.whole_files import file_blocks, member_blocks
+from distembed.store.arrays import read_array, write_arrays
 from distembed.store.location import Location
 from distembed.store.metadata import read_attributes, write_group
 
@@ -53,7 +51,7 @@ class SmallFilesPartition:
 
 @dataclass(frozen=True)
 class BlockPartition:
-    """A partition that is one block of a large file.
+    """A partition that is one block of a large file, which is read in place.
 
     Attributes
     ----------
@@ -62,10 +60,7 @@ class BlockPartition:
     number, total
         Which of the file's blocks this is, from 0, and how many it has.
     span
-        The block's range of bytes. In a file that is read in place, each end moves on to the next
-        boundary between records.
-    unpacked
-        Where the file's blocks are stored, unless it is read in place.
+        The block's range of bytes. Each end moves on to the next boundary between records.
     """
 
     file: SourceFile
@@ -74,80 +69,56 @@ class BlockPartition:
     number: int
     total: int
     span: tuple[int, int]
-    unpacked: Location | None = None
 
     def blocks(self, tally: Counter[str]) -> Iterator[Block]:
         is_first = self.number == 0
-        is_last = self.number == self.total - 1
         if is_first:
             tally[self.kind] += 1
-        if self.unpacked is None:
-            yield read_block(self.file, self.layout, self.span, is_first)
-        else:
-            content = read_array(self.unpacked / self.number).tobytes()
-            yield Block(content, self.file.location, self.layout, self.span[0], is_last)
+        yield read_block(self.file, self.layout, self.span, is_first)
 
 
 @dataclass(frozen=True)
-class ArchivePartition:
-    """A partition of a large archive: some small members, or one block of a large member.
+class StoredPartition:
+    """A partition that was unpacked: one block, or some small members of an archive.
 
     Attributes
     ----------
-    number, total
-        Which of the archive's partitions this is, from 0, and how many it has.
     place
-        Where `_unpack_archive` stored it.
+        Where it is stored.
     tally
         What was counted in unpacking a shard, if this is the shard's first partition.
+    number, total
+        Which of the file's partitions this is, from 0, and how many it has.
     """
 
     file: SourceFile
     reading: ReadOptions
-    number: int
-    total: int
     place: Location
     tally: Mapping[str, int]
+    number: int = 0
+    total: int = 0
 
     def blocks(self, tally: Counter[str]) -> Iterator[Block]:
         tally.update(self.tally)
         content = read_array(self.place / "content").tobytes()
         attributes = read_attributes(self.place) or {}
-
+        location = self.file.location
         if "layout" in attributes:
-            layout = Layout(reading=self.reading, **attributes["layout"])
-            location = self.file.location / attributes["name"]
+            layout = Layout.from_detected(attributes["layout"], self.reading)
+            if attributes["member"] is not None:
+                location = location / attributes["member"]
             yield Block(content, location, layout, attributes["offset"], attributes["ends_file"])
             return
-
         concatenated = io.BytesIO(content)
         for name, size in attributes["files"]:
             stream = io.BufferedReader(io.BytesIO(concatenated.read(size)))
-            member = Member(name, size, stream)
-            yield from member_blocks(self.file.location, member, self.reading, tally)
+            yield from member_blocks(location, Member(name, size, stream), self.reading, tally)
 
 
-Partition = SmallFilesPartition | BlockPartition | ArchivePartition
+Partition = SmallFilesPartition | BlockPartition | StoredPartition
 
-
-class _FileCut(TypedDict):
-    """How a large file was cut into blocks."""
-
-    layout: dict[str, Any]  # From `Layout.detected`.
-    kind: str  # The file's key in the tally.
-    edges: list[int]  # The offset of each block, and the end of the last.
-    copy: bool  # Whether the blocks were stored, since the file cannot be read in place.
-
-
-class _ArchiveCut(TypedDict):
-    """How a shard of a large archive was stored."""
-
-    parcels: int  # The number of its partitions.
-    tally: Mapping[str, int]
-
-
-# None stands for a file that is not text, or a shard with nothing to do.
-_Cut = _FileCut | _ArchiveCut | None
+# The attributes and the content of a `StoredPartition`.
+_Packed = tuple[dict[str, Any], bytes]
 
 
 def plan_partitions(
@@ -213,20 +184,15 @@ def _plan_large_files(
     run: Callable[[Callable[[Any], Any], list[Any]], list[Any]],
 ) -> dict[int, Sequence[Partition]]:
     """Cut all the large files in one round of tasks, and return the partitions of each."""
-    jobs = []
-    for file in files.values():
-        for shard in _shards(file, reading):
-            jobs.append((file, shard))
+    jobs = [(file, shard) for file in files.values() for shard in _shards(file, reading)]
     results = iter(run(partial(_cut_shard, reading, unpacked), jobs))
 
     partitions: dict[int, Sequence[Partition]] = {}
     for index, file in files.items():
-        cuts = [next(results) for _ in _shards(file, reading)]
-        is_archive = cuts[0] is not None and "parcels" in cuts[0]
-        if is_archive:
-            partitions[index] = _archive_partitions(file, cuts, reading, unpacked)
-        else:
-            partitions[index] = _block_partitions(file, cuts[0], reading, unpacked)
+        cut = [partition for _ in _shards(file, reading) for partition in next(results)]
+        numbered = [replace(each, number=number, total=len(cut)) for number, each in enumerate(cut)]
+        # A file that is not text has no partitions. The task that reads it refuses or skips it.
+        partitions[index] = numbered or [SmallFilesPartition([file], reading)]
     return partitions
 
 
@@ -238,115 +204,76 @@ def _shards(file: SourceFile, reading: ReadOptions) -> list[Shard]:
     return [Shard(number, total) for number in range(total)]
 
 
-def _shard_folder(
-    unpacked: Location, file: SourceFile, reading: ReadOptions, number: int
-) -> Location:
-    return unpacked / f"{file.key}-{reading.size}-{number}"
-
-
-def _block_partitions(
-    file: SourceFile, cut: _FileCut | None, reading: ReadOptions, unpacked: Location
-) -> Sequence[Partition]:
-    if cut is None or len(cut["edges"]) < 2:
-        return [SmallFilesPartition([file], reading)]  # The task that reads it refuses or skips it.
-    layout = Layout(reading=reading, **cut["layout"])
-    spans = list(pairwise(cut["edges"]))
-    folder = _shard_folder(unpacked, file, reading, 0) if cut["copy"] else None
-    return [
-        BlockPartition(file, layout, cut["kind"], number, len(spans), span, folder)
-        for number, span in enumerate(spans)
-    ]
-
-
-def _archive_partitions(
-    file: SourceFile, cuts: list[_ArchiveCut], reading: ReadOptions, unpacked: Location
-) -> Sequence[Partition]:
-    total = sum(cut["parcels"] for cut in cuts)
-    partitions: list[Partition] = []
-    for shard_number, cut in enumerate(cuts):
-        folder = _shard_folder(unpacked, file, reading, shard_number)
-        for index in range(cut["parcels"]):
-            tally = cut["tally"] if index == 0 else {}
-            number = len(partitions)
-            partitions.append(ArchivePartition(file, reading, number, total, folder / index, tally))
-    return partitions
-
-
 # What follows runs in tasks.
 
 
-def _cut_shard(reading: ReadOptions, unpacked: Location, job: tuple[SourceFile, Shard]) -> _Cut:
-    """Cut a large file, or a shard of a large archive.
+def _cut_shard(
+    reading: ReadOptions, unpacked: Location, job: tuple[SourceFile, Shard]
+) -> Sequence[Partition]:
+    """Cut a large file, or a shard of a large archive. The caller numbers the partitions.
 
-    The result is stored after the blocks, so a run that resumes can trust it and skip the work.
+    A record is stored after the partitions, so a run that resumes can trust it and skip the work.
     """
     file, shard = job
-    folder = _shard_folder(unpacked, file, reading, shard.number)
-    earlier_cut = read_attributes(folder)
-    if earlier_cut:
-        return cast(_Cut, earlier_cut)
-    if is_container(file, reading):
-        return _unpack_archive(file, reading, shard, folder)
-    if shard.number > 0:
-        return None  # This zip archive has only one file, which shard 0 takes.
-    return _cut_file(file, reading, folder)
+    folder = unpacked / f"{file.key}-{reading.size}-shard-{shard.number}"
+    record = read_attributes(folder)
+    if record:
+        return _stored_partitions(file, reading, folder, record["count"], record["tally"])
 
-
-def _cut_file(file: SourceFile, reading: ReadOptions, folder: Location) -> _FileCut | None:
-    """Find a file's blocks, and store them in `folder` unless they can be read in place."""
+    tally: Counter[str] = Counter()
     try:
         with file.text(reading) as text:
+            if shard.number > 0:
+                return []  # This zip archive has only one file, which shard 0 takes.
             layout = detect_layout(text, reading)
-            needs_copy = not text.has_ranges or layout.is_streamed
-            if needs_copy:
-                edges = _store_blocks(text, layout, folder)
-            else:
+            kind = statistics.kind_of(text, layout)
+            if text.has_ranges and not layout.is_streamed:
                 edges = [*range(text.start, file.size, reading.size), file.size]
+                return [BlockPartition(file, layout, kind, 0, 0, span) for span in pairwise(edges)]
+            tally[kind] += 1
+            count = _store(folder, map(_pack_block, stream_blocks(text, layout)))
+    except ContainerError:
+        with file.open() as stored, archive_errors(file.location):
+            members = members_of(file.location, stored, file.size, tally, shard)
+            count = _store(folder, _pack_members(file.location, members, reading, tally))
     except NotTextError:
-        return None
-
-    cut: _FileCut = {
-        "layout": layout.detected(),
-        "kind": statistics.kind_of(text, layout),
-        "edges": edges,
-        "copy": needs_copy,
-    }
-    if needs_copy:
-        write_group(folder, cut)
-    return cut
+        return []
+    write_group(folder, {"count": count, "tally": tally})
+    return _stored_partitions(file, reading, folder, count, tally)
 
 
-def _store_blocks(text: OpenText, layout: Layout, folder: Location) -> list[int]:
-    """Store each block as an array of bytes. Return their offsets, and the end of the last."""
-    offsets = []
-    end = 0
-    for number, block in enumerate(stream_blocks(text, layout)):
-        write_array(folder / number, np.frombuffer(block.content, np.uint8))
-        offsets.append(block.offset)
-        end = block.offset + len(block.content)
-    return [*offsets, end]
+def _stored_partitions(
+    file: SourceFile, reading: ReadOptions, folder: Location, count: int, tally: Mapping[str, int]
+) -> list[StoredPartition]:
+    return [
+        StoredPartition(file, reading, folder / index, tally if index == 0 else {})
+        for index in range(count)
+    ]
 
 
-def _unpack_archive(
-    file: SourceFile, reading: ReadOptions, shard: Shard, folder: Location
-) -> _ArchiveCut:
-    """Store a shard of an archive in `folder`, with a numbered group for each partition."""
-    tally: Counter[str] = Counter()
+def _store(folder: Location, partitions: Iterable[_Packed]) -> int:
+    """Store each partition as a numbered group, and return how many there are."""
     count = 0
-    with file.open() as stored, archive_errors(file.location):
-        members = members_of(file.location, stored, file.size, tally, shard)
-        for attributes, content in _pack_members(file.location, members, reading, tally):
-            write_arrays(folder / count, attributes, content=np.frombuffer(content, np.uint8))
-            count += 1
-    cut: _ArchiveCut = {"parcels": count, "tally": tally}
-    write_group(folder, cut)
-    return cut
+    for attributes, content in partitions:
+        write_arrays(folder / count, attributes, content=np.frombuffer(content, np.uint8))
+        count += 1
+    return count
+
+
+def _pack_block(block: Block, member_name: str | None = None) -> _Packed:
+    attributes = {
+        "member": member_name,
+        "offset": block.offset,
+        "ends_file": block.ends_file,
+        "layout": block.layout.detected(),
+    }
+    return attributes, block.content
 
 
 def _pack_members(
     archive: Location, members: Iterator[Member], reading: ReadOptions, tally: Counter[str]
-) -> Iterator[tuple[dict[str, Any], bytes]]:
-    """Yield the attributes and the content of each `ArchivePartition`.
+) -> Iterator[_Packed]:
+    """Yield the partitions of an archive.
 
     Small members are concatenated as they are, so that they are parsed later and in parallel. The
     last partition may be empty, so that every shard has one to carry its tally.
@@ -363,13 +290,7 @@ def _pack_members(
 
         if is_large:
             for block in member_blocks(archive, member, reading, tally):
-                attributes = {
-                    "name": member.name,
-                    "offset": block.offset,
-                    "ends_file": block.ends_file,
-                    "layout": block.layout.detected(),
-                }
-                yield attributes, block.content
+                yield _pack_block(block, member.name)
         else:
             member_bytes = member.stream.read()
             content += member_bytes

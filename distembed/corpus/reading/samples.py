@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distembed.corpus.events import corpus_lines
-from distembed.corpus.files.compression import NotTextError
+from distembed.corpus.files.compression import ContainerError, NotTextError
 from distembed.corpus.files.containers import archive_errors, members_of
 from distembed.corpus.files.own_outputs import OwnOutputError
 from distembed.corpus.files.source_file import SourceFile
@@ -19,7 +19,7 @@ from distembed.corpus.formats.detection import detect_layout
 from distembed.corpus.formats.layout import Layout, ReadOptions
 from distembed.corpus.reading import statistics
 from distembed.corpus.reading.blocks import Lines, read_block, stream_blocks
-from distembed.corpus.reading.whole_files import is_container, member_blocks
+from distembed.corpus.reading.whole_files import member_blocks
 
 # A sample is a block from each of so many places.
 _PLACES = 12
@@ -78,13 +78,14 @@ def _choose_files(sizes: np.ndarray) -> list[_ChosenFile]:
 
 def _sample_file(file: SourceFile, reading: ReadOptions, max_blocks: int) -> _FileSample:
     max_bytes = max_blocks * reading.size
-    if is_container(file, reading):
+    try:
+        with file.text(reading) as text:
+            layout = detect_layout(text, reading)
+            if text.has_ranges and not layout.is_streamed and file.size > max_bytes:
+                return _spaced_blocks(file, layout, max_blocks)
+            return _first_blocks(file, text, layout, max_blocks)
+    except ContainerError:
         return _first_members(file, reading, max_bytes)
-    with file.text(reading) as text:
-        layout = detect_layout(text, reading)
-        if text.has_ranges and not layout.is_streamed and file.size > max_bytes:
-            return _spaced_blocks(file, layout, max_blocks)
-        return _first_blocks(file, text, layout, max_blocks)
 
 
 def _spaced_blocks(file: SourceFile, layout: Layout, count: int) -> _FileSample:
@@ -108,8 +109,8 @@ def _first_blocks(file: SourceFile, text: OpenText, layout: Layout, count: int) 
             continue
         if layout.format == "parquet":
             # Its reader jumps about in the file, so only the rows tell how far it has come.
-            total_rows = open_parquet(text).metadata.num_rows
-            return _FileSample(texts, tally[statistics.DOCUMENTS] / total_rows)
+            with open_parquet(text.location, text.stream) as table:
+                return _FileSample(texts, tally[statistics.DOCUMENTS] / table.metadata.num_rows)
         return _FileSample(texts, _fraction_read(file, text.stored.tell()))
     return _FileSample(texts, 1)
 

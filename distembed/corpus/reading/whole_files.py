@@ -1,8 +1,8 @@
 """Reading a file from its start: its own text, or that of each member if it is an archive."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, closing, suppress
 
 from distembed.corpus.files.compression import ContainerError, NotTextError
 from distembed.corpus.files.containers import Member, archive_errors, members_of
@@ -17,7 +17,9 @@ from distembed.errors import InputError
 from distembed.store.location import Location
 
 
-def file_blocks(file: SourceFile, reading: ReadOptions, tally: Counter[str]) -> Iterator[Block]:
+def file_blocks(
+    file: SourceFile, reading: ReadOptions, tally: Counter[str]
+) -> Generator[Block, None, None]:
     """Yield all the blocks of a file. Count it in `tally`, as read or as skipped."""
     try:
         with file.text(reading) as text:
@@ -55,38 +57,16 @@ def member_text(
     return open_text(location, reading.encoding, reading.skip_bad, reading.limit, member.stream)
 
 
-def is_container(file: SourceFile, reading: ReadOptions) -> bool:
-    """Return whether a file is an archive of several files."""
-    try:
-        with file.text(reading):
-            return False
-    except NotTextError as error:
-        return isinstance(error, ContainerError)
-
-
 def starts_with_tokens(file: SourceFile, reading: ReadOptions) -> bool:
     """Return whether a file, or an archive's first member, starts with lists of tokens."""
-    with suppress(InputError):  # The task that reads the file will refuse it or skip it.
-        try:
-            with file.text(reading) as text:
-                return _starts_with_tokens(text, reading)
-        except ContainerError:
-            with file.open() as stored, archive_errors(file.location):
-                for member in members_of(file.location, stored, file.size, Counter()):
-                    with member_text(file.location, member, reading) as text:
-                        return _starts_with_tokens(text, reading)
+    # After an error, the task that reads the file will refuse it or skip it.
+    with suppress(InputError), closing(file_blocks(file, reading, Counter())) as blocks:
+        block = next(blocks, None)
+        if block and block.layout.has_lists:
+            # A schema shows that there are lists, but not what they hold.
+            runs = block.lines(Counter())
+            return block.layout.lists_are_tokens or any(lines.is_split for lines in runs)
     return False
-
-
-def _starts_with_tokens(text: OpenText, reading: ReadOptions) -> bool:
-    layout = detect_layout(text, reading)
-    if not layout.has_lists or layout.lists_are_tokens:
-        return layout.has_lists
-    if not layout.reader.is_binary:
-        return False
-    # A schema shows that there are lists, but not what they hold.
-    block = next(stream_blocks(text, layout))
-    return any(lines.is_split for lines in block.lines(Counter()))
 
 
 def _text_blocks(text: OpenText, reading: ReadOptions, tally: Counter[str]) -> Iterator[Block]:

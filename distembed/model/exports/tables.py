@@ -9,17 +9,12 @@ from contextlib import ExitStack
 from functools import partial
 from typing import IO
 
-from distembed.corpus.files.compression import PARQUET_MAGIC, open_bytes
+from distembed.corpus.files.compression import PARQUET_MAGIC, open_bytes, seekable_copy
 from distembed.corpus.files.own_outputs import first_bytes, first_lines
 from distembed.corpus.lists.spreadsheets import as_cell
 from distembed.errors import InputError
 from distembed.model.exports.export import TARGET, Export, origin_of, vector_chunks, vector_lines
-from distembed.model.imports.vector_tables import (
-    header_delimiter,
-    open_parquet,
-    seekable_copy,
-    table_header,
-)
+from distembed.model.imports.vector_tables import header_delimiter, open_parquet, table_header
 from distembed.model.model import Model
 from distembed.store.location import Location
 

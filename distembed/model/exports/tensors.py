@@ -7,6 +7,7 @@ from typing import IO
 import numpy as np
 
 from distembed.corpus.files.own_outputs import first_bytes
+from distembed.corpus.files.text_files import lines_of
 from distembed.errors import InputError
 from distembed.model.exports.export import TARGET, Export, escaped_words, origin_of, vector_chunks
 from distembed.model.imports.vector_tables import (
@@ -14,7 +15,6 @@ from distembed.model.imports.vector_tables import (
     TENSOR_NAME,
     WORDS_ENDING,
     is_matrix_file,
-    lines_of,
     read_matrix_header,
     side_file,
 )

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, Any
@@ -13,7 +13,7 @@ import numpy as np
 
 from distembed.corpus.files.compression import PARQUET_MAGIC, open_bytes
 from distembed.corpus.files.containers import open_member
-from distembed.corpus.files.text_files import open_text
+from distembed.corpus.files.text_files import OpenText, open_text
 from distembed.corpus.tables import Row, read_rows
 from distembed.errors import InputError
 from distembed.model.imports import vector_tables
@@ -105,6 +105,14 @@ class VectorFile:
         ):
             yield stream
 
+    @contextmanager
+    def _open_text(self) -> Iterator[OpenText]:
+        with (
+            open_member(self.location, self.member) as stored,
+            open_text(self.location, self.encoding, stored=stored) as file,
+        ):
+            yield file
+
     @property
     def word_encoding(self) -> str:
         """The encoding of the words in a binary file, where it cannot be detected."""
@@ -118,12 +126,11 @@ class VectorFile:
 
     @contextmanager
     def _open_parquet(self) -> Iterator[Any]:
-        with ExitStack() as stack:
-            stored = stack.enter_context(open_member(self.location, self.member))
-            file, compression, _ = stack.enter_context(open_bytes(self.location, stored))
-            if compression or not file.seekable():
-                file = stack.enter_context(vector_tables.seekable_copy(file))
-            yield stack.enter_context(vector_tables.open_parquet(self.location, file))
+        with (
+            self._open_text() as file,
+            vector_tables.open_parquet(self.location, file.stream) as table,
+        ):
+            yield table
 
     def _read_matrix(self, head: bytes) -> Iterator[VectorRow]:
         with self.open_decompressed() as stream:
@@ -164,10 +171,7 @@ class VectorFile:
     @contextmanager
     def _open_table(self) -> Iterator[tuple[TextLayout | None, Iterator[Row]]]:
         """Yield the text's layout and its rows, which are read as they are asked for."""
-        with (
-            open_member(self.location, self.member) as stored,
-            open_text(self.location, self.encoding, stored=stored) as file,
-        ):
+        with self._open_text() as file:
             lines = file.lines("surrogateescape")
             first_lines = _first_lines(lines)
             layout = find_layout(self.location, first_lines, self._labels is not None)

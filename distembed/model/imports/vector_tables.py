@@ -5,15 +5,14 @@ The names and headers of those formats are defined here, and the writers in `exp
 
 import json
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from distembed.corpus.files.text_files import open_text
+from distembed.corpus.files.text_files import lines_of
+from distembed.corpus.formats import columnar
 from distembed.corpus.lists.spreadsheets import from_cell
 from distembed.corpus.tables import Dialect, read_rows
 from distembed.errors import InputError
@@ -42,13 +41,6 @@ def side_file(place: Location, ending: str) -> Location:
     return place.parent / name
 
 
-def lines_of(place: Location, encoding: str | None = None) -> Iterator[str]:
-    """Yield the lines of a file of words, without their ends."""
-    with open_text(place, encoding) as file:
-        for line in file.lines():
-            yield line.removesuffix("\n")
-
-
 # CSV and TSV.
 
 
@@ -72,27 +64,13 @@ def header_delimiter(line: str) -> str | None:
 @contextmanager
 def open_parquet(place: Location, file: IO[bytes]) -> Iterator[Any]:
     """Open a table of word vectors as a `ParquetFile`, or say why the file is none."""
-    import pyarrow.parquet
-
-    try:
-        table = pyarrow.parquet.ParquetFile(file)
+    with columnar.open_parquet(place, file) as table:
         if not _has_word_vectors(table.schema_arrow):
             raise InputError(
                 f"{place} has the columns {', '.join(table.schema_arrow.names)}. Give a table "
                 "with text in `word`, and lists of numbers in `vector`."
             )
         yield table
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{place} is a damaged Parquet file ({error}). Fetch it again.") from None
-
-
-@contextmanager
-def seekable_copy(stream: IO[bytes]) -> Iterator[IO[bytes]]:
-    """Yield the bytes in a file of their own, since Parquet is read from its end."""
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-        copy.seek(0)
-        yield copy
 
 
 def _has_word_vectors(schema: Any) -> bool:

@@ -1,3 +1,8 @@
+import bz2
+import gzip
+
+import pyarrow.feather
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -84,3 +89,12 @@ def test_lines_do_not_depend_on_where_a_file_is_cut(tmp_path_factory, text, size
         read(path, path.with_name(str(n)), partition_size=n, unit=unit) for n in (size, 10**6)
     )
     assert cut == whole
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, gzip.compress])
+@pytest.mark.parametrize("write", [pyarrow.parquet.write_table, pyarrow.feather.write_feather])
+def test_a_table_that_is_read_from_its_end_may_be_compressed(tmp_path, write, compress):
+    path = tmp_path / "table"
+    write(pyarrow.table({"text": ["red fox", "jay"]}), path)
+    path.write_bytes(compress(path.read_bytes()))
+    assert read(path, tmp_path / "m")[0] == [["red", "fox"], ["jay"]]

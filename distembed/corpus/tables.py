@@ -1,19 +1,35 @@
-"""Finding a table's delimiter, header and index column from its first lines."""
+"""The one reader of delimited tables: corpora, vectors, lists, queries and benchmarks.
+
+A kind of table says what its header and its rows look like. `find_dialect` works out the rest from
+the first lines, and `read_rows` then streams the rows in bounded memory:
+
+    dialect = find_dialect(file.location, head_lines(file), is_header=lambda keys: "text" in keys)
+    column = dialect.column("text")
+    for row in read_rows(file.lines(), dialect):
+        dialect.check(file.location, row)
+        yield row.fields[column]
+
+`read_table` does both for a small file, whose lines are in memory.
+"""
 
 from __future__ import annotations
 
+import csv
 import itertools
 import re
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from distembed.corpus.files.text_files import HEAD_BYTES, OpenText
-from distembed.corpus.tables.rows import SPACE, Dialect, Row, read_rows, title_key
+from distembed.corpus.files.text_files import HEAD_BYTES, LONGEST_RECORD, OpenText
 from distembed.errors import InputError
 from distembed.store.location import Location
 
 DELIMITERS = "\t;,|"
+# As a delimiter, this stands for any run of spaces and tabs.
+SPACE = " "
 # The start of a comment. A hashtag such as "#tag" is none.
 COMMENT = r"\s*#+( |$)"
 
@@ -31,6 +47,84 @@ _SEP_LINE = re.compile(r'"?sep=(\\t|.)"?[\t;,]*', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 # What programs write in place of a number that they lack.
 _MISSING = re.compile(r"|-|nan|[-+]?inf(inity)?|n/?a|null|none|#.*[!?]|#n/a", re.IGNORECASE)
+# In TSV, a quote that is still open after so many lines is taken for a stray one.
+_MAX_LINES_IN_TSV_FIELD = 10_000
+# A field in quotes, within which every quote is doubled.
+_QUOTED_FIELD = re.compile(r'"((?:[^"]|"")*)"')
+
+
+class Row(NamedTuple):
+    """A row's fields, with the number, from 1, and the text of the line on which it starts.
+
+    If it `has_bad_quotes`, the fields are that line split at every delimiter.
+    """
+
+    number: int
+    fields: list[str]
+    line: str
+    has_bad_quotes: bool = False
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a table is written.
+
+    Attributes
+    ----------
+    start
+        How many lines come before the first row: a `sep=` line, a title, the header.
+    titles
+        The header's titles as they are written, or none. An index column's is empty.
+    width
+        How many titles there are, or else how many fields most rows have.
+    has_index
+        Whether the first column numbers the rows, as pandas and R do. Rows keep that field.
+    comment
+        A pattern for the start of lines that are no rows.
+    escape
+        The character that makes the next one plain text.
+    has_quotes
+        Whether quotes may enclose a field. Otherwise they are text.
+    """
+
+    delimiter: str
+    start: int = 0
+    titles: tuple[str, ...] = ()
+    width: int = 0
+    has_index: bool = False
+    comment: str | None = None
+    escape: str | None = None
+    has_quotes: bool = True
+
+    @property
+    def keys(self) -> list[str]:
+        """The titles, in the form in which they are compared."""
+        return [title_key(title) for title in self.titles]
+
+    def column(self, *titles: str) -> int | None:
+        """Return the column, from 0, of the first of these titles that the header has."""
+        keys = self.keys
+        for title in titles:
+            if title_key(title) in keys:
+                return keys.index(title_key(title))
+        return None
+
+    def check(self, location: Location, row: Row, *, uneven: bool = False) -> None:
+        """Raise if a row has bad quotes or, unless rows may be `uneven`, the wrong width."""
+        if row.has_bad_quotes:
+            raise InputError(
+                f"Line {row.number:,} of {location} is not well-quoted: a quote does not close at "
+                "the end of its field. Put quotes around the field, and double those within it."
+            )
+        if uneven or len(row.fields) == self.width:
+            return
+        remedy = "Add what is missing"
+        if len(row.fields) > self.width:
+            remedy = f"Put quotes around a field that holds {self.delimiter!r}"
+        raise InputError(
+            f"Line {row.number:,} of {location} has {len(row.fields)} fields, where the table has "
+            f"{self.width} columns. {remedy}."
+        )
 
 
 @dataclass(frozen=True)
@@ -92,9 +186,21 @@ def is_named_as_table(location: Location) -> bool:
 
 def head_lines(file: OpenText) -> list[str]:
     """Return the whole lines of a file's head, without using them up."""
-    lines = re.split(r"\r\n?|\n", file.preview())
+    lines = file.preview().split("\n")
     is_cut_short = file.start + len(file.head) >= HEAD_BYTES
     return lines[:-1] if is_cut_short and len(lines) > 1 else lines
+
+
+def title_key(title: str) -> str:
+    """Return a title in lower case, and without spaces, "_" and "-"."""
+    key = re.sub(r"[\s_-]", "", title.lower())
+    return "" if key == "unnamed:0" else key  # pandas' name for an index that it has read back
+
+
+def unquoted(field: str) -> str:
+    """Remove a field's quotes if they are valid CSV, and otherwise leave it as it is."""
+    quoted = _QUOTED_FIELD.fullmatch(field)
+    return quoted[1].replace('""', '"') if quoted else field
 
 
 def is_number(field: str) -> bool:
@@ -160,7 +266,7 @@ def _candidates(
     location: Location, lines: Sequence[str], delimiters: str, base: Dialect
 ) -> list[Dialect]:
     """Return a dialect for each possible delimiter. The first is for a file that shows none."""
-    sep_line = _SEP_LINE.fullmatch(lines[0].rstrip("\n")) if lines else None
+    sep_line = _SEP_LINE.fullmatch(lines[0]) if lines else None
     if sep_line and sep_line[1] not in ('"', base.escape):
         return [replace(base, delimiter=sep_line[1].replace("\\t", "\t"), start=1)]
     usual = "\t" if re.search(r"\.(tsv|tab)\b", location.name.lower()) else ","
@@ -215,7 +321,7 @@ def _with_known_header(
     lines: Sequence[str], candidates: list[Dialect], is_header: IsHeader, fit: Fit | None
 ) -> Dialect | None:
     """Return the dialect in which one of the first lines is a header, if there is one."""
-    filled = (index for index, line in enumerate(lines) if line.strip(f"\n {DELIMITERS}"))
+    filled = (index for index, line in enumerate(lines) if line.strip(f" {DELIMITERS}"))
     found = []
     for index in itertools.islice(filled, _HEADER_LINES):
         for dialect in candidates:
@@ -246,7 +352,7 @@ def _with_known_header(
     # A title such as "Text" can pass for a header, but the real one is wider and comes next.
     for other in others:
         lines_between = lines[first.start : other.start - 1]
-        is_next = other.start > first.start and not "".join(lines_between).strip(f"\n {DELIMITERS}")
+        is_next = other.start > first.start and not "".join(lines_between).strip(f" {DELIMITERS}")
         if is_next and first.width == 1 < other.width and other.delimiter != SPACE:
             return other
     return first
@@ -369,3 +475,140 @@ def _filled(row: Row) -> list[str]:
     while not fields[-1]:
         fields.pop()
     return fields
+
+
+# Splitting lines into rows, once the dialect is known
+
+
+def read_rows(
+    lines: Iterable[str],
+    dialect: Dialect,
+    *,
+    keep_empty: bool = False,
+    longest: int = LONGEST_RECORD,
+) -> Iterator[Row]:
+    """Yield the rows below the header, given all of a file's lines without their ends.
+
+    Rows may have any width, which `Dialect.check` refuses. Empty fields past the last column are
+    dropped, and fields keep the spaces around them. Empty rows are left out, except that
+    `keep_empty` keeps those of the full width. A quoted field may span lines, up to `longest`
+    characters.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
+    comment = re.compile(dialect.comment) if dialect.comment else None
+    remaining = _Lookahead(lines, dialect.start, longest)
+    for number, line in remaining:
+        if comment and comment.match(line):
+            continue
+        fields = _split(line, dialect.delimiter)
+        has_bad_quotes = False
+        has_escapes = dialect.escape is not None and dialect.escape in line
+        if has_escapes or (dialect.has_quotes and '"' in line):
+            parsed = _fields_with_quotes(line, fields, remaining, dialect)
+            has_bad_quotes = parsed is None
+            fields = parsed or fields
+
+        while len(fields) > dialect.width > 0 and not fields[-1].strip():
+            fields.pop()
+        if any(map(str.strip, fields)) or (keep_empty and len(fields) == dialect.width):
+            yield Row(number, fields, line, has_bad_quotes)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if delimiter != SPACE:
+        return line.split(delimiter)
+    # `str.split` would also split at a no-break space, which words in vector files hold.
+    if "\t" in line or "  " in line:
+        line = re.sub(r"[ \t]+", " ", line)
+    return line.strip(" ").split(" ")
+
+
+def _fields_with_quotes(
+    line: str, plain: list[str], remaining: _Lookahead, dialect: Dialect
+) -> list[str] | None:
+    """Return the fields of the row that starts at a line, and use up any further lines of it.
+
+    `plain` is the line split at every delimiter. Return None if the quotes are bad.
+    """
+    if dialect.delimiter == SPACE:
+        fields, _ = _parse([line.replace("\t", " ").strip(" ")], dialect)
+        return fields or plain
+
+    is_tsv = dialect.delimiter == "\t"
+    following = itertools.islice(remaining.peek(), _MAX_LINES_IN_TSV_FIELD if is_tsv else None)
+    fields, further_lines = _parse(itertools.chain([line], following), dialect)
+    if is_tsv and _are_stray(fields, further_lines, plain, remaining, dialect.width):
+        return [unquoted(field) for field in plain]
+    if fields:
+        remaining.skip(further_lines)
+        return fields
+    # Quotes that close within their field, as in `"No," he said`, may have hidden a delimiter.
+    hide_nothing = all(field.count('"') % 2 == 0 for field in plain)
+    return [unquoted(field.strip()) for field in plain] if hide_nothing else None
+
+
+def _are_stray(
+    fields: list[str], further_lines: int, plain: list[str], remaining: _Lookahead, width: int
+) -> bool:
+    """Much TSV is never quoted, so its quotes are text unless they make a better row."""
+    if not further_lines and len(fields) == len(plain):
+        return False
+    if not width and further_lines:
+        width = len(fields)
+    if not fields or len(fields) < width or any(fields[width:]):
+        return True
+    # Two stray quotes on whole rows can look like one field that spans lines.
+    if further_lines and len(plain) >= width > 1:
+        next_line = next(remaining.peek()).rstrip('\t"')  # Less any empty fields at its end
+        return next_line.count("\t") >= width - 1
+    return False
+
+
+def _parse(lines: Iterable[str], dialect: Dialect) -> tuple[list[str], int]:
+    """Return one row's fields, or none if its quotes are bad, and the further lines it takes."""
+    reader = csv.reader(
+        (f"{line}\n" for line in lines),
+        delimiter=dialect.delimiter,
+        escapechar=dialect.escape,
+        skipinitialspace=dialect.delimiter != "\t",
+        strict=True,
+    )
+    try:
+        return next(reader), reader.line_num - 1
+    except csv.Error:
+        return [], 0
+
+
+class _Lookahead:
+    """Lines with their numbers from 1. Later lines can be seen without using them up."""
+
+    def __init__(self, lines: Iterable[str], skip: int, longest: int) -> None:
+        self._unread = itertools.islice(enumerate(lines, 1), skip, None)
+        self._peeked: deque[tuple[int, str]] = deque()
+        self._longest = longest
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        for numbered_line in self._unread:
+            yield numbered_line
+            while self._peeked:
+                yield self._peeked.popleft()
+
+    def peek(self) -> Iterator[str]:
+        """Yield the lines that follow, up to the length of the longest record."""
+        size = 0
+        for index in itertools.count():
+            if index == len(self._peeked):
+                numbered_line = next(self._unread, None)
+                if numbered_line is None:
+                    return
+                self._peeked.append(numbered_line)
+            _, line = self._peeked[index]
+            size += len(line) + 1
+            if size > self._longest:
+                return
+            yield line
+
+    def skip(self, count: int) -> None:
+        """Use up lines that were seen through `peek`."""
+        for _ in range(count):
+            self._peeked.popleft()
