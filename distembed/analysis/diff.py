@@ -1,50 +1,71 @@
-"""What changed between two models, beyond the noise that is usual at each word's frequency."""
+"""What changed between two models, beyond the noise of each word."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self, TypedDict
+from contextlib import nullcontext
+from typing import Any, Literal, TypedDict, Unpack
 
-import numpy as np
-
+from distembed.analysis.change.vectors import Side, judge_vectors
+from distembed.config import Workers, refuse_unknown
+from distembed.config.keywords import WorkerKeywords
 from distembed.errors import InputError
-from distembed.linalg.procrustes import rotation_onto
 from distembed.model.load import as_model
 from distembed.model.model import Model
-from distembed.model.neighbours import nearest, unit
+from distembed.runtime.connection import open_engine
+from distembed.runtime.engine import Engine
 from distembed.store.location import PathLike
 
-# A word is flagged if it moved this many deviations further than its peers, and if 1 less its
-# cosine also passes a distance that matters.
-_FLAGGED_DEVIATIONS = 5.0
-_LEAST_DISTANCE = 0.1
-# A word's peers are about this many words of like frequency.
-_PEERS = 300
-# Where the peers hardly moved, a smaller deviation would make any movement a surprise.
-_LEAST_DEVIATION = 0.01
-# The rotation is fitted on this many of the most frequent words, and the drift measured on these.
-_ALIGNMENT_WORDS = 20_000
-_DRIFT_WORDS = 5_000
-# A changed word is shown with this many neighbours.
-_NEIGHBOURS = 5
+Basis = Literal["text", "counts", "vectors"]
+
+# A comparison is conclusive if this many words could be judged, or half of those that are shared.
+_ENOUGH_JUDGED = 200
 
 
 class ChangedWord(TypedDict):
-    """How far a word moved, how far its peers did, and its neighbours in each model."""
+    """How a word changed.
+
+    Attributes
+    ----------
+    size
+        0 for no change, and about 1 for an unrelated meaning.
+    counts
+        How often each model has seen it. A count is None if the model was imported without any.
+    cosine, usual
+        How alike it is in the two models, and how alike noise alone would leave it.
+    surprise
+        How far it moved, in standard errors; or if vectors are compared, in its peers' deviations.
+    judged, flagged
+        Whether the text is enough to tell, and whether the word changed beyond the noise.
+    before, after
+        Its neighbours in each model.
+    contexts_before, contexts_after
+        The words near it that it lost and gained most. They are empty if vectors are compared.
+    """
 
     word: str
+    size: float
+    counts: list[int | None]
     cosine: float
     usual: float
     surprise: float
+    judged: bool
     flagged: bool
     before: list[str]
     after: list[str]
+    contexts_before: list[str]
+    contexts_after: list[str]
 
 
 class Differences(TypedDict):
     """The result of `diff`."""
 
+    compared: Basis
+    conclusive: bool
+    notes: list[str]
     new_words: list[str]
     lost_words: list[str]
     shared: int
+    judged: int
+    unjudged: list[str]
     drift: float
     flagged: list[str]
     changed: list[ChangedWord]
@@ -56,8 +77,12 @@ def diff(
     topn: int = 20,
     *,
     storage_options: Mapping[str, Any] | None = None,
+    **options: Unpack[WorkerKeywords],
 ) -> Differences:
-    """Align two models, and list the words that came, went and changed their meaning.
+    """List the words that came, went and changed their meaning.
+
+    The contexts of each word in both models' text, or else in their counts, are compared in one
+    space. Models that have neither, such as slim and imported ones, are compared by their vectors.
 
     Parameters
     ----------
@@ -65,113 +90,148 @@ def diff(
         Models, or their paths. Their dimensions may differ.
     topn
         How many of the words that changed most to describe.
+    storage_options
+        Credentials and other settings for the file system of a URL.
+    **options
+        `workers`, `memory` or `scheduler`, as for `build`.
 
     Returns
     -------
     dict
-        `new_words` and `lost_words`, most frequent first. The number of `shared` words, and the
-        `drift`: 1 less the median cosine of the 5,000 most frequent. All `flagged` words, and the
-        `topn` that `changed` most, flagged or not. Each has its `cosine`, the one that is `usual`
-        at its frequency, its `surprise` in deviations, and its neighbours `before` and `after`.
+        What was `compared`: "text", "counts" or "vectors". `new_words` and `lost_words`, most
+        frequent first. The number of `shared` words, how many of them were `judged`, and the
+        `unjudged` ones, whose text is too little to tell. If that goes for nearly all, the result
+        is not `conclusive`, and `notes` says so. The `drift` is the median size of the frequent
+        words' changes. Then come all `flagged` words, with changes of meaning before those of
+        style, and the `topn` that `changed` most, flagged or not. Each is a `ChangedWord`.
 
     Examples
     --------
     >>> smaller = distembed.build("texts", "smaller.zarr", dim=20, max_vocab=500)
     >>> differences = distembed.diff("mine.zarr", smaller, topn=3)
-    >>> differences["shared"], differences["new_words"]
-    (500, [])
-    >>> list(differences["changed"][0])
-    ['word', 'cosine', 'usual', 'surprise', 'flagged', 'before', 'after']
+    >>> differences["compared"], differences["shared"], differences["flagged"]
+    ('text', 500, [])
+    >>> list(differences["changed"][0])[:3]
+    ['word', 'size', 'counts']
     """
-    return compare_models(as_model(old, storage_options), as_model(new, storage_options), topn)
+    refuse_unknown(options, Workers.names())
+    models = [as_model(model, storage_options) for model in (old, new)]
+    with open_engine(Workers.pick(options)) as engine:
+        return compare_models(models[0], models[1], topn, engine=engine)
 
 
-def compare_models(old: Model, new: Model, topn: int, most_words: int | None = None) -> Differences:
-    """Compare the models, or only their `most_words` frequent words, and read no other vectors."""
-    before = _UnitVectors.read(old, most_words)
-    after = _UnitVectors.read(new, most_words)
+def compare_models(
+    old: Model,
+    new: Model,
+    topn: int,
+    most_words: int | None = None,
+    *,
+    engine: Engine | None = None,
+) -> Differences:
+    """Compare the models on the `engine`, or else on Dask's own choice of workers.
+
+    With `most_words`, the cost has a bound: only so many frequent words are compared, and only a
+    sample of a long text is read.
+    """
+    before = Side.read(old, most_words)
+    after = Side.read(new, most_words)
     shared = [word for word in after.words if word in before.rows]
-    dim = max(old.dim, new.dim)
-    if len(shared) <= dim:
-        raise InputError(
-            f"The models share {len(shared):,} words, and aligning them takes over {dim}. "
-            "Compare models of one language and tokeniser."
-        )
-    old_rows = np.array([before.rows[word] for word in shared])
-    new_rows = np.array([after.rows[word] for word in shared])
-    cosines = _aligned_cosines(before.units[old_rows], after.units[new_rows])
+    if not shared:
+        raise InputError("The models share no words. Compare models of one language and tokeniser.")
+    topn = min(max(topn, 0), len(shared))
 
-    # This is proportional to the distance between the two unit vectors.
-    distances = np.sqrt(np.maximum(1 - cosines, 0))
-    # Rows go by falling frequency, and the model in which a word is rarer decides its noise.
-    usual, deviations = _noise(distances, ranks=np.maximum(old_rows, new_rows))
-    surprises = (distances - usual) / deviations
-    is_flagged = (surprises > _FLAGGED_DEVIATIONS) & (1 - cosines > _LEAST_DISTANCE)
-    by_surprise = np.argsort(-surprises, kind="stable")
+    basis, notes = _choose_basis(old, new)
+    if basis == "vectors":
+        judgement = judge_vectors(before, after, shared)
+        contexts = None
+    else:
+        # This loads the compiler, which comparing vectors does not need.
+        from distembed.analysis.change.evidence import weigh_evidence
 
+        with nullcontext(engine) if engine else open_engine(Workers()) as opened:
+            judgement, contexts = weigh_evidence(
+                opened, before, after, shared, topn, by=basis, sample=most_words is not None
+            )
+
+    described = judgement.order[:topn]
+    words = [shared[index] for index in described]
+    neighbours_before = before.neighbours(words)
+    neighbours_after = after.neighbours(words)
     changed = [
         ChangedWord(
             word=shared[index],
-            cosine=float(cosines[index]),
-            usual=float(1 - usual[index] ** 2),
-            surprise=float(surprises[index]),
-            flagged=bool(is_flagged[index]),
-            before=before.neighbours(shared[index]),
-            after=after.neighbours(shared[index]),
+            size=float(judgement.sizes[index]),
+            counts=[side.count_of(shared[index]) for side in (before, after)],
+            cosine=float(judgement.cosines[index]),
+            usual=float(judgement.usual[index]),
+            surprise=float(judgement.surprises[index]),
+            judged=bool(judgement.is_judged[index]),
+            flagged=bool(judgement.is_flagged[index]),
+            before=neighbours_before[rank],
+            after=neighbours_after[rank],
+            contexts_before=contexts[rank].before if contexts else [],
+            contexts_after=contexts[rank].after if contexts else [],
         )
-        for index in by_surprise[: max(topn, 0)]
+        for rank, index in enumerate(described)
     ]
+
+    judged = int(judgement.is_judged.sum())
+    is_conclusive = judged >= min(_ENOUGH_JUDGED, len(shared) / 2)
+    if not is_conclusive:
+        notes.insert(0, _too_little(judged, len(shared)))
     return {
+        "compared": basis,
+        "conclusive": is_conclusive,
+        "notes": notes,
         "new_words": [word for word in after.words if word not in before.rows],
         "lost_words": [word for word in before.words if word not in after.rows],
         "shared": len(shared),
-        "drift": max(0.0, float(1 - np.median(cosines[:_DRIFT_WORDS]))),
-        "flagged": [shared[index] for index in by_surprise if is_flagged[index]],
+        "judged": judged,
+        "unjudged": [word for index, word in enumerate(shared) if not judgement.is_judged[index]],
+        "drift": judgement.drift,
+        "flagged": [shared[index] for index in judgement.order if judgement.is_flagged[index]],
         "changed": changed,
     }
 
 
-def _aligned_cosines(old_units: np.ndarray, new_units: np.ndarray) -> np.ndarray:
-    """Rotate the narrower space into the wider one, and return each word's cosine with itself."""
-    narrow, wide = sorted((old_units, new_units), key=lambda units: units.shape[1])
-    rotation = rotation_onto(narrow[:_ALIGNMENT_WORDS], wide[:_ALIGNMENT_WORDS])
-    cosines = np.einsum("ij,ij->i", narrow @ rotation, wide)
-    # A word whose vector is zero in both models has not changed.
-    has_vector = narrow.any(axis=1) | wide.any(axis=1)
-    return np.where(has_vector, cosines, 1)
+def _too_little(judged: int, shared: int) -> str:
+    return (
+        f"The text is too little to tell what changed: only {judged:,} of {shared:,} shared words "
+        "can be judged. Compare models of more text."
+    )
 
 
-def _noise(distances: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the usual distance among each word's peers, and its deviation.
+def _choose_basis(old: Model, new: Model) -> tuple[Basis, list[str]]:
+    """Return the best evidence that both models have, and notes on what it cannot show."""
+    if _differ_by_guidance(old, new):
+        return "vectors", ["The models have the same text, and differ in their guidance."]
+    if old.internal.texts() and new.internal.texts():
+        return "text", []
 
-    Most words keep their meaning, so quantiles measure the noise and ignore the few that did not.
-    In a normal distribution, the 84th percentile lies one deviation above the median.
-    """
-    usual = np.empty(len(ranks))
-    deviations = np.empty(len(ranks))
-    by_rank = np.argsort(ranks, kind="stable")
-    for peers in np.array_split(by_rank, max(1, len(ranks) // _PEERS)):
-        median, upper = np.quantile(distances[peers], [0.5, 0.84])
-        usual[peers] = median
-        deviations[peers] = np.maximum(upper - usual[peers], _LEAST_DEVIATION)
-    return usual, deviations
+    windows = [_window_of(old), _window_of(new)]
+    if None in windows:
+        reason = "A model has neither its text nor its counts, as when it is slim or imported."
+    elif windows[0] != windows[1]:
+        reason = "A model no longer has its text, and the two were counted with other windows."
+    elif any(model.internal.manifest.get("updates") for model in (old, new)):
+        note = "The counts are those of the last full fits. What updates added is not compared."
+        return "counts", [note]
+    else:
+        return "counts", []
+    return "vectors", [f"{reason} Vectors are noisy, and may hide changes in a small corpus."]
 
 
-class _UnitVectors(NamedTuple):
-    """A model's most frequent words, the row of each, and their unit vectors."""
+def _differ_by_guidance(old: Model, new: Model) -> bool:
+    """Guiding moves the vectors and leaves the text, so only the vectors can show what it did."""
+    if old.internal.manifest.get("guidance") == new.internal.manifest.get("guidance"):
+        return False
+    return old.words == new.words and bool((old.counts == new.counts).all())
 
-    words: list[str]
-    rows: dict[str, int]
-    units: np.ndarray
 
-    @classmethod
-    def read(cls, model: Model, most_words: int | None) -> Self:
-        words = model.internal.first_words(most_words or len(model))
-        rows = {word: row for row, word in enumerate(words)}
-        return cls(words, rows, unit(model.internal.stored_vectors.read(0, most_words)))
-
-    def neighbours(self, word: str) -> list[str]:
-        row = self.rows[word]
-        lengths = np.ravel(self.units.any(axis=1))  # Each is 1 or 0.
-        found = nearest(self.units, lengths, self.units[row], _NEIGHBOURS, [row])
-        return [self.words[other] for other, _ in found]
+def _window_of(model: Model) -> tuple[Any, ...] | None:
+    """Return what decides which pairs a model has counted, or None if it has no counts."""
+    counts = model.internal.stages.get("cooccurrence")
+    if counts is None:
+        return None
+    window = counts.record["windows"][0]
+    return (window.get("kind", "window"), window["subsample"], *window["weights"])

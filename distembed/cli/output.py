@@ -93,22 +93,40 @@ def show_model(model: "distembed.Model", json: bool, with_corpus: bool = True) -
 
 
 def show_differences(differences: Mapping[str, Any], top: int) -> None:
-    """Show a result of `diff`, with at most `top` of the new and of the lost words."""
-    flagged = f"{len(differences['flagged']):,} of {differences['shared']:,} shared words"
-    print(f"Drift {differences['drift']:.3f}. {flagged} changed beyond the noise.")
-    for title, words in (("New", differences["new_words"]), ("Lost", differences["lost_words"])):
-        listed = ", ".join(shortened(words, top)) if words else "none"
-        print_line(f"{title} words ({len(words):,}): {listed}")
+    """Show a result of `diff`, with at most `top` words of each list."""
+    print(f"Compared the models' {differences['compared']}.")
+    for note in differences["notes"]:
+        print(note)
+    if differences["conclusive"]:
+        flagged = f"{len(differences['flagged']):,} of {differences['judged']:,} judged words"
+        print(f"Drift {differences['drift']:.3f}. {flagged} changed beyond the noise.")
 
-    rows = []
-    for change in differences["changed"]:
-        if change["flagged"]:
-            before = ", ".join(change["before"])
-            after = ", ".join(change["after"])
-            rows.append((change["word"], change["cosine"], change["usual"], before, after))
-    if rows:
+    lists = {"New words": differences["new_words"], "Lost words": differences["lost_words"]}
+    if differences["unjudged"]:
+        lists["Words with too little text to tell"] = differences["unjudged"]
+    for title, words in lists.items():
+        listed = ", ".join(shortened(words, top)) if words else "none"
+        print_line(f"{title} ({len(words):,}): {listed}")
+
+    flagged_words = [change for change in differences["changed"] if change["flagged"]]
+    if flagged_words:
         print()
-        print_table(["changed", "cosine", "usual", "neighbours before", "neighbours after"], rows)
+        _show_changes(flagged_words, by_vectors=differences["compared"] == "vectors")
+
+
+def _show_changes(changes: Sequence[Mapping[str, Any]], by_vectors: bool) -> None:
+    if by_vectors:
+        figures = ["cosine", "usual"]
+        lists = {"neighbours before": "before", "neighbours after": "after"}
+    else:
+        figures = ["size"]
+        lists = {"contexts before": "contexts_before", "contexts after": "contexts_after"}
+    rows = []
+    for change in changes:
+        numbers = [change[key] for key in figures]
+        words = [", ".join(change[key]) for key in lists.values()]
+        rows.append((change["word"], *numbers, *change["counts"], *words))
+    print_table(["changed", *figures, "old count", "new count", *lists], rows)
 
 
 # Messages

@@ -127,14 +127,17 @@ def _show_quotes(explanation: Mapping[str, Any]) -> None:
         print_table(["", ""], rows)
 
 
+@with_flags(Workers, table=None)
 def diff(
     old: Annotated[str, typer.Argument(help="A model's folder or URL.")],
     new: Annotated[str, typer.Argument(help="The model to compare with it.")],
     top: Top = 20,
     json: Json = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Show the words that came, went and changed their meaning."""
-    differences = distembed.diff(old, new, top)
+    differences = distembed.diff(old, new, top, **options)
     if json:
         print_json(differences)
     else:

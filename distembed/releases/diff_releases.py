@@ -1,9 +1,10 @@
 """Comparing two of a collection's releases."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 from distembed.analysis.diff import Differences, diff
+from distembed.config.keywords import WorkerKeywords
 from distembed.model.catalogue import Catalogue, Release, open_release
 from distembed.store.location import Location, PathLike
 
@@ -23,6 +24,7 @@ def diff_releases(
     topn: int = 10,
     *,
     storage_options: Mapping[str, Any] | None = None,
+    **options: Unpack[WorkerKeywords],
 ) -> ReleaseDifferences:
     """Compare two releases: by default the latest, even a refused one, and the one it follows.
 
@@ -34,6 +36,8 @@ def diff_releases(
         The releases' numbers.
     topn
         How many changed words to describe.
+    **options
+        `workers`, `memory` or `scheduler`, as for `build`.
 
     Returns
     -------
@@ -61,7 +65,7 @@ def diff_releases(
     if old is None:
         old = _predecessor(catalogue, new_release)
     aligned = catalogue.release(old)["line"] == new_release["line"]
-    differences = diff(open_release(root, old), open_release(root, new), topn)
+    differences = diff(open_release(root, old), open_release(root, new), topn, **options)
     return {"old": old, "new": new, "aligned": aligned, **differences}
 
 

@@ -100,9 +100,13 @@ def _check_size(policy: Policy, old: Model, new: Model) -> Iterator[str]:
 
 
 def _check_change(policy: Policy, change: ReleaseChange | None) -> Iterator[str]:
+    if policy.max_drift is None and policy.max_changed is None:
+        return
     if change is None:
-        if policy.max_drift is not None or policy.max_changed is not None:
-            yield "too few words are shared with the current release to measure the drift"
+        yield "too few words are shared with the current release to measure the drift"
+        return
+    if not change.get("conclusive", True):
+        yield "the text is too little to tell whether words changed their meaning"
         return
     if policy.max_drift is not None and change["drift"] > policy.max_drift:
         yield f"the drift is {change['drift']:.3f}, above {policy.max_drift:g}"
