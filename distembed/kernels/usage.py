@@ -3,11 +3,15 @@
 import numpy as np
 
 from distembed.kernels.jit import kernel
+from distembed.kernels.simd import prefetch
 
 # A word has a vector for each of these places in a context.
 NEARBY = 0
 JUST_BEFORE = 1
 JUST_AFTER = 2
+# Memory is prefetched this many positions ahead.
+_LOOKAHEAD = 12
+_CACHE_LINE_BYTES = 64
 
 
 @kernel
@@ -34,10 +38,10 @@ def add_contexts(
     context_of
         A row of `vectors`, or -1 for a line end.
     vectors
-        Shape (3, contexts + 1, width), with zeros in the last row. These are integers, so a window
+        Shape (contexts + 1, 3, width), with zeros in the last row. These are integers, so a window
         that slides along the line gathers no rounding errors.
     """
-    nothing = vectors.shape[1] - 1
+    nothing = len(vectors) - 1
     width = vectors.shape[2]
     window = np.zeros(width, np.int32)
     context = np.zeros(width, np.float32)
@@ -45,6 +49,12 @@ def add_contexts(
     first = 0
     stop = 0
     for position in range(len(ids)):
+        upcoming = ids[min(position + _LOOKAHEAD, len(ids) - 1)]
+        for offset in range(0, 3 * width, _CACHE_LINE_BYTES // 2):
+            prefetch(vectors, np.int64(context_of[upcoming]) * 3 * width + offset)
+        for offset in range(0, width, _CACHE_LINE_BYTES // 4):
+            prefetch(sums, np.int64(target_of[upcoming]) * width + offset)
+
         if context_of[ids[position]] < 0:
             window[:] = 0
             first = position + 1
@@ -54,12 +64,12 @@ def add_contexts(
         while stop < len(ids) and stop <= position + reach and context_of[ids[stop]] >= 0:
             entering = np.uint64(context_of[ids[stop]])
             for axis in range(width):
-                window[axis] += vectors[NEARBY, entering, axis]
+                window[axis] += vectors[entering, NEARBY, axis]
             stop += 1
         if first < position - reach:
             leaving = np.uint64(context_of[ids[first]])
             for axis in range(width):
-                window[axis] -= vectors[NEARBY, leaving, axis]
+                window[axis] -= vectors[leaving, NEARBY, axis]
             first += 1
 
         target = np.uint64(target_of[ids[position]])
@@ -70,8 +80,8 @@ def add_contexts(
         right = np.uint64(context_of[ids[position + 1]] if position + 1 < stop else nothing)
         squared_length = 0
         for axis in range(width):
-            nearby = window[axis] - vectors[NEARBY, itself, axis]
-            adjacent = vectors[JUST_BEFORE, left, axis] + vectors[JUST_AFTER, right, axis]
+            nearby = window[axis] - vectors[itself, NEARBY, axis]
+            adjacent = vectors[left, JUST_BEFORE, axis] + vectors[right, JUST_AFTER, axis]
             value = np.int32(nearby + adjacent)
             context[axis] = np.float32(value)
             squared_length += np.int64(value) * np.int64(value)

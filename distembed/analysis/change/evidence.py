@@ -37,7 +37,8 @@ def weigh_evidence(
 ) -> tuple[Judgement, list[Contexts]]:
     """Judge the shared words `by` "text" or "counts", and find the contexts of the first `topn`.
 
-    With `sample`, the work has a bound, however large the corpus is.
+    With `sample`, the work has a bound, however large the corpus is, and only flagged words get
+    contexts.
     """
     evidence: TextEvidence | CountsEvidence
     if by == "text":
@@ -54,15 +55,17 @@ def weigh_evidence(
     [contrast] = engine.compute([evidence.contrast(shared_space)], settings)
     judgement = judge_evidence(contrast)
 
-    words = [shared[index] for index in judgement.order[:topn]]
+    # Finding the contexts reads everything again, which is seldom needed for flagged words alone.
+    described = min(topn, judgement.is_flagged.sum()) if sample else topn
+    words = [shared[index] for index in judgement.order[:described]]
+    contexts = [Contexts([], []) for _ in range(topn)]
     if not words:
-        return judgement, []
+        return judgement, contexts
     before, after = engine.compute(evidence.context_counts(shared_space, words), settings)
-    contexts = []
     for row in range(len(words)):
         lost = _telling_contexts(space, before[[row]], after[[row]])
         gained = _telling_contexts(space, after[[row]], before[[row]])
-        contexts.append(Contexts(lost, gained))
+        contexts[row] = Contexts(lost, gained)
     return judgement, contexts
 
 

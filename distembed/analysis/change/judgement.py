@@ -16,6 +16,8 @@ _LEAST_SIZE = 0.3
 _LEAST_OCCURRENCES = 10
 # Separate samples give a ratio near 1. One below this shows that they are largely the same text.
 _SAME_TEXT_RATIO = 0.4
+# The noise is then overstated. This share is kept, since a rare word's lines may all be new.
+_SAME_TEXT_NOISE = 2 / 3
 # A word's peers are about this many words of like frequency. Where they correct its noise, it must
 # lie this many deviations above their median.
 _PEERS = 300
@@ -66,7 +68,11 @@ def judge_evidence(contrast: Contrast) -> Judgement:
     # This would be the squared distance, had the word taken an unrelated meaning.
     lengths = _squared_lengths(contrast.before) + _squared_lengths(contrast.after) + _TINY
     is_seen = contrast.seen >= _LEAST_OCCURRENCES
-    noise = contrast.noise * _inflation(distances, contrast, is_seen)
+    raw_ratios = distances / (contrast.noise + _TINY)
+    is_same = _have_same_text(raw_ratios, contrast.seen)
+    noise = contrast.noise * _inflation(raw_ratios, contrast, is_seen)
+    if is_same.any():
+        noise *= _SAME_TEXT_NOISE
     ratios = distances / (noise + _TINY)
 
     # Noise adds as much to the lengths as to the distance. Without it, this is about 1 - cosine.
@@ -75,7 +81,7 @@ def judge_evidence(contrast: Contrast) -> Judgement:
     is_flagged = is_seen & (ratios > _FLAGGED_RATIO) & (sizes > _LEAST_SIZE)
 
     would_show = is_seen & (lengths > _FLAGGED_RATIO * noise)
-    is_judged = is_flagged | would_show | _has_same_text(ratios, contrast.seen)
+    is_judged = is_flagged | would_show | is_same
 
     priorities = np.where(is_seen, ratios, -1 / (1 + ratios))  # The hardly seen come last.
     if is_flagged.any():
@@ -98,21 +104,21 @@ def _squared_lengths(rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", rows, rows).astype(np.float64)
 
 
-def _inflation(distances: np.ndarray, contrast: Contrast, is_seen: np.ndarray) -> np.ndarray:
-    """Return the factor on each word's noise at which only outliers among its peers are flagged."""
-    factors = np.full(len(distances), contrast.most_inflation)
+def _inflation(ratios: np.ndarray, contrast: Contrast, is_seen: np.ndarray) -> np.ndarray:
+    """Return the factor on each word's noise that explains most of its peers' distances."""
+    factors = np.full(len(ratios), contrast.most_inflation)
     if contrast.most_inflation == 1 or not is_seen.any():
         return factors
-    ratios = distances / (contrast.noise + _TINY)
     by_count = np.flatnonzero(is_seen)[np.argsort(contrast.seen[is_seen], kind="stable")]
     for peers in np.array_split(by_count, max(1, len(by_count) // _PEERS)):
         # In a normal distribution, the 84th percentile lies one deviation above the median.
         median, upper = np.quantile(ratios[peers], [0.5, 0.84])
-        factors[peers] = (median + _PEER_DEVIATIONS * (upper - median)) / _FLAGGED_RATIO
+        outlier = median + _PEER_DEVIATIONS * (upper - median)
+        factors[peers] = max(median, outlier / _FLAGGED_RATIO)
     return np.clip(factors, 1, contrast.most_inflation)
 
 
-def _has_same_text(ratios: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def _have_same_text(ratios: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Find the words that are known not to have changed, since both models read the same lines.
 
     Such text may lie in different chunks, as when a file has been added to, or built twice.

@@ -242,7 +242,8 @@ def _vectors_by_place(space: Space) -> np.ndarray:
     adjacent = space.vectors.copy()
     gain = _ADJACENT_WEIGHT * np.average(weights, weights=space.frequencies)
     adjacent[:-1] *= (gain / weights)[:, None]
-    table = np.stack([space.vectors, np.roll(adjacent, 1, axis=1), np.roll(adjacent, 2, axis=1)])
+    places = [space.vectors, np.roll(adjacent, 1, axis=1), np.roll(adjacent, 2, axis=1)]
+    table = np.stack(places, axis=1)
     largest = max(table.max(), -table.min(), np.finfo(np.float32).eps)
     table *= np.iinfo(np.int16).max / largest
     return np.rint(table, out=table).astype(np.int16)
