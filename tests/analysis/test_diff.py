@@ -11,6 +11,8 @@ from distembed.analysis.change.vectors import Side
 from distembed.analysis.diff import compare_models
 from distembed.model.model import Model
 from distembed.model.slim import without_text
+from distembed.releases.configuration import Policy
+from distembed.releases.gates import _check_change
 from distembed.runtime.graphs import task
 from tests.corpora import STEMS, topical_text
 
@@ -65,7 +67,7 @@ def test_what_guiding_moved_is_shown(model, tmp_path):
     guided = distembed.guide(model, tmp_path / "guided", synonyms=[tmp_path / "same.txt"])
     found = distembed.diff(model, guided)
     assert found["compared"] == "vectors"
-    assert {"barak", "celak"} & set(found["flagged"])
+    assert {"barak", "celak"} & {change["word"] for change in found["changed"][:2]}
 
 
 def test_the_command_shows_the_contexts(cli, model_path, other):
@@ -92,21 +94,20 @@ def test_too_little_text_is_never_no_change(cli, tmp_path):
     assert "changed beyond" not in shown
 
 
-def test_a_burst_in_one_document_is_no_change(tmp_path):
-    """Each document uses "anna" and "berta" among the words of a topic of its own."""
+def test_occurrences_in_one_document_are_not_independent(tmp_path):
+    """Each document uses "anna" often, among the words of one topic that it draws at random."""
 
     def documents(seed):
-        generator = np.random.default_rng(seed)
-        lines = topical_text(3000, seed).splitlines()
-        for number, stem in enumerate(generator.choice(STEMS, 30)):
-            yield from lines[100 * number : 100 * (number + 1)]
-            names = ["berta", "carla"] + ["anna"] * (number == 0)
-            stem = STEMS[seed] if number == 0 else stem
-            yield from [f"{stem}ak {stem}al {name} {stem}am" for name in names] * 40
-        yield from [f"{stem}ak anna {stem}al" for stem in STEMS]
+        lines = topical_text(2000, seed).splitlines()
+        for number, stem in enumerate(np.random.default_rng(seed).choice(STEMS, 8)):
+            yield from lines[250 * number : 250 * (number + 1)]
+            yield from [f"{stem}ak {stem}al anna {stem}am"] * 40
 
     old, new = (built(tmp_path / str(seed), "\n".join(documents(seed))) for seed in (1, 2))
-    assert "anna" in distembed.diff(old, new)["unjudged"]
+    found = distembed.diff(old, new, topn=1000)
+    [anna] = [change for change in found["changed"] if change["word"] == "anna"]
+    assert anna["cosine"] < 0.7
+    assert not anna["flagged"]
 
 
 def test_mean_contexts_match_a_dense_oracle(model, text):
@@ -191,3 +192,10 @@ def test_a_rebuild_gates_on_change_and_the_report_shows_it(text, tmp_path):
     assert re.search(
         r"(?s)Changed meaning.*?<td[^>]*>(bar|cel)ak<", (tmp_path / "r.html").read_text("utf-8")
     )
+
+
+def test_a_gate_does_not_pass_what_it_cannot_judge():
+    change = {"drift": 0.0, "share": 0.0, "words": [], "conclusive": False}
+    assert list(_check_change(Policy(), change)) == []
+    [reason] = _check_change(Policy(max_drift=0.5), change)
+    assert "too little to tell" in reason

@@ -12,6 +12,9 @@ DRIFT_WORDS = 5_000
 # change also has a size that matters.
 _FLAGGED_RATIO = 3.0
 _LEAST_SIZE = 0.3
+# Any move is large for a word that stands near everything. So its squared distance must also pass
+# this share of what a typical word's would be, with an unrelated meaning.
+_LEAST_DISTANCE = 0.05
 # Fewer occurrences on either side say too little of a word's noise.
 _LEAST_OCCURRENCES = 10
 # Separate samples give a ratio near 1. One below this shows that they are largely the same text.
@@ -78,7 +81,9 @@ def judge_evidence(contrast: Contrast) -> Judgement:
     # Noise adds as much to the lengths as to the distance. Without it, this is about 1 - cosine.
     signals = np.maximum(lengths - noise, _TINY)
     sizes = np.clip((distances - noise) / signals, 0, 2)
-    is_flagged = is_seen & (ratios > _FLAGGED_RATIO) & (sizes > _LEAST_SIZE)
+    typical_signal = float(np.median(signals[is_seen])) if is_seen.any() else 0.0
+    matters = (sizes > _LEAST_SIZE) & (distances > _LEAST_DISTANCE * typical_signal)
+    is_flagged = is_seen & (ratios > _FLAGGED_RATIO) & matters
 
     would_show = is_seen & (lengths > _FLAGGED_RATIO * noise)
     is_judged = is_flagged | would_show | is_same

@@ -37,6 +37,7 @@ _BLOCKS = 32
 _SHORTEST_BLOCK = 2000
 # A word's own variances are drawn towards those of all words, as if by this many observations.
 _PRIOR_WEIGHT = 5
+_LEAST_VARIANCE = 1e-6
 # A sample has about this many tokens of a stratum at most. Of the shared text it has as many as
 # were removed or added, but at least the second number.
 _MOST_SAMPLED = 16_000_000
@@ -186,12 +187,17 @@ def _usage(sums: _Sums, scale: float) -> _Usage:
     # Contexts have unit length, so the sum of their squares is their number.
     within_squares = sums.occurrences - sums.squared_contexts
     repeats = sums.occurrences - sums.blocks
-    within = _shrunk(within_squares, repeats, default=1.0)
+    within = _shrunk(within_squares, repeats, _usual(within_squares, repeats, default=1.0))
 
-    between_squares = sums.squared_contexts - occurrences * np.einsum("ij,ij->i", means, means)
+    strengths = np.einsum("ij,ij->i", means, means)
+    between_squares = sums.squared_contexts - occurrences * strengths
     excess = between_squares - np.maximum(sums.blocks - 1, 0) * within
     spread = sums.occurrences - sums.squared_occurrences / occurrences
-    between = _shrunk(excess, spread, default=0.0)
+    usual_between = _usual(excess, spread, default=0.0)
+    # A long mean from few blocks may be all theirs, so its blocks are expected to differ more.
+    usual_strength = _usual(strengths * spread, spread, default=1.0)
+    expected = usual_between * np.maximum(strengths / usual_strength, 1)
+    between = _shrunk(excess, spread, expected)
 
     # This is 1 for a word that only one block has, and 1 / k for one that k blocks have equally.
     concentration = sums.squared_occurrences / occurrences**2
@@ -199,11 +205,17 @@ def _usage(sums: _Sums, scale: float) -> _Usage:
     return _Usage(means, variances, sums.occurrences, sums.occurrences * scale)
 
 
-def _shrunk(squares: np.ndarray, degrees: np.ndarray, default: float) -> np.ndarray:
-    """Return `squares / degrees`, drawn towards the words' mean where the degrees are few."""
+def _usual(squares: np.ndarray, degrees: np.ndarray, default: float) -> float:
+    """Return the mean of `squares / degrees` among the words that have enough degrees."""
     is_known = degrees >= _PRIOR_WEIGHT
-    prior = np.mean(squares[is_known] / degrees[is_known]) if is_known.any() else default
-    return (np.maximum(squares, 0) + _PRIOR_WEIGHT * max(prior, 0)) / (degrees + _PRIOR_WEIGHT)
+    if not is_known.any():
+        return default
+    return max(float(np.mean(squares[is_known] / degrees[is_known])), _LEAST_VARIANCE)
+
+
+def _shrunk(squares: np.ndarray, degrees: np.ndarray, prior: float | np.ndarray) -> np.ndarray:
+    """Return `squares / degrees`, drawn towards the prior where the degrees are few."""
+    return (np.maximum(squares, 0) + _PRIOR_WEIGHT * prior) / (degrees + _PRIOR_WEIGHT)
 
 
 def _contrast(shared: _Usage, removed: _Usage, added: _Usage) -> Contrast:
