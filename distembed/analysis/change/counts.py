@@ -28,7 +28,7 @@ _DISPERSION = 0.3
 # The noise may be this many times what that predicts, if a word's peers say so.
 _MOST_INFLATION = 2.0
 # A sample of a model's counts ends with the strip of rows that passes this many non-zeros.
-_MOST_SAMPLED = 60_000_000
+_MOST_SAMPLED = 40_000_000
 _BYTES_PER_NONZERO = 40
 
 

@@ -52,7 +52,7 @@ class Contrast(NamedTuple):
 
 
 class Judgement(NamedTuple):
-    """For each shared word the figures of a `ChangedWord`, and the `order` in which to list them."""
+    """Each shared word's figures, as in `ChangedWord`, and the `order` in which to list them."""
 
     cosines: np.ndarray
     usual: np.ndarray
@@ -73,9 +73,10 @@ def judge_evidence(contrast: Contrast) -> Judgement:
     is_seen = contrast.seen >= _LEAST_OCCURRENCES
     raw_ratios = distances / (contrast.noise + _TINY)
     is_same = _have_same_text(raw_ratios, contrast.seen)
-    noise = contrast.noise * _inflation(raw_ratios, contrast, is_seen)
-    if is_same.any():
-        noise *= _SAME_TEXT_NOISE
+    noise = contrast.noise * (_SAME_TEXT_NOISE if is_same.any() else 1)
+    usual_factors, outlier_factors = _inflation(raw_ratios, contrast, is_seen)
+    least_flagged = _FLAGGED_RATIO * outlier_factors * noise + _TINY
+    noise *= usual_factors
     ratios = distances / (noise + _TINY)
 
     # Noise adds as much to the lengths as to the distance. Without it, this is about 1 - cosine.
@@ -83,9 +84,9 @@ def judge_evidence(contrast: Contrast) -> Judgement:
     sizes = np.clip((distances - noise) / signals, 0, 2)
     typical_signal = float(np.median(signals[is_seen])) if is_seen.any() else 0.0
     matters = (sizes > _LEAST_SIZE) & (distances > _LEAST_DISTANCE * typical_signal)
-    is_flagged = is_seen & (ratios > _FLAGGED_RATIO) & matters
+    is_flagged = is_seen & (distances > least_flagged) & matters
 
-    would_show = is_seen & (lengths > _FLAGGED_RATIO * noise)
+    would_show = is_seen & (lengths > least_flagged)
     is_judged = is_flagged | would_show | is_same
 
     priorities = np.where(is_seen, ratios, -1 / (1 + ratios))  # The hardly seen come last.
@@ -110,16 +111,19 @@ def _squared_lengths(rows: np.ndarray) -> np.ndarray:
 
 
 def _inflation(ratios: np.ndarray, contrast: Contrast, is_seen: np.ndarray) -> np.ndarray:
-    """Return the factor on each word's noise that explains most of its peers' distances."""
-    factors = np.full(len(ratios), contrast.most_inflation)
+    """Return two factors for each word, from the distances of its peers; shape (2, words).
+
+    The first corrects its noise. The second raises the bar, so that only outliers pass it.
+    """
+    factors = np.full((2, len(ratios)), contrast.most_inflation)
     if contrast.most_inflation == 1 or not is_seen.any():
         return factors
     by_count = np.flatnonzero(is_seen)[np.argsort(contrast.seen[is_seen], kind="stable")]
     for peers in np.array_split(by_count, max(1, len(by_count) // _PEERS)):
         # In a normal distribution, the 84th percentile lies one deviation above the median.
         median, upper = np.quantile(ratios[peers], [0.5, 0.84])
-        outlier = median + _PEER_DEVIATIONS * (upper - median)
-        factors[peers] = max(median, outlier / _FLAGGED_RATIO)
+        factors[0, peers] = median
+        factors[1, peers] = (median + _PEER_DEVIATIONS * (upper - median)) / _FLAGGED_RATIO
     return np.clip(factors, 1, contrast.most_inflation)
 
 

@@ -6,7 +6,6 @@ that were added. The first is read once, and cancels from the difference as far 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -38,10 +37,10 @@ _SHORTEST_BLOCK = 2000
 # A word's own variances are drawn towards those of all words, as if by this many observations.
 _PRIOR_WEIGHT = 5
 _LEAST_VARIANCE = 1e-6
-# A sample has about this many tokens of a stratum at most. Of the shared text it has as many as
-# were removed or added, but at least the second number.
+# A sample has about this many tokens of a stratum at most. Of the shared text it has half as
+# many as were removed or added, but at least the second number.
 _MOST_SAMPLED = 16_000_000
-_LEAST_SAMPLED = 3_000_000
+_LEAST_SAMPLED = 1_500_000
 _TOKENS_PER_TASK = 3_000_000
 # A chunk's tokens take this much while a task counts the contexts of some words.
 _BYTES_PER_TOKEN = 40
@@ -59,7 +58,7 @@ class Stratum(NamedTuple):
         tokens = _length(chunks)
         if tokens <= most_tokens:
             return cls(chunks, 1.0)
-        count = math.ceil(len(chunks) * most_tokens / tokens)
+        count = max(round(len(chunks) * most_tokens / tokens), 1)
         ends = np.cumsum([chunk.length for chunk in chunks])
         numbers = np.searchsorted(ends, (np.arange(count) + 0.5) * tokens / count)
         chosen = [chunks[number] for number in np.unique(numbers)]
@@ -90,9 +89,9 @@ class TextEvidence:
         added = [chunk for place, chunk in after.items() if place not in before]
         if not is_sampled:
             return cls(Stratum(shared, 1.0), Stratum(removed, 1.0), Stratum(added, 1.0))
-        differing = max(_length(removed), _length(added), _LEAST_SAMPLED)
+        differing = max(_length(removed), _length(added))
         return cls(
-            Stratum.sample(shared, min(differing, _MOST_SAMPLED)),
+            Stratum.sample(shared, np.clip(differing / 2, _LEAST_SAMPLED, _MOST_SAMPLED)),
             Stratum.sample(removed, _MOST_SAMPLED),
             Stratum.sample(added, _MOST_SAMPLED),
         )
