@@ -78,7 +78,7 @@ def add_contexts(
         itself = np.uint64(context_of[ids[position]])
         left = np.uint64(context_of[ids[position - 1]] if position > first else nothing)
         right = np.uint64(context_of[ids[position + 1]] if position + 1 < stop else nothing)
-        squared_length = 0
+        squared_length = np.int64(0)
         for axis in range(width):
             nearby = window[axis] - vectors[itself, NEARBY, axis]
             adjacent = vectors[left, JUST_BEFORE, axis] + vectors[right, JUST_AFTER, axis]

@@ -67,7 +67,7 @@ def test_what_guiding_moved_is_shown(model, tmp_path):
     guided = distembed.guide(model, tmp_path / "guided", synonyms=[tmp_path / "same.txt"])
     found = distembed.diff(model, guided)
     assert found["compared"] == "vectors"
-    assert {"barak", "celak"} & {change["word"] for change in found["changed"][:2]}
+    assert {change["word"]: change["size"] for change in found["changed"]}["barak"] > 0.1
 
 
 def test_the_command_shows_the_contexts(cli, model_path, other):
@@ -106,7 +106,7 @@ def test_occurrences_in_one_document_are_not_independent(tmp_path):
     old, new = (built(tmp_path / str(seed), "\n".join(documents(seed))) for seed in (1, 2))
     found = distembed.diff(old, new, topn=1000)
     [anna] = [change for change in found["changed"] if change["word"] == "anna"]
-    assert anna["cosine"] < 0.7
+    assert anna["usual"] < 0.9  # 320 independent occurrences would leave it near 1.
     assert not anna["flagged"]
 
 

@@ -14,7 +14,7 @@ _FLAGGED_RATIO = 3.0
 _LEAST_SIZE = 0.3
 # Any move is large for a word that stands near everything. So its squared distance must also pass
 # this share of what a typical word's would be, with an unrelated meaning.
-_LEAST_DISTANCE = 0.05
+_LEAST_DISTANCE = 0.1
 # Fewer occurrences on either side say too little of a word's noise.
 _LEAST_OCCURRENCES = 10
 # Separate samples give a ratio near 1. One below this shows that they are largely the same text.
