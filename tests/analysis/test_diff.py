@@ -199,3 +199,9 @@ def test_a_gate_does_not_pass_what_it_cannot_judge():
     assert list(_check_change(Policy(), change)) == []
     [reason] = _check_change(Policy(max_drift=0.5), change)
     assert "too little to tell" in reason
+
+
+def test_the_text_of_an_update_counts(model, model_copy):
+    updated = distembed.update(model_copy, texts=["celak barek celal"] * 300)
+    found = distembed.diff(model, updated)
+    assert (found["compared"], found["flagged"]) == ("text", ["barek"])
