@@ -7,6 +7,7 @@ data:
   rebuild.toml: |
     corpus = ["s3://my-bucket/text"]
     output = "s3://my-bucket/vectors"
+    release.refit_after = 0.2
 ---
 apiVersion: batch/v1
 kind: CronJob

@@ -8,7 +8,7 @@ import typer
 import distembed
 from distembed.cli.flags import Json, Top, with_flags
 from distembed.cli.output import log_as_json, print_json, print_line, print_table, show_differences
-from distembed.config import Resources
+from distembed.config import Resources, Workers
 from distembed.errors import GateError
 
 Collection = Annotated[
@@ -102,15 +102,18 @@ def rollback(
 
 
 @releases.command()
+@with_flags(Workers, table=None)
 def diff(
     collection: Collection,
     old: Annotated[int | None, typer.Argument(help="By default, the one NEW follows.")] = None,
     new: Annotated[int | None, typer.Argument(help="By default, the latest.")] = None,
     top: Top = 10,
     json: Json = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Show new and lost words, and those that changed their meaning."""
-    differences = distembed.diff_releases(collection, old, new, top)
+    differences = distembed.diff_releases(collection, old, new, top, **options)
     if json:
         print_json(differences)
         return

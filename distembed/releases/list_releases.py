@@ -12,14 +12,15 @@ class ReleaseChange(TypedDict):
 
     Attributes
     ----------
-    drift
-        As in `diff`.
+    conclusive, drift
+        As in `diff`. Releases of version 0.2.0 lack the first.
     share
         The share of the frequent words in both releases that changed their meaning.
     words
         Those that changed most, each as in `diff`'s `changed`.
     """
 
+    conclusive: NotRequired[bool]
     drift: float
     share: float
     words: list[Mapping[str, Any]]

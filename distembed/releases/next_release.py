@@ -103,7 +103,7 @@ def make_release(
                 unaligned_because,
             )
 
-    change = _measure_change(old, new)
+    change = _measure_change(runner, old, new)
     verdict = gates.judge(old, new, change)
     info = new.info()
     rotated = new.internal.stages["vectors"].record
@@ -206,15 +206,19 @@ def _aligned_manifest(
     return {**manifest, "stages": folders, "order": order, "dropped": dropped}
 
 
-def _measure_change(old: Model | None, new: Model) -> ReleaseChange | None:
+def _measure_change(runner: Runner, old: Model | None, new: Model) -> ReleaseChange | None:
     """Compare the frequent words of two models, if they share enough."""
     if old is None:
         return None
     try:
-        differences = compare_models(old, new, _RECORDED_WORDS, _COMPARED_WORDS)
-    except InputError:
+        differences = compare_models(
+            old, new, _RECORDED_WORDS, _COMPARED_WORDS, engine=runner.engine
+        )
+    except InputError as error:  # Only a gate that needs the comparison refuses the release.
+        logger.warning("The release cannot be compared with the current one. %s", error)
         return None
     return {
+        "conclusive": differences["conclusive"],
         "drift": differences["drift"],
         "share": len(differences["flagged"]) / differences["shared"],
         "words": [word for word in differences["changed"] if word["flagged"]],

@@ -18,7 +18,7 @@ from numpy.lib import format as npy
 
 from distembed.corpus.files.compression import PARQUET_MAGIC
 from distembed.corpus.files.own_outputs import first_bytes
-from distembed.corpus.formats.columnar import parquet_errors
+from distembed.corpus.formats.columnar import open_parquet
 from distembed.errors import InputError
 from distembed.model.imports.vector_tables import WORDS_ENDING, side_file
 from distembed.sentences import output_files
@@ -296,7 +296,5 @@ def _parquet_file(location: Location) -> Iterator[Any]:
     except FileNotFoundError:
         yield None
         return
-    import pyarrow.parquet
-
-    with stream, parquet_errors(location, "Make it again with `distembed embed`."):
-        yield pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
+    with stream, open_parquet(location, stream, "Make it again with `distembed embed`.") as file:
+        yield file

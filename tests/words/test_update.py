@@ -255,9 +255,7 @@ def test_an_updated_model_serves_like_any_other(updated, tmp_path):
         assert copy.embed("the novelb").tobytes() == updated.embed("the novelb").tobytes()
         assert distembed.verify(copy.internal.root.url) == []
     np.testing.assert_array_equal(imported[updated.words], updated.vectors)
-    assert (
-        not list((tmp_path / "slim").glob("[twc]*-*")) and not (tmp_path / "slim/tokens").exists()
-    )
+    assert not list((tmp_path / "slim").glob("[twc]*"))  # Tokens, waiting text and counts
 
     explanation = distembed.explain(path, "novelb", "barak")
     assert "novelb" in explanation["quotes"]["novelb"][0]

@@ -42,7 +42,7 @@ _MEASURE_NAMES = {
     "labelled texts": "accuracy",
 }
 # The facts of a release that the table of the history shows.
-_HISTORY_KEYS = ("number", "status", "created", "tokens", "words", "line", "median_cosine")
+_HISTORY_KEYS = ("number", "status", "kind", "created", "tokens", "words", "line", "median_cosine")
 
 
 def benchmarks_section(model: Model, benchmarks: Mapping[str, Benchmark]) -> Section:
@@ -185,5 +185,7 @@ def _changed_words_table(change: Mapping[str, Any]) -> Card:
         after = ", ".join(changed["after"])
         rows.append((changed["word"], changed["cosine"], changed["usual"], before, after))
     note = f"{change['share']:.2%} of the frequent words changed beyond the noise in this release."
+    if not change.get("conclusive", True):
+        note = "The text is too little to tell for most words. Those listed changed all the same."
     header = ["Word", "Cosine", "Usual", "Neighbours before", "Neighbours after"]
     return Card("Changed meaning", note, header=header, rows=rows, wide=True)
