@@ -1,5 +1,6 @@
 """Word and sentence vectors from text corpora, out of core and distributed."""
 
+import gc
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -134,7 +135,14 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'distembed' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"distembed.{_HOMES[name]}"), name)
+    # Importing makes many objects and no garbage. Searching them would add a third to its time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return getattr(importlib.import_module(f"distembed.{_HOMES[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

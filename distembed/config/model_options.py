@@ -224,7 +224,7 @@ class BuildOptions(ModelOptions):
         0.0, "Solver", "Power of the eigenvalue that scales each dimension.", low=-2, high=2
     )
     refine: int = option(
-        8, "Solver", "Passes of logistic refinement; 0 for none.", low=0, high=1000
+        6, "Solver", "Passes of logistic refinement; 0 for none.", low=0, high=1000
     )
     placement: bool = option(
         True, "Solver", "Place words among their neighbours where the matrix misses those."

@@ -6,10 +6,11 @@ that get vectors: the rows of the co-occurrence matrix. The contexts are its col
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
@@ -23,15 +24,16 @@ from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.corpus.word_counts import (
     BYTES_PER_SPELLING,
     FrequentWords,
+    Tally,
     count_words,
     sort_by_count,
 )
 from distembed.errors import CorpusWarning, InputError
-from distembed.runtime.graphs import task
+from distembed.runtime.graphs import task, tasks
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryBudget, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
-from distembed.store.arrays import write_array
+from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage, StoredStage
 
@@ -42,7 +44,8 @@ _LIMITS = ("min_count", "max_vocab", "max_contexts", "target_band", "context_ban
 # More memory than this makes a task that counts words no faster.
 _AMPLE_TASK_BYTES = 400 * MB
 # The bytes that a known word takes on disk, with its count.
-_DISK_PER_WORD = 15
+_DISK_PER_WORD = 25
+_WORDS_PER_CHUNK = 1 << 15
 
 
 class VocabularyRecord(StageRecord):
@@ -52,6 +55,7 @@ class VocabularyRecord(StageRecord):
     distinct: int
     targets: int
     contexts: int
+    has_letters: bool
 
 
 Vocabulary = StoredStage[VocabularyRecord]
@@ -71,15 +75,23 @@ def vocabulary_stage(options: VocabularyOptions, tokeniser: Tokeniser) -> Stage[
     def check_and_measure(vocabulary: Vocabulary, size: JobSize) -> JobSize:
         for flag, listed in lists.items():
             if listed:
-                _require_match(flag, listed, vocabulary.read("words").tolist(), options.min_count)
+                _require_match(flag, listed, read_spellings(vocabulary), options.min_count)
         return measure_vocabulary(vocabulary, size)
 
     def graph(ctx: StageContext, text: Text) -> Delayed:
         # RCE's text is a bag of flattened contexts, which is folded to the counts of its words.
         count = HIERARCHY["word counts"] if options.uses_hierarchy else count_words
         buckets = count(ctx, text, options.min_count)
-        arguments = (rules, buckets, text.record["tokens"], ctx.location, ctx.engine.budget)
-        return task("choose-vocabulary", _choose_and_write, *arguments)
+        tokens = text.record["tokens"]
+        choosing = task("choose-vocabulary", _choose, rules, buckets, tokens, ctx.engine.budget)
+        [chosen] = ctx.persist(choosing)
+        [known] = ctx.compute(task("choose-vocabulary", _Chosen.size, chosen))
+        words = _plan_words(ctx.location, known)
+        writes = tasks(
+            "write-words", _write_words, [(words, chosen, *at) for at in words.indices()]
+        )
+        record = task("write-vocabulary", _write_chosen, ctx.location, chosen, tokens)
+        return task("vocabulary-record", _finish_words, words, writes, record)
 
     return Stage(
         name="vocabulary",
@@ -110,7 +122,7 @@ class _Rules:
     has_one_vocabulary: bool
 
     def choose(
-        self, words: list[str], counts: np.ndarray, tokens: int
+        self, words: Spellings, counts: np.ndarray, tokens: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the targets and the contexts as indices into `words`, before `max_contexts`."""
         limits = self.limits
@@ -134,12 +146,12 @@ class _Rules:
         return _first(targets, limits.max_vocab), _first(contexts, limits.max_vocab)
 
 
-def _require_match(flag: str, listed: list[str], words: list[str], min_count: int) -> None:
-    if set(listed).isdisjoint(words):
+def _require_match(flag: str, listed: list[str], words: Spellings, min_count: int) -> None:
+    if not _are_among(words, listed).any():
         raise nothing_matches(flag, listed, f"occurs in the text --min-count {min_count} times")
 
 
-def allowed_by_lists(vocabulary: Vocabulary, words: list[str]) -> np.ndarray:
+def allowed_by_lists(vocabulary: Vocabulary, words: Spellings) -> np.ndarray:
     """Say which further words may get vectors, by the lists that a vocabulary was chosen with."""
     arrays = {path.split("/")[1] for path in vocabulary.inventory()}
     is_allowed = np.ones(len(words), bool)
@@ -150,9 +162,9 @@ def allowed_by_lists(vocabulary: Vocabulary, words: list[str]) -> np.ndarray:
     return is_allowed
 
 
-def _are_among(words: list[str], listed: Iterable[str]) -> np.ndarray:
-    members = set(listed)
-    return np.fromiter((word in members for word in words), bool, len(words))
+def _are_among(words: Spellings, listed: Iterable[str]) -> np.ndarray:
+    members = Spellings.of(set(listed))
+    return members.find(words) < len(members)
 
 
 def _in_band(
@@ -177,26 +189,42 @@ def _first(indices: np.ndarray, limit: int) -> np.ndarray:
     return indices[:limit] if limit else indices
 
 
-def _choose_and_write(
-    rules: _Rules, buckets: list[FrequentWords], tokens: int, place: Location, budget: MemoryBudget
-) -> VocabularyRecord:
+class _Chosen(NamedTuple):
+    """The known words, the `arrays` to store beside them, and the number of all words."""
+
+    tally: Tally
+    arrays: dict[str, np.ndarray]
+    distinct: int
+
+    def size(self) -> int:
+        return len(self.tally.counts)
+
+
+def _choose(
+    rules: _Rules, buckets: list[FrequentWords], tokens: int, budget: MemoryBudget
+) -> _Chosen:
     distinct = sum(bucket.distinct for bucket in buckets)
     known = sum(len(bucket.tally.counts) for bucket in buckets)
-    # Refuse too many words now, before each of them becomes a Python string.
     budget.allow("vocabulary", _need(chunk_spellings=0, known=known))
     if not known:
         raise InputError(
             f"None of the corpus's {distinct:,} words occurs {rules.limits.min_count} times. "
             "Lower --min-count, or add text."
         )
-    words, counts = sort_by_count([bucket.tally for bucket in buckets])
-    targets, contexts = rules.choose(words, counts, tokens)
-    write_array(place / "uncapped_contexts", contexts)
+    tally = sort_by_count(buckets)
+    targets, contexts = rules.choose(*tally, tokens)
+    arrays = {
+        "targets": targets,
+        "contexts": _first(contexts, rules.limits.max_contexts),
+        "uncapped_contexts": contexts,
+    }
     for name, listed in (("stop_words", rules.stop_words), ("word_list", rules.word_list)):
         if listed is not None:
-            write_array(place / name, np.array(listed, object))
-    contexts = _first(contexts, rules.limits.max_contexts)
-    return write_vocabulary(place, words, counts, targets, contexts, tokens, distinct)
+            arrays[name] = np.array(listed, object)
+    return _Chosen(tally, arrays, distinct)
+
+
+# Storing a vocabulary
 
 
 def write_vocabulary(
@@ -210,16 +238,55 @@ def write_vocabulary(
 ) -> VocabularyRecord:
     """Store the known words with their counts. `targets` and `contexts` are indices into them."""
     write_array(place / "words", np.array(words, object), "known")
+    tally = Tally(Spellings.of(words), counts)
+    chosen = _Chosen(tally, {"targets": targets, "contexts": contexts}, distinct)
+    return _write_chosen(place, chosen, tokens)
+
+
+def _write_chosen(place: Location, chosen: _Chosen, tokens: int) -> VocabularyRecord:
+    """Store all but the `words`. Tasks read the packed spellings, which cost no Python strings."""
+    spellings, counts = chosen.tally
+    write_array(place / "letters", spellings.letters)
+    write_array(place / "lengths", spellings.lengths, "known")
     write_array(place / "counts", counts, "known")
-    write_array(place / "targets", targets)
-    write_array(place / "contexts", contexts)
+    for name, values in chosen.arrays.items():
+        write_array(place / name, values)
+    targets = len(chosen.arrays["targets"])
+    contexts = len(chosen.arrays["contexts"])
     return {
-        "summary": f"{len(targets):,} words, {len(contexts):,} contexts",
+        "summary": f"{targets:,} words, {contexts:,} contexts",
         "tokens": tokens,
-        "distinct": distinct,
-        "targets": len(targets),
-        "contexts": len(contexts),
+        "distinct": chosen.distinct,
+        "targets": targets,
+        "contexts": contexts,
+        "has_letters": True,
     }
+
+
+def _plan_words(place: Location, known: int) -> ChunkedArray:
+    chunk_count = math.ceil(known / _WORDS_PER_CHUNK)
+    chunks = (math.ceil(known / chunk_count),)
+    return ChunkedArray.plan(place / "words", (known,), chunks, object, dimensions=("known",))
+
+
+def _write_words(array: ChunkedArray, chosen: _Chosen, chunk: int) -> None:
+    [span] = array.extent(chunk)
+    words = chosen.tally.spellings.take(np.arange(span.start, span.stop)).to_list()
+    array.write_chunk(np.array(words, object), chunk)
+
+
+def _finish_words(
+    array: ChunkedArray, _written: list[None], record: VocabularyRecord
+) -> VocabularyRecord:
+    array.write_metadata()
+    return record
+
+
+def read_spellings(vocabulary: Vocabulary) -> Spellings:
+    """Return the known words. Slim vocabularies and those of format 1 have them only as strings."""
+    if vocabulary.record.get("has_letters"):
+        return Spellings(vocabulary.read("letters"), vocabulary.read("lengths"))
+    return Spellings.of(vocabulary.read("words"))
 
 
 # Looking tokens up in a stored vocabulary
@@ -253,7 +320,7 @@ class Lexicon:
     def load(cls, vocabulary: Vocabulary) -> Lexicon:
         counts = vocabulary.read("counts")
         return cls(
-            spellings=Spellings.of(vocabulary.read("words")),
+            spellings=read_spellings(vocabulary),
             counts=counts,
             row_of=_rank_table(vocabulary.read("targets"), len(counts)),
             context_of=_rank_table(vocabulary.read("contexts"), len(counts)),

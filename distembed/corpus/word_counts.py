@@ -17,13 +17,14 @@ from dask.delayed import Delayed
 from distembed.corpus.texts import Text
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.stream import Chunk, batches, chunks_of
+from distembed.kernels.orders import merge_order
 from distembed.runtime.graphs import ByTarget, shuffle, tasks
 from distembed.runtime.stage_context import StageContext
 
 # The memory that adding up tallies takes for each of their spellings.
 BYTES_PER_SPELLING = 100
 # Even words that would fit in one bucket get this many, so that several workers add them up.
-_FEWEST_BUCKETS = 4
+_FEWEST_BUCKETS = 16
 # No task counts more spellings than this, so that there is work for workers that join later.
 _MOST_SPELLINGS_PER_TASK = 2_000_000
 
@@ -36,7 +37,7 @@ class Tally(NamedTuple):
 
 
 class FrequentWords(NamedTuple):
-    """The words of a bucket that reach the minimum count, and the number of all its words."""
+    """A bucket's words that reach the minimum count, sorted, and the number of all its words."""
 
     tally: Tally
     distinct: int
@@ -112,13 +113,21 @@ def keep_frequent(total: Tally, min_count: int) -> FrequentWords:
     """Drop the words that are rarer than `min_count` from a bucket's tally of the whole text."""
     spellings, counts = total
     frequent = np.flatnonzero(counts >= min_count)
-    return FrequentWords(Tally(spellings.take(frequent), counts[frequent]), len(counts))
+    tally = Tally(spellings.take(frequent), counts[frequent])
+    return FrequentWords(_in_order(tally, np.arange(len(frequent) + 1)), len(counts))
 
 
-def sort_by_count(tallies: Sequence[Tally]) -> tuple[list[str], np.ndarray]:
-    """Return the words of all buckets and their counts, by falling count and then by code point."""
-    words = Spellings.join([tally.spellings for tally in tallies]).to_list()
+def sort_by_count(buckets: Sequence[FrequentWords]) -> Tally:
+    """Return the words of all buckets, by falling count and then by code point."""
+    tallies = [bucket.tally for bucket in buckets]
+    spellings = Spellings.join([tally.spellings for tally in tallies])
     counts = np.concatenate([tally.counts for tally in tallies])
-    by_spelling = np.argsort(np.array(words, np.dtypes.StringDType()), kind="stable")
-    order = by_spelling[np.argsort(-counts[by_spelling], kind="stable")]
-    return [words[index] for index in order.tolist()], counts[order]
+    edges = np.cumsum([0, *(len(tally.counts) for tally in tallies)])
+    return _in_order(Tally(spellings, counts), edges)
+
+
+def _in_order(tally: Tally, edges: np.ndarray) -> Tally:
+    """Sort a tally, given the edges of its runs that are sorted already."""
+    spellings, counts = tally
+    order = merge_order(spellings.letters, spellings.starts(), spellings.lengths, counts, edges)
+    return Tally(spellings.take(order), counts[order])

@@ -13,6 +13,9 @@ from distembed.kernels.spans import GOLDEN, mix
 
 # The column of a line end, which no window crosses.
 BREAK = np.uint32(0xFFFFFFFF)
+# The kinds of token that `excerpt_positions` looks for.
+MARKED = 1
+ENDS_LINE = 2
 # Memory is prefetched this many positions ahead.
 _LOOKAHEAD = 24
 
@@ -263,3 +266,45 @@ def merge_rows(
                     filled += np.uint64(count != 0)
         sizes[row, strip] = filled - strip_start
     return counts[:filled], indices[:filled], sizes, largest
+
+
+@kernel
+def excerpt_positions(ids: np.ndarray, kinds: np.ndarray, reach: int) -> np.ndarray:
+    """List the positions that lie within reach of a marked token on their line.
+
+    `kinds` has `MARKED`, `ENDS_LINE` or 0 for each id, and the last token ends a line. The position
+    after each excerpt is listed too, as its complement, which is negative.
+    """
+    positions = np.empty(len(ids), np.int32)
+    filled = 0
+    free = 0  # The first position that an excerpt can still take.
+    stop = -1  # Where the open excerpt ends, unless a marked token comes first.
+    for position in range(len(ids)):
+        kind = kinds[ids[position]]
+        if not kind:
+            continue
+        is_apart = kind == ENDS_LINE or position - reach > stop
+        if stop >= 0 and is_apart:
+            stop = min(stop, position)
+            for inside in range(free, stop):
+                positions[filled] = inside
+                filled += 1
+            positions[filled] = ~stop
+            filled += 1
+            stop = -1
+        if kind == ENDS_LINE:
+            free = position + 1
+        else:
+            if stop < 0:
+                free = max(free, position - reach)
+            stop = position + reach + 1
+    return positions[:filled]
+
+
+@kernel
+def count_ids(ids: np.ndarray, size: int) -> np.ndarray:
+    """`np.bincount`, without the 64-bit copy that it makes while it holds the GIL."""
+    counts = np.zeros(size, np.int64)
+    for token in ids:
+        counts[token] += 1
+    return counts

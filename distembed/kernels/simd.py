@@ -170,16 +170,19 @@ def line_sums(_typing: Any, square: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lines = _lines(builder, args[0])
-        even_positions = _INTEGERS(list(range(0, 2 * LINE, 2)))
-        odd_positions = _INTEGERS(list(range(1, 2 * LINE, 2)))
-        # Each round lays two lines end to end and adds neighbouring values, which makes them one.
-        while len(lines) > 1:
-            merged = []
-            for left, right in zip(lines[::2], lines[1::2], strict=True):
-                evens = builder.shuffle_vector(left, right, even_positions)
-                odds = builder.shuffle_vector(left, right, odd_positions)
-                merged.append(builder.fadd(evens, odds))
-            lines = merged
+        # Each round folds two lines in half, and so makes them one. The first line's sums go where
+        # this bit of the position is clear. Such shuffles are the processor's cheapest.
+        for bit in (8, 4, 2, 1):
+            places = range(LINE)
+            lower = _INTEGERS([LINE + place - bit if place & bit else place for place in places])
+            upper = _INTEGERS([LINE + place if place & bit else place + bit for place in places])
+            lines = [
+                builder.fadd(
+                    builder.shuffle_vector(first, second, lower),
+                    builder.shuffle_vector(first, second, upper),
+                )
+                for first, second in zip(lines[:bit], lines[bit:], strict=True)
+            ]
         return _lanes(builder, lines)
 
     return Lanes(LINE)(square), generate

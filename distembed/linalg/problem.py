@@ -22,6 +22,8 @@ class Goal:
     guess
         Makes a block of a given width, with a row for each of the matrix's, that lies near the
         eigenvectors. Without one, the solver starts from a random block.
+    start
+        Makes a random block of a given width, in the operator's own rows, if not just any will do.
     spare
         So many further vectors are returned if the basis has them. They need not converge.
     """
@@ -32,12 +34,15 @@ class Goal:
     seed: int
     guess: Callable[[int], dask.array.Array] | None = None
     spare: int = 0
+    start: Callable[[int], dask.array.Array] | None = None
 
     def first_block(self, ctx: StageContext, operator: Operator, width: int) -> dask.array.Array:
         if self.guess:
             block = orthonormalise(ctx, operator.enter(self.guess(width))).block
             if block.shape[1]:
                 return block
+        if self.start:
+            return orthonormalise(ctx, self.start(width)).block
         return orthonormalise(ctx, random_block(operator.block_rows, width, self.seed)).block
 
     def relative(self, residuals: np.ndarray, values: np.ndarray, norm: float) -> np.ndarray:

@@ -239,6 +239,7 @@ def _object_paths(stage: AnyStage) -> list[str]:
 def _slim_record(stage: AnyStage) -> dict[str, Any]:
     record = dict(stage.record)
     record.pop("chunks", None)  # It lists the chunks of text, which are not kept.
+    record.pop("has_letters", None)
     record["slim"] = True
     return record
 

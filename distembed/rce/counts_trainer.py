@@ -38,6 +38,7 @@ from distembed.words.refinement import Passes
 from distembed.words.vectors import write_vectors
 
 PASSES = 8
+RATE = 0.2
 # In the end, a word of this frequency gets half the length of a rare one.
 HALF_LENGTH_FREQUENCY = 0.01
 # And each direction is divided by the root of its variance over the sentences plus this many times
@@ -77,7 +78,7 @@ def train(
         sums = sentences.level_sums(vectors)
         return task("level-penalty", LevelSums.penalty, sums, vectors, options.lambda_)
 
-    states, _, losses = passes.run(PASSES, penalty_of if options.lambda_ else None)
+    states, _, losses = passes.run(PASSES, penalty_of if options.lambda_ else None, RATE)
 
     frequencies = vocabulary.read("counts")[vocabulary.read("targets")] / contexts.record["tokens"]
     lengths = HALF_LENGTH_FREQUENCY / (HALF_LENGTH_FREQUENCY + frequencies.astype(np.float32))

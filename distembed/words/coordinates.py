@@ -32,7 +32,7 @@ class EigenpairsRecord(StageRecord):
     """
 
     dim: int
-    tolerance: float
+    tolerance: float | None
     residual: float
     converged: bool
     history: list[float | None]

@@ -30,7 +30,7 @@ SPREAD_POWER = 0.65
 # A penalty pulls each word back to its start. It weighs as much as this many observed pairs, so
 # rare words barely move.
 ANCHOR = 20.0
-RATE = 0.2
+RATE = 0.3
 MOMENTUM = 0.6
 LONGEST_STEP = 2.0
 # A word's rate grows by this factor while it keeps its direction, and shrinks when it turns back.
@@ -61,11 +61,11 @@ class Descent(NamedTuple):
     loss: np.ndarray
 
     @classmethod
-    def start(cls, spectral: np.ndarray) -> Descent:
+    def start(cls, spectral: np.ndarray, rate: float) -> Descent:
         biases = np.full((len(spectral), 1), START_BIAS, np.float32)
         vectors = np.hstack([np.float32(START_LENGTH) * unit(spectral), biases])
         zeros = np.zeros_like(vectors)
-        return cls(vectors, vectors, zeros, zeros, np.full_like(biases, RATE), np.zeros(1))
+        return cls(vectors, vectors, zeros, zeros, np.full_like(biases, rate), np.zeros(1))
 
 
 class Penalty(NamedTuple):
@@ -85,6 +85,28 @@ class Penalty(NamedTuple):
 
     def of_rows(self, rows: slice) -> Penalty:
         return Penalty(self.value, self.gradient[rows].copy(), self.curvature[rows].copy())
+
+
+class ContextRows(NamedTuple):
+    """One chunk's part of the `Contexts`."""
+
+    table: np.ndarray
+    weights: np.ndarray
+    gram: np.ndarray
+    total: np.ndarray
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, weights: np.ndarray) -> ContextRows:
+        dim = vectors.shape[1] - 1
+        table = _padded_zeros(len(vectors), dim)
+        table[:, :dim] = vectors[:, :dim]
+        table[:, dim] = 1
+        table[:, dim + 1] = vectors[:, dim]
+        packed = pack(table)
+
+        total = weights[:, 1] @ table
+        table *= np.sqrt(weights[:, 1:])
+        return cls(packed, weights, table.T @ table, total)
 
 
 class Contexts(NamedTuple):
@@ -109,20 +131,12 @@ class Contexts(NamedTuple):
     preconditioner: np.ndarray
 
     @classmethod
-    def of(cls, chunks: Sequence[np.ndarray], rows: np.ndarray, weights: np.ndarray) -> Contexts:
-        """Gather the contexts, which have these `rows` among the words of the first chunks."""
-        vectors = np.concatenate(chunks)[rows]
-        weights = weights[rows]
-        dim = vectors.shape[1] - 1
-        table = _padded_zeros(len(rows), dim)
-        table[:, :dim] = vectors[:, :dim]
-        table[:, dim] = 1
-        table[:, dim + 1] = vectors[:, dim]
-        packed = pack(table)
-
-        total = weights[:, 1] @ table
-        table *= np.sqrt(weights[:, 1:])
-        gram = table.T @ table
+    def of(cls, dim: int, parts: Sequence[ContextRows]) -> Contexts:
+        weights = np.concatenate([part.weights for part in parts])
+        packed = aligned_zeros(len(weights), parts[0].table.shape[1])
+        np.concatenate([part.table for part in parts], out=packed)
+        gram = np.sum([part.gram for part in parts], axis=0)
+        total = np.sum([part.total for part in parts], axis=0)
         moments = gram[: dim + 1, : dim + 1].astype(np.float64) / total[dim]
         inverse = np.linalg.inv(moments + 1e-4 * np.eye(dim + 1)).astype(np.float32)
         return cls(packed, weights, gram, total, inverse)
@@ -144,11 +158,18 @@ def pair_weights(totals: np.ndarray, among: np.ndarray) -> np.ndarray:
     `totals` are the pairs of some words, and `among` those of all words of the fit. The result has
     shape (words, 2).
     """
-    exponents = np.array([CHANCE_POWER, SPREAD_POWER])
-    powers = (totals[:, None] + 1e-3) ** exponents
-    sums = ((among[:, None] + 1e-3) ** exponents).sum(axis=0)
+    powers = _powers(totals)
+    all_powers = powers if among is totals else _powers(among)
+    sums = all_powers.sum(axis=1, dtype=np.float64, keepdims=True)
     # The products of all words' factors then add up to the number of pairs.
-    return (powers * np.sqrt(max(among.sum(), 1)) / sums).astype(np.float32)
+    powers *= (np.sqrt(max(among.sum(), 1)) / sums).astype(np.float32)
+    return powers.T.copy()
+
+
+def _powers(totals: np.ndarray) -> np.ndarray:
+    """NumPy has vector code for float32's `exp` and `log`, and none for powers."""
+    logarithms = np.log((totals + 1e-3).astype(np.float32))
+    return np.exp(np.outer(np.array([CHANCE_POWER, SPREAD_POWER], np.float32), logarithms))
 
 
 def loss_and_gradient(

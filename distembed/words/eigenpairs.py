@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import dask.array
@@ -49,7 +50,7 @@ from distembed.words.coordinates import (
     write_coordinates,
     write_projection,
 )
-from distembed.words.warm_start import spare_count, warm_start
+from distembed.words.warm_start import hashed_start, spare_count, warm_start
 from distembed.words.weights import Weights
 
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}
@@ -58,6 +59,9 @@ _SMALL_VOCABULARY = 20_000
 _TIGHT_TOLERANCE = 1e-4
 _USUAL_TOLERANCE = 2e-2
 _USUAL_STEPS = 13
+# A short solve takes this many steps, or enough for this many columns for each dimension.
+_SHORT_STEPS = 6
+_SHORT_BASIS = 1.9
 
 Stages = Mapping[str, AnyStage]
 
@@ -82,17 +86,29 @@ def decompose(
             )
 
     is_small = counts.rows.size <= _SMALL_VOCABULARY
-    goal = Goal(
-        count=options.dim,
-        tolerance=options.tolerance or (_TIGHT_TOLERANCE if is_small else _USUAL_TOLERANCE),
-        max_steps=options.max_steps,
-        seed=options.seed,
-        guess=warm_start(previous or {}, stages, operator.matrix_rows, options.seed),
-        spare=0 if previous is None else spare_count(options.dim),
-    )
+    tolerance = options.tolerance or (_TIGHT_TOLERANCE if is_small else _USUAL_TOLERANCE)
+    goal = Goal(options.dim, tolerance, options.max_steps, options.seed)
+    if _is_short(options, counts.rows.size):
+        words = (stages["vocabulary"], stages["cooccurrence"])
+        start = partial(hashed_start, *words, operator.block_rows, options.seed)
+        goal = replace(goal, max_steps=_short_steps(options.dim), start=start)
+    elif previous is not None:
+        guess = warm_start(previous, stages, operator.matrix_rows, options.seed)
+        goal = replace(goal, guess=guess, spare=spare_count(options.dim))
     solution = _SOLVERS[options.solver](ctx, operator, goal)
     is_updatable = not is_stored and not options.uses_hierarchy
     return project(ctx, operator, goal, solution, stages["weights"], is_updatable)
+
+
+def _is_short(options: BuildOptions, words: int) -> bool:
+    """Say whether a few steps will do, since refinement needs no converged start."""
+    is_users_goal = options.tolerance is not None or options.max_steps < _short_steps(options.dim)
+    is_usual = options.solver == "lanczos" and options.similarity == "implicit"
+    return bool(options.refine) and is_usual and not is_users_goal and words > _SMALL_VOCABULARY
+
+
+def _short_steps(dim: int) -> int:
+    return max(_SHORT_STEPS, math.ceil(_SHORT_BASIS * dim / block_width(dim)))
 
 
 def implicit_operator(
@@ -175,9 +191,10 @@ def project(
     record: EigenpairsRecord = {
         "summary": f"{len(eigenvalues)} in {steps} steps, residual {residual:.1e}",
         "dim": len(eigenvalues),
-        "tolerance": goal.tolerance,
+        # A short solve is done after its steps, whatever the residual.
+        "tolerance": None if goal.start else goal.tolerance,
         "residual": residual,
-        "converged": residual <= goal.tolerance,
+        "converged": goal.start is not None or residual <= goal.tolerance,
         "history": solution.history,
         "warm_start": goal.guess is not None,
         "has_projection": keeps_projection,
@@ -218,7 +235,7 @@ def eigenpairs_stage(
         "eigenpairs",
         EigenpairsRecord,
         inputs=tuple(inputs),
-        settings=[settings, start],
+        settings=[settings, bool(options.refine), start],
         graph=partial(decompose, options, previous),
         cost=partial(_cost, options),
         role="vectors",
@@ -254,11 +271,12 @@ def _cost(options: BuildOptions, size: JobSize) -> StageCost:
             f"Only {size.words:,} words get vectors, fewer than --dim {options.dim}. "
             "Lower --dim or --min-count, widen --target-band, or add text."
         )
+    steps = _short_steps(options.dim) if _is_short(options, size.words) else _USUAL_STEPS
     tasks_per_step = 1.3 * size.strips + 5 * math.ceil(basis_rows / WIDEST_STRIP) + 6
     return StageCost(
         need,
         disk=4 * (size.words + size.columns) * options.dim,
-        tasks=(_USUAL_STEPS + 3) * tasks_per_step,
+        tasks=(steps + 3) * tasks_per_step,
         scratch=4 * basis_rows * basis_width,
         problem=problem,
     )

@@ -23,8 +23,13 @@ from distembed.config import BuildOptions
 from distembed.corpus.counting.all_neighbours import count_all_neighbours
 from distembed.corpus.counting.cooccurrence import Counts
 from distembed.corpus.texts import Text
-from distembed.corpus.tokens.spellings import Spellings
-from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, lookup_bytes, warn_of_lone_words
+from distembed.corpus.vocabulary import (
+    FEWER_WORDS,
+    Vocabulary,
+    lookup_bytes,
+    read_spellings,
+    warn_of_lone_words,
+)
 from distembed.kernels.sparse import random_rows
 from distembed.model.neighbours import unit
 from distembed.runtime.collections import array_of, delayed_chunks
@@ -228,7 +233,7 @@ def _read_words(
     is_capped = np.zeros(len(counts), np.float32)
     is_capped[vocabulary.read("uncapped_contexts")[vocabulary.record["contexts"] :]] = 1
     return _Words(
-        hashes=Spellings.of(vocabulary.read("words")).hashes(),
+        hashes=read_spellings(vocabulary).hashes(),
         frequencies=(counts / vocabulary.record["tokens"]).astype(np.float32),
         is_capped=is_capped,
         moving=moving,

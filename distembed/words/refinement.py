@@ -37,7 +37,15 @@ from distembed.store.manifest import AnyStage
 from distembed.store.metadata import read_attributes, write_group
 from distembed.store.tiles import count_matrix
 from distembed.store.vectors import CHUNK_ROWS
-from distembed.words.descent import Contexts, Descent, Penalty, pair_weights, step
+from distembed.words.descent import (
+    RATE,
+    ContextRows,
+    Contexts,
+    Descent,
+    Penalty,
+    pair_weights,
+    step,
+)
 from distembed.words.vectors import vectors_of, write_vectors
 
 # The result keeps this share of the eigenvectors, which also saw left and right neighbours and so
@@ -46,7 +54,7 @@ SPECTRAL_SHARE = 0.15
 # They learn less of a small corpus by heart, so their share rises to 1 at this many tokens.
 SMALL_CORPUS = 2.5e6
 # Against fixed contexts, a rare word settles in this many passes.
-_MOST_RARE_PASSES = 4
+_MOST_RARE_PASSES = 3
 
 
 # For each pass, the rows' loss before it, and the penalty's.
@@ -120,7 +128,11 @@ class Passes:
         context_rows = _context_rows(vocabulary)
         context_span = slice(0, int(context_rows[-1]) + 1)
         self._context_strips = len(strips.numbers_in(context_span))
-        self._context_layout = _on_workers(ctx, [context_rows, weights[context_span]])
+        # For each strip that has contexts, their rows within it.
+        by_strip = np.split(context_rows, np.searchsorted(context_rows, strips.edges[1:-1]))
+        starts = strips.edges[: self._context_strips]
+        within = [rows - start for rows, start in zip(by_strip, starts, strict=False)]
+        self._context_rows = _on_workers(ctx, within)
         leading = len(strips) if moves_all else self._context_strips
         self._leading = leading
         self.pair_count = float(max(totals[: strips.edges[leading]].sum(), 1))
@@ -130,7 +142,10 @@ class Passes:
         self._pairs = delayed_chunks(held) + delayed_chunks(pairs)[leading:]
 
     def run(
-        self, count: int, penalty_of: Callable[[Sequence[Delayed]], Delayed] | None = None
+        self,
+        count: int,
+        penalty_of: Callable[[Sequence[Delayed]], Delayed] | None = None,
+        rate: float = RATE,
     ) -> tuple[list[Delayed], Delayed, Losses]:
         """Return the leading strips' states and the `Contexts` after so many passes.
 
@@ -138,7 +153,8 @@ class Passes:
         """
         ctx = self._ctx
         checkpoints = _Checkpoints(ctx, self._leading)
-        fresh_states = tasks("start-descent", Descent.start, zip(self._starts[: self._leading]))
+        starts = [(start, rate) for start in self._starts[: self._leading]]
+        fresh_states = tasks("start-descent", Descent.start, starts)
         states, losses = checkpoints.restore() or (fresh_states, [])
         contexts, *states = ctx.persist(self._contexts_of(states), *states)
         while len(losses) < count:
@@ -168,16 +184,15 @@ class Passes:
 
     def write_contexts(self, states: Sequence[Delayed]) -> Delayed:
         """Return the task that stores the contexts' vectors and biases, for `FixedContexts`."""
-        rows, _ = self._context_layout
-        location = self._ctx.location / "contexts"
-        return task("write-contexts", _write_contexts, location, self._vectors_of(states), rows)
+        arguments = zip(states, self._context_rows, strict=False)
+        vectors = tasks("share-vectors", _context_vectors, arguments)
+        return task("write-contexts", _write_contexts, self._ctx.location / "contexts", vectors)
 
     def _contexts_of(self, states: Sequence[Delayed]) -> Delayed:
-        return task("gather-table", Contexts.of, self._vectors_of(states), *self._context_layout)
-
-    def _vectors_of(self, states: Sequence[Delayed]) -> list[Delayed]:
-        """Only the vectors of the contexts' strips leave their workers, not the whole states."""
-        return tasks("share-vectors", attrgetter("vectors"), zip(states[: self._context_strips]))
+        """Each strip packs its own contexts, so that little is left to do in one task."""
+        arguments = zip(states, self._weights, self._context_rows, strict=False)
+        parts = tasks("pack-contexts", _pack_contexts, arguments)
+        return task("gather-table", Contexts.of, sum(self.chunks[1]), parts)
 
     def _penalties(
         self, states: Sequence[Delayed], penalty_of: Callable[[Sequence[Delayed]], Delayed] | None
@@ -207,7 +222,8 @@ class FixedContexts:
         refined = next(stage for stage in stages.values() if "spectral_share" in stage.record)
         totals = _pair_totals(stages["cooccurrence"])
         weights = pair_weights(totals[_context_rows(stages["vocabulary"])], totals)
-        contexts = Contexts.of([refined.read("contexts")], np.arange(len(weights)), weights)
+        vectors = refined.read("contexts")
+        contexts = Contexts.of(vectors.shape[1] - 1, [ContextRows.of(vectors, weights)])
         return cls(
             contexts, totals, len(refined.record["losses"]), refined.record["spectral_share"]
         )
@@ -228,8 +244,16 @@ def _context_rows(vocabulary: Vocabulary) -> np.ndarray:
     return np.searchsorted(vocabulary.read("targets"), vocabulary.read("contexts"))
 
 
-def _write_contexts(location: Location, chunks: Sequence[np.ndarray], rows: np.ndarray) -> None:
-    write_array(location, np.concatenate(chunks)[rows], "context", "dimension_and_bias")
+def _pack_contexts(state: Descent, weights: np.ndarray, rows: np.ndarray) -> ContextRows:
+    return ContextRows.of(state.vectors[rows], weights[rows])
+
+
+def _context_vectors(state: Descent, rows: np.ndarray) -> np.ndarray:
+    return state.vectors[rows]
+
+
+def _write_contexts(location: Location, chunks: Sequence[np.ndarray]) -> None:
+    write_array(location, np.concatenate(chunks), "context", "dimension_and_bias")
 
 
 def pairs_array(counts: Counts) -> dask.array.Array:
@@ -264,7 +288,7 @@ def _refine_rare(
     weights: np.ndarray,
     contexts: Contexts,
 ) -> np.ndarray:
-    state = Descent.start(spectral)
+    state = Descent.start(spectral, RATE)
     for _ in range(min(passes, _MOST_RARE_PASSES)):
         state = step(pairs, state, weights, contexts)
     return _result(share, state, contexts)

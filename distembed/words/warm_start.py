@@ -1,4 +1,4 @@
-"""Starting the eigensolver from the eigenvectors of an earlier model."""
+"""Starting the eigensolver from an earlier model's eigenvectors, or from the words themselves."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 import dask.array
 import numpy as np
 
+from distembed.corpus.counting.windows import Window
 from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.vocabulary import read_spellings
+from distembed.kernels.sparse import random_rows
 from distembed.runtime.collections import array_of
 from distembed.runtime.graphs import ByTarget, shuffle, task, tasks
 from distembed.store.manifest import AnyStage
@@ -40,6 +43,33 @@ class _MovedRows(NamedTuple):
 def spare_count(dim: int) -> int:
     """Return how many eigenvectors past `dim` to keep, since new text reorders the last ones."""
     return max(8, dim // 4)
+
+
+def hashed_start(
+    vocabulary: AnyStage, counts: AnyStage, chunks: Strips, seed: int, width: int
+) -> dask.array.Array:
+    """Return a random block with a row for each column of the counts, drawn from its word.
+
+    A short solve's result depends on its start. This one is nearly the same for any similar text.
+    """
+    hashes = task("hash-contexts", _column_hashes, vocabulary, counts)
+
+    def arguments(chunk: int, _: int) -> list[Any]:
+        return [hashes, chunks[chunk], seed, width]
+
+    return array_of("random-block", _random_rows, arguments, (chunks.widths, (width,)))
+
+
+def _column_hashes(vocabulary: AnyStage, counts: AnyStage) -> np.ndarray:
+    """A context has a column in each window, or one for each side, and they must differ."""
+    hashes = read_spellings(vocabulary).take(vocabulary.read("contexts")).hashes()
+    windows = [Window(**window) for window in counts.record["windows"]]
+    sizes = [window.contexts for window in windows for _ in range(window.sides)]
+    return np.concatenate([hashes[:size] + np.uint64(number) for number, size in enumerate(sizes)])
+
+
+def _random_rows(hashes: np.ndarray, span: slice, seed: int, width: int) -> np.ndarray:
+    return random_rows(hashes[span].copy(), np.uint64(seed), width)
 
 
 def warm_start(
@@ -74,7 +104,7 @@ def _matched(old: AnyStage, new: AnyStage, weights: AnyStage) -> _Words:
 
 
 def _targets(vocabulary: AnyStage) -> Spellings:
-    return Spellings.of(vocabulary.read("words")[vocabulary.read("targets")])
+    return read_spellings(vocabulary).take(vocabulary.read("targets"))
 
 
 def _folded(old: Eigenpairs, chunks: Strips, width: int, span: slice, words: _Words) -> ByTarget:

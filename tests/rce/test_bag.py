@@ -113,7 +113,8 @@ def test_a_models_contexts_can_be_computed_whole_or_in_part(trained):
 def test_contexts_are_folded_to_their_vocabulary(trained, bucket_count):
     bag = stored_contexts(trained.internal.stages["contexts"])
     buckets = dask.compute(*fold_vocabulary(bag, bucket_count, MIN_COUNT))
-    words, counts = sort_by_count([bucket.tally for bucket in buckets])
+    spellings, counts = sort_by_count(buckets)
+    words = spellings.to_list()
     assert list(zip(words, counts.tolist(), strict=True)) == VOCABULARY == vocabulary_of(trained)
     assert sum(bucket.distinct for bucket in buckets) == len(COUNTS)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import distembed
 from distembed.kernels.logistic import NEGATIVES
 from distembed.store.tiles import Strips
-from distembed.words.descent import Contexts, loss_and_gradient, pair_weights
+from distembed.words.descent import ContextRows, Contexts, loss_and_gradient, pair_weights
 from tests.corpora import STEMS
 from tests.interrupting import stopped
 from tests.linalg.tiling import tiled
@@ -34,12 +34,12 @@ def test_the_loss_and_its_gradient_are_the_dense_oracles(seed, dim, height, widt
     counts = generator.poisson(generator.pareto(2, (170, 1)), (170, 150)) / 5
     vectors = generator.normal(0, 1.5 / dim**0.5, (170, dim + 1)).clip(-2, 2).astype(np.float32)
     vectors = np.round(vectors * 32) / 32  # Packing keeps about eight bits of a context.
-    weights, rows = pair_weights(counts.sum(axis=1)), np.sort(generator.permutation(170)[:150])
+    weights = pair_weights(counts.sum(axis=1), counts.sum(axis=1))
+    rows = np.sort(generator.permutation(170)[:150])
+    parts = [ContextRows.of(vectors[some], weights[some]) for some in np.array_split(rows, 3)]
     columns = Strips.regular(150, max(width, 20))
     chunk = tiled(counts.astype(np.float32), columns, Strips.regular(170, max(height, 20)))
-    loss, gradient, _ = loss_and_gradient(
-        chunk, vectors, weights, Contexts.of([vectors], rows, weights)
-    )
+    loss, gradient, _ = loss_and_gradient(chunk, vectors, weights, Contexts.of(dim, parts))
 
     def oracle(shift):
         own = vectors.astype(float)
@@ -55,7 +55,7 @@ def test_the_loss_and_its_gradient_are_the_dense_oracles(seed, dim, height, widt
 def test_the_loss_falls_and_topics_stay_apart(corpus, tmp_path, small_tiles):
     model = distembed.build(corpus, tmp_path, dim=8, subwords=False, max_contexts=120)
     losses = model.info()["refinement"]
-    assert len(losses) == 8
+    assert len(losses) == 6
     assert losses[-1] < losses[1] < losses[0]
     topical = [word for word in model.words if word[:3] in STEMS]
     assert (

@@ -141,6 +141,8 @@ def _convergence(solver: Mapping[str, Any]) -> Card:
         line={"color": GREY, "dash": "dash"},
     )
     verdict = "Converged" if solver["converged"] else "Did not converge"
+    if solver["tolerance"] is None:
+        verdict = "Found a start for refinement"
     note = f"{verdict} in {len(history)} steps. The first steps are not checked."
     figure = chart([residuals, tolerance], "step", "relative residual", yaxis=_LOG_AXIS)
     return Card("Convergence", note, figure)

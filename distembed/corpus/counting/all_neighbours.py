@@ -7,13 +7,17 @@ import scipy.sparse
 from dask.delayed import Delayed
 
 from distembed.corpus.counting.cooccurrence import count_merger, cut_segments
-from distembed.corpus.counting.counter import NEARBY, Numbering, SegmentCounter
+from distembed.corpus.counting.counter import NEARBY, Numbering, Run, SegmentCounter
 from distembed.corpus.counting.partial_counts import CountMerger, PartialCounts
 from distembed.corpus.counting.windows import Window
 from distembed.corpus.texts import Text
+from distembed.corpus.tokens.excerpts import excerpts_of
+from distembed.corpus.tokens.scanner import LINE_END, Tokens
+from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.tokens.stream import Segment, segments_of
 from distembed.corpus.vocabulary import Lexicon, Vocabulary
-from distembed.kernels.pairs import BREAK
-from distembed.runtime.graphs import shuffle, task, tasks
+from distembed.kernels.pairs import BREAK, look_up
+from distembed.runtime.graphs import ByTarget, shuffle, task, tasks
 from distembed.runtime.stage_context import StageContext
 from distembed.store.tiles import Strips
 
@@ -37,10 +41,41 @@ def count_all_neighbours(
     counter = SegmentCounter(merger, [NEARBY], numbers, seed=0)
 
     numbering = task("number-words", _numbering, vocabulary, words)
-    segments = cut_segments(ctx, text, known)
-    counted = tasks("count-neighbours", counter, [(segment, numbering) for segment in segments])
+    spellings = task("number-words", _spellings_of, numbering, words)
+    spans = [segment.span for segment in cut_segments(ctx, text, known)]
+    by_chunk = segments_of(text)
+    arguments = [(counter, by_chunk[span], numbering, spellings) for span in spans]
+    counted = tasks("count-neighbours", _count_around, arguments)
     sources = shuffle("neighbours", counted, numbers, merger.add)
     return tasks("add-neighbours", _added, [(merger, strip, sources[strip]) for strip in numbers])
+
+
+def _count_around(
+    counter: SegmentCounter, chunks: list[Segment], numbering: Numbering, words: Spellings
+) -> ByTarget:
+    """The words are usually a tiny part of the text, so each chunk is first cut down to them."""
+    [window] = counter.merger.windows
+
+    def are_sought(spellings: Spellings) -> np.ndarray:
+        return words.find(spellings) < len(words)
+
+    texts = [LINE_END]
+    are_targets = [np.zeros(1, bool)]
+    for chunk in chunks:
+        tokens, in_body = excerpts_of(chunk, are_sought, len(window.weights))
+        texts.append(tokens)
+        are_targets.append(np.zeros(len(tokens.ids), bool))
+        are_targets[-1][in_body] = True
+
+    joined = Tokens.join(texts)
+    del texts
+    stream = look_up(numbering.lexicon.entries_of(joined.spellings), joined.ids, joined.ids)
+    run = Run(stream, 0, len(stream), window.weights, np.concatenate(are_targets))
+    return counter.count([(window, run)], numbering)
+
+
+def _spellings_of(numbering: Numbering, words: np.ndarray) -> Spellings:
+    return numbering.lexicon.spellings.take(words)
 
 
 def _numbering(vocabulary: Vocabulary, words: np.ndarray) -> Numbering:

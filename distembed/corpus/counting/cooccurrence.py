@@ -246,7 +246,7 @@ def counting_stage(
         settings=[[asdict(window) for window in windows], seed],
         graph=partial(count_pairs, windows_for, seed, may_be_empty),
         cost=partial(_cost, windows_for),
-        revision=2,
+        revision=3,
         finished=_measure,
     )
 

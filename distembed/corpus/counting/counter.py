@@ -6,7 +6,7 @@ the rest of a line that the segment's edge cuts.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -131,11 +131,16 @@ class SegmentCounter:
     def __call__(self, segment: Segment, numbering: Numbering) -> ByTarget:
         """Return the `PartialCounts` of each strip."""
         words = self._read_words(segment, numbering.lexicon)
+        windows = zip(self.merger.windows, self.kinds, strict=True)
+        runs = ((window, run) for window, kind in windows for run in kind.runs(words, window))
+        return self.count(runs, numbering)
+
+    def count(self, runs: Iterable[tuple[Window, Run]], numbering: Numbering) -> ByTarget:
+        """Do the same for runs that have been read already, each with its window."""
         counted = ByTarget({strip: PartialCounts() for strip in self.strips})
-        for window, kind in zip(self.merger.windows, self.kinds, strict=True):
-            for run in kind.runs(words, window):
-                for strip, partial in self._count_run(run, window, numbering):
-                    counted[strip].setdefault(window.first_column, []).append(partial)
+        for window, run in runs:
+            for strip, partial in self._count_run(run, window, numbering):
+                counted[strip].setdefault(window.first_column, []).append(partial)
         return counted
 
     def _count_run(

@@ -16,8 +16,14 @@ DIRECTIONAL_CONTEXTS = 8192
 # Harmonic weights are whole numbers in exact proportion up to this distance, and rounded past it.
 _EXACT_DISTANCES = 10
 _NONZEROS_PER_TILE = 600_000
-# With this limit, a strip's task stays the same size as the corpus grows.
-_MOST_TILES_PER_STRIP = 14
+# With these limits, a strip's task stays the same size as the corpus grows.
+_MOST_COLUMN_STRIPS = 14
+_MOST_TILES_PER_STRIP = 8
+# A matrix gets this many strips of context words as soon as each has a tile's worth, and a multiple
+# of it later. They are the tasks of each pass, so they then keep up to as many cores evenly busy.
+_EVEN_STRIPS = 16
+# The dense work for a row takes about as long as that for this many non-zeros.
+_NONZEROS_PER_ROW = 200
 
 
 @dataclass(frozen=True)
@@ -112,18 +118,20 @@ def plan_tiles(
 
     def expected_nonzeros(counts: np.ndarray, window: Window, partners: int) -> np.ndarray:
         """For words with these counts, return how many of the possible partners each meets."""
-        kept = counts * keep_chances(counts, tokens, window.subsample)
+        # The counts are sorted, and a large vocabulary has few different ones.
+        firsts = np.flatnonzero(np.diff(counts, prepend=-1))
+        kept = counts[firsts] * keep_chances(counts[firsts], tokens, window.subsample)
         pairs = kept * 2 * len(window.weights)
         pairs *= min(1, 2 * contexts.sum() / tokens)  # A band of rare contexts is seldom met.
         # This curve was fitted to real text. It flattens as pairs repeat.
-        return partners * (1 - (1 + 4 * pairs**0.9 / partners) ** -0.25)
+        met = partners * (1 - (1 + 4 * pairs**0.9 / partners) ** -0.25)
+        return np.repeat(met, np.diff(firsts, append=len(counts)))
 
     loads_by_window = [expected_nonzeros(targets, window, window.columns) for window in windows]
     row_loads = np.sum(loads_by_window, axis=0)
     total = row_loads.sum()
     tiles = total / _NONZEROS_PER_TILE
-    column_count = min(max(_nearest_even(np.sqrt(tiles)), 1), _MOST_TILES_PER_STRIP)
-    row_count = max(column_count, _nearest_even(tiles / _MOST_TILES_PER_STRIP))
+    column_count = min(max(_nearest_even(np.sqrt(tiles)), 1), _MOST_COLUMN_STRIPS)
 
     # Each window has weights of its own, so no strip spans two.
     column_edges = [0]
@@ -133,9 +141,25 @@ def plan_tiles(
         strips = Strips.balanced(np.tile(one_side, window.sides), count, WIDEST_STRIP)
         column_edges += [window.first_column + edge for edge in strips.edges[1:]]
 
-    rows = Strips.balanced(row_loads, row_count, WIDEST_STRIP)
+    rows = _row_strips(row_loads + _NONZEROS_PER_ROW, min(len(contexts), len(targets)))
     fullest = np.add.reduceat(row_loads, rows.edges[:-1]).max()
     return Tiling(rows, Strips(tuple(column_edges)), int(total), int(fullest))
+
+
+def _row_strips(loads: np.ndarray, contexts: int) -> Strips:
+    """Cut the rows of the context words evenly, and then the others into strips as heavy."""
+    tiles = loads[:contexts].sum() / _NONZEROS_PER_TILE
+    if tiles < _EVEN_STRIPS:
+        count = max(_nearest_even(tiles / 2), 1)
+    else:
+        count = _EVEN_STRIPS * math.ceil(tiles / (_EVEN_STRIPS * _MOST_TILES_PER_STRIP))
+    leading = Strips.balanced(loads[:contexts], count, WIDEST_STRIP)
+    if contexts == len(loads):
+        return leading
+    strip_load = max(tiles / count, 1) * _NONZEROS_PER_TILE
+    other_count = math.ceil(loads[contexts:].sum() / strip_load)
+    others = Strips.balanced(loads[contexts:], other_count, WIDEST_STRIP)
+    return Strips.of_widths(leading.widths + others.widths)
 
 
 def _nearest_even(number: float) -> int:

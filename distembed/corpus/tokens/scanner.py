@@ -19,6 +19,7 @@ from distembed.corpus.tokens.segmenter import WordTest
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.tokeniser import LONGEST_TOKEN, Tokeniser
 from distembed.kernels import spans
+from distembed.kernels.pairs import count_ids
 
 # The kernel's code for each of `Tokeniser.role`'s answers.
 _CLASS_OF_ROLE = {
@@ -90,7 +91,7 @@ class Tokens:
 
     def counts(self) -> np.ndarray:
         """Return how often each spelling of the table occurs."""
-        return np.bincount(self.ids, minlength=len(self.spellings))
+        return count_ids(self.ids, len(self.spellings))
 
     def line_ends(self) -> np.ndarray:
         """Return the positions of the line ends."""

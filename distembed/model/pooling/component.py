@@ -7,91 +7,99 @@ past the vocabulary means that there is no word.
 
 from __future__ import annotations
 
-import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 
 from distembed.corpus.texts import Text
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
-from distembed.corpus.tokens.stream import Segment, batches, chunks_of, segments_of
+from distembed.corpus.tokens.stream import Segment, chunk_positions, segments_of
 from distembed.corpus.vocabulary import FEWER_WORDS, Lexicon, Vocabulary, lookup_bytes
-from distembed.kernels.pairs import draw_kept
+from distembed.kernels.sparse import add_weighted_vectors
 from distembed.model.pooling.averages import sif_weights
-from distembed.runtime.graphs import task, tasks
+from distembed.runtime.graphs import task, tasks, tree
 from distembed.runtime.memory import BYTES_PER_WORD, MemoryNeed
 from distembed.runtime.stage import JobSize, Stage, StageCost, StageRecord
 from distembed.runtime.stage_context import StageContext
-from distembed.store.arrays import write_array
+from distembed.store.arrays import ChunkedArray, write_array
 from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
+from distembed.store.vectors import CHUNK_ROWS
 
 # The sample has about this many passages, each of at most this many tokens.
 _PASSAGES = 2048
 _PASSAGE_TOKENS = 20
-# A task samples several chunks, since a passage that starts in its last may need one chunk more.
-_TOKENS_PER_TASK = 1 << 22
-# The memory plan allows for this many distinct words in the sample.
-_SAMPLED_WORDS = 16_384
+# They lie in this many stretches of the corpus, each of at most this many tokens. So little of a
+# large corpus is read.
+_STRETCHES = 64
+_STRETCH_TOKENS = 1 << 15
 
 
-def _fit_component(
-    place: Location, vocabulary: Vocabulary, vectors: AnyStage, seed: int, samples: list[np.ndarray]
-) -> StageRecord:
-    """Pool the sampled passages, and store the direction that they share most."""
-    counts = vocabulary.read("counts")[vocabulary.read("targets")]
-    frequencies = counts / vocabulary.record["tokens"]
-    no_passages = np.empty((0, _PASSAGE_TOKENS), np.int64)
-    passages = np.concatenate([no_passages, *samples])
-    has_words = (passages < len(counts)).any()
-    if not has_words:
-        passages = _random_passages(counts, seed)
+def _passage_starts(tokens: int, seed: int) -> np.ndarray:
+    """Draw the passages' first tokens, rising. Positions count the tokens without line ends."""
+    generator = np.random.default_rng(seed)
+    spacing = tokens / _STRETCHES
+    length = min(spacing, _STRETCH_TOKENS)
+    stretches = spacing * np.arange(_STRETCHES) + generator.random(_STRETCHES) * (spacing - length)
+    offsets = length * generator.random((_STRETCHES, _PASSAGES // _STRETCHES))
+    return np.unique((stretches[:, None] + offsets).astype(np.int64))
 
-    # Repeated passages count once. Sorting also makes the order the same for any tasks.
-    means = _sif_means(np.unique(passages, axis=0), vectors, frequencies)
+
+def _sample_passages(segment: Segment, starts: np.ndarray) -> Tokens:
+    """Return the passages that start in a chunk, each filled up with line ends."""
+    [chunk] = segment.body
+    following, _ = segment.margin(1, _PASSAGE_TOKENS)
+    tokens = Tokens.join([chunk.tokens(), following, LINE_END])
+    line_ends = tokens.line_ends()
+    words_before_end = line_ends - np.arange(len(line_ends))
+    starts = starts - segment.position
+    lines = np.searchsorted(words_before_end, starts, "right")
+    positions = (starts + lines)[:, None] + np.arange(_PASSAGE_TOKENS)
+    return tokens.select(np.minimum(positions, line_ends[lines, None]).ravel())
+
+
+class _Passages(NamedTuple):
+    """Each token's row of the vectors, its frequency, and whether it has a row at all."""
+
+    rows: np.ndarray
+    frequencies: np.ndarray
+    has_word: np.ndarray
+
+
+def _look_up(vocabulary: Vocabulary, seed: int, samples: list[Tokens]) -> _Passages:
+    lexicon = Lexicon.load(vocabulary)
+    counts = lexicon.counts[vocabulary.read("targets")]
+    sampled = Tokens.join(samples)
+    row_of_spelling = lexicon.row_of[lexicon.entries_of(sampled.spellings)]
+    rows = row_of_spelling[sampled.ids].astype(np.int64).reshape(-1, _PASSAGE_TOKENS)
+    if not (rows < len(counts)).any():
+        rows = _random_passages(counts, seed)
+    rows = np.unique(rows, axis=0)  # Repeated passages count once.
+    frequencies = np.append(counts, 0)[rows] / lexicon.tokens
+    return _Passages(rows, frequencies, rows < len(counts))
+
+
+def _sif_sums(vectors: ChunkedArray, chunk: int, passages: _Passages) -> np.ndarray:
+    """Return each passage's SIF-weighted sum of those of its words that one chunk has."""
+    span, _ = vectors.extent(chunk, 0)
+    is_inside = (span.start <= passages.rows) & (passages.rows < span.stop)
+    sums = np.zeros((len(passages.rows), vectors.shape[1]), np.float32)
+    if is_inside.any():
+        table = vectors.read_chunk(chunk, 0)[passages.rows[is_inside] - span.start]
+        weights = sif_weights(table, passages.frequencies[is_inside]).astype(np.float32)
+        owners = np.nonzero(is_inside)[0].astype(np.int32)
+        add_weighted_vectors(owners, np.arange(len(table), dtype=np.int32), weights, table, sums)
+    return sums
+
+
+def _fit_component(place: Location, passages: _Passages, sums: np.ndarray) -> StageRecord:
+    """Store the direction that the passages' means share most."""
+    means = sums / np.maximum(passages.has_word.sum(axis=1, keepdims=True), 1)
     _, eigenvectors = np.linalg.eigh(means.T @ means)
     component = eigenvectors[:, -1]  # The eigenvalues rise.
     return store_component(place, component, len(means), "sampled passages")
-
-
-def _sif_means(passages: np.ndarray, vectors: AnyStage, frequencies: np.ndarray) -> np.ndarray:
-    """Return each passage's SIF-weighted mean, reading only the vectors that it takes."""
-    distinct, table_rows = np.unique(passages, return_inverse=True)
-    words = distinct[distinct < len(frequencies)]
-    table = vectors.array("vectors").take(words)
-    table = table * sif_weights(table, frequencies[words])[:, None]
-    # The number for "no word" is the largest, and so finds this last row of zeros.
-    table = np.pad(table, ((0, 1), (0, 0)))
-    sums = sum(table[column] for column in table_rows.reshape(passages.shape).T)
-    word_counts = (passages < len(frequencies)).sum(axis=1, keepdims=True)
-    return sums / np.maximum(word_counts, 1)
-
-
-def _sample_passages(lexicon: Lexicon, seed: int, segment: Segment) -> np.ndarray:
-    """Return the passages that start in a segment; shape (passages, _PASSAGE_TOKENS)."""
-    body = [chunk.tokens() for chunk in segment.body]
-    following = segment.margin(1, _PASSAGE_TOKENS)[0]
-    tokens = Tokens.join([*body, following, LINE_END])
-    body_length = len(tokens.ids) - len(following.ids) - 1
-    is_line_end = tokens.spellings.are_line_ends()
-
-    # A draw depends on the seed and the token's position in the corpus, and not on the task.
-    chances = np.where(is_line_end, -1, _PASSAGES / lexicon.tokens).astype(np.float32)
-    is_drawn = draw_kept(tokens.ids, chances, segment.position, np.uint64(seed))
-    starts = np.flatnonzero(is_drawn[:body_length])
-    starts = starts[~is_line_end[tokens.ids[starts]]]
-
-    positions = np.minimum(starts[:, None] + np.arange(_PASSAGE_TOKENS), len(tokens.ids) - 1)
-    sampled = tokens.select(positions)
-    row_of_spelling = lexicon.row_of[lexicon.entries_of(sampled.spellings)]
-    passages = row_of_spelling[sampled.ids].astype(np.int64)
-
-    # A passage stops where its line does.
-    is_past_line = np.logical_or.accumulate(is_line_end[tokens.ids[positions]], axis=1)
-    no_word = lexicon.row_of[-1]
-    passages[is_past_line] = no_word
-    return passages
 
 
 def _random_passages(counts: np.ndarray, seed: int) -> np.ndarray:
@@ -117,7 +125,7 @@ def pooling_stage(dim: int, seed: int, with_text: bool = True) -> Stage[StageRec
     inputs = ("vocabulary", "vectors", "text") if with_text else ("vocabulary", "vectors")
     graph = partial(_graph, seed)
     cost = partial(_cost, dim)
-    return Stage("pooling", StageRecord, inputs, seed, graph, cost, revision=2)
+    return Stage("pooling", StageRecord, inputs, seed, graph, cost, revision=3)
 
 
 def _graph(
@@ -129,21 +137,23 @@ def _graph(
 ) -> Delayed:
     samples = []
     if text:
-        lengths = [chunk.length for chunk in chunks_of(text)]
-        tokens_per_task = min(_TOKENS_PER_TASK, sum(lengths) / ctx.threads)
-        segments = segments_of(text, batches(lengths, tokens_per_task))
-        lexicon = task("load-lexicon", Lexicon.load, vocabulary)
-        arguments = [(lexicon, seed, segment) for segment in segments]
-        samples = tasks("sample-passages", _sample_passages, arguments)
-    return task("fit-component", _fit_component, ctx.location, vocabulary, vectors, seed, samples)
+        starts = _passage_starts(text.record["tokens"], seed)
+        edges = np.searchsorted(starts, chunk_positions(text))
+        sampled = np.flatnonzero(np.diff(edges)).tolist()
+        segments = segments_of(text, [slice(chunk, chunk + 1) for chunk in sampled])
+        by_chunk = [starts[edges[chunk] : edges[chunk + 1]] for chunk in sampled]
+        samples = tasks("sample-passages", _sample_passages, zip(segments, by_chunk, strict=True))
+    passages = task("number-passages", _look_up, vocabulary, seed, samples)
+    array = vectors.array("vectors")
+    arguments = [(array, chunk, passages) for chunk in range(array.grid[0])]
+    sums = tree("add-passages", sum, tasks("pool-passages", _sif_sums, arguments))
+    return task("fit-component", _fit_component, ctx.location, passages, sums)
 
 
 def _cost(dim: int, size: JobSize) -> StageCost:
-    tokens_per_task = max(1, min(size.tokens, _TOKENS_PER_TASK))
-    task_bytes = lookup_bytes(size.words) + 16 * tokens_per_task
-    table_bytes = 20 * min(size.words, _SAMPLED_WORDS) * dim
-    resident_bytes = size.words * BYTES_PER_WORD + table_bytes
-    need = MemoryNeed(task_bytes, resident=resident_bytes, remedy=FEWER_WORDS)
-    disk_bytes = 4 * dim
-    task_count = 2 + math.ceil(size.tokens / tokens_per_task)
-    return StageCost(need, disk_bytes, task_count)
+    """A task reads a chunk of tokens, looks the passages' words up, or reads a chunk of vectors."""
+    table_bytes = 4 * dim * (CHUNK_ROWS + _PASSAGES * _PASSAGE_TOKENS)
+    task_bytes = lookup_bytes(size.words) + max(16 * size.chunk_tokens, table_bytes)
+    need = MemoryNeed(task_bytes, resident=size.words * BYTES_PER_WORD, remedy=FEWER_WORDS)
+    task_count = 2 + min(size.chunks, _STRETCHES) + 4 * size.words / (3 * CHUNK_ROWS)
+    return StageCost(need, 4 * dim, task_count)

@@ -11,6 +11,7 @@ import numpy as np
 from distembed.config import BuildOptions
 from distembed.corpus.tokens.items import require_function
 from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.vocabulary import read_spellings
 from distembed.model.model import Model
 from distembed.store.manifest import AnyStage
 from distembed.store.stacked import StoredVectors
@@ -99,10 +100,8 @@ class Fit:
 
     def known_spellings(self) -> Spellings:
         """Return the words that have reached the minimum count: the fit's, then the added ones."""
-        words = self.stages["vocabulary"].read("words")
-        if self.added:
-            words = np.concatenate([words, self.added.read("words")])
-        return Spellings.of(words)
+        added = self.added.read("words") if self.added else ()
+        return Spellings.join([read_spellings(self.stages["vocabulary"]), Spellings.of(added)])
 
     def known_with_vectors(self) -> np.ndarray:
         """Return for each row of the vectors its word's place among the `known_spellings`."""

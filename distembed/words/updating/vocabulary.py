@@ -24,7 +24,7 @@ from distembed.corpus.word_counts import (
     Tally,
     add_tallies,
     count_words,
-    sort_by_count,
+    keep_frequent,
 )
 from distembed.runtime.graphs import task
 from distembed.runtime.stage import Stage
@@ -59,9 +59,9 @@ def _choose_and_write(
     known = fit.known_spellings()
     entries = known.find(spellings)
     is_known = entries < len(known)
-    frequent = np.flatnonzero(~is_known & (counts >= fit.options.min_count))
-    candidates = Tally(spellings.take(frequent), counts[frequent])
-    new_words, new_counts = _admitted(fit, new_tokens, candidates)
+    unknown = Tally(spellings, np.where(is_known, 0, counts))
+    frequent = keep_frequent(unknown, fit.options.min_count).tally
+    new_words, new_counts = _admitted(fit, new_tokens, frequent)
 
     # The old words keep the counts of the fit, by which they were subsampled there.
     fitted = fit.stages["vocabulary"]
@@ -95,16 +95,16 @@ def _choose_and_write(
         tokens=fit.tokens,
         distinct=len(counts),
     )
-    waiting = np.count_nonzero(~is_known) - len(frequent)
+    waiting = np.count_nonzero(~is_known) - len(frequent.counts)
     summary = f"{len(new_words):,} new words, and {waiting:,} that are still too rare"
-    if len(new_words) < len(frequent):
-        summary += f"; the build's options keep {len(frequent) - len(new_words):,} out"
+    if len(new_words) < len(frequent.counts):
+        summary += f"; the build's options keep {len(frequent.counts) - len(new_words):,} out"
     return {**record, "summary": summary}
 
 
 def _admitted(fit: Fit, new_tokens: int, candidates: Tally) -> tuple[list[str], np.ndarray]:
-    """Return the words that the build's lists and limits let in, by falling count."""
-    words, counts = sort_by_count([candidates])
+    """Return the words that the build's lists and limits let in."""
+    words, counts = candidates
     lowest, highest = fit.options.target_band
     frequencies = counts / (fit.tokens + fit.tokens_since + new_tokens)
     is_in_band = (lowest <= frequencies) & (frequencies <= highest)
@@ -112,4 +112,4 @@ def _admitted(fit: Fit, new_tokens: int, candidates: Tally) -> tuple[list[str], 
     if fit.options.max_vocab:
         room = max(0, fit.options.max_vocab - fit.vectors.shape[0])
         chosen = chosen[:room]
-    return [words[index] for index in chosen], counts[chosen]
+    return words.take(chosen).to_list(), counts[chosen]

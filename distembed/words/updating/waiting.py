@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
 from distembed.corpus.texts import Text, TextRecord, rewriting_stage, text_record
-from distembed.corpus.tokens.scanner import LINE_END, Tokens
+from distembed.corpus.tokens.excerpts import excerpts_of
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.stream import (
     ChunkRecord,
@@ -66,38 +66,11 @@ def _reach(options: BuildOptions) -> int:
 def _write_excerpts(
     root: Location, reach: int, path: str, segment: Segment, known: Spellings
 ) -> list[ChunkRecord]:
-    """An excerpt may cross the segment's ends, so that is read with a margin on each side."""
-    left, _ = segment.margin(-1, reach + 1)
-    right, _ = segment.margin(1, reach)
-    body = Tokens.merge([chunk.tokens() for chunk in segment.body])
-    tokens = Tokens.join([left, body, right, LINE_END])
-    is_near = _near_unknown_words(tokens, known, reach)
+    def are_unknown(spellings: Spellings) -> np.ndarray:
+        return (spellings.lengths > 0) & (known.find(spellings) == len(known))
 
-    # The first token after an excerpt becomes its line end.
-    ends_excerpt = np.append(False, is_near[:-1] & ~is_near[1:])
-    ids = np.where(ends_excerpt, tokens.ids[-1], tokens.ids)
-    in_body = slice(len(left.ids), len(left.ids) + len(body.ids))
-    kept = in_body.start + np.flatnonzero((is_near | ends_excerpt)[in_body])
-    return write_chunk(root, path, Tokens(ids, tokens.spellings).select(kept))
-
-
-def _near_unknown_words(tokens: Tokens, known: Spellings, reach: int) -> np.ndarray:
-    """Mark the tokens within reach of an unknown word on their line. The text ends a line."""
-    spellings = tokens.spellings
-    is_word = (spellings.lengths > 0) & ~spellings.are_line_ends()
-    is_unknown = is_word & (known.find(spellings) == len(known))
-    positions = np.flatnonzero(is_unknown[tokens.ids])
-
-    line_ends = np.append(-1, tokens.line_ends())
-    lines = np.searchsorted(line_ends, positions)
-    starts = np.maximum(positions - reach, line_ends[lines - 1] + 1)
-    stops = np.minimum(positions + reach + 1, line_ends[lines])
-
-    # How many ranges have started at each token, less those that have stopped.
-    changes = np.zeros(len(tokens.ids), np.int32)
-    np.add.at(changes, starts, 1)
-    np.add.at(changes, stops, -1)
-    return np.cumsum(changes, dtype=np.int32) > 0
+    tokens, in_body = excerpts_of(segment, are_unknown, reach)
+    return write_chunk(root, path, tokens.select(in_body))
 
 
 def _record(written: list[list[ChunkRecord]]) -> TextRecord:
