@@ -2,6 +2,9 @@
 
 import gc
 import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from distembed.errors import (
@@ -135,15 +138,21 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'distembed' has no attribute {name!r}")
-    # Importing makes many objects and no garbage. Searching them would add a third to its time.
+    with _without_collecting():
+        return getattr(importlib.import_module(f"distembed.{_HOMES[name]}"), name)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Importing makes many objects and no garbage. Searching them would add a third to its time."""
+    modules = len(sys.modules)
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return getattr(importlib.import_module(f"distembed.{_HOMES[name]}"), name)
+        yield
     finally:
+        if len(sys.modules) > modules and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()  # The two calls move them to the oldest generation, without a search.
         if was_collecting:
             gc.enable()
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -7,12 +7,18 @@ are parallel already, and move one chunk at a time, so they lose nothing by doin
 """
 
 import asyncio
+import os
+import selectors
+import threading
+import weakref
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+_IDLE = threading.local()
+_SELECTOR = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def run(call: Coroutine[Any, Any, T]) -> T:
@@ -20,12 +26,26 @@ def run(call: Coroutine[Any, Any, T]) -> T:
     if _has_running_loop():  # As in a notebook. A thread cannot run two loops.
         with ThreadPoolExecutor(1) as other_thread:
             return other_thread.submit(lambda: run(call)).result()
-    # `asyncio.run` would start a thread for every call, only to shut its executor down.
-    with closing(asyncio.new_event_loop()) as loop:
-        loop.set_default_executor(_SameThreadExecutor())
+    # A loop is put back only after a call that ended well, since others may leave tasks in it.
+    idle = vars(_IDLE).pop("loop", None)
+    if idle is None or idle.process != os.getpid():
+        idle = _Loop()
+    result = idle.loop.run_until_complete(call)
+    _IDLE.loop = idle
+    return result
+
+
+class _Loop:
+    """A thread's event loop. Making one takes as long as a small read, so it is kept."""
+
+    def __init__(self) -> None:
+        self.process = os.getpid()
+        # The default, epoll, would be shared with a forked process, which could then close it.
+        self.loop = asyncio.SelectorEventLoop(_SELECTOR())
+        self.loop.set_default_executor(_SameThreadExecutor())
         # An error is raised to the caller. After Ctrl-C, asyncio would also log zarr's tasks.
-        loop.set_exception_handler(lambda _loop, _context: None)
-        return loop.run_until_complete(call)
+        self.loop.set_exception_handler(lambda _loop, _context: None)
+        weakref.finalize(self, self.loop.close)
 
 
 def _has_running_loop() -> bool:

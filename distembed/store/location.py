@@ -245,10 +245,11 @@ class Location:
         """Wait until these objects below, and the folders that lead to them, are on the disk."""
         if not self.is_local:
             return
-        paths = set()
-        for name in names:
-            paths.add(Path(name))
-            paths.update(Path(name).parents)
+        paths = set(names)
+        folders = {os.path.dirname(name) for name in paths}
+        while folders - paths:
+            paths |= folders
+            folders = {os.path.dirname(folder) for folder in folders}
         contents_first = sorted(paths, reverse=True)
         local_files.sync(os.path.join(self.url, path) for path in contents_first)
 

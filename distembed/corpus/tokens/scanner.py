@@ -19,7 +19,7 @@ from distembed.corpus.tokens.segmenter import WordTest
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.tokeniser import LONGEST_TOKEN, Tokeniser
 from distembed.kernels import spans
-from distembed.kernels.pairs import count_ids
+from distembed.kernels.pairs import count_ids, look_up
 
 # The kernel's code for each of `Tokeniser.role`'s answers.
 _CLASS_OF_ROLE = {
@@ -95,7 +95,8 @@ class Tokens:
 
     def line_ends(self) -> np.ndarray:
         """Return the positions of the line ends."""
-        return np.flatnonzero(self.spellings.are_line_ends()[self.ids])
+        is_line_end = np.empty(len(self.ids), bool)
+        return np.flatnonzero(look_up(self.spellings.are_line_ends(), self.ids, is_line_end))
 
     def to_lines(self) -> list[list[str]]:
         """Return the words of each line that ends here."""

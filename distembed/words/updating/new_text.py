@@ -50,9 +50,12 @@ def read_uncounted(
     corpus = _read(runner, model, files, options)
     contents = {file.content for file in counted}
     read = counted_files(runner.engine, [corpus])
-    files = _without(files, {file.key for file in read if file.content in contents})
-    if not files:
-        return None
+    copies = {file.key for file in read if file.content in contents}
+    if copies:
+        files = _without(files, copies)
+        if not files:
+            return None
+        corpus = _read(runner, model, files, options)
 
     latest_at = {file.path: file for file in counted}
     changed = [file for file in files if file.path_key in latest_at]
@@ -61,18 +64,24 @@ def read_uncounted(
             f"{changed[0].location} has changed since the model counted its rows. Put the new rows "
             "in a file of their own, or build the model again."
         )
-    return read_new(runner, model, files, options, [latest_at[file.path_key] for file in changed])
+    return _rewrite(runner, model, corpus, options, [latest_at[file.path_key] for file in changed])
 
 
 def read_new(
+    runner: Runner, model: Model, sources: Sources, options: BuildOptions
+) -> NewText | None:
+    """Read sources that are known to be new."""
+    return _rewrite(runner, model, _read(runner, model, sources, options), options, ())
+
+
+def _rewrite(
     runner: Runner,
     model: Model,
-    sources: Sources,
+    corpus: AnyStage,
     options: BuildOptions,
-    earlier_versions: Sequence[CountedFile] = (),
+    earlier_versions: Sequence[CountedFile],
 ) -> NewText | None:
-    """Read the sources, less the lines of their `earlier_versions`, if that leaves any text."""
-    corpus = _read(runner, model, sources, options)
+    """Group, drop lines and join phrases, and return the result if any text is left."""
     steps: list[Stage[Any]] = []
     if options.group_by:
         steps.append(grouped_stage())
