@@ -19,7 +19,7 @@ from distembed.config import FrequencyRange, VocabularyOptions
 from distembed.config.extensions import HIERARCHY
 from distembed.corpus.lists.word_lists import nothing_matches
 from distembed.corpus.texts import SMALLER_PARTITIONS, Text
-from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.tokens.spellings import Spellings, SpellingTable
 from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.corpus.word_counts import (
     BYTES_PER_SPELLING,
@@ -301,7 +301,7 @@ class Lexicon:
 
     Attributes
     ----------
-    spellings, counts
+    table, counts
         The known words, and how often each occurs.
     row_of, context_of
         Each entry's rank among the targets, and among the contexts. An entry that is not among
@@ -310,7 +310,7 @@ class Lexicon:
         The number of tokens in the text.
     """
 
-    spellings: Spellings
+    table: SpellingTable
     counts: np.ndarray
     row_of: np.ndarray
     context_of: np.ndarray
@@ -320,7 +320,7 @@ class Lexicon:
     def load(cls, vocabulary: Vocabulary) -> Lexicon:
         counts = vocabulary.read("counts")
         return cls(
-            spellings=read_spellings(vocabulary),
+            table=SpellingTable.of(read_spellings(vocabulary)),
             counts=counts,
             row_of=_rank_table(vocabulary.read("targets"), len(counts)),
             context_of=_rank_table(vocabulary.read("contexts"), len(counts)),
@@ -330,12 +330,16 @@ class Lexicon:
     def entries_of(self, spellings: Spellings) -> np.ndarray:
         """Return each spelling's entry in the tables."""
         # `find` takes a line end for an unknown word, and its entry is the one after theirs.
-        return self.spellings.find(spellings) + spellings.are_line_ends()
+        return self.table.find(spellings) + spellings.are_line_ends()
 
-    def chances(self, subsample: float) -> np.ndarray:
-        """Return each entry's chance of being kept: 1 for unknown words, and -1 for a line end."""
-        known = keep_chances(self.counts, self.tokens, subsample)
-        return np.append(known, [1, -1]).astype(np.float32)
+    def chances(self, entries: np.ndarray, subsample: float) -> np.ndarray:
+        """Return the entries' chances of being kept: 1 for unknown words, and -1 for a line end."""
+        known = len(self.counts)
+        counts = self.counts[np.minimum(entries, known - 1)]
+        chances = keep_chances(counts, self.tokens, subsample).astype(np.float32)
+        chances[entries == known] = 1
+        chances[entries > known] = -1
+        return chances
 
 
 def _rank_table(chosen: np.ndarray, known: int) -> np.ndarray:

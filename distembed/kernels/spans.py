@@ -219,12 +219,12 @@ def hash_spans(text: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.
 
 
 @inlined
-def _same_bytes(text: np.ndarray, first: int, second: int, length: int) -> bool:
-    """Say whether the spans of one length that start at `first` and at `second` are equal."""
+def _same_bytes(text: np.ndarray, first: int, other: np.ndarray, second: int, length: int) -> bool:
+    """Say whether two spans of one length are equal. Each has its buffer and its start."""
     difference = np.uint64(0)
     for offset in range(0, length, 8):
         rest = length - offset
-        difference |= _word(text, first + offset, rest) ^ _word(text, second + offset, rest)
+        difference |= _word(text, first + offset, rest) ^ _word(other, second + offset, rest)
     return not difference
 
 
@@ -243,9 +243,9 @@ def _key(text: np.ndarray, start: int, length: int) -> tuple[np.uint64, np.uint6
 
 @kernel
 def intern(
-    text: np.ndarray, starts: np.ndarray, lengths: np.ndarray, most: int
+    text: np.ndarray, starts: np.ndarray, lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct spans in order of appearance. Past `most`, new ones all get that number.
+    """Number the distinct spans in order of appearance.
 
     Returns each span's number, and each number's first span. The hash table probes linearly, and
     is at most half full. A slot holds both key and number, so a short span costs one cache line.
@@ -258,9 +258,9 @@ def intern(
     slot_mask = np.uint64(0)
     count = 0
     # The table's first size is a guess at what it will need, which saves growing it in steps.
-    first_size = 2 * most + 1 if most < len(starts) else min(len(starts) // 3, 1 << 18)
+    first_size = min(len(starts) // 3, 1 << 18)
     for first in range(0, len(starts), _BATCH):
-        if 2 * min(count + _BATCH, most) >= len(slots):
+        if 2 * min(count + _BATCH, len(starts)) >= len(slots):
             slots = _grown(slots, first_size, text, starts, lengths, firsts)
             slot_mask = np.uint64(len(slots) - 1)
 
@@ -285,14 +285,11 @@ def intern(
                     # The key is only the start of a long span, so compare the text itself.
                     seen = firsts[(slots[slot, 1] >> _KEY_BITS) - one]
                     if lengths[seen] == length and _same_bytes(
-                        text, starts[seen], starts[span], length
+                        text, starts[seen], text, starts[span], length
                     ):
                         break
                 slot = (slot + one) & slot_mask
             if not slots[slot, 1]:  # The span is new.
-                if count == most:
-                    numbers[span] = most
-                    continue
                 firsts[count] = span
                 count += 1
                 slots[slot, 0] = head
@@ -326,6 +323,63 @@ def _grown(
             slots[slot, 0] = old[old_slot, 0]
             slots[slot, 1] = old[old_slot, 1]
     return slots
+
+
+@kernel
+def hash_table(text: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return slots like those of `intern` for distinct spans, which are numbered in order."""
+    size = 2
+    while size < 3 * len(starts) // 2 + 1:
+        size *= 2
+    slots = np.zeros((size, 2), np.uint64)
+    slot_mask = np.uint64(size - 1)
+    for span in range(len(starts)):
+        head, tail, hashed = _key(text, starts[span], lengths[span])
+        slot = hashed & slot_mask
+        while slots[slot, 1]:
+            slot = (slot + np.uint64(1)) & slot_mask
+        slots[slot, 0] = head
+        slots[slot, 1] = tail | (np.uint64(span + 1) << _KEY_BITS)
+    return slots
+
+
+@kernel
+def find_spans(
+    slots: np.ndarray,
+    known: tuple[np.ndarray, np.ndarray, np.ndarray],
+    text: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+) -> np.ndarray:
+    """Return each span's number in a `hash_table` of the `known` spans, or else their count."""
+    known_text, known_starts, known_lengths = known
+    numbers = np.full(len(starts), len(known_starts), np.uint32)
+    keys = np.empty((_BATCH, 3), np.uint64)
+    one = np.uint64(1)
+    slot_mask = np.uint64(len(slots) - 1)
+    for first in range(0, len(starts), _BATCH):
+        batch = range(np.uint64(first), np.uint64(min(first + _BATCH, len(starts))))
+        for index, span in enumerate(batch):
+            keys[index, 0], keys[index, 1], keys[index, 2] = _key(text, starts[span], lengths[span])
+            prefetch(slots, (keys[index, 2] & slot_mask) << one)
+
+        for index, span in enumerate(batch):
+            slot = keys[index, 2] & slot_mask
+            length = lengths[span]
+            while slots[slot, 1]:
+                tails = (slots[slot, 1] ^ keys[index, 1]) << _NUMBER_BITS
+                if slots[slot, 0] == keys[index, 0] and not tails:
+                    number = (slots[slot, 1] >> _KEY_BITS) - one
+                    if length <= _KEY_BYTES or (
+                        known_lengths[number] == length
+                        and _same_bytes(
+                            known_text, known_starts[number], text, starts[span], length
+                        )
+                    ):
+                        numbers[span] = number
+                        break
+                slot = (slot + one) & slot_mask
+    return numbers
 
 
 @kernel

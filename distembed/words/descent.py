@@ -17,6 +17,7 @@ import numpy as np
 from distembed.kernels.logistic import gradient_kernel, pack
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.simd import LINE
+from distembed.kernels.steps import charge_unseen_pairs, take_steps
 from distembed.linalg.sparse_block import SparseBlock
 from distembed.model.neighbours import unit
 
@@ -182,15 +183,10 @@ def loss_and_gradient(
     words[:, dim + 1] = 1
 
     # First take every pair as unseen, with the loss `weight * (score + 1)² / 2`.
-    unseen_weights = weights[:, 1]
     total_weight = contexts.total[dim]
-    gradient = _padded_zeros(len(vectors), dim)
-    np.matmul(words, contexts.gram, out=gradient)
-    squares = np.einsum("ij,ij->i", words, gradient) + 2 * (words @ contexts.total)
-    loss = float(unseen_weights.astype(np.float64) @ (squares + total_weight)) / 2
-    gradient += contexts.total
-    gradient *= unseen_weights[:, None]
-    curvature = unseen_weights * total_weight
+    gradient = np.matmul(words, contexts.gram, out=_padded_zeros(len(vectors), dim))
+    loss = charge_unseen_pairs(words, weights, contexts.total, total_weight, gradient)
+    curvature = weights[:, 1] * total_weight
 
     # Then the kernel replaces that by the logistic loss for the pairs that were seen.
     add_seen_pairs = gradient_kernel(words.shape[1])
@@ -224,21 +220,18 @@ def step(
         curvature += penalty.curvature * contexts.preconditioner.diagonal().mean()
     steps = gradient @ contexts.preconditioner
     del gradient
-    steps += np.float32(ANCHOR) * (state.vectors - state.origins)
 
-    scales = 1 / (curvature + np.float32(ANCHOR))
-    lengths = np.sqrt(np.einsum("ij,ij->i", steps, steps))
-    scales = np.minimum(scales, np.float32(LONGEST_STEP) / np.maximum(lengths, np.float32(1e-9)))
-    agreement = np.einsum("ij,ij->i", steps, state.last_steps)[:, None]
-    changes = np.select([agreement < 0, agreement > 0], [_SLOWER, _FASTER], 1)
-    rates = state.rates * changes.astype(np.float32)
-    steps *= rates * scales[:, None]
-
-    velocities = np.float32(MOMENTUM) * state.velocities
-    velocities -= steps
-    vectors = np.float32(MOMENTUM) * velocities
-    vectors += state.vectors
-    vectors -= steps
+    constants = np.array([ANCHOR, LONGEST_STEP, MOMENTUM, _FASTER, _SLOWER], np.float32)
+    vectors, velocities, rates = take_steps(
+        steps,
+        curvature,
+        state.vectors,
+        state.origins,
+        state.velocities,
+        state.last_steps,
+        state.rates,
+        constants,
+    )
     return Descent(vectors, state.origins, velocities, steps, rates, np.array([loss]))
 
 

@@ -41,14 +41,7 @@ from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.store.vectors import CHUNK_ROWS
 from distembed.words.doubts import Doubts, find_doubts, ramp
-from distembed.words.propagation import (
-    CHUNKS_PER_TASK,
-    Links,
-    MovingWords,
-    VectorChunks,
-    add_neighbours,
-    propagate,
-)
+from distembed.words.propagation import Links, MovingWords, VectorChunks, add_neighbours, propagate
 from distembed.words.vectors import vectors_of, write_vectors
 
 # A word's share of placement rises from 0 to 1 between the two ends of each of these ranges.
@@ -63,6 +56,9 @@ GROUP_TOKENS = (0.045, 0.035)
 _PAIRS_PER_STRIP = 1_000_000
 _BYTES_PER_PAIR = 60
 _BYTES_PER_TOKEN = 28
+# A task that adds up neighbours holds at least this many chunks of their vectors.
+_FEWEST_CHUNKS_PER_TASK = 8
+_AMPLE_TASK_BYTES = 500 * MB
 
 
 class PlacementRecord(StageRecord):
@@ -136,7 +132,9 @@ def place_words(
     known = [vectors_of(source, options)]
     if settled and len(settled_words):
         known.append(settled.read_vectors())
-    fixed = _fixed_vectors(known, _without_vectors(vocabulary, settled_words), words, draw)
+    chunks, spans = _fixed_vectors(known, _without_vectors(vocabulary, settled_words), words, draw)
+    room = (ctx.allowance.task - 16 * MB) // _chunk_bytes(options, spans.size)
+    fixed = VectorChunks(chunks, spans, max(room - 2, _FEWEST_CHUNKS_PER_TASK))
     doubtful_vectors = vectors_of(source, options)[doubts.rows]
     starts = delayed_chunks(doubtful_vectors.rechunk({0: strips.widths}, method="tasks"))
 
@@ -207,7 +205,7 @@ def _signatures(seed: int, dim: int, words: _Words, chosen: np.ndarray) -> np.nd
 
 def _fixed_vectors(
     known: list[dask.array.Array], others: np.ndarray, words: Delayed, draw: Any
-) -> VectorChunks:
+) -> tuple[list[Delayed], Strips]:
     """Contexts that are no targets, as with `--word-list`, have only their random vectors."""
     chunks = []
     heights: list[int] = []
@@ -216,7 +214,7 @@ def _fixed_vectors(
         heights += vectors.chunks[0]
     spans = Strips.regular(len(others), CHUNK_ROWS)
     chunks += tasks("draw-vectors", draw, [(words, others[span]) for span in spans])
-    return VectorChunks(chunks, Strips.of_widths([*heights, *spans.widths]))
+    return chunks, Strips.of_widths([*heights, *spans.widths])
 
 
 def _without_vectors(vocabulary: Vocabulary, settled: np.ndarray) -> np.ndarray:
@@ -315,16 +313,21 @@ def placement_stage(
     return replace(stage, finished=warn_of_lone_words)
 
 
+def _chunk_bytes(options: BuildOptions, words: int) -> int:
+    """Return the size of the largest chunk of vectors, which is a strip of moving words."""
+    return 4 * options.dim * min(words, 2 * CHUNK_ROWS)
+
+
 def _cost(options: BuildOptions, size: JobSize) -> StageCost:
     """A task counts a segment, weighs a strip's pairs, or adds up some chunks of vectors."""
-    chunk_bytes = 4 * options.dim * min(size.words, 2 * CHUNK_ROWS)
+    chunk_bytes = _chunk_bytes(options, size.words)
     pairs = min(_PAIRS_PER_STRIP, size.tokens * 2 * options.window)
     counting = lookup_bytes(size.known) + _BYTES_PER_TOKEN * size.chunk_tokens
     weighing = 16 * MB + _BYTES_PER_PAIR * pairs
-    summing = 16 * MB + (CHUNKS_PER_TASK + 2) * chunk_bytes
+    summing = 16 * MB + (_FEWEST_CHUNKS_PER_TASK + 2) * chunk_bytes
     least = max(counting, weighing, summing)
-    need = MemoryNeed(
-        least, 2 * least, size.known * BYTES_PER_WORD, f"lower --dim or {FEWER_WORDS}"
-    )
+    # With more room, the chains of tasks that add up the neighbours are shorter.
+    wanted = max(2 * least, min(8 * options.dim * size.words, _AMPLE_TASK_BYTES))
+    need = MemoryNeed(least, wanted, size.known * BYTES_PER_WORD, f"lower --dim or {FEWER_WORDS}")
     chunks = math.ceil(size.words / CHUNK_ROWS)
     return StageCost(need, 4 * size.words * options.dim, 30 + 7 * chunks + size.chunks / 4)

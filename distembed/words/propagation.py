@@ -23,8 +23,6 @@ ROUNDS = 3
 LATEST_WEIGHT = 2.0
 # A little of a word's own random vector stays, so that no two words get the very same place.
 SIGNATURE_WEIGHT = 0.4
-# A task holds this many chunks of the neighbours' vectors.
-CHUNKS_PER_TASK = 8
 
 
 class Links(NamedTuple):
@@ -42,10 +40,11 @@ class Links(NamedTuple):
 
 
 class VectorChunks(NamedTuple):
-    """Delayed chunks of unit vectors, and the rows that each has."""
+    """Delayed chunks of unit vectors, the rows that each has, and how many a task may hold."""
 
     chunks: Sequence[Delayed]
     spans: Strips
+    per_task: int
 
 
 class MovingWords(NamedTuple):
@@ -78,7 +77,8 @@ def propagate(moving: MovingWords, fixed: VectorChunks) -> list[Delayed]:
     places = tasks("start-places", _between, starts)
     sums_by_round = []
     for _ in range(ROUNDS):
-        sums = add_neighbours(fixed_sums, moving.moving_links, VectorChunks(places, moving.strips))
+        neighbours = VectorChunks(places, moving.strips, fixed.per_task)
+        sums = add_neighbours(fixed_sums, moving.moving_links, neighbours)
         sums_by_round.append(sums)
         arguments = zip(
             moving.vectors, moving.signatures, sums_by_round[0], sums, moving.shares, strict=True
@@ -108,8 +108,11 @@ def _between(starts: np.ndarray, goals: np.ndarray, shares: np.ndarray) -> np.nd
 def add_neighbours(
     sums: Sequence[Delayed], links: Sequence[Delayed], vectors: VectorChunks
 ) -> list[Delayed]:
-    """Return each strip's `sums + links @ vectors`, from a chain of tasks of a few chunks."""
-    for group in Strips.regular(len(vectors.chunks), CHUNKS_PER_TASK):
+    """Return each strip's `sums + links @ vectors`, from a chain of tasks.
+
+    The terms are added one by one in the columns' order, so the chain's length changes no bit.
+    """
+    for group in Strips.regular(len(vectors.chunks), vectors.per_task):
         chunks = list(vectors.chunks[group])
         spans = [vectors.spans[chunk] for chunk in range(group.start, group.stop)]
         arguments = [(*strip, chunks, spans) for strip in zip(sums, links, strict=True)]

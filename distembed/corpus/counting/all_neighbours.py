@@ -41,23 +41,20 @@ def count_all_neighbours(
     counter = SegmentCounter(merger, [NEARBY], numbers, seed=0)
 
     numbering = task("number-words", _numbering, vocabulary, words)
-    spellings = task("number-words", _spellings_of, numbering, words)
     spans = [segment.span for segment in cut_segments(ctx, text, known)]
     by_chunk = segments_of(text)
-    arguments = [(counter, by_chunk[span], numbering, spellings) for span in spans]
+    arguments = [(counter, by_chunk[span], numbering) for span in spans]
     counted = tasks("count-neighbours", _count_around, arguments)
     sources = shuffle("neighbours", counted, numbers, merger.add)
     return tasks("add-neighbours", _added, [(merger, strip, sources[strip]) for strip in numbers])
 
 
-def _count_around(
-    counter: SegmentCounter, chunks: list[Segment], numbering: Numbering, words: Spellings
-) -> ByTarget:
+def _count_around(counter: SegmentCounter, chunks: list[Segment], numbering: Numbering) -> ByTarget:
     """The words are usually a tiny part of the text, so each chunk is first cut down to them."""
     [window] = counter.merger.windows
 
     def are_sought(spellings: Spellings) -> np.ndarray:
-        return words.find(spellings) < len(words)
+        return numbering.rows[numbering.lexicon.entries_of(spellings)] < counter.merger.rows.size
 
     texts = [LINE_END]
     are_targets = [np.zeros(1, bool)]
@@ -72,10 +69,6 @@ def _count_around(
     stream = look_up(numbering.lexicon.entries_of(joined.spellings), joined.ids, joined.ids)
     run = Run(stream, 0, len(stream), window.weights, np.concatenate(are_targets))
     return counter.count([(window, run)], numbering)
-
-
-def _spellings_of(numbering: Numbering, words: np.ndarray) -> Spellings:
-    return numbering.lexicon.spellings.take(words)
 
 
 def _numbering(vocabulary: Vocabulary, words: np.ndarray) -> Numbering:

@@ -270,7 +270,7 @@ def _cost(windows_for: WindowsFor, size: JobSize) -> StageCost:
     wanted = lookup + max(merging, best_segment * _BYTES_PER_COUNTED_TOKEN)
     shuffle_tasks = min(segments, _FAN_IN) * max(strips, segments)
     return StageCost(
-        MemoryNeed(least, wanted, 100 * size.known, f"{FEWER_WORDS} or {SMALLER_PARTITIONS}"),
+        MemoryNeed(least, wanted, 130 * size.known, f"{FEWER_WORDS} or {SMALLER_PARTITIONS}"),
         disk=_DISK_PER_NONZERO * tiling.nonzeros,
         tasks=2 + 2 * strips + segments + shuffle_tasks,
         scratch=_SCRATCH_PER_PAIR * tokens * len(windows[0].weights),

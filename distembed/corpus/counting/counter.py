@@ -193,7 +193,7 @@ class SegmentCounter:
         words = lexicon.entries_of(tokens.spellings)
         kept = {}
         for rate in {window.subsample for window in self.merger.windows} - {0}:
-            kept[rate] = self._draw(tokens, lexicon.chances(rate)[words], position)
+            kept[rate] = self._draw(tokens, lexicon.chances(words, rate), position)
         stream = look_up(words, tokens.ids, tokens.ids)
         return SegmentWords(stream, body, kept, segment.body)
 
@@ -207,7 +207,7 @@ class SegmentCounter:
             margin, ends_line = segment.margin(side, length)
             if ends_line or not rate:
                 return margin
-            chances = lexicon.chances(rate)[lexicon.entries_of(margin.spellings)]
+            chances = lexicon.chances(lexicon.entries_of(margin.spellings), rate)
             position = segment.position - length if side == _LEFT else end
             if np.count_nonzero(self._draw(margin, chances, position)) >= reach:
                 return margin

@@ -145,7 +145,7 @@ def _runs(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
         table.classify(code_point, tokeniser)
 
     starts, lengths = spans.split(buffer, table.classes)
-    ids, first_occurrences = spans.intern(buffer, starts, lengths, len(starts))
+    ids, first_occurrences = spans.intern(buffer, starts, lengths)
     spellings = Spellings.cut(buffer, starts[first_occurrences], lengths[first_occurrences])
     return Tokens(ids, spellings)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -72,14 +73,11 @@ class Spellings:
 
     def intern(self) -> tuple[np.ndarray, np.ndarray]:
         """Give equal strings one id. Return each string's id, and each id's first occurrence."""
-        return spans.intern(self.letters, self.starts(), self.lengths, len(self))
+        return spans.intern(self.letters, self.starts(), self.lengths)
 
     def find(self, others: Spellings) -> np.ndarray:
         """Return where each of `others` stands among these distinct strings, or `len(self)`."""
-        both = self.join([self, others])
-        # Only the first `len(self)` strings may get ids of their own.
-        ids, _ = spans.intern(both.letters, both.starts(), both.lengths, len(self))
-        return ids[len(self) :]
+        return SpellingTable.of(self).find(others)
 
     def are_line_ends(self) -> np.ndarray:
         return (self.lengths == 1) & (self.letters[self.starts()] == ord("\n"))
@@ -88,3 +86,23 @@ class Spellings:
         letters = self.letters.tobytes()
         edges = [0, *np.cumsum(self.lengths).tolist()]
         return [letters[start:stop].decode() for start, stop in pairwise(edges)]
+
+
+class SpellingTable(NamedTuple):
+    """Distinct strings in a hash table, for many searches."""
+
+    spellings: Spellings
+    starts: np.ndarray
+    slots: np.ndarray
+
+    @classmethod
+    def of(cls, spellings: Spellings) -> SpellingTable:
+        starts = spellings.starts()
+        return cls(
+            spellings, starts, spans.hash_table(spellings.letters, starts, spellings.lengths)
+        )
+
+    def find(self, others: Spellings) -> np.ndarray:
+        """Return where each of `others` stands among the strings, or else their number."""
+        known = (self.spellings.letters, self.starts, self.spellings.lengths)
+        return spans.find_spans(self.slots, known, others.letters, others.starts(), others.lengths)

@@ -15,7 +15,7 @@ from dask.delayed import Delayed
 from distembed.config import BuildOptions
 from distembed.corpus.texts import Text, TextRecord, rewriting_stage, text_record
 from distembed.corpus.tokens.excerpts import excerpts_of
-from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.tokens.spellings import Spellings, SpellingTable
 from distembed.corpus.tokens.stream import (
     ChunkRecord,
     Segment,
@@ -49,7 +49,7 @@ def _keep_excerpts(fit: Fit, ctx: StageContext, new_text: Text) -> Delayed:
             spans = batches(lengths, ctx.partition_size / _PARTITION_BYTES_PER_TOKEN)
             segments += segments_of(text, spans)
 
-    known = task("read-words", fit.known_spellings)
+    known = task("read-words", SpellingTable.of, task("read-words", fit.known_spellings))
     write = partial(_write_excerpts, new_text.root, _reach(fit.options))
     arguments = [
         (f"{ctx.location.name}/{number}", segment, known) for number, segment in enumerate(segments)
@@ -64,10 +64,10 @@ def _reach(options: BuildOptions) -> int:
 
 
 def _write_excerpts(
-    root: Location, reach: int, path: str, segment: Segment, known: Spellings
+    root: Location, reach: int, path: str, segment: Segment, known: SpellingTable
 ) -> list[ChunkRecord]:
     def are_unknown(spellings: Spellings) -> np.ndarray:
-        return (spellings.lengths > 0) & (known.find(spellings) == len(known))
+        return (spellings.lengths > 0) & (known.find(spellings) == len(known.spellings))
 
     tokens, in_body = excerpts_of(segment, are_unknown, reach)
     return write_chunk(root, path, tokens.select(in_body))
