@@ -3,19 +3,21 @@
 import os
 import ssl
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import dask
 import distributed
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from distributed.scheduler import NoValidWorkerError, NoWorkerError
 
 from distembed.errors import DistembedError, InputError, WorkerError
-from distembed.runtime import usage
+from distembed.runtime import locality, usage
 from distembed.runtime.admission import SHARED_STORAGE, Admission, first_unseen, guard_tasks
 from distembed.runtime.engine import Engine, Graph, RunSettings
 from distembed.runtime.memory import MemoryBudget, default_memory
@@ -46,6 +48,7 @@ class ClusterEngine(Engine):
         self._limit = limit
         self._monitor = WorkerMonitor(client)
         self._admission = Admission()
+        self._homes: WeakKeyDictionary[distributed.Future, locality.Home] = WeakKeyDictionary()
         with _explained_errors():
             while not self._plan_for_workers():
                 # An adaptive cluster starts its first worker only once it has a task.
@@ -81,11 +84,16 @@ class ClusterEngine(Engine):
         self._admission = Admission(place)
 
     def _compute(self, graph: Graph, keys: list[Any], settings: RunSettings) -> list[Any]:
-        futures = self._persist(graph, keys, settings)
+        futures = self._run(graph, keys, settings, to_persist=())
         with _explained_errors():
             return self._gather(futures)
 
     def _persist(self, graph: Graph, keys: list[Any], settings: RunSettings) -> list[Any]:
+        return self._run(graph, keys, settings, to_persist=keys)
+
+    def _run(
+        self, graph: Graph, keys: list[Any], settings: RunSettings, to_persist: Collection[Any]
+    ) -> list[Any]:
         """Run the graph, and return a finished future for each key."""
         futures = {key: node for key, node in graph.items() if isinstance(node, distributed.Future)}
         tasks = guard_tasks(graph, self._admission)
@@ -96,11 +104,13 @@ class ClusterEngine(Engine):
         if settings.progress:
             settings.progress.plan(len(tasks))
         with _explained_errors():
+            homes = locality.find_homes(tasks, self._homes_of(futures), to_persist)
+            placed = self._placed(futures | tasks, homes)
             # `Client.persist` has futures only for the last tasks, so it could count no progress,
             # and would know of no others to wait for after a failure. A future keeps its result
             # on the cluster, so only `pending` may refer to those that are not wanted.
             pending = distributed.as_completed(
-                self._client.get(futures | tasks, list(tasks), sync=False), self._client.loop
+                self._client.get(placed, list(tasks), sync=False), self._client.loop
             )
             with self._stopped_on_failure(pending):
                 for future in self._as_they_end(pending):
@@ -109,7 +119,32 @@ class ClusterEngine(Engine):
                         futures[future.key] = future
                     if settings.progress:
                         settings.progress.tick()
+            self._remember_homes({futures[key]: homes[key] for key in to_persist if key in homes})
         return [futures[key] for key in keys]
+
+    def _homes_of(self, futures: Mapping[Any, Any]) -> dict[Any, locality.Home]:
+        return {
+            key: self._homes[future] for key, future in futures.items() if future in self._homes
+        }
+
+    def _placed(self, graph: Graph, homes: Mapping[Any, locality.Home]) -> Any:
+        """Return the graph with a preferred worker for each task that has a home."""
+        if not homes or "workers" in dask.get_annotations():  # The user's own choice holds.
+            return graph
+        workers = self._monitor.answering()
+        if len(workers) < 2:
+            return graph
+        threads = {address: worker["nthreads"] for address, worker in workers.items()}
+        return locality.with_preferred_workers(graph, homes, threads)
+
+    def _remember_homes(self, homes: Mapping[Any, locality.Home]) -> None:
+        """Note where these futures belong, if they are large enough for tasks to follow them."""
+        if not homes:
+            return
+        sizes = self._monitor.sizes([future.key for future in homes])
+        for future, home in homes.items():
+            if sizes[future.key] >= locality.LEAST_BYTES:
+                self._homes[future] = home._replace(size=sizes[future.key])
 
     def _gather(self, futures: list[Any]) -> list[Any]:
         """Return the futures' results. `Client.gather` would wait for ever without workers."""

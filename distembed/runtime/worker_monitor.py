@@ -45,7 +45,7 @@ class WorkerMonitor:
 
     def answering(self) -> dict[str, Any]:
         """Return what the scheduler knows of each worker that is not silent, by its address."""
-        workers = self._registered()
+        workers = self._ask_scheduler("identity", n_workers=-1)["workers"]
         for address, worker in workers.items():
             self._note_heartbeat(address, worker["last_seen"])
         return {address: workers[address] for address in workers if address not in self._silent}
@@ -100,15 +100,17 @@ class WorkerMonitor:
                 continue  # By now the worker counts as silent, so the next attempt leaves it out.
         return {}
 
-    def _registered(self) -> dict[str, Any]:
-        """Ask the scheduler for its workers. `Client.scheduler_info` has no time limit."""
+    def sizes(self, keys: list[Any]) -> dict[Any, int]:
+        """Return the bytes of each of these results."""
+        return self._ask_scheduler("nbytes", keys=keys, summary=False)
+
+    def _ask_scheduler(self, question: str, **arguments: Any) -> Any:
+        """The client's own methods, such as `scheduler_info`, have no time limit."""
         scheduler = self._client.scheduler
         if scheduler is None:
             raise distributed.comm.CommClosedError
-        identity = self._client.sync(
-            scheduler.identity, n_workers=-1, callback_timeout=_SCHEDULER_SECONDS
-        )
-        return identity["workers"]
+        ask = getattr(scheduler, question)
+        return self._client.sync(ask, callback_timeout=_SCHEDULER_SECONDS, **arguments)
 
     def _note_heartbeat(self, address: str, scheduler_time: float) -> None:
         """Warn once of a worker whose latest heartbeat has stayed the same for too long."""
