@@ -100,7 +100,7 @@ class FastTextSubwords(Subwords):
 def ngram_hashes(words: Collection[str], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """Return the hashes of the words' n-grams of these sizes, and their offsets."""
     # All words are hashed at once, as one text. The padding lets an n-gram start anywhere in it.
-    text = "".join([f"<{word}>" for word in words]) + " " * max(sizes)
+    text = "<" + "><".join(words) + ">" + " " * max(sizes)
     code_points = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
     lengths = np.fromiter(map(len, words), np.int64, len(words)) + len("<>")
     positions = int(lengths.sum())

@@ -115,13 +115,15 @@ def align(runner: Runner, old: Model, new: Model) -> dict[str, AnyStage]:
 def _rotate_vectors(
     old: Model, new: Model, ctx: StageContext, vectors: AnyStage, _target: AnyStage
 ) -> Delayed:
-    """Rotate the words' vectors, and the n-grams' if the model has subwords."""
+    """Rotate the words' vectors, and with subwords the n-grams' and the suffix rules' too."""
     rotation, median_cosine = _fit_rotation(old, new)
     write_array(ctx.location / "rotation", rotation, "unaligned", "dimension")
 
     array_names = ["vectors"]
     if "ngram_sizes" in vectors.record:
         array_names.append("coefficients")
+    if vectors.record.get("suffix_rules"):
+        array_names.append("offsets")
     _copy_stage(vectors, ctx.location, except_for=array_names)
 
     arguments = []

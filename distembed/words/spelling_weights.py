@@ -6,19 +6,25 @@ import numpy as np
 
 from distembed.model.neighbours import unit
 
+# The vector of a word with this count is trusted by half.
+HALF_TRUSTED_COUNT = 30
 # Spelling counts from nothing to fully as it explains these shares of held-out words' variance.
 USELESS_FIT = 0.02
 USEFUL_FIT = 0.05
-# A word of this count takes half of the prediction.
+# The rarest words take this share of the prediction, and a word of this count takes half of that.
+GREATEST_SHARE = 0.8
 HALF_WEIGHT_COUNT = 80
-# Even the most frequent word takes this share, which lines up its inflections.
-LEAST_SHARE = 0.15
 # A word whose own vector has no cosine with what the other words predict takes only this part of
 # its share. At the agreeing cosine it takes all.
 DOUBTED_SHARE = 0.6
 AGREEING_COSINE = 0.35
 # A prediction that is much shorter than this stays faint.
 _FAINT_LENGTH = 0.12
+
+
+def trust_in(counts: np.ndarray) -> np.ndarray:
+    """Return how far to trust the vectors of words with these counts, from 0 to 1."""
+    return (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
 
 
 def explained_share(targets: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
@@ -51,6 +57,6 @@ def prediction_factors(
     from_other_words = unit(predicted - leverages[:, None] * vectors)
     agreement = np.einsum("ij,ij->i", from_other_words, vectors)
     belief = np.interp(agreement, [0, AGREEING_COSINE], [DOUBTED_SHARE, 1])
-    rarity = HALF_WEIGHT_COUNT / (counts + HALF_WEIGHT_COUNT) + LEAST_SHARE
+    rarity = GREATEST_SHARE * HALF_WEIGHT_COUNT / (counts + HALF_WEIGHT_COUNT)
     lengths = np.linalg.norm(predicted, axis=1) + _FAINT_LENGTH
     return (belief * rarity / lengths).astype(np.float32)

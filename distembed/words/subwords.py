@@ -1,5 +1,8 @@
 """The subword step: regress the vectors on character n-grams, and blend in the prediction.
 
+With the gate, the words first follow their relatives, as `suffixes.py` describes. The regression
+sees the moved vectors, so it learns the suffix rules too.
+
 `G` says which n-grams each word has, and `W` is diagonal, with the trust in each word's own vector.
 The coefficients `B` minimise `|W^½ (G B - vectors)|² + PENALTY |B|²`. They are stored, so that an
 unseen word gets a vector too. Each dimension is a regression of its own, so the fit is cut into
@@ -9,22 +12,20 @@ panels of columns.
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from functools import partial
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
-from distembed.corpus.tokens.segmenter import HAN_AND_KANA, is_much_used
-from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.vocabulary import Vocabulary
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
 from distembed.model.neighbours import unit
-from distembed.model.subwords import Subwords, ngram_hashes, table_rows, text_hashes
+from distembed.model.subwords import Subwords, ngram_hashes, table_rows
 from distembed.runtime.collections import array_of, blockwise, delayed_chunks
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
@@ -35,18 +36,20 @@ from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.store.vectors import CHUNK_ROWS
-from distembed.words.spelling_weights import explained_share, prediction_factors, spelling_weight
+from distembed.words.ngrams import NgramTable, choose_ngrams
+from distembed.words.spelling_weights import (
+    explained_share,
+    prediction_factors,
+    spelling_weight,
+    trust_in,
+)
+from distembed.words.suffixes import Rules, StoredRules, follow_relatives, relatives_need
 from distembed.words.vectors import vectors_of, write_vectors
 
-NGRAM_SIZES = (4, 5, 6)
-# A character of Han, kana or Hangul is a whole syllable, so their words get shorter n-grams too.
-SYLLABLE_NGRAM_SIZES = (1, 2, 3)
-_SYLLABLES = re.compile(f"[{HAN_AND_KANA}\uac00-\ud7a3]+")
 PENALTY = 10.0
-# The steps of conjugate gradients.
+# The steps of conjugate gradients. Where the gate limits the prediction's part, fewer do as well.
 STEPS = 8
-# The vector of a word with this count is trusted by half.
-HALF_TRUSTED_COUNT = 30
+GATED_STEPS = 4
 # Only this many of the most frequent words are fitted, which bounds a task's memory.
 _FITTED_WORDS = 1 << 18
 # To test the fit, every fifth word is held out, if that makes enough of them.
@@ -61,18 +64,8 @@ _NGRAMS_PER_WORD = 1.8
 class SubwordsRecord(StageRecord):
     ngram_sizes: Sequence[int]
     spelling_weight: float
-
-
-class _Words(NamedTuple):
-    spellings: Spellings
-    counts: np.ndarray
-
-
-class _Table(NamedTuple):
-    """The sorted hashes of the chosen n-grams, and the sizes that those may have."""
-
-    hashes: np.ndarray
-    sizes: Sequence[int]
+    suffix_rules: int
+    typical_cosine: float | None
 
 
 class _Features(NamedTuple):
@@ -106,35 +99,42 @@ def blend_subwords(
     spans = Strips.of_widths(vectors.chunks[0])
     dim = vectors.shape[1]
 
-    words = task("read-words", _read_words, vocabulary)
-    table = task("choose-ngrams", _choose_ngrams, words, options.max_ngrams, _FITTED_WORDS)
-    arguments = [(words, table, span, chunk) for span, chunk in zip(spans, chunks, strict=True)]
-    features = tasks("match-ngrams", _features, arguments)
+    words = task("read-words", _read_targets, vocabulary, "words")
+    spellings = tasks("split-words", getitem, [(words, span) for span in spans])
+    all_counts = task("read-counts", _read_targets, vocabulary, "counts")
+    counts = tasks("split-counts", getitem, [(all_counts, span) for span in spans])
 
     fitted = len(spans.numbers_in(slice(0, min(_FITTED_WORDS, spans.size))))
+    table = choose_ngrams(spellings[:fitted], options.max_ngrams)
+    arguments = [(table, *chunk) for chunk in zip(spellings, counts, chunks, strict=True)]
+    features = tasks("match-ngrams", _features, arguments)
     design = task("join-ngrams", _design, features[:fitted], table)
-    panels = range(math.ceil(dim / COLUMNS))
-    splits = [(chunk, panel) for panel in panels for chunk in chunks[:fitted]]
-    targets = _in_rows_of(fitted, tasks("split-columns", _panel, splits))
-    coefficients = tasks("fit-ngrams", _fit, [(design, panel) for panel in targets])
 
+    moved = chunks
+    rules = None
     gate = None
+    steps = STEPS
     if options.subword_gate:
+        inputs = spellings, counts, chunks
+        moved, rules = follow_relatives(ctx.location, spans, dim, *inputs, options.subword_mix)
         sketches = tasks("sketch-vectors", _sketch, zip(chunks[:fitted]))
         gate = task("hold-out-words", _gate, design, sketches)
+        steps = GATED_STEPS
+
+    panels = range(math.ceil(dim / COLUMNS))
+    splits = [(chunk, panel) for panel in panels for chunk in moved[:fitted]]
+    targets = _in_rows_of(fitted, tasks("split-columns", _panel, splits))
+    coefficients = tasks("fit-ngrams", _fit, [(design, panel, steps) for panel in targets])
 
     pairings = [(chunk, panel) for chunk in features for panel in coefficients]
     predictions = _in_rows_of(len(panels), tasks("predict", _predict, pairings))
-    blended = array_of(
-        "blend",
-        partial(_blend, options.subword_mix),
-        lambda row, _: [chunks[row], features[row], predictions[row], gate],
-        vectors.chunks,
-    )
+    by_chunk = list(zip(chunks, moved, counts, features, predictions, strict=True))
+    blend = partial(_blend, options.subword_mix)
+    blended = array_of("blend", blend, lambda row, _: [*by_chunk[row], gate], vectors.chunks)
 
     write_panel = partial(_write_panel, ctx.location, dim, _TABLE_CHUNK_ROWS)
     panel_writes = tasks("write-ngrams", write_panel, enumerate(coefficients))
-    results = table, gate, panel_writes, write_vectors(ctx, blended)
+    results = table, gate, rules, panel_writes, write_vectors(ctx, blended)
     return task("vectors-record", _record, ctx.location, vectors.shape, *results)
 
 
@@ -142,50 +142,20 @@ def _in_rows_of(width: int, items: list[Delayed]) -> list[list[Delayed]]:
     return [items[span] for span in Strips.regular(len(items), width)]
 
 
-def _read_words(vocabulary: Vocabulary) -> _Words:
-    targets = vocabulary.read("targets")
-    spellings = Spellings.of(vocabulary.read("words")[targets])
-    return _Words(spellings, vocabulary.read("counts")[targets])
+def _read_targets(vocabulary: Vocabulary, name: str) -> np.ndarray:
+    return vocabulary.read(name)[vocabulary.read("targets")]
 
 
-def _choose_ngrams(words: _Words, limit: int, fitted: int) -> _Table:
-    """Return the n-grams that most words share."""
-    frequent = words.spellings.take(np.arange(min(fitted, len(words.counts)))).to_list()
-    hashes, _ = ngram_hashes(frequent, NGRAM_SIZES)
-    sizes: Sequence[int] = NGRAM_SIZES
-    if is_much_used(frequent, _is_in_syllables):
-        hashes = np.append(hashes, _syllable_ngrams(frequent))
-        sizes = (*SYLLABLE_NGRAM_SIZES, *NGRAM_SIZES)
-
-    distinct, uses = np.unique(hashes, return_counts=True)
-    is_shared = uses > 1  # An n-gram that a single word has predicts nothing.
-    shared = distinct[is_shared]
-    if len(shared) <= limit:
-        return _Table(shared, sizes)
-    most_used = np.argsort(-uses[is_shared], kind="stable")[:limit]
-    return _Table(np.sort(shared[most_used]), sizes)
-
-
-def _is_in_syllables(word: str) -> bool:
-    return _SYLLABLES.fullmatch(word) is not None
-
-
-def _syllable_ngrams(words: list[str]) -> np.ndarray:
-    """Return the hashes of the short n-grams. Those of other scripts stay out of the table."""
-    hashes, _ = ngram_hashes(list(filter(_is_in_syllables, words)), SYLLABLE_NGRAM_SIZES)
-    # Every word has the marks of its two ends, and fastText does not take them alone either.
-    return hashes[~np.isin(hashes, text_hashes(["<", ">"]))]
-
-
-def _features(words: _Words, table: _Table, span: slice, vectors: np.ndarray) -> _Features:
-    spellings = words.spellings.take(np.arange(span.start, span.stop))
-    ngrams, offsets = table_rows(table.hashes, *ngram_hashes(spellings.to_list(), table.sizes))
-    trust = _trust(words.counts[span])
+def _features(
+    table: NgramTable, spellings: np.ndarray, counts: np.ndarray, vectors: np.ndarray
+) -> _Features:
+    ngrams, offsets = table_rows(table.hashes, *ngram_hashes(spellings.tolist(), table.sizes))
+    trust = trust_in(counts)
     trust[~vectors.any(axis=1)] = 0
     return _Features(ngrams, offsets, trust)
 
 
-def _design(chunks: Sequence[_Features], table: _Table) -> _Design:
+def _design(chunks: Sequence[_Features], table: NgramTable) -> _Design:
     sizes = np.concatenate([np.diff(chunk.offsets) for chunk in chunks])
     features = _Features(
         ngrams=np.concatenate([chunk.ngrams for chunk in chunks]),
@@ -200,11 +170,11 @@ def _panel(vectors: np.ndarray, panel: int) -> np.ndarray:
     return vectors[:, panel * COLUMNS : (panel + 1) * COLUMNS].copy()
 
 
-def _fit(design: _Design, chunks: Sequence[np.ndarray]) -> np.ndarray:
+def _fit(design: _Design, chunks: Sequence[np.ndarray], steps: int) -> np.ndarray:
     """Return one panel of `B`, given the chunks of that panel of the vectors."""
     targets = aligned_zeros(len(design.features.trust), COLUMNS)
     np.concatenate(chunks, out=targets[:, : chunks[0].shape[1]])
-    return ridge(*design.features, targets, design.diagonal, PENALTY, STEPS)
+    return ridge(*design.features, targets, design.diagonal, PENALTY, steps)
 
 
 def _predict(features: _Features, coefficients: np.ndarray) -> np.ndarray:
@@ -228,7 +198,7 @@ def _gate(design: _Design, sketches: list[np.ndarray]) -> _Gate:
         return _Gate(None, design.diagonal)
     targets -= features.trust @ targets / features.trust.sum()
     others = features._replace(trust=features.trust * ~held_out)
-    coefficients = _fit(_Design(others, design.diagonal), [targets])
+    coefficients = _fit(_Design(others, design.diagonal), [targets], GATED_STEPS)
     predicted = _predict(features, coefficients)[held_out]
     # Rare words' vectors are noisy, and serial numbers tell where they first appeared.
     weights = features.trust[held_out] ** _ATTESTED_POWER
@@ -238,6 +208,8 @@ def _gate(design: _Design, sketches: list[np.ndarray]) -> _Gate:
 def _blend(
     mix: float,
     vectors: np.ndarray,
+    moved: np.ndarray,
+    counts: np.ndarray,
     features: _Features,
     panels: list[np.ndarray],
     gate: _Gate | None,
@@ -248,10 +220,24 @@ def _blend(
     predicted[trust == 0] = 0
     if gate is None:
         return _blend_evenly(mix, vectors, predicted, trust)
-    counts = HALF_TRUSTED_COUNT * trust / np.maximum(1 - trust, 1e-6)
-    factors = prediction_factors(vectors, predicted, counts, _leverages(features, gate.diagonal))
-    weight = np.float32(mix * spelling_weight(gate.explained))
-    return unit(vectors + weight * factors[:, None] * predicted)
+    weight = spelling_weight(gate.explained)
+    leverages = _leverages(features, gate.diagonal)
+    return _blend_gated(mix, weight, vectors, moved, predicted, counts, leverages)
+
+
+def _blend_gated(
+    mix: float,
+    weight: float,
+    vectors: np.ndarray,
+    moved: np.ndarray,
+    predicted: np.ndarray,
+    counts: np.ndarray,
+    leverages: np.ndarray,
+) -> np.ndarray:
+    """Go from the words' own vectors to what spelling makes of them, as far as its `weight`."""
+    factors = np.float32(mix) * prediction_factors(moved, predicted, counts, leverages)
+    spelled = moved + factors[:, None] * predicted
+    return unit(np.float32(1 - weight) * vectors + np.float32(weight) * spelled)
 
 
 def _blend_evenly(
@@ -264,7 +250,8 @@ def blend_new_words(
     options: BuildOptions,
     blended: AnyStage,
     subwords: Subwords | None,
-    words: list[str],
+    rules: StoredRules | None,
+    words: np.ndarray,
     counts: np.ndarray,
     vectors: np.ndarray,
 ) -> np.ndarray:
@@ -272,16 +259,14 @@ def blend_new_words(
     vectors = unit(vectors)
     if subwords is None:
         return vectors
-    predicted = subwords.predict(words)
+    mix = options.subword_mix
+    predicted = subwords.predict(words.tolist())
     if not options.subword_gate:
-        return _blend_evenly(options.subword_mix, vectors, predicted, _trust(counts))
-    factors = prediction_factors(vectors, predicted, counts, np.zeros(len(words), np.float32))
-    weight = np.float32(options.subword_mix * blended.record["spelling_weight"])
-    return unit(vectors + weight * factors[:, None] * predicted)
-
-
-def _trust(counts: np.ndarray) -> np.ndarray:
-    return (counts / (counts + HALF_TRUSTED_COUNT)).astype(np.float32)
+        return _blend_evenly(mix, vectors, predicted, trust_in(counts))
+    moved = rules.move(words, counts, vectors, mix) if rules else vectors
+    weight = blended.record["spelling_weight"]
+    leverages = np.zeros(len(words), np.float32)
+    return _blend_gated(mix, weight, vectors, moved, predicted, counts, leverages)
 
 
 def _leverages(features: _Features, diagonal: np.ndarray) -> np.ndarray:
@@ -310,8 +295,9 @@ def _write_panel(
 def _record(
     folder: Location,
     shape: tuple[int, int],
-    table: _Table,
+    table: NgramTable,
     gate: _Gate | None,
+    rules: Rules | None,
     written_panels: list[ChunkedArray],
     _written_vectors: Any,
 ) -> SubwordsRecord:
@@ -320,6 +306,9 @@ def _record(
     explained = gate.explained if gate else None
     weight = spelling_weight(explained)
     summary = f"{shape[0]:,} x {shape[1]}, with {len(table.hashes):,} n-grams"
+    rule_count = len(rules.codes) if rules and weight else 0
+    if rule_count:
+        summary += f" and {rule_count:,} suffix rules"
     if explained is not None:
         choice = f"has weight {weight:.2g}" if weight else "is not used"
         summary += f"; spelling explains {explained:.0%} of held-out words, and {choice}"
@@ -327,6 +316,8 @@ def _record(
         "summary": summary,
         "ngram_sizes": table.sizes if weight else (),
         "spelling_weight": weight,
+        "suffix_rules": rule_count,
+        "typical_cosine": rules.typical_cosine if rules else None,
     }
 
 
@@ -340,18 +331,19 @@ def subwords_stage(options: BuildOptions) -> Stage[SubwordsRecord] | None:
         settings=options.subset("exponent", "subword_mix", "subword_gate", "max_ngrams"),
         graph=partial(blend_subwords, options),
         cost=partial(_cost, options),
-        revision=3,
+        revision=4,
     )
 
 
 def _cost(options: BuildOptions, size: JobSize) -> StageCost:
-    """A task sorts the fitted words' n-grams, fits one panel, or blends one chunk."""
+    """A task sorts the fitted words' n-grams, fits one panel, or moves or blends one chunk."""
     fitted = min(size.words, _FITTED_WORDS)
     sorting = 560 * fitted
+    moving = relatives_need(size.words, options.dim) if options.subword_gate else 0
     fitting = 400 * fitted + 280 * min(options.max_ngrams, 4 * fitted)
     blending = 160_000 * options.dim
     need = MemoryNeed(
-        16 * MB + max(sorting, fitting, blending),
+        16 * MB + max(sorting, moving, fitting, blending),
         resident=size.words * BYTES_PER_WORD,
         remedy="lower --max-ngrams, or pass --no-subwords",
     )
@@ -360,5 +352,5 @@ def _cost(options: BuildOptions, size: JobSize) -> StageCost:
     return StageCost(
         need,
         disk=4 * options.dim * (size.words + ngrams),
-        tasks=(2 * panels + 5) * (size.words // CHUNK_ROWS + 2),
+        tasks=(2 * panels + 15) * (size.words // CHUNK_ROWS + 2),
     )

@@ -19,6 +19,7 @@ from distembed.model.subwords import ngram_hashes
 from distembed.runtime.allocator import reuse_freed_memory
 from distembed.store.tiles import count_matrix
 from distembed.words import subwords
+from distembed.words.ngrams import NGRAM_SIZES
 from tests.benchmarks import workloads
 
 
@@ -55,7 +56,7 @@ def floors(model, text_bytes, byte, update, row, operation):
     columns = stages["cooccurrence"].record["column_edges"][-1]
     # Per step: the recurrence, one pass against the basis, normalising; then the Ritz vectors.
     block_products = sum(3 + 2 * step + 2 for step in range(1, steps + 1)) + 3 * steps
-    ngrams = len(ngram_hashes(model.words, subwords.NGRAM_SIZES)[0])
+    ngrams = len(ngram_hashes(model.words, NGRAM_SIZES)[0])
     table_bytes = stages["vectors"].array("coefficients").shape[0] * model.dim * 4
     matrix, contexts = count_matrix(stages["cooccurrence"]), stages["vocabulary"].record["contexts"]
     visits = sum(
@@ -71,7 +72,7 @@ def floors(model, text_bytes, byte, update, row, operation):
         "eigenpairs": (2 * steps + model.dim / PANEL) * nonzeros * row
         + block_products * 2 * columns * PANEL**2 * operation,
         "refinement": visits * max(2 * model.dim / (4 * PANEL) * row, 4 * model.dim * operation),
-        "vectors": subwords.STEPS * (2 * ngrams * model.dim / PANEL * row + 5 * table_bytes * byte),
+        "vectors": subwords.GATED_STEPS * (2 * ngrams * model.dim / PANEL * row + 5 * table_bytes * byte),
     }
 
 

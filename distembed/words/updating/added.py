@@ -25,7 +25,9 @@ from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.vectors import write_whole_vectors
 from distembed.words.subwords import blend_new_words
+from distembed.words.suffixes import StoredRules, relatives_need
 from distembed.words.updating.fit import Fit
+from distembed.words.updating.projection import rotation_of
 
 
 class AddedRecord(StageRecord):
@@ -86,8 +88,23 @@ def _new_words(fit: Fit, vocabulary: Vocabulary, placed: AnyStage) -> _Words:
     if fit.options.subwords:
         built = fit.stages.get("unguided", fit.stages["vectors"])
         subwords = Subwords.open(fit.stages)
-        vectors = blend_new_words(fit.options, built, subwords, words.tolist(), counts, vectors)
+        rules = _suffix_rules(fit, built)
+        vectors = blend_new_words(fit.options, built, subwords, rules, words, counts, vectors)
     return _Words(words, counts, vectors)
+
+
+def _suffix_rules(fit: Fit, built: AnyStage) -> StoredRules | None:
+    """Relatives are words of the full fit, so earlier updates change nothing here."""
+    if not built.record.get("suffix_rules"):
+        return None
+    # A release is guided and then aligned, which leaves its unguided stage as it was.
+    is_guided = "unguided" in fit.stages
+    unrotated = np.eye(fit.vectors.shape[1], dtype=np.float32)
+    rotation = rotation_of(fit.stages["vectors"]) if is_guided else unrotated
+    vocabulary = fit.stages["vocabulary"]
+    targets = vocabulary.read("targets")
+    words = vocabulary.read("words")[targets]
+    return StoredRules(built, rotation, words, vocabulary.read("counts")[targets], fit.vectors)
 
 
 def _write(
@@ -126,12 +143,14 @@ def _write(
 
 
 def _cost(fit: Fit, size: JobSize) -> StageCost:
-    """A process holds the table of n-grams, and the added vectors in a few copies."""
+    """A process holds the table of n-grams, some relatives, and the added vectors in a few copies."""
     row_bytes = 4 * fit.options.dim
     words = size.words + (fit.added.record["words"] if fit.added else 0)
     subwords = Subwords.open(fit.stages)
     ngrams = len(subwords.table) if subwords else 0
     counting = counting_cost(size).need
     resident = fit.known_count * BYTES_PER_WORD + row_bytes * (ngrams + 5 * words)
+    if subwords:
+        resident += relatives_need(fit.known_count, fit.options.dim)
     need = MemoryNeed(counting.task, counting.wanted, resident, "build the model again")
     return StageCost(need, disk=row_bytes * words, tasks=10)

@@ -123,12 +123,12 @@ class _Moves(NamedTuple):
     def read(cls, fit: Fit) -> _Moves:
         final = fit.stages["vectors"]
         if "unguided" not in fit.stages:
-            return cls(_rotation_of(final))
+            return cls(rotation_of(final))
         # A release is guided and then aligned. A copy of a release may be guided afterwards.
         unguided = fit.stages["unguided"]
-        anchors = unit(unguided.array("vectors").read(0, MOST_ANCHORS)) @ _rotation_of(final)
+        anchors = unit(unguided.array("vectors").read(0, MOST_ANCHORS)) @ rotation_of(final)
         goals = unit(final.array("vectors").read(0, MOST_ANCHORS))
-        return cls(_rotation_of(unguided) @ _rotation_of(final), anchors, goals - anchors)
+        return cls(rotation_of(unguided) @ rotation_of(final), anchors, goals - anchors)
 
     def apply(self, vectors: np.ndarray) -> np.ndarray:
         rotated = vectors @ self.rotation
@@ -138,7 +138,8 @@ class _Moves(NamedTuple):
         return unit(units + interpolate_shifts(units, self.anchors, self.shifts))
 
 
-def _rotation_of(stage: AnyStage) -> np.ndarray:
+def rotation_of(stage: AnyStage) -> np.ndarray:
+    """Return what has aligned a stage's vectors with an earlier release; shape (dim, dim)."""
     if "median_cosine" in stage.record:
         return stage.read("rotation").astype(np.float32)
     return np.eye(stage.array("vectors").shape[1], dtype=np.float32)
