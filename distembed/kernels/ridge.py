@@ -36,28 +36,23 @@ def ridge(
     solution = aligned_zeros(len(diagonal), COLUMNS)
     residual = aligned_zeros(len(diagonal), COLUMNS)
     direction = aligned_zeros(len(diagonal), COLUMNS)
-    image = aligned_zeros(len(diagonal), COLUMNS)
     fitted = aligned_zeros(len(weights), COLUMNS)
     preconditioner = 1 / (diagonal + np.float32(penalty))
-    row_ones = np.ones(len(diagonal), np.float32)
-    column_ones = np.ones(COLUMNS, np.float32)
 
     _add_spread(features, offsets, weights, targets, residual)
     energy = np.zeros(COLUMNS, np.float32)
-    for _ in range(steps):
+    for step in range(steps):
         previous_energy = energy
-        energy = _column_products(residual, residual, preconditioner)
-        # direction = beta * direction + preconditioner * residual
-        beta = _ratio(energy, previous_energy)
-        _blend(direction, beta, residual, column_ones, preconditioner)
-        # image = (Gᵀ W G + penalty I) direction
+        energy = _column_squares(residual, preconditioner)
+        squares = _turn(direction, _ratio(energy, previous_energy), residual, preconditioner)
+        # The curvature is `directionᵀ (Gᵀ W G + penalty I) direction`.
         predict(features, offsets, direction, fitted)
-        np.multiply(direction, np.float32(penalty), out=image)
-        _add_spread(features, offsets, weights, fitted, image)
-        # solution += alpha * direction, and residual -= alpha * image
-        alpha = _ratio(energy, _column_products(direction, image, row_ones))
-        _blend(solution, column_ones, direction, alpha, row_ones)
-        _blend(residual, column_ones, image, -alpha, row_ones)
+        curvature = _column_squares(fitted, weights) + np.float32(penalty) * squares
+        alpha = _ratio(energy, curvature)
+        _advance(solution, residual, direction, alpha, np.float32(penalty))
+        if step < steps - 1:  # Nothing reads the last residual.
+            fitted *= -alpha
+            _add_spread(features, offsets, weights, fitted, residual)
     return solution
 
 
@@ -102,26 +97,49 @@ def _add_spread(
 
 
 @kernel
-def _column_products(first: np.ndarray, second: np.ndarray, by_row: np.ndarray) -> np.ndarray:
-    """Return `(by_row[:, None] * first * second).sum(axis=0)`."""
+def _column_squares(values: np.ndarray, by_row: np.ndarray) -> np.ndarray:
+    """Return `(by_row[:, None] * values**2).sum(axis=0)`."""
     totals = np.zeros(COLUMNS, np.float32)
-    total = load(totals, 0, COLUMNS)
-    for offset in range(0, first.size, COLUMNS):
-        first_row = load(first, offset, COLUMNS)
-        second_row = load(second, offset, COLUMNS)
-        product = multiply_add(first_row, second_row, load(_ZEROS, 0, COLUMNS))
-        total = multiply_add(by_row[offset // COLUMNS], product, total)
+    zeros = load(_ZEROS, 0, COLUMNS)
+    total = zeros
+    for row in range(len(by_row)):
+        line = load(values, row * COLUMNS, COLUMNS)
+        total = multiply_add(by_row[row], multiply_add(line, line, zeros), total)
     store(totals, 0, total)
     return totals
 
 
 @kernel
-def _blend(
-    out: np.ndarray, kept: np.ndarray, other: np.ndarray, by_column: np.ndarray, by_row: np.ndarray
-) -> None:
-    """`out = out * kept + by_row[:, None] * other * by_column`."""
+def _turn(
+    direction: np.ndarray, beta: np.ndarray, residual: np.ndarray, by_row: np.ndarray
+) -> np.ndarray:
+    """`direction = beta * direction + by_row[:, None] * residual`. Return its columns' squares."""
+    totals = np.zeros(COLUMNS, np.float32)
     zeros = load(_ZEROS, 0, COLUMNS)
-    for offset in range(0, out.size, COLUMNS):
-        factors = multiply_add(by_row[offset // COLUMNS], load(by_column, 0, COLUMNS), zeros)
-        added = multiply_add(factors, load(other, offset, COLUMNS), zeros)
-        store(out, offset, multiply_add(load(kept, 0, COLUMNS), load(out, offset, COLUMNS), added))
+    kept = load(beta, 0, COLUMNS)
+    total = zeros
+    for row in range(len(by_row)):
+        offset = row * COLUMNS
+        added = multiply_add(by_row[row], load(residual, offset, COLUMNS), zeros)
+        line = multiply_add(kept, load(direction, offset, COLUMNS), added)
+        store(direction, offset, line)
+        total = multiply_add(line, line, total)
+    store(totals, 0, total)
+    return totals
+
+
+@kernel
+def _advance(
+    solution: np.ndarray,
+    residual: np.ndarray,
+    direction: np.ndarray,
+    alpha: np.ndarray,
+    penalty: np.float32,
+) -> None:
+    """`solution += alpha * direction`, and `residual -= penalty * alpha * direction`."""
+    zeros = load(_ZEROS, 0, COLUMNS)
+    lengths = load(alpha, 0, COLUMNS)
+    for offset in range(0, solution.size, COLUMNS):
+        step = multiply_add(lengths, load(direction, offset, COLUMNS), zeros)
+        store(solution, offset, multiply_add(_ONE, step, load(solution, offset, COLUMNS)))
+        store(residual, offset, multiply_add(-penalty, step, load(residual, offset, COLUMNS)))

@@ -122,3 +122,13 @@ def add_rows(
         weight = weights[pair]
         for column in range(len(target)):
             target[column] += weight * added[column]
+
+
+@kernel
+def add_cosines(
+    totals: np.ndarray, codes: np.ndarray, weights: np.ndarray, cosines: np.ndarray
+) -> None:
+    """Add each pair's weight, and its weighted cosine, to the two columns of its code's row."""
+    for pair in range(len(codes)):
+        totals[codes[pair], 0] += weights[pair]
+        totals[codes[pair], 1] += weights[pair] * cosines[pair]

@@ -26,11 +26,21 @@ class NgramTable(NamedTuple):
     sizes: Sequence[int]
 
 
-def choose_ngrams(spellings: list[Delayed], limit: int) -> Delayed:
-    """Return the `NgramTable` of the n-grams that most words share, given chunks of words."""
-    has_syllables = task("find-syllables", _has_syllables, spellings)
-    hashes = tasks("hash-ngrams", _candidates, [(chunk, has_syllables) for chunk in spellings])
-    return task("choose-ngrams", _table, hashes, has_syllables, limit)
+class Ngrams(NamedTuple):
+    """The hashes of some words' n-grams, with their offsets; and those that may enter the table."""
+
+    hashes: np.ndarray
+    offsets: np.ndarray
+    candidates: np.ndarray
+
+
+def choose_ngrams(
+    spellings: list[Delayed], fitted: int, limit: int
+) -> tuple[list[Delayed], Delayed]:
+    """Return each chunk's `Ngrams`, and the `NgramTable` of the first `fitted` chunks of words."""
+    sizes = task("choose-sizes", _sizes, spellings[:fitted])
+    ngrams = tasks("hash-ngrams", _hash, [(chunk, sizes) for chunk in spellings])
+    return ngrams, task("choose-ngrams", _table, ngrams[:fitted], sizes, limit)
 
 
 def commonest(chunks: Sequence[np.ndarray], limit: int) -> np.ndarray:
@@ -55,25 +65,29 @@ def commonest(chunks: Sequence[np.ndarray], limit: int) -> np.ndarray:
     return shared[is_kept]
 
 
-def _has_syllables(chunks: Sequence[np.ndarray]) -> bool:
-    return is_much_used(np.concatenate(chunks).tolist(), _is_in_syllables)
+def _sizes(chunks: Sequence[np.ndarray]) -> Sequence[int]:
+    if is_much_used(np.concatenate(chunks).tolist(), _is_in_syllables):
+        return (*SYLLABLE_NGRAM_SIZES, *NGRAM_SIZES)
+    return NGRAM_SIZES
 
 
 def _is_in_syllables(word: str) -> bool:
     return _SYLLABLES.fullmatch(word) is not None
 
 
-def _candidates(spellings: np.ndarray, has_syllables: bool) -> np.ndarray:
-    """Return the hashes of some words' n-grams. Only syllables give short ones."""
+def _hash(spellings: np.ndarray, sizes: Sequence[int]) -> Ngrams:
     words = spellings.tolist()
-    hashes, _ = ngram_hashes(words, NGRAM_SIZES)
-    if not has_syllables:
-        return hashes
+    hashes, offsets = ngram_hashes(words, sizes)
+    if len(sizes) == len(NGRAM_SIZES):
+        return Ngrams(hashes, offsets, hashes)
+
+    # The short n-grams of other scripts stay out of the table.
+    long, _ = ngram_hashes(words, NGRAM_SIZES)
     short, _ = ngram_hashes(list(filter(_is_in_syllables, words)), SYLLABLE_NGRAM_SIZES)
     # Every word has the marks of its two ends, and fastText does not take them alone either.
-    return np.append(hashes, short[~np.isin(short, text_hashes(["<", ">"]))])
+    short = short[~np.isin(short, text_hashes(["<", ">"]))]
+    return Ngrams(hashes, offsets, np.append(long, short))
 
 
-def _table(hashes: Sequence[np.ndarray], has_syllables: bool, limit: int) -> NgramTable:
-    sizes = (*SYLLABLE_NGRAM_SIZES, *NGRAM_SIZES) if has_syllables else NGRAM_SIZES
-    return NgramTable(commonest(hashes, limit), sizes)
+def _table(chunks: Sequence[Ngrams], sizes: Sequence[int], limit: int) -> NgramTable:
+    return NgramTable(commonest([chunk.candidates for chunk in chunks], limit), sizes)

@@ -24,8 +24,9 @@ from distembed.config import BuildOptions
 from distembed.corpus.vocabulary import Vocabulary
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
+from distembed.kernels.tables import find_keys
 from distembed.model.neighbours import unit
-from distembed.model.subwords import Subwords, ngram_hashes, table_rows
+from distembed.model.subwords import Subwords
 from distembed.runtime.collections import array_of, blockwise, delayed_chunks
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.memory import BYTES_PER_WORD, MB, MemoryNeed
@@ -36,7 +37,7 @@ from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.store.vectors import CHUNK_ROWS
-from distembed.words.ngrams import NgramTable, choose_ngrams
+from distembed.words.ngrams import Ngrams, NgramTable, choose_ngrams
 from distembed.words.spelling_weights import (
     explained_share,
     prediction_factors,
@@ -105,8 +106,8 @@ def blend_subwords(
     counts = tasks("split-counts", getitem, [(all_counts, span) for span in spans])
 
     fitted = len(spans.numbers_in(slice(0, min(_FITTED_WORDS, spans.size))))
-    table = choose_ngrams(spellings[:fitted], options.max_ngrams)
-    arguments = [(table, *chunk) for chunk in zip(spellings, counts, chunks, strict=True)]
+    ngrams, table = choose_ngrams(spellings, fitted, options.max_ngrams)
+    arguments = [(table, *chunk) for chunk in zip(ngrams, counts, chunks, strict=True)]
     features = tasks("match-ngrams", _features, arguments)
     design = task("join-ngrams", _design, features[:fitted], table)
 
@@ -147,12 +148,12 @@ def _read_targets(vocabulary: Vocabulary, name: str) -> np.ndarray:
 
 
 def _features(
-    table: NgramTable, spellings: np.ndarray, counts: np.ndarray, vectors: np.ndarray
+    table: NgramTable, ngrams: Ngrams, counts: np.ndarray, vectors: np.ndarray
 ) -> _Features:
-    ngrams, offsets = table_rows(table.hashes, *ngram_hashes(spellings.tolist(), table.sizes))
+    rows, offsets = find_keys(table.hashes, ngrams.hashes, ngrams.offsets)
     trust = trust_in(counts)
     trust[~vectors.any(axis=1)] = 0
-    return _Features(ngrams, offsets, trust)
+    return _Features(rows, offsets, trust)
 
 
 def _design(chunks: Sequence[_Features], table: NgramTable) -> _Design:

@@ -19,8 +19,8 @@ from dask.delayed import Delayed
 
 from distembed.kernels import stems
 from distembed.kernels.stems import ROW_BITS, SUFFIX_BITS, add_rows, row_products
+from distembed.kernels.tables import find_keys
 from distembed.model.neighbours import unit
-from distembed.model.subwords import table_rows
 from distembed.runtime.graphs import task, tasks
 from distembed.store.arrays import write_array
 from distembed.store.location import Location
@@ -53,6 +53,8 @@ HALF_MOVE_WEIGHT = 0.05
 RELATIVES_SHARE = 0.23
 RARE_SHARE = 0.38
 HALF_RARE_COUNT = 200
+REFERENCE_COSINE = 0.46
+NOISE_POWER = 0
 # It has this share of the rules' mean offset.
 OFFSET_SHARE = 0.77
 # Stems lose the accents of Latin, Greek and Cyrillic letters, which end at this code point.
@@ -104,14 +106,6 @@ class _Frequent(NamedTuple):
     trust: np.ndarray
 
 
-class _Evidence(NamedTuple):
-    """Weighted sums of something over each rule's pairs, and the sums of their weights."""
-
-    rules: np.ndarray
-    sums: np.ndarray
-    weights: np.ndarray
-
-
 def follow_relatives(
     folder: Location,
     spans: Strips,
@@ -135,7 +129,8 @@ def follow_relatives(
     pairs = tasks("pair-words", _pair, arguments)
 
     arguments = [(pairs[chunk], counts[chunk], frequent) for chunk in range(leading)]
-    rules = task("choose-rules", _choose_rules, tasks("sum-cosines", _sum_cosines, arguments))
+    weights = tasks("weigh-pairs", _weigh, arguments)
+    rules = task("choose-rules", _choose_rules, pairs[:leading], weights)
     related = tasks("keep-relatives", _keep_relatives, [(chunk, rules) for chunk in pairs])
     chunks = list(zip(related, counts, vectors, strict=True))
     arguments = [(*chunk, frequent, rules) for chunk in chunks[:leading]]
@@ -183,7 +178,7 @@ def _choose_suffixes(chunks: Sequence[_Cuts]) -> np.ndarray:
 
 def _pack(cuts: _Cuts, suffixes: np.ndarray) -> np.ndarray:
     """Return the cuts that leave a chosen suffix, as sorted integers. See `kernels/stems.py`."""
-    numbers, found_before = table_rows(suffixes, cuts.suffixes, np.arange(len(cuts.rows) + 1))
+    numbers, found_before = find_keys(suffixes, cuts.suffixes, np.arange(len(cuts.rows) + 1))
     is_found = np.diff(found_before) > 0
     low_bits = cuts.rows[is_found] << SUFFIX_BITS | numbers
     return np.sort(cuts.stems[is_found] | low_bits.astype(np.uint64))
@@ -218,20 +213,20 @@ def _match_stems(
 # Learning the rules
 
 
-def _sum_cosines(pairs: _Pairs, counts: np.ndarray, frequent: _Frequent) -> _Evidence:
-    weights = trust_in(counts)[pairs.rows] * frequent.trust[pairs.others]
-    return _Evidence(pairs.rules, weights * pairs.cosines, weights)
+def _weigh(pairs: _Pairs, counts: np.ndarray, frequent: _Frequent) -> np.ndarray:
+    return trust_in(counts)[pairs.rows] * frequent.trust[pairs.others]
 
 
-def _choose_rules(chunks: Sequence[_Evidence]) -> Rules:
-    pair_codes, sums, weights = map(np.concatenate, zip(*chunks, strict=True))
-    # A rule needs several pairs to outweigh the prior, and most codes occur just once.
-    support = np.bincount(pair_codes, weights)
-    codes = np.flatnonzero(support >= 1)
-    cosines = np.bincount(pair_codes, sums)[codes] / (support[codes] + PRIOR_PAIRS)
-    cosines = np.maximum(cosines, 0)
+def _choose_rules(chunks: Sequence[_Pairs], chunk_weights: Sequence[np.ndarray]) -> Rules:
+    totals = np.zeros((MOST_SUFFIXES**2, 2), np.float32)
+    for pairs, weights in zip(chunks, chunk_weights, strict=True):
+        stems.add_cosines(totals, pairs.rules, weights, pairs.cosines)
+    # Most codes have less than one trusted pair, which could not outweigh the prior.
+    codes = np.flatnonzero(totals[:, 0] >= 1)
+    support, sums = totals[codes].T.astype(np.float64)
+    cosines = np.maximum(sums / (support + PRIOR_PAIRS), 0)
 
-    explained = support[codes] * cosines**2
+    explained = support * cosines**2
     typical = max(float(explained @ cosines / max(explained.sum(), 1)), LEAST_TYPICAL_COSINE)
     rule_weights = np.interp(cosines / typical, [WEAK_RULE, STRONG_RULE], [0, 1]) ** 2
     useful = np.flatnonzero(rule_weights)
@@ -285,7 +280,8 @@ def _move(
     totals = np.bincount(pairs.rows, weights, len(vectors)) + HALF_MOVE_WEIGHT
     shares = (mix * weights / totals[pairs.rows]).astype(np.float32)
     rarity = HALF_RARE_COUNT / (counts[pairs.rows] + HALF_RARE_COUNT)
-    pulls = shares * (RELATIVES_SHARE + RARE_SHARE * rarity).astype(np.float32)
+    noise = (REFERENCE_COSINE / rules.typical_cosine) ** NOISE_POWER
+    pulls = shares * (noise * (RELATIVES_SHARE + RARE_SHARE * rarity)).astype(np.float32)
 
     moved = vectors.copy()
     add_rows(moved, pairs.rows, pulls, frequent.vectors, pairs.others)
