@@ -15,7 +15,7 @@ INITIAL_MASK = np.uint64((1 << 21) - 1)
 # A cut is one integer. From the high bits down, it has its stem's hash, its word's row, and its
 # suffix's number. So sorting cuts groups them by stem, with the most frequent words first.
 ROW_BITS = 16
-SUFFIX_BITS = 10
+SUFFIX_BITS = 9
 _STEM_SHIFT = np.uint64(ROW_BITS + SUFFIX_BITS)
 _ZEROS = np.zeros(LINE, np.float32)
 

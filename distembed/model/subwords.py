@@ -21,8 +21,8 @@ from distembed.store.arrays import ChunkedArray
 from distembed.store.manifest import AnyStage
 
 # FNV-1a starts from the offset. It takes in a character by XOR, and then multiplies by the prime.
-_FNV_OFFSET = np.uint64(0xCBF29CE484222325)
-_FNV_PRIME = np.uint64(0x100000001B3)
+FNV_OFFSET = np.uint64(0xCBF29CE484222325)
+FNV_PRIME = np.uint64(0x100000001B3)
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,10 @@ def ngram_hashes(words: Collection[str], sizes: Sequence[int]) -> tuple[np.ndarr
 
     # `running[p]` is the hash of the `size` characters from position `p` on.
     hashes = np.empty((positions, len(sizes)), np.uint64)
-    running = np.full(positions, _FNV_OFFSET)
+    running = np.full(positions, FNV_OFFSET)
     for size in range(1, max(sizes) + 1):
         running ^= code_points[size - 1 :][:positions]
-        running *= _FNV_PRIME
+        running *= FNV_PRIME
         if size in sizes:
             hashes[:, sizes.index(size)] = running
 
@@ -126,9 +126,9 @@ def text_hashes(ngrams: Sequence[str]) -> np.ndarray:
     # NumPy holds strings as four bytes to a code point, and pads the shorter ones with zeros.
     padded = np.array(ngrams, str)
     code_points = padded.view(np.uint32).reshape(len(ngrams), padded.itemsize // 4)
-    hashes = np.full(len(ngrams), _FNV_OFFSET)
+    hashes = np.full(len(ngrams), FNV_OFFSET)
     for column in code_points.T:
-        hashes = np.where(column > 0, (hashes ^ column) * _FNV_PRIME, hashes)
+        hashes = np.where(column > 0, (hashes ^ column) * FNV_PRIME, hashes)
     return hashes
 
 

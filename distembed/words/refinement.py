@@ -53,6 +53,8 @@ from distembed.words.vectors import vectors_of, write_vectors
 SPECTRAL_SHARE = 0.15
 # They learn less of a small corpus by heart, so their share rises to 1 at this many tokens.
 SMALL_CORPUS = 2.5e6
+# In such a corpus each dimension counts for less than the one before, and this one for half.
+HALVED_DIMENSION = 100
 # Against fixed contexts, a rare word settles in this many passes.
 _MOST_RARE_PASSES = 3
 
@@ -299,7 +301,10 @@ def _result(share: float, state: Descent, contexts: Contexts) -> np.ndarray:
     spectral = unit(state.origins[:, :-1])
     has_contexts = spectral.any(axis=1, keepdims=True)
     refined = unit(contexts.standardised(state.vectors[:, :-1])) * has_contexts
-    return unit(refined + np.float32(share) * spectral)
+    # The later eigenvectors of a small corpus are mostly noise, which makes rare words hubs.
+    smallness = (share - SPECTRAL_SHARE) / (1 - SPECTRAL_SHARE)
+    damping = 1 + smallness * np.arange(spectral.shape[1], dtype=np.float32) / HALVED_DIMENSION
+    return unit((refined + np.float32(share) * spectral) / damping)
 
 
 class _Checkpoints:

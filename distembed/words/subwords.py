@@ -14,17 +14,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 
 from distembed.config import BuildOptions
-from distembed.corpus.vocabulary import Vocabulary
+from distembed.corpus.tokens.spellings import Spellings
+from distembed.corpus.vocabulary import Vocabulary, read_spellings
+from distembed.kernels.ngrams import find_keys
 from distembed.kernels.panels import aligned_zeros
 from distembed.kernels.ridge import COLUMNS, predict, ridge
-from distembed.kernels.tables import find_keys
 from distembed.model.neighbours import unit
 from distembed.model.subwords import Subwords
 from distembed.runtime.collections import array_of, blockwise, delayed_chunks
@@ -69,6 +69,15 @@ class SubwordsRecord(StageRecord):
     typical_cosine: float | None
 
 
+class _Words(NamedTuple):
+    """Where each word that has a vector stands among the vocabulary's letters, and its count."""
+
+    letters: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    counts: np.ndarray
+
+
 class _Features(NamedTuple):
     """Some words' rows of `G`, as CSR indices into the table of n-grams, and their trust."""
 
@@ -100,10 +109,9 @@ def blend_subwords(
     spans = Strips.of_widths(vectors.chunks[0])
     dim = vectors.shape[1]
 
-    words = task("read-words", _read_targets, vocabulary, "words")
-    spellings = tasks("split-words", getitem, [(words, span) for span in spans])
-    all_counts = task("read-counts", _read_targets, vocabulary, "counts")
-    counts = tasks("split-counts", getitem, [(all_counts, span) for span in spans])
+    words = task("read-words", _read_words, vocabulary)
+    spellings = tasks("split-words", _spellings_in, [(words, span) for span in spans])
+    counts = tasks("split-counts", _counts_in, [(words, span) for span in spans])
 
     fitted = len(spans.numbers_in(slice(0, min(_FITTED_WORDS, spans.size))))
     ngrams, table = choose_ngrams(spellings, fitted, options.max_ngrams)
@@ -143,8 +151,19 @@ def _in_rows_of(width: int, items: list[Delayed]) -> list[list[Delayed]]:
     return [items[span] for span in Strips.regular(len(items), width)]
 
 
-def _read_targets(vocabulary: Vocabulary, name: str) -> np.ndarray:
-    return vocabulary.read(name)[vocabulary.read("targets")]
+def _read_words(vocabulary: Vocabulary) -> _Words:
+    known = read_spellings(vocabulary)
+    targets = vocabulary.read("targets")
+    counts = vocabulary.read("counts")[targets]
+    return _Words(known.letters, known.starts()[targets], known.lengths[targets], counts)
+
+
+def _spellings_in(words: _Words, span: slice) -> Spellings:
+    return Spellings.cut(words.letters, words.starts[span], words.lengths[span])
+
+
+def _counts_in(words: _Words, span: slice) -> np.ndarray:
+    return words.counts[span].copy()
 
 
 def _features(
@@ -252,7 +271,7 @@ def blend_new_words(
     blended: AnyStage,
     subwords: Subwords | None,
     rules: StoredRules | None,
-    words: np.ndarray,
+    words: list[str],
     counts: np.ndarray,
     vectors: np.ndarray,
 ) -> np.ndarray:
@@ -261,7 +280,7 @@ def blend_new_words(
     if subwords is None:
         return vectors
     mix = options.subword_mix
-    predicted = subwords.predict(words.tolist())
+    predicted = subwords.predict(words)
     if not options.subword_gate:
         return _blend_evenly(mix, vectors, predicted, trust_in(counts))
     moved = rules.move(words, counts, vectors, mix) if rules else vectors

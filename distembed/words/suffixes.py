@@ -17,9 +17,10 @@ from typing import NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
+from distembed.corpus.tokens.spellings import Spellings
 from distembed.kernels import stems
+from distembed.kernels.ngrams import find_keys
 from distembed.kernels.stems import ROW_BITS, SUFFIX_BITS, add_rows, row_products
-from distembed.kernels.tables import find_keys
 from distembed.model.neighbours import unit
 from distembed.runtime.graphs import task, tasks
 from distembed.store.arrays import write_array
@@ -28,13 +29,13 @@ from distembed.store.manifest import AnyStage
 from distembed.store.stacked import StoredVectors
 from distembed.store.tiles import Strips
 from distembed.store.vectors import CHUNK_ROWS
-from distembed.words.ngrams import commonest
+from distembed.words.ngrams import code_points, commonest
 from distembed.words.spelling_weights import trust_in
 
 MOST_SUFFIXES = 1 << SUFFIX_BITS
 MOST_RULES = 2048
 # A word is paired with at most this many words of one stem, which bounds the work on ids.
-MOST_OF_ONE_STEM = 48
+MOST_OF_ONE_STEM = 24
 # Relatives are among the most frequent words, whose vectors may have this many values in all.
 _MOST_RELATIVE_VALUES = 1 << 24
 # A rule's mean cosine counts this many further pairs of cosine 0, so that chance makes no rule.
@@ -158,11 +159,8 @@ def _join(size: int, counts: Sequence[np.ndarray], chunks: Sequence[np.ndarray])
 # Finding the pairs
 
 
-def _cut(spellings: np.ndarray) -> _Cuts:
-    words = spellings.tolist()
-    letters = np.frombuffer("".join(words).encode("utf-32-le", "replace"), np.uint32)
-    lengths = np.fromiter(map(len, words), np.int64, len(words))
-    return _Cuts(*stems.cut_words(letters, lengths, _unaccented()))
+def _cut(words: Spellings) -> _Cuts:
+    return _Cuts(*stems.cut_words(*code_points(words), _unaccented()))
 
 
 @cache
@@ -309,7 +307,7 @@ class StoredRules:
         self,
         stage: AnyStage,
         rotation: np.ndarray,
-        known: np.ndarray,
+        known: Spellings,
         known_counts: np.ndarray,
         known_vectors: StoredVectors,
     ) -> None:
@@ -318,22 +316,22 @@ class StoredRules:
         self._offsets = stage.read("offsets") @ rotation
         self._suffixes = stage.read("suffixes")
         size = _frequent_words(len(known), len(rotation))
-        self._index = _pack(_cut(known[:size]), self._suffixes)
+        self._index = _pack(_cut(known.take(np.arange(size))), self._suffixes)
         self._trust = trust_in(known_counts[:size])
         self._vectors = known_vectors
 
     def move(
-        self, spellings: np.ndarray, counts: np.ndarray, vectors: np.ndarray, mix: float
+        self, words: list[str], counts: np.ndarray, vectors: np.ndarray, mix: float
     ) -> np.ndarray:
         """Return further words' unit vectors, moved as the stage moved its own."""
         moved = np.empty_like(vectors)
         for span in Strips.regular(len(vectors), CHUNK_ROWS):
-            pairs, relatives = self._relatives_of(spellings[span], vectors[span])
-            words = pairs, counts[span], vectors[span]
-            moved[span] = _move(*words, relatives, self._rules, self._offsets, mix)
+            pairs, relatives = self._relatives_of(Spellings.of(words[span]), vectors[span])
+            chunk = pairs, counts[span], vectors[span]
+            moved[span] = _move(*chunk, relatives, self._rules, self._offsets, mix)
         return moved
 
-    def _relatives_of(self, spellings: np.ndarray, vectors: np.ndarray) -> tuple[_Pairs, _Frequent]:
+    def _relatives_of(self, spellings: Spellings, vectors: np.ndarray) -> tuple[_Pairs, _Frequent]:
         cuts = _pack(_cut(spellings), self._suffixes)
         rows, others, codes = _match_stems(cuts, self._suffixes, self._index)
         pairs = _keep_relatives(_Pairs(rows, others, codes, np.zeros(len(rows))), self._rules)

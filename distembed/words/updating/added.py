@@ -13,7 +13,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from distembed.corpus.texts import Text
-from distembed.corpus.vocabulary import Vocabulary, counting_cost
+from distembed.corpus.vocabulary import Vocabulary, counting_cost, read_spellings
 from distembed.corpus.word_counts import FrequentWords, add_tallies, count_words
 from distembed.model.subwords import Subwords
 from distembed.runtime.graphs import task
@@ -89,7 +89,8 @@ def _new_words(fit: Fit, vocabulary: Vocabulary, placed: AnyStage) -> _Words:
         built = fit.stages.get("unguided", fit.stages["vectors"])
         subwords = Subwords.open(fit.stages)
         rules = _suffix_rules(fit, built)
-        vectors = blend_new_words(fit.options, built, subwords, rules, words, counts, vectors)
+        new = words.tolist(), counts, vectors
+        vectors = blend_new_words(fit.options, built, subwords, rules, *new)
     return _Words(words, counts, vectors)
 
 
@@ -103,7 +104,7 @@ def _suffix_rules(fit: Fit, built: AnyStage) -> StoredRules | None:
     rotation = rotation_of(fit.stages["vectors"]) if is_guided else unrotated
     vocabulary = fit.stages["vocabulary"]
     targets = vocabulary.read("targets")
-    words = vocabulary.read("words")[targets]
+    words = read_spellings(vocabulary).take(targets)
     return StoredRules(built, rotation, words, vocabulary.read("counts")[targets], fit.vectors)
 
 
@@ -143,7 +144,7 @@ def _write(
 
 
 def _cost(fit: Fit, size: JobSize) -> StageCost:
-    """A process holds the table of n-grams, some relatives, and the added vectors in a few copies."""
+    """A process holds the n-grams, some relatives, and a few copies of the added rows."""
     row_bytes = 4 * fit.options.dim
     words = size.words + (fit.added.record["words"] if fit.added else 0)
     subwords = Subwords.open(fit.stages)
