@@ -39,6 +39,7 @@ from distembed.words.vectors import write_vectors
 
 PASSES = 8
 RATE = 0.2
+START_BIAS = -0.3
 # In the end, a word of this frequency gets half the length of a rare one.
 HALF_LENGTH_FREQUENCY = 0.01
 # And each direction is divided by the root of its variance over the sentences plus this many times
@@ -78,7 +79,7 @@ def train(
         sums = sentences.level_sums(vectors)
         return task("level-penalty", LevelSums.penalty, sums, vectors, options.lambda_)
 
-    states, _, losses = passes.run(PASSES, penalty_of if options.lambda_ else None, RATE)
+    states, _, losses = passes.run(PASSES, penalty_of if options.lambda_ else None, RATE, START_BIAS)
 
     frequencies = vocabulary.read("counts")[vocabulary.read("targets")] / contexts.record["tokens"]
     lengths = HALF_LENGTH_FREQUENCY / (HALF_LENGTH_FREQUENCY + frequencies.astype(np.float32))

@@ -23,7 +23,7 @@ from distembed.model.neighbours import unit
 
 # Each word starts from its eigenvector coordinates at this length, and with this bias.
 START_LENGTH = 2.5
-START_BIAS = -0.3
+START_BIAS = 0.1
 # A word's total, to these powers, is its factor of a pair's chance count and of an unseen pair's
 # weight.
 CHANCE_POWER = 0.6
@@ -62,8 +62,8 @@ class Descent(NamedTuple):
     loss: np.ndarray
 
     @classmethod
-    def start(cls, spectral: np.ndarray, rate: float) -> Descent:
-        biases = np.full((len(spectral), 1), START_BIAS, np.float32)
+    def start(cls, spectral: np.ndarray, rate: float, bias: float) -> Descent:
+        biases = np.full((len(spectral), 1), bias, np.float32)
         vectors = np.hstack([np.float32(START_LENGTH) * unit(spectral), biases])
         zeros = np.zeros_like(vectors)
         return cls(vectors, vectors, zeros, zeros, np.full_like(biases, rate), np.zeros(1))

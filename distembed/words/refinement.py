@@ -39,6 +39,7 @@ from distembed.store.tiles import count_matrix
 from distembed.store.vectors import CHUNK_ROWS
 from distembed.words.descent import (
     RATE,
+    START_BIAS,
     ContextRows,
     Contexts,
     Descent,
@@ -148,6 +149,7 @@ class Passes:
         count: int,
         penalty_of: Callable[[Sequence[Delayed]], Delayed] | None = None,
         rate: float = RATE,
+        bias: float = START_BIAS,
     ) -> tuple[list[Delayed], Delayed, Losses]:
         """Return the leading strips' states and the `Contexts` after so many passes.
 
@@ -155,7 +157,7 @@ class Passes:
         """
         ctx = self._ctx
         checkpoints = _Checkpoints(ctx, self._leading)
-        starts = [(start, rate) for start in self._starts[: self._leading]]
+        starts = [(start, rate, bias) for start in self._starts[: self._leading]]
         fresh_states = tasks("start-descent", Descent.start, starts)
         states, losses = checkpoints.restore() or (fresh_states, [])
         contexts, *states = ctx.persist(self._contexts_of(states), *states)
@@ -290,7 +292,7 @@ def _refine_rare(
     weights: np.ndarray,
     contexts: Contexts,
 ) -> np.ndarray:
-    state = Descent.start(spectral, RATE)
+    state = Descent.start(spectral, RATE, START_BIAS)
     for _ in range(min(passes, _MOST_RARE_PASSES)):
         state = step(pairs, state, weights, contexts)
     return _result(share, state, contexts)
@@ -358,7 +360,7 @@ def refinement_stage(options: BuildOptions) -> Stage[RefinementRecord] | None:
         settings=options.subset("exponent", "refine"),
         graph=partial(refine, options),
         cost=partial(_cost, options),
-        revision=4,
+        revision=5,
     )
 
 

@@ -12,8 +12,8 @@ HALF_TRUSTED_COUNT = 30
 USELESS_FIT = 0.02
 USEFUL_FIT = 0.05
 # The rarest words take this share of the prediction, and a word of this count takes half of that.
-GREATEST_SHARE = 0.8
-HALF_WEIGHT_COUNT = 80
+GREATEST_SHARE = 0.6
+HALF_WEIGHT_COUNT = 250
 # A word whose own vector has no cosine with what the other words predict takes only this part of
 # its share. At the agreeing cosine it takes all.
 DOUBTED_SHARE = 0.6

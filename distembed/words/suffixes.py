@@ -41,7 +41,7 @@ _MOST_RELATIVE_VALUES = 1 << 24
 # A rule's mean cosine counts this many further pairs of cosine 0, so that chance makes no rule.
 PRIOR_PAIRS = 3.0
 # An offset likewise counts this many further pairs that do not differ.
-PRIOR_OFFSETS = 5.0
+PRIOR_OFFSETS = 3.0
 # Cosines are judged against that of a typical good rule, which is lower in a noisier model. Where
 # spelling means nothing there is no such rule, and this takes its place.
 LEAST_TYPICAL_COSINE = 0.2
@@ -52,12 +52,12 @@ STRONG_RULE = 1.3
 HALF_MOVE_WEIGHT = 0.05
 # The move has this share of the relatives' mean, and up to the second share more for a rare word.
 RELATIVES_SHARE = 0.23
-RARE_SHARE = 0.38
+RARE_SHARE = 0.55
 HALF_RARE_COUNT = 200
-REFERENCE_COSINE = 0.46
-NOISE_POWER = 0
+# Under this typical cosine even frequent words are noisy, and the first share grows in proportion.
+CLEAR_COSINE = 0.45
 # It has this share of the rules' mean offset.
-OFFSET_SHARE = 0.77
+OFFSET_SHARE = 0.9
 # Stems lose the accents of Latin, Greek and Cyrillic letters, which end at this code point.
 _ACCENTED_END = 0x500
 
@@ -278,8 +278,8 @@ def _move(
     totals = np.bincount(pairs.rows, weights, len(vectors)) + HALF_MOVE_WEIGHT
     shares = (mix * weights / totals[pairs.rows]).astype(np.float32)
     rarity = HALF_RARE_COUNT / (counts[pairs.rows] + HALF_RARE_COUNT)
-    noise = (REFERENCE_COSINE / rules.typical_cosine) ** NOISE_POWER
-    pulls = shares * (noise * (RELATIVES_SHARE + RARE_SHARE * rarity)).astype(np.float32)
+    noise = max(CLEAR_COSINE / rules.typical_cosine, 1)
+    pulls = shares * (RELATIVES_SHARE * noise + RARE_SHARE * rarity).astype(np.float32)
 
     moved = vectors.copy()
     add_rows(moved, pairs.rows, pulls, frequent.vectors, pairs.others)
