@@ -90,12 +90,16 @@ def forms_of_one_word(neighbours: Iterable[WordPair]) -> set[WordPair]:
     """
     pairs = [pair for pair in neighbours if all(map(_is_all_letters, pair))]
     english = _forms_in("english", pairs)
-    languages = [name for name in Stemmer.algorithms() if name not in _ALTERNATIVE_STEMMERS]
-    likeliest = max(languages, key=lambda name: (_count_joined(name, pairs), name in _GRAMMARS))
-    found = _forms_in(likeliest, pairs)
+    found = _forms_in(likeliest_language(pairs), pairs)
     if len(found) < len(english) + _LEAST_LEAD_OVER_ENGLISH:
         return english
     return found
+
+
+def likeliest_language(pairs: Collection[WordPair]) -> str:
+    """Return the name of the Snowball stemmer that joins most of these pairs of neighbours."""
+    languages = [name for name in Stemmer.algorithms() if name not in _ALTERNATIVE_STEMMERS]
+    return max(languages, key=lambda name: (_count_joined(name, pairs), name in _GRAMMARS))
 
 
 def _is_all_letters(word: str) -> bool:

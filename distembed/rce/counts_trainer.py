@@ -79,7 +79,9 @@ def train(
         sums = sentences.level_sums(vectors)
         return task("level-penalty", LevelSums.penalty, sums, vectors, options.lambda_)
 
-    states, _, losses = passes.run(PASSES, penalty_of if options.lambda_ else None, RATE, START_BIAS)
+    states, _, losses = passes.run(
+        PASSES, penalty_of if options.lambda_ else None, RATE, START_BIAS
+    )
 
     frequencies = vocabulary.read("counts")[vocabulary.read("targets")] / contexts.record["tokens"]
     lengths = HALF_LENGTH_FREQUENCY / (HALF_LENGTH_FREQUENCY + frequencies.astype(np.float32))

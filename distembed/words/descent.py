@@ -38,7 +38,7 @@ LONGEST_STEP = 2.0
 _FASTER = 1.15
 _SLOWER = 0.5
 # In the end, each direction is divided by this power of its variance.
-WHITENING = 0.15
+WHITENING = 0.2
 
 
 class Descent(NamedTuple):

@@ -50,14 +50,18 @@ WEAK_RULE = 0.3
 STRONG_RULE = 1.3
 # A word whose relatives weigh this much in all makes half of its move.
 HALF_MOVE_WEIGHT = 0.05
-# The move has this share of the relatives' mean, and up to the second share more for a rare word.
-RELATIVES_SHARE = 0.23
-RARE_SHARE = 0.55
+# The move has these shares of the relatives' mean and of the rules' mean offset.
+RELATIVES_SHARE = 0.27
+OFFSET_SHARE = 0.45
+# The rarest words take this much more of each, and a word of this count half as much more.
+RARE_RELATIVES_SHARE = 0.45
+RARE_OFFSET_SHARE = 0.9
 HALF_RARE_COUNT = 200
-# Under this typical cosine even frequent words are noisy, and the first share grows in proportion.
+# Under this typical cosine even frequent words are noisy, and `RELATIVES_SHARE` grows in step.
 CLEAR_COSINE = 0.45
 # It has this share of the rules' mean offset.
-OFFSET_SHARE = 0.9
+OFFSET_SHARE = 0.4
+RARE_OFFSET_SHARE = 0.9
 # Stems lose the accents of Latin, Greek and Cyrillic letters, which end at this code point.
 _ACCENTED_END = 0x500
 
@@ -279,11 +283,12 @@ def _move(
     shares = (mix * weights / totals[pairs.rows]).astype(np.float32)
     rarity = HALF_RARE_COUNT / (counts[pairs.rows] + HALF_RARE_COUNT)
     noise = max(CLEAR_COSINE / rules.typical_cosine, 1)
-    pulls = shares * (RELATIVES_SHARE * noise + RARE_SHARE * rarity).astype(np.float32)
+    pulls = shares * (RELATIVES_SHARE * noise + RARE_RELATIVES_SHARE * rarity).astype(np.float32)
+    pushes = shares * (OFFSET_SHARE + RARE_OFFSET_SHARE * rarity).astype(np.float32)
 
     moved = vectors.copy()
     add_rows(moved, pairs.rows, pulls, frequent.vectors, pairs.others)
-    add_rows(moved, pairs.rows, np.float32(OFFSET_SHARE) * shares, offsets, pairs.rules)
+    add_rows(moved, pairs.rows, pushes, offsets, pairs.rules)
     return unit(moved)
 
 

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import dask.bag
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from sklearn.preprocessing import normalize
 
 import distembed
 from distembed.words import subwords
+from distembed.words.ngrams import commonest
 from tests.corpora import STEMS
 
 pytestmark = pytest.mark.usefixtures("small_tiles")
@@ -44,8 +47,16 @@ def test_unseen_words_land_near_their_relatives(model, cli, model_path):
 def test_the_table_is_bounded(corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(subwords, "_FITTED_WORDS", 150)
     model = distembed.build(corpus, tmp_path, dim=4, max_ngrams=20)
-    assert model.info()["stages"]["vectors"]["summary"].endswith("with 20 n-grams")
+    assert "with 20 n-grams" in model.info()["stages"]["vectors"]["summary"]
     np.testing.assert_allclose(np.linalg.norm(model.vectors, axis=1), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("limit", [1, 7, 30, 1000])
+def test_the_commonest_keys_are_kept_and_the_lower_win_a_tie(limit):
+    keys = np.random.default_rng(0).integers(100, size=200).astype(np.uint64)
+    shared = [(-uses, key) for key, uses in Counter(keys.tolist()).items() if uses > 1]
+    expected = sorted(key for _, key in sorted(shared)[:limit])
+    assert commonest(np.split(keys, 4), limit).tolist() == expected
 
 
 def test_words_that_share_no_ngram_keep_their_direction(tmp_path):

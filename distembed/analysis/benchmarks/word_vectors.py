@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import Stemmer
 
 from distembed.analysis.benchmarks.analogies import Analogies
 from distembed.analysis.benchmarks.pairs import Pairs
@@ -15,6 +16,7 @@ from distembed.analysis.benchmarks.statistics import (
     correlations,
     mean_interval,
 )
+from distembed.analysis.word_forms import likeliest_language
 from distembed.model.neighbours import nearest, unit
 
 # Gives a word's row among the vectors, or None for an unknown word.
@@ -121,14 +123,23 @@ def _answer_analogies(units: np.ndarray, questions: np.ndarray) -> np.ndarray:
 
 
 def score_lookalikes(words: Sequence[str], vectors: np.ndarray) -> dict[str, Any]:
-    """Score the share of frequent words' neighbours that have four of their letters in a row."""
+    """Score the share of frequent words' neighbours that look like them, but have another stem.
+
+    Two words look alike if they have four letters in a row in common. The stems are Snowball's,
+    for the language that suits the neighbours best.
+    """
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    shares = []
+    probes = []
     for row in _PROBED_RANKS:
         if row >= len(words) or len(words[row]) < _SHARED_LETTERS:
             continue
         neighbours = nearest(vectors, lengths, vectors[row], _PROBED_NEIGHBOURS, [row])
-        shares.append(np.mean([_look_alike(words[row], words[other]) for other, _ in neighbours]))
+        probes.append([(words[row], words[other]) for other, _ in neighbours])
+
+    lookalikes = [pair for pairs in probes for pair in pairs if _look_alike(*pair)]
+    stem = Stemmer.Stemmer(likeliest_language(lookalikes)).stemWord
+    false = {pair for pair in lookalikes if stem(pair[0].lower()) != stem(pair[1].lower())}
+    shares = [np.mean([pair in false for pair in pairs]) for pairs in probes]
     return {
         "kind": "lookalikes",
         "items": len(shares),

@@ -3,6 +3,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 import distembed
+from distembed.analysis.benchmarks.word_vectors import score_lookalikes
 
 ANGLES = {f"{kind}{n}": base + n for kind, base in (("cat", 0), ("dog", 90)) for n in range(6)}
 
@@ -53,3 +54,17 @@ def test_without_a_file_it_scores_lookalikes(cli, model, model_path):
     ]
     assert distembed.evaluate(model)["score"] == pytest.approx(np.mean(shares))
     assert "lookalikes" in cli("evaluate", model_path)[1]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "walking walked walks walk walkway catwalk run go ran step hike",
+        "kindern kinder kindes kind kindbett enkelkind sohn bub magd eltern knabe",
+    ],
+)
+def test_only_lookalikes_with_another_stem_count(words):
+    """The word of rank 200 has three inflections, two compounds and five others as neighbours."""
+    vectors = np.repeat(np.eye(2, dtype=np.float32), [200, 11], axis=0)
+    result = score_lookalikes(["x"] * 200 + words.split(), vectors)
+    assert (result["items"], result["score"]) == (1, pytest.approx(0.2))
