@@ -94,13 +94,18 @@ def _sizes(words: Sequence[Spellings], syllabic: Sequence[Spellings]) -> Sequenc
     return NGRAM_SIZES
 
 
+def are_syllabic(sizes: Sequence[int]) -> bool:
+    """Whether a table with n-grams of these sizes has those of syllables."""
+    return min(sizes) < min(NGRAM_SIZES)
+
+
 def _hash(words: Spellings, sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     return hash_ngrams(*code_points(words), min(sizes), max(sizes), FNV_OFFSET, FNV_PRIME)
 
 
 def _ngrams(words: Spellings, syllabic: Spellings, sizes: Sequence[int]) -> Ngrams:
     hashes, offsets = _hash(words, sizes)
-    if len(sizes) == len(NGRAM_SIZES):
+    if not are_syllabic(sizes):
         return Ngrams(hashes, offsets, hashes)
 
     # The short n-grams of other scripts stay out of the table.

@@ -14,6 +14,8 @@ USEFUL_FIT = 0.05
 # The rarest words take this share of the prediction, and a word of this count takes half of that.
 GREATEST_SHARE = 0.6
 HALF_WEIGHT_COUNT = 250
+# A syllable of Han, kana or Hangul says more of a word's meaning than some letters do.
+GREATEST_SYLLABIC_SHARE = 1.4
 # A word whose own vector has no cosine with what the other words predict takes only this part of
 # its share. At the agreeing cosine it takes all.
 DOUBTED_SHARE = 0.6
@@ -47,7 +49,11 @@ def spelling_weight(explained: float | None) -> float:
 
 
 def prediction_factors(
-    vectors: np.ndarray, predicted: np.ndarray, counts: np.ndarray, leverages: np.ndarray
+    vectors: np.ndarray,
+    predicted: np.ndarray,
+    counts: np.ndarray,
+    leverages: np.ndarray,
+    is_syllabic: bool,
 ) -> np.ndarray:
     """Return what multiplies each word's prediction before it is added to its unit vector.
 
@@ -57,6 +63,7 @@ def prediction_factors(
     from_other_words = unit(predicted - leverages[:, None] * vectors)
     agreement = np.einsum("ij,ij->i", from_other_words, vectors)
     belief = np.interp(agreement, [0, AGREEING_COSINE], [DOUBTED_SHARE, 1])
-    rarity = GREATEST_SHARE * HALF_WEIGHT_COUNT / (counts + HALF_WEIGHT_COUNT)
+    greatest = GREATEST_SYLLABIC_SHARE if is_syllabic else GREATEST_SHARE
+    rarity = greatest * HALF_WEIGHT_COUNT / (counts + HALF_WEIGHT_COUNT)
     lengths = np.linalg.norm(predicted, axis=1) + _FAINT_LENGTH
     return (belief * rarity / lengths).astype(np.float32)

@@ -37,7 +37,7 @@ from distembed.store.location import Location
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.store.vectors import CHUNK_ROWS
-from distembed.words.ngrams import Ngrams, NgramTable, choose_ngrams
+from distembed.words.ngrams import Ngrams, NgramTable, are_syllabic, choose_ngrams
 from distembed.words.spelling_weights import (
     explained_share,
     prediction_factors,
@@ -139,7 +139,7 @@ def blend_subwords(
     predictions = _in_rows_of(len(panels), tasks("predict", _predict, pairings))
     by_chunk = list(zip(chunks, moved, counts, features, predictions, strict=True))
     blend = partial(_blend, options.subword_mix)
-    blended = array_of("blend", blend, lambda row, _: [*by_chunk[row], gate], vectors.chunks)
+    blended = array_of("blend", blend, lambda row, _: [*by_chunk[row], table, gate], vectors.chunks)
 
     write_panel = partial(_write_panel, ctx.location, dim, _TABLE_CHUNK_ROWS)
     panel_writes = tasks("write-ngrams", write_panel, enumerate(coefficients))
@@ -232,6 +232,7 @@ def _blend(
     counts: np.ndarray,
     features: _Features,
     panels: list[np.ndarray],
+    table: NgramTable,
     gate: _Gate | None,
 ) -> np.ndarray:
     trust = features.trust
@@ -240,23 +241,14 @@ def _blend(
     predicted[trust == 0] = 0
     if gate is None:
         return _blend_evenly(mix, vectors, predicted, trust)
-    weight = spelling_weight(gate.explained)
     leverages = _leverages(features, gate.diagonal)
-    return _blend_gated(mix, weight, vectors, moved, predicted, counts, leverages)
+    factors = prediction_factors(moved, predicted, counts, leverages, are_syllabic(table.sizes))
+    spelled = moved + np.float32(mix) * factors[:, None] * predicted
+    return _gated(spelling_weight(gate.explained), vectors, spelled)
 
 
-def _blend_gated(
-    mix: float,
-    weight: float,
-    vectors: np.ndarray,
-    moved: np.ndarray,
-    predicted: np.ndarray,
-    counts: np.ndarray,
-    leverages: np.ndarray,
-) -> np.ndarray:
+def _gated(weight: float, vectors: np.ndarray, spelled: np.ndarray) -> np.ndarray:
     """Go from the words' own vectors to what spelling makes of them, as far as its `weight`."""
-    factors = np.float32(mix) * prediction_factors(moved, predicted, counts, leverages)
-    spelled = moved + factors[:, None] * predicted
     return unit(np.float32(1 - weight) * vectors + np.float32(weight) * spelled)
 
 
@@ -284,9 +276,10 @@ def blend_new_words(
     if not options.subword_gate:
         return _blend_evenly(mix, vectors, predicted, trust_in(counts))
     moved = rules.move(words, counts, vectors, mix) if rules else vectors
-    weight = blended.record["spelling_weight"]
     leverages = np.zeros(len(words), np.float32)
-    return _blend_gated(mix, weight, vectors, moved, predicted, counts, leverages)
+    factors = prediction_factors(moved, predicted, counts, leverages, are_syllabic(subwords.sizes))
+    spelled = moved + np.float32(mix) * factors[:, None] * predicted
+    return _gated(blended.record["spelling_weight"], vectors, spelled)
 
 
 def _leverages(features: _Features, diagonal: np.ndarray) -> np.ndarray:

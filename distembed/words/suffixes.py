@@ -52,16 +52,13 @@ STRONG_RULE = 1.3
 HALF_MOVE_WEIGHT = 0.05
 # The move has these shares of the relatives' mean and of the rules' mean offset.
 RELATIVES_SHARE = 0.27
-OFFSET_SHARE = 0.45
+OFFSET_SHARE = 0.4
 # The rarest words take this much more of each, and a word of this count half as much more.
 RARE_RELATIVES_SHARE = 0.45
-RARE_OFFSET_SHARE = 0.9
+RARE_OFFSET_SHARE = 1.05
 HALF_RARE_COUNT = 200
 # Under this typical cosine even frequent words are noisy, and `RELATIVES_SHARE` grows in step.
 CLEAR_COSINE = 0.45
-# It has this share of the rules' mean offset.
-OFFSET_SHARE = 0.4
-RARE_OFFSET_SHARE = 0.9
 # Stems lose the accents of Latin, Greek and Cyrillic letters, which end at this code point.
 _ACCENTED_END = 0x500
 
@@ -124,7 +121,7 @@ def follow_relatives(
     frequent_words = _frequent_words(spans.size, dim)
     leading = len(spans.numbers_in(slice(0, frequent_words)))
     leading_spans = list(spans)[:leading]
-    frequent = task("join-frequent", _join, frequent_words, counts[:leading], vectors[:leading])
+    frequent = task("gather-frequent", _join, frequent_words, counts[:leading], vectors[:leading])
 
     cuts = tasks("cut-words", _cut, zip(spellings))
     suffixes = task("choose-suffixes", _choose_suffixes, cuts[:leading])

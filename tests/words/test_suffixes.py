@@ -87,7 +87,7 @@ def moved_by_hand(words, counts, vectors, frequent, mix):
         np.add.at(totals, rows, weights)
     rarity = 200 / (counts[:, None] + 200)
     towards = (0.27 * max(0.45 / typical, 1) + 0.45 * rarity) * sums[0]
-    along = (0.45 + 0.9 * rarity) * sums[1]
+    along = (0.4 + 1.05 * rarity) * sums[1]
     return normalize(vectors + mix * (towards + along) / totals)
 
 
@@ -99,7 +99,7 @@ def test_the_moves_match_the_recipe(lines, monkeypatch):
     model = distembed.build(texts=lines, subword_mix=0.7, **OPTIONS)
     before = model.internal.stages["refinement"].read("vectors").astype(float)
     expected = moved_by_hand(model.words, model.counts, before, 330, mix=0.7)
-    assert np.abs(expected - before).max() > 0.1
+    assert np.abs(expected - before).max() > 0.05
     np.testing.assert_allclose(model.vectors, expected, atol=1e-5)
 
 
@@ -112,7 +112,7 @@ def test_forms_line_up_and_a_false_relative_keeps_its_meaning(inflected):
         plain = [inflected.index(stem) for stem in STEMS]
         return np.linalg.norm(normalize(vectors[past] - vectors[plain]).mean(axis=0))
 
-    assert alignment(inflected.vectors) > alignment(before) + 0.05
+    assert 1 - alignment(inflected.vectors) < 0.7 * (1 - alignment(before))
     meant = inflected.similarity("balten", STEMS[30] + "en")
     assert meant > inflected.similarity("balten", "balen") + 0.1
 

@@ -43,16 +43,8 @@ def test_analogies_are_divided_by_kind(fan, tmp_path):
 
 
 def test_without_a_file_it_scores_lookalikes(cli, model, model_path):
-    shares = [
-        np.mean(
-            [
-                word[:4] in other or word[-4:] in other or word[1:5] in other
-                for other, _ in model.most_similar(word)
-            ]
-        )
-        for word in model.words[200::20]
-    ]
-    assert distembed.evaluate(model)["score"] == pytest.approx(np.mean(shares))
+    expected = score_lookalikes(model.words, model.vectors)["score"]
+    assert 0 < distembed.evaluate(model)["score"] == expected
     assert "lookalikes" in cli("evaluate", model_path)[1]
 
 
