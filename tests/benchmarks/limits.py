@@ -72,7 +72,8 @@ def floors(model, text_bytes, byte, update, row, operation):
         "eigenpairs": (2 * steps + model.dim / PANEL) * nonzeros * row
         + block_products * 2 * columns * PANEL**2 * operation,
         "refinement": visits * max(2 * model.dim / (4 * PANEL) * row, 4 * model.dim * operation),
-        "vectors": subwords.GATED_STEPS * (2 * ngrams * model.dim / PANEL * row + 5 * table_bytes * byte),
+        "vectors": subwords.GATED_STEPS
+        * (2 * ngrams * model.dim / PANEL * row + 5 * table_bytes * byte),
     }
 
 

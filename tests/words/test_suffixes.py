@@ -1,7 +1,6 @@
 import itertools
 import unicodedata
 from collections import Counter, defaultdict
-from os.path import commonprefix
 
 import numpy as np
 import pytest
@@ -55,9 +54,10 @@ def moved_by_hand(words, counts, vectors, frequent, mix):
     cuts = [[(w[:cut], w[cut:]) for cut in range(max(3, len(w) - 4), len(w) + 1)] for w in words]
     uses = Counter(suffix for of_word in cuts for _, suffix in of_word)
     trust = counts / (counts + 30)
+    beginnings = [unaccented(word[:3]) for word in words]
     pairs = defaultdict(list)
     for word, other in itertools.product(range(len(words)), range(frequent)):
-        if len(commonprefix([unaccented(words[word]), unaccented(words[other])])) >= 3:
+        if beginnings[word] == beginnings[other]:
             for (stem, first), (theirs, second) in itertools.product(cuts[word], cuts[other]):
                 is_pair = unaccented(stem) == unaccented(theirs) and first[:1] != second[:1]
                 if is_pair and min(uses[first], uses[second]) > 1:
