@@ -46,16 +46,16 @@ PRIOR_OFFSETS = 3.0
 # spelling means nothing there is no such rule, and this takes its place.
 LEAST_TYPICAL_COSINE = 0.2
 # A rule's weight rises from 0 to 1 between these multiples of the typical cosine.
-WEAK_RULE = 0.3
+WEAK_RULE = 0.35
 STRONG_RULE = 1.3
 # A word whose relatives weigh this much in all makes half of its move.
 HALF_MOVE_WEIGHT = 0.05
 # The move has these shares of the relatives' mean and of the rules' mean offset.
 RELATIVES_SHARE = 0.27
-OFFSET_SHARE = 0.4
+OFFSET_SHARE = 0.45
 # The rarest words take this much more of each, and a word of this count half as much more.
 RARE_RELATIVES_SHARE = 0.45
-RARE_OFFSET_SHARE = 1.05
+RARE_OFFSET_SHARE = 0.85
 HALF_RARE_COUNT = 200
 # Under this typical cosine even frequent words are noisy, and `RELATIVES_SHARE` grows in step.
 CLEAR_COSINE = 0.45

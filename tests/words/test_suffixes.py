@@ -81,13 +81,13 @@ def moved_by_hand(words, counts, vectors, frequent, mix):
         belief = np.clip(cosines(rows, others) / typical, 0, 1) * trust[others]
         differences = vectors[rows] - vectors[others]
         offset = (trust[rows] * belief) @ differences / (trust[rows] @ belief + 3)
-        weights = np.clip(mean / typical - 0.3, 0, 1) ** 2 * belief[:, None]
+        weights = np.clip((mean / typical - 0.35) / 0.95, 0, 1) ** 2 * belief[:, None]
         np.add.at(sums[0], rows, weights * vectors[others])
         np.add.at(sums[1], rows, weights * offset)
         np.add.at(totals, rows, weights)
     rarity = 200 / (counts[:, None] + 200)
     towards = (0.27 * max(0.45 / typical, 1) + 0.45 * rarity) * sums[0]
-    along = (0.4 + 1.05 * rarity) * sums[1]
+    along = (0.45 + 0.85 * rarity) * sums[1]
     return normalize(vectors + mix * (towards + along) / totals)
 
 
