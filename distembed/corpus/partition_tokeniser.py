@@ -247,9 +247,10 @@ class PartitionTokeniser:
     def _as_block(self, documents: list[str]) -> Block:
         """Make strings into a block of a plain text file, so that `--unit` applies to them."""
         layout = Layout("text", self.reading)
-        ending = "\n\n" if layout.joins_lines else "\n"
-        content = "".join(document.removesuffix("\n") + ending for document in documents)
-        return Block(content.encode(errors="replace"), self.root, layout, 0, False)
+        ending = b"\n\n" if layout.joins_lines else b"\n"
+        # Joining strings first would widen all of them to the widest letter that any has.
+        encoded = [document.removesuffix("\n").encode(errors="replace") for document in documents]
+        return Block(ending.join([*encoded, b""]), self.root, layout, 0, False)
 
 
 class _CachedFileReader:

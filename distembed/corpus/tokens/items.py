@@ -94,12 +94,12 @@ def item_batches(items: Iterable[Any], size: int) -> Iterator[Batch]:
     for item in items:
         if hasattr(item, "as_py"):
             item = item.as_py()
-        if is_missing(item):
-            text = ""
-            split = batch.split
-        elif isinstance(item, str):
+        if isinstance(item, str):
             text = item
             split = False
+        elif is_missing(item):
+            text = ""
+            split = batch.split
         elif has_parts(item):
             text = _joined(item)
             split = False

@@ -33,6 +33,7 @@ _CLAUSE = re.compile(f"[{HAN_AND_KANA}]{{13}}|[{_SOUTHEAST_ASIAN}]{{41}}")
 _PRIMER = "日本"
 # A text is judged to be segmented or not by this many of its first bytes.
 SAMPLE_BYTES = 1 << 14
+_ASCII = bytes(range(128))
 # The most words of ICU's that are joined to one of a vocabulary, and the most letters of a part.
 _MOST_JOINED = 8
 # A vocabulary is taken to be of a script if this share of its words are.
@@ -111,9 +112,11 @@ def is_segmented(text: bytes) -> bool:
     It has if its spaces mark more of their boundaries than ICU would add. Raw text has far fewer,
     even in Thai, which puts spaces between clauses.
     """
-    sample = text[:SAMPLE_BYTES].decode(errors="ignore")
-    if sample.isascii() or not has_unspaced_script(sample):
+    # Dropping the ASCII is much faster than searching it.
+    other_letters = text[:SAMPLE_BYTES].translate(None, _ASCII).decode(errors="ignore")
+    if not has_unspaced_script(other_letters):
         return False
+    sample = text[:SAMPLE_BYTES].decode(errors="ignore")
     spaces = len(_SPACE_BETWEEN_RUNS.findall(sample))
     # A few names in the text of another language say nothing of what follows.
     if not spaces or 4 * spaces < len(sample.split()):
