@@ -1,5 +1,6 @@
 """Running graphs on a Dask cluster, and explaining the ways in which that can fail."""
 
+import math
 import os
 import ssl
 import time
@@ -28,7 +29,10 @@ from distembed.store.location import Location
 _WORKER_SHARE = 0.75
 # In how many folders `require_visible` tries an object.
 _FOLDERS_TRIED = 16
-# How long no task may end before the client looks whether there are still workers.
+# Progress is counted by about this many of a graph's tasks, and by at least one in so many.
+_FEWEST_WATCHED = 16
+_WIDEST_STRIDE = 16
+# How long no watched task may end before the client looks whether there are still workers.
 _QUIET_SECONDS = 1
 # After a failure: how long the scheduler may take to cancel, and then running tasks to end.
 _CANCEL_SECONDS = 10
@@ -106,19 +110,21 @@ class ClusterEngine(Engine):
         with _explained_errors():
             homes = locality.find_homes(tasks, self._homes_of(futures), to_persist)
             placed = self._placed(futures | tasks, homes)
-            # `Client.persist` has futures only for the last tasks, so it could count no progress,
-            # and would know of no others to wait for after a failure. A future keeps its result
-            # on the cluster, so only `pending` may refer to those that are not wanted.
+            # A future keeps its result on the cluster, so only `pending` may refer to those that
+            # are not wanted.
+            watched = _watched_keys(tasks, wanted)
             pending = distributed.as_completed(
-                self._client.get(placed, list(tasks), sync=False), self._client.loop
+                self._client.get(placed, watched, sync=False), self._client.loop
             )
-            with self._stopped_on_failure(pending):
-                for future in self._as_they_end(pending):
+            with self._stopped_on_failure(pending, tasks):
+                for number, future in enumerate(self._as_they_end(pending)):
                     _raise_if_failed(future)
                     if future.key in wanted:
                         futures[future.key] = future
                     if settings.progress:
-                        settings.progress.tick()
+                        # Each watched task stands for an even share of all.
+                        for _ in range(number, len(tasks), len(watched)):
+                            settings.progress.tick()
             self._remember_homes({futures[key]: homes[key] for key in to_persist if key in homes})
         return [futures[key] for key in keys]
 
@@ -150,7 +156,7 @@ class ClusterEngine(Engine):
         """Return the futures' results. `Client.gather` would wait for ever without workers."""
         pending = distributed.as_completed(futures, self._client.loop, with_results=True)
         results = {}
-        with self._stopped_on_failure(pending):
+        with self._stopped_on_failure(pending, [future.key for future in futures]):
             for future, result in self._as_they_end(pending):
                 _raise_if_failed(future)
                 results[future.key] = result
@@ -170,23 +176,20 @@ class ClusterEngine(Engine):
                 self._monitor.require_workers()
 
     @contextmanager
-    def _stopped_on_failure(self, pending: Any) -> Iterator[None]:
-        """Stop the unfinished tasks of an `as_completed`, before an error releases the lock."""
+    def _stopped_on_failure(self, pending: Any, keys: Iterable[Any]) -> Iterator[None]:
+        """Stop an `as_completed` and the tasks of these keys, before an error releases the lock."""
         try:
             yield
         except BaseException:
-            unfinished = list(pending.futures)
-            if unfinished:
-                # The scheduler may be what failed, and the first error is the one to report.
-                with suppress(Exception):
-                    self._stop(unfinished)
+            # The scheduler may be what failed, and the first error is the one to report.
+            with suppress(Exception):
+                self._stop(list(pending.futures), set(keys))
             raise
 
-    def _stop(self, futures: list[Any]) -> None:
-        """Cancel tasks, and wait for those that have started, which Dask cannot interrupt."""
+    def _stop(self, futures: list[Any], keys: set[Any]) -> None:
+        """Cancel futures, and wait for the tasks that have started, which Dask cannot interrupt."""
         cancel = partial(self._client.cancel, futures, asynchronous=True)
         self._client.sync(cancel, callback_timeout=_CANCEL_SECONDS)
-        keys = {future.key for future in futures}
         deadline = time.monotonic() + _DRAIN_SECONDS
         while time.monotonic() < deadline:
             if not any(self._monitor.ask(_is_working_on, keys).values()):
@@ -217,6 +220,15 @@ class ClusterEngine(Engine):
     def _ask_workers(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         with _explained_errors():
             return self._monitor.ask(function, *arguments)
+
+
+def _watched_keys(tasks: Graph, wanted: set[Any]) -> list[Any]:
+    """Return the wanted tasks, and a sample of the others by which to count progress.
+
+    A future for every task would cost the scheduler and the workers more messages than the task.
+    """
+    stride = min(math.ceil(len(tasks) / _FEWEST_WATCHED), _WIDEST_STRIDE)
+    return [key for number, key in enumerate(tasks) if key in wanted or number % stride == 0]
 
 
 def _raise_if_failed(future: Any) -> None:

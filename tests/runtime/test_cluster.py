@@ -1,4 +1,5 @@
 import json
+import time
 
 import dask.bag
 import numpy as np
@@ -7,6 +8,9 @@ import zarr
 from distributed import Client
 
 import distembed
+from distembed.runtime.cluster_engine import ClusterEngine
+from distembed.runtime.graphs import task, tasks
+from tests.servers import wait_until
 
 pytestmark = pytest.mark.usefixtures("small_tiles")
 
@@ -70,3 +74,25 @@ def test_storage_that_workers_cannot_see_is_named_first(corpus, scheduler):
 def test_a_scheduler_file(model_path, scheduler, tmp_path):
     (tmp_path / "scheduler.json").write_text(json.dumps({"address": scheduler}))
     assert distembed.verify(model_path, scheduler=str(tmp_path / "scheduler.json")) == []
+
+
+def test_a_failure_waits_for_running_tasks_that_have_no_future(scheduler, tmp_path, monkeypatch):
+    def write_slowly(_):
+        (tmp_path / "started").touch()
+        time.sleep(0.5)
+        (tmp_path / "ended").touch()
+
+    def fail(_):
+        wait_until((tmp_path / "started").exists)
+        raise distembed.InputError("Bad input")
+
+    monkeypatch.setattr("distembed.runtime.cluster_engine._watched_keys", lambda _, keys: [*keys])
+    with Client(scheduler, set_as_default=False) as client:
+        engine = ClusterEngine(client, None)
+        # Persisting two values puts one on each worker, and a task then runs beside its input.
+        monkeypatch.setattr("distembed.runtime.locality.LEAST_BYTES", 0)
+        first, second = engine.persist(tasks("input", int, [(), ()]))
+        steps = [task("write", write_slowly, first), task("fail", fail, second)]
+        with pytest.raises(distembed.InputError, match="Bad input"):
+            engine.compute([task("record", len, steps)])
+        assert (tmp_path / "ended").exists()
