@@ -69,7 +69,7 @@ def with_preferred_workers(
     numbers = np.searchsorted(ends, positions, side="right")
     preferred = {key: addresses[number] for key, number in zip(homes, numbers, strict=True)}
     # Dask calls an annotation with each key, and takes None for no annotation.
-    annotations = {
+    annotations: dict[str, Any] = {
         "workers": preferred.get,
         "allow_other_workers": dict.fromkeys(preferred, True).get,
     }
