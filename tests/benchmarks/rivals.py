@@ -1,5 +1,6 @@
 """Running the other tools. Each returns its time, its peak memory, and its words and vectors."""
 
+import json
 import shlex
 from functools import partial
 
@@ -10,10 +11,10 @@ from tests.benchmarks import workloads
 
 DIM, WORKERS = 100, 2
 GENSIM = f"""
-import sys, gensim.models
-corpus, output, sg = sys.argv[1:]
+import json, sys, gensim.models
+corpus, output, settings = sys.argv[1:]
 model = gensim.models.Word2Vec(
-    corpus_file=corpus, sg=int(sg), sample=1e-4, vector_size={DIM}, workers={WORKERS}
+    corpus_file=corpus, sample=1e-4, vector_size={DIM}, workers={WORKERS}, **json.loads(settings)
 )
 model.wv.save(output)
 """
@@ -30,8 +31,8 @@ shuffle -memory 4 < pairs > shuffled
 glove -input-file shuffled -vocab-file words -save-file vectors -binary 0 -x-max 10 -iter 15"""
 
 
-def gensim(sg, corpus, folder):
-    cost = workloads.measure("-c", GENSIM, corpus, folder / "saved", sg)
+def gensim(corpus, folder, **settings):
+    cost = workloads.measure("-c", GENSIM, corpus, folder / "saved", json.dumps(settings))
     keyed = KeyedVectors.load(str(folder / "saved"))
     return *cost, keyed.index_to_key, keyed.vectors
 
@@ -53,8 +54,9 @@ def glove(corpus, folder):
 
 
 RIVALS = {
-    "gensim skip-gram": partial(gensim, 1),
-    "gensim CBOW": partial(gensim, 0),
+    "gensim skip-gram": partial(gensim, sg=1),
+    "gensim skip-gram, tuned": partial(gensim, sg=1, epochs=10, negative=10),
+    "gensim CBOW": partial(gensim, sg=0),
     "fastText": fasttext,
     "GloVe": glove,
 }
