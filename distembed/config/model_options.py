@@ -214,7 +214,7 @@ class BuildOptions(ModelOptions):
     tolerance: float | None = option(
         None,
         "Solver",
-        "Largest relative residual; by default 0.02, or 0.0001 up to 20,000 words.",
+        "Largest relative residual; by default it follows the size of the corpus.",
         kind=float,
         low=1e-7,
         high=1,

@@ -90,6 +90,7 @@ def count_neighbours(
     right_offset: int,
     ignored: int,
     column_bits: int,
+    sums: np.ndarray,
     entries: np.ndarray,
 ) -> np.ndarray:
     """Fill `entries` with a partial count of some rows, and return each row's offset in it.
@@ -109,8 +110,10 @@ def count_neighbours(
         The number of columns. Whatever falls at or past it is dropped.
     column_bits
         How many of an entry's low bits hold the column.
+    sums
+        Room for a dense row; uint64, shape (ignored + right_offset + 1,). The columns that count
+        come as zeros and are left so, since clearing a wide row costs more than a few words do.
     """
-    sums = np.zeros(ignored + right_offset + 1, np.uint64)
     visited = np.empty(len(sums), np.uint32)
     offsets = np.zeros(len(starts), np.uint32)
     one = np.uint64(1)

@@ -56,6 +56,8 @@ from distembed.words.weights import Weights
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}
 # Up to this many words, a tight tolerance costs next to nothing.
 _SMALL_VOCABULARY = 20_000
+# Up to this many tokens, refinement keeps a fifth or more of the eigenvectors, so they converge.
+_SMALL_CORPUS = 12.5e6
 _TIGHT_TOLERANCE = 1e-4
 _USUAL_TOLERANCE = 2e-2
 _USUAL_STEPS = 13
@@ -88,7 +90,7 @@ def decompose(
     is_small = counts.rows.size <= _SMALL_VOCABULARY
     tolerance = options.tolerance or (_TIGHT_TOLERANCE if is_small else _USUAL_TOLERANCE)
     goal = Goal(options.dim, tolerance, options.max_steps, options.seed)
-    if _is_short(options, counts.rows.size):
+    if _is_short(options, counts.rows.size, stages["vocabulary"].record["tokens"]):
         words = (stages["vocabulary"], stages["cooccurrence"])
         start = partial(hashed_start, *words, operator.block_rows, options.seed)
         goal = replace(goal, max_steps=_short_steps(options.dim), start=start)
@@ -100,11 +102,12 @@ def decompose(
     return project(ctx, operator, goal, solution, stages["weights"], is_updatable)
 
 
-def _is_short(options: BuildOptions, words: int) -> bool:
+def _is_short(options: BuildOptions, words: int, tokens: int) -> bool:
     """Say whether a few steps will do, since refinement needs no converged start."""
     is_users_goal = options.tolerance is not None or options.max_steps < _short_steps(options.dim)
     is_usual = options.solver == "lanczos" and options.similarity == "implicit"
-    return bool(options.refine) and is_usual and not is_users_goal and words > _SMALL_VOCABULARY
+    is_large = words > _SMALL_VOCABULARY and tokens > _SMALL_CORPUS
+    return bool(options.refine) and is_usual and is_large and not is_users_goal
 
 
 def _short_steps(dim: int) -> int:
@@ -271,7 +274,9 @@ def _cost(options: BuildOptions, size: JobSize) -> StageCost:
             f"Only {size.words:,} words get vectors, fewer than --dim {options.dim}. "
             "Lower --dim or --min-count, widen --target-band, or add text."
         )
-    steps = _short_steps(options.dim) if _is_short(options, size.words) else _USUAL_STEPS
+    steps = (
+        _short_steps(options.dim) if _is_short(options, size.words, size.tokens) else _USUAL_STEPS
+    )
     tasks_per_step = 1.3 * size.strips + 5 * math.ceil(basis_rows / WIDEST_STRIP) + 6
     return StageCost(
         need,

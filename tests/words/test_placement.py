@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import distembed
-from distembed.words import placement, propagation
+from distembed.corpus.tokens.spellings import Spellings
+from distembed.words import placement
 
 pytestmark = pytest.mark.filterwarnings("ignore::distembed.ConvergenceWarning")
 
@@ -124,14 +125,15 @@ def test_listed_words_are_placed_by_neighbours_that_are_not_listed():
 @pytest.mark.filterwarnings("ignore::distembed.CorpusWarning")
 def test_the_rounds_are_the_dense_oracles(small_tiles, monkeypatch):
     monkeypatch.setattr(placement, "_PAIRS_PER_STRIP", 1500)
-    monkeypatch.setattr(propagation, "CHUNKS_PER_TASK", 2)
+    monkeypatch.setattr(placement, "_FEWEST_CHUNKS_PER_TASK", 2)
+    monkeypatch.setattr(placement, "_chunk_bytes", lambda *_: 20_000_000)
     lines = baskets(30, 10, 8, staple=True)
     options = {"texts": lines, "recipe": "items", "dim": 6, "max_contexts": 100, "window": 2}
     model = distembed.build(**options)
     before = distembed.build(placement=False, **options).vectors.astype(float)
     pairs = distembed.build(**options | {"max_contexts": 0}).cooccurrence.compute() / 2
     signatures = placement.unit(
-        placement.random_rows(placement.Spellings.of(model.words).hashes(), np.uint64(0), 6)
+        placement.random_rows(Spellings.of(model.words).hashes(), np.uint64(0), 6)
     )
     stages = [model.internal.stages[name] for name in ("vocabulary", "cooccurrence", "eigenpairs")]
     doubts = placement.find_doubts(*stages)

@@ -12,6 +12,7 @@ from distembed.words import eigenpairs
 @pytest.fixture
 def short(monkeypatch):
     monkeypatch.setattr(eigenpairs, "_SMALL_VOCABULARY", 0)
+    monkeypatch.setattr(eigenpairs, "_SMALL_CORPUS", 0)
     monkeypatch.setattr(eigenpairs, "_SHORT_STEPS", 2)
 
 

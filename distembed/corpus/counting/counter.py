@@ -165,6 +165,7 @@ class SegmentCounter:
         entries = np.empty(room + 1, np.uint32)
         weights = np.array(run.weights, np.uint64)
         right_offset = window.contexts if window.sided else 0
+        sums = np.zeros(window.columns + right_offset + 1, np.uint64)
         for strip in self.strips:
             bounds = starts[strips[strip].start : strips[strip].stop + 1]
             offsets = count_neighbours(
@@ -175,6 +176,7 @@ class SegmentCounter:
                 right_offset,
                 window.columns,
                 column_bits,
+                sums,
                 entries,
             )
             partial = np.empty(len(offsets) + offsets[-1], np.uint32)
