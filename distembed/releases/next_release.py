@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from distembed.analysis.diff import compare_models
+from distembed.analysis.diff import Differences, compare_models
 from distembed.corpus.files.sources import Files
 from distembed.corpus.reading.statistics import describe
 from distembed.errors import DamagedModelError, InputError
@@ -18,6 +18,7 @@ from distembed.releases.configuration import Config
 from distembed.releases.gates import Gates
 from distembed.releases.list_releases import ReleaseChange
 from distembed.releases.stages import (
+    STAGES_BUILT_ON,
     apply_guide,
     exports_folder,
     release_stages,
@@ -211,9 +212,7 @@ def _measure_change(runner: Runner, old: Model | None, new: Model) -> ReleaseCha
     if old is None:
         return None
     try:
-        differences = compare_models(
-            old, new, _RECORDED_WORDS, _COMPARED_WORDS, engine=runner.engine
-        )
+        differences = _compare(runner, old, new)
     except InputError as error:  # Only a gate that needs the comparison refuses the release.
         logger.warning("The release cannot be compared with the current one. %s", error)
         return None
@@ -223,6 +222,18 @@ def _measure_change(runner: Runner, old: Model | None, new: Model) -> ReleaseCha
         "share": len(differences["flagged"]) / differences["shared"],
         "words": [word for word in differences["changed"] if word["flagged"]],
     }
+
+
+def _compare(runner: Runner, old: Model, new: Model) -> Differences:
+    """Only what the new release builds on has been checked, so the old text may be damaged."""
+    try:
+        return compare_models(old, new, _RECORDED_WORDS, _COMPARED_WORDS, engine=runner.engine)
+    except DamagedModelError as error:
+        logger.warning("The releases are compared by their vectors. %s", error)
+    manifest = old.internal.manifest
+    checked = {name: at for name, at in manifest["stages"].items() if name in STAGES_BUILT_ON}
+    without_evidence = Model(runner.root, {**manifest, "stages": checked})
+    return compare_models(without_evidence, new, _RECORDED_WORDS, _COMPARED_WORDS)
 
 
 def _export_checksums(root: Location, number: int) -> dict[str, Any]:

@@ -23,14 +23,14 @@ from distembed.words.guidance.teaching import is_model_path
 from distembed.words.guide import guidance_stages, run_guidance
 
 # The stages of a release that the next one starts from, is aligned with, or is compared with.
-_STAGES_BUILT_ON = ("vocabulary", "eigenpairs", "vectors", "pooling", "added")
+STAGES_BUILT_ON = ("vocabulary", "eigenpairs", "vectors", "pooling", "added")
 
 
 def valid_release(runner: Runner, number: int) -> Model:
     """Open a release, after checking all that the next one takes from it."""
     model = open_release(runner.root, number)
     for name, stage in model.internal.stages.items():
-        if name in _STAGES_BUILT_ON:
+        if name in STAGES_BUILT_ON:
             runner.require_valid(stage)
     return model
 

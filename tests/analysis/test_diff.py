@@ -204,4 +204,6 @@ def test_a_gate_does_not_pass_what_it_cannot_judge():
 def test_the_text_of_an_update_counts(model, model_copy):
     updated = distembed.update(model_copy, texts=["celak barek celal"] * 300)
     found = distembed.diff(model, updated)
-    assert (found["compared"], found["flagged"][0]) == ("text", "barek")
+    assert found["compared"] == "text"
+    assert "barek" in found["flagged"]
+    assert set(found["flagged"]) <= {"celak", "barek", "celal"}

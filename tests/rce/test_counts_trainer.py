@@ -49,7 +49,9 @@ def dense_counts(sentences, size):
 
 def skip_gram_loss(counts, table):
     """Return skip-gram's loss as refinement takes it, in which each pair of words counts once."""
-    chance, spread = (np.outer(w, w) for w in descent.pair_weights(counts.sum(axis=1)).T)
+    chance, spread = (
+        np.outer(w, w) for w in descent.pair_weights(counts.sum(axis=1), counts.sum(axis=1)).T
+    )
     scores = table[:, :-1] @ table[:, :-1].T + table[:, -1:] + table[:, -1]
     logits = scores - np.log(NEGATIVES)
     seen = counts * np.logaddexp(0, -logits) + NEGATIVES * chance * np.logaddexp(0, logits)
@@ -96,7 +98,7 @@ def test_the_loss_and_its_gradient_are_those_of_eq_6(tmp_path, monkeypatch, dept
         clauses = [words.count(model.index("which")) for words in sentences]
         depths = np.minimum(depths, np.add(clauses, 2))
     counts = dense_counts(sentences, len(model))
-    all_weights = descent.pair_weights(counts.sum(axis=1))
+    all_weights = descent.pair_weights(counts.sum(axis=1), counts.sum(axis=1))
 
     def first_row(step):
         starts = range(len(model) - len(step[0]) + 1)

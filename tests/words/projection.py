@@ -39,7 +39,7 @@ from distembed.words.eigenpairs import implicit_operator, project
 
 OPTIONS, PARTITION = BuildOptions(), Resources().partition_size
 # As measured on wiki-67m.
-BYTES_PER_TOKEN, SPELLINGS_PER_TOKEN, SOLVER_STEPS = 6, 0.07, 12
+BYTES_PER_TOKEN, SPELLINGS_PER_TOKEN, SOLVER_STEPS = 6, 0.07, 6
 WORKER_MEMORY = 6e9  # The share that a worker of 8 GB may use.
 
 
@@ -56,7 +56,7 @@ class Recorder(Engine):
 
     def _compute(self, graph, keys, settings):
         self.graphs.append(convert_legacy_graph(graph))
-        return [np.ones(1)] * len(keys)
+        return [1] * len(keys)
 
 
 def imagined_stages(root, tokens, words):
@@ -118,9 +118,9 @@ def solving_graph(ctx, _vocabulary, counts, weights):
         basis.append(block)
         [block] = ctx.persist(orthonormal_pass(rest, basis, noise)[0])
     ones, mixing = np.ones(OPTIONS.dim), np.ones((SOLVER_STEPS * width, OPTIONS.dim))
-    return project(
-        ctx, operator, Goal(OPTIONS.dim, 1, 1, 0), Solution(ones, ones, basis, mixing, []), weights
-    )
+    solution = Solution(ones, ones, basis, mixing, [])
+    goal = Goal(OPTIONS.dim, 1, 1, 0)
+    return project(ctx, operator, goal, solution, weights, keeps_projection=True)
 
 
 def result_sizes(stages, tasks):
@@ -157,7 +157,7 @@ def result_sizes(stages, tasks):
     contexts = 4 * OPTIONS.max_contexts * OPTIONS.dim
     each |= {"gather-table": contexts, "join-ngrams": 80 * min(size.words, 1 << 18)}
     shared |= {
-        "share-vectors": (OPTIONS.refine + 1) * contexts,
+        "pack-contexts": (OPTIONS.refine + 1) * contexts,
         "refine": 4 * OPTIONS.refine * contexts,
     }
     shared |= {

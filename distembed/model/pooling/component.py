@@ -7,6 +7,7 @@ past the vocabulary means that there is no word.
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from distembed.corpus.texts import Text
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
 from distembed.corpus.tokens.stream import Segment, chunk_positions, segments_of
 from distembed.corpus.vocabulary import FEWER_WORDS, Lexicon, Vocabulary, lookup_bytes
-from distembed.kernels.sparse import add_weighted_vectors
+from distembed.kernels.sparse import add_weighted_vectors, random_rows
 from distembed.model.pooling.averages import sif_weights
 from distembed.runtime.graphs import task, tasks, tree
 from distembed.runtime.memory import BYTES_PER_WORD, MemoryNeed
@@ -31,20 +32,25 @@ from distembed.store.vectors import CHUNK_ROWS
 # The sample has about this many passages, each of at most this many tokens.
 _PASSAGES = 2048
 _PASSAGE_TOKENS = 20
-# They lie in this many stretches of the corpus, each of at most this many tokens. So little of a
-# large corpus is read.
-_STRETCHES = 64
-_STRETCH_TOKENS = 1 << 15
+# They lie in this many stretches of the corpus, each of this many tokens. So little of a large
+# corpus is read.
+_STRETCHES = 128
+_STRETCH_TOKENS = 2048
 
 
 def _passage_starts(tokens: int, seed: int) -> np.ndarray:
     """Draw the passages' first tokens, rising. Positions count the tokens without line ends."""
-    generator = np.random.default_rng(seed)
-    spacing = tokens / _STRETCHES
-    length = min(spacing, _STRETCH_TOKENS)
-    stretches = spacing * np.arange(_STRETCHES) + generator.random(_STRETCHES) * (spacing - length)
-    offsets = length * generator.random((_STRETCHES, _PASSAGES // _STRETCHES))
-    return np.unique((stretches[:, None] + offsets).astype(np.int64))
+    stretches = _draw(np.arange(math.ceil(tokens / _STRETCH_TOKENS)), _STRETCHES, seed)
+    positions = (stretches[:, None] * _STRETCH_TOKENS + np.arange(_STRETCH_TOKENS)).ravel()
+    return _draw(positions[positions < tokens], _PASSAGES, seed + 1)
+
+
+def _draw(numbers: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Return the numbers with the lowest hashes, so that a longer text keeps most of its sample."""
+    if len(numbers) <= count:
+        return numbers
+    hashes = random_rows(numbers.astype(np.uint64), np.uint64(seed), 1)[:, 0]
+    return numbers[hashes <= np.partition(hashes, count - 1)[count - 1]]
 
 
 def _sample_passages(segment: Segment, starts: np.ndarray) -> Tokens:
