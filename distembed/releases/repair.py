@@ -12,6 +12,7 @@ from itertools import takewhile
 
 from distembed.config import Workers
 from distembed.config.extensions import EXPORTS
+from distembed.corpus.counted_files import counted_files
 from distembed.corpus.files.sources import Files
 from distembed.errors import DamagedModelError, InputError
 from distembed.model.catalogue import (
@@ -67,8 +68,7 @@ def repair(
         with suppress(DamagedModelError):
             # A release's own folder has its manifest and exports. Its stages lie outside.
             if any(not path.startswith(f"{RELEASES}/") for path in paths):
-                same_inputs = release["inputs"] == inputs
-                _rerun_stages(runner, catalogue, config, release, sources, same_inputs)
+                _rerun_stages(runner, catalogue, config, release, sources, inputs)
             if any("/exports/" in path for path in paths):
                 _rewrite_exports(runner, release)
     return release_damage(runner.engine, runner.root, releases)
@@ -124,7 +124,7 @@ def _rerun_stages(
     config: Config,
     release: Release,
     sources: Files,
-    same_inputs: bool,
+    inputs: str,
 ) -> None:
     """Run the stages that made a release again, as far as their inputs are still there."""
     root = runner.root
@@ -139,15 +139,16 @@ def _rerun_stages(
         return
 
     given: dict[str, AnyStage] = {}
-    if not same_inputs:  # The files have changed, so start from the release's own tokens.
+    files = _files_of_fit(runner, catalogue, release, sources, inputs)
+    if files is None:  # The files have changed, so start from the release's own tokens.
+        files = sources
         if "corpus" not in manifest["stages"]:  # Its text has left the collection.
             return
         given["corpus"] = StoredStage.open(root, manifest["stages"]["corpus"])
         runner.require_valid(given["corpus"])
 
     predecessor = _valid_predecessor(runner, catalogue, release)
-    files = sources.in_generation(release["generation"])
-    stages = release_stages(files, config, predecessor)
+    stages = release_stages(files.in_generation(release["generation"]), config, predecessor)
     if release["aligned_with"] and predecessor is None:
         # Its vectors depend on a release that is gone. Only the stages before them can be run.
         before_vectors = takewhile(lambda stage: "vectors" not in (stage.role, stage.name), stages)
@@ -158,6 +159,23 @@ def _rerun_stages(
     guided = apply_guide(runner, built, config.guide)
     if release["aligned_with"] and predecessor is not None:
         align(runner, predecessor, Model(root, guided))
+
+
+def _files_of_fit(
+    runner: Runner, catalogue: Catalogue, release: Release, sources: Files, inputs: str
+) -> Files | None:
+    """Return the files of a full release, if the corpus is just those and what updates added."""
+    if release["inputs"] == inputs:
+        return sources
+    if catalogue.current is None or catalogue.release(catalogue.current)["inputs"] != inputs:
+        return None
+    corpora = open_release(runner.root, catalogue.current).internal.corpora()
+    fitted_folder = release_manifest(runner.root, release["number"])["stages"].get("corpus")
+    if not corpora or corpora[0].folder != fitted_folder:
+        return None
+    added = {file.key for file in counted_files(runner.engine, corpora[1:])}
+    files = sources.in_generation(release["generation"])
+    return Files((file for file in files if file.key not in added), files.left_out)
 
 
 def _rerun_update(

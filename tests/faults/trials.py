@@ -93,8 +93,13 @@ class Ground:
                 if not trial.fault.endswith("_object"):  # The fault may hit what is read itself.
                     raise
                 status = 1
+            first_log = self._log()
             self._run_again(trial, output)
-            assert answers.get(self._read(trial.job, output)) in (self.right - {"new"} or {"new"})
+            found = answers.get(self._read(trial.job, output))
+            expected = self.right - {"new"} or {"new"}
+            assert found in expected, (
+                f"It holds {found} after {first_log}\nand {self._log()}"
+            )
             if trial.job != "embed":
                 self._require_whole(trial, output)
         return "resumed" if killed else "clear error" if status else "right"

@@ -101,3 +101,12 @@ def test_a_damaged_update_is_repaired_in_place(updating, pattern):
     assert distembed.rebuild(updating.config)["status"] == "unchanged"
     assert distembed.verify(updating.output) == []
     assert distembed.load(updating.output).vectors.tobytes() == vectors
+
+
+def test_the_text_of_the_fit_is_repaired_in_place_after_an_update(updating):
+    fitted_tokens = next(updating.output.glob("tokens/*/0/ids/zarr.json"))
+    announce(updating, "novel", "cel")
+    publish(updating)
+    fitted_tokens.unlink()
+    assert distembed.rebuild(updating.config)["status"] == "unchanged"
+    assert distembed.verify(updating.output) == []
