@@ -1,6 +1,6 @@
 """distembed beside gensim, fastText, GloVe and HPCA: time, peak memory and scores, as text grows.
 
-Run it on an idle machine, for about an hour: python -m tests.benchmarks.peers
+Run it on an idle machine, for over an hour: python -m tests.benchmarks.peers
 GloVe takes part if its four programs are on the PATH, and fastText if it is installed.
 """
 
@@ -21,12 +21,12 @@ from tests.benchmarks.rivals import DIM, RIVALS, WORKERS
 RECIPES = {"distembed": "default", "distembed, spectral": "spectral", "HPCA": "hpca"}
 WORKLOADS = {
     "wiki-17m": list(RIVALS),
-    "wiki-67m": ["gensim skip-gram", "gensim CBOW"],
+    "wiki-67m": ["gensim skip-gram"],
     "wiki-670m": [],
-    "novels-de": ["gensim skip-gram"],
+    "novels-de": ["gensim skip-gram", "fastText"],
 }
 SCORES = {"Similarity": "Mean", "Analogies": "Analogies", "Semantic": "Semantic"}
-SCORES |= {"Purity": "Purity", "Lookalikes": "Lookalikes"}
+SCORES |= {"Purity": "Purity", "False lookalikes": "Lookalikes"}
 
 
 def is_installed(rival):
@@ -35,7 +35,7 @@ def is_installed(rival):
 
 
 def compare(workload, rivals, folder):
-    """Return each tool's time, peak and scores. Our three runs lie between the others'."""
+    """Return each tool's time, peak and scores. Our default's runs lie between the others'."""
     copies = workload == "wiki-670m"
     corpus = workloads.tenfold_corpus() if copies else workloads.corpus_file(workload)
     flags = "--dim", DIM, "--workers", WORKERS, *("--memory", "4GB") * copies
@@ -47,13 +47,15 @@ def compare(workload, rivals, folder):
             scores[tool] = workloads.word_scores(words, vectors, workload == "novels-de")
         print(workload, tool, f"{seconds:.1f} s", peak, scores.get(tool), file=sys.stderr)
 
-    for ours, rival in itertools.zip_longest([RECIPES] * (1 if copies else 3), rivals):
+    default = {"distembed": "default"}
+    rounds = [default] if copies else [RECIPES, default, default]
+    for ours, rival in itertools.zip_longest(rounds, rivals):
         for tool, recipe in (ours or {}).items():
             shutil.rmtree(folder)
             command = "build", corpus, "-o", folder, "--recipe", recipe, *flags
             cost, model = workloads.measure("-m", "distembed", *command), distembed.load(folder)
             note(tool, *cost, *((None, None) if copies else (model.words, model.vectors)))
-            if copies and recipe == "default":
+            if copies:
                 print_stages(model)
         if rival:
             note(rival, *RIVALS[rival](corpus, folder))
@@ -81,6 +83,12 @@ def draw(results, path):
     figure.savefig(path, dpi=110)
 
 
+def print_each_set(tools):
+    sets = list(workloads.PAIR_FILES)
+    rows = [[tool, *(scores[name] for name in sets)] for tool, (_, _, scores) in tools.items()]
+    workloads.print_markdown(["", *sets], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
@@ -105,6 +113,7 @@ def main():
     ]
     workloads.print_markdown(["Text", "Tool", *SCORES, "Time", "Ratio", "Peak memory"], rows)
     if "wiki-17m" in results:
+        print_each_set(results["wiki-17m"])
         draw(results, chosen.picture)
 
 
