@@ -91,7 +91,7 @@ def imagined_stages(root, tokens, words):
         },
         "eigenpairs": {"row_edges": tiling.rows.edges, "dim": OPTIONS.dim},
     }
-    for name in ("refinement-0", "placement-0"):
+    for name in ("refinement-0", "placement-0", "vectors-0"):
         create_vectors(root / name, words, OPTIONS.dim)
     names = [stage.name for stage in word_vector_stages([], OPTIONS)]
     return {name: StoredStage(root, f"{name}-0", records.get(name, {})) for name in names}
