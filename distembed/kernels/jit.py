@@ -26,6 +26,7 @@ import numpy as np
 from numba.core import serialize
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 # Machine code is only reused under the same versions of these.
@@ -38,7 +39,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 def kernel(function: F) -> F:
     """Compile on first call, and keep the machine code on disk where a folder is writable."""
     _name_closure(function)
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     # A read-only container has nowhere to cache, and a notebook's function has no source file.
     with suppress(RuntimeError, OSError):
         compiled._cache = _Cache(function)
@@ -46,9 +47,11 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """Mark a small step of kernels' inner loops, where a call would cost more than the step."""
-    _name_closure(function)
-    compile_inline = numba.njit(
+    """Mark a small step of kernels' inner loops, where a call would cost more than the step.
+
+    Called from Python, it stays a plain function. So no code for such a call is ever compiled.
+    """
+    compile_inline = register_jitable(
         error_model="numpy",  # A division does not test for zero.
         fastmath={"contract"},  # A product and a sum may be fused.
         forceinline=True,

@@ -4,10 +4,14 @@ Every buffer ends in `PADDING` spare bytes, so a loop may read eight bytes at a 
 file such eight bytes, read as one little-endian integer, are called a word.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
 from distembed.kernels.jit import inlined, kernel
 from distembed.kernels.simd import load_word, lowest_bit, prefetch
+
+_Bits = TypeVar("_Bits", np.uint64, np.ndarray)
 
 PADDING = 8
 # The classes of characters. `split` relies on LETTER being bit 0 and LINE_END being bit 1.
@@ -30,7 +34,7 @@ _BATCH = 128
 
 
 @inlined
-def mix(value: np.uint64) -> np.uint64:
+def mix(value: _Bits) -> _Bits:
     """Scramble 64 bits reversibly, with the finaliser of SplitMix64."""
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

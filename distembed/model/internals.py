@@ -327,8 +327,7 @@ class ModelInternals:
     @cached_property
     def pooler(self) -> Pooler:
         """What turns sentences into vectors."""
-        # These import Numba and SciPy, which looking up a word must not wait for.
-        from distembed.corpus.tokens.phrase_table import PhraseTable
+        # This imports Numba and SciPy, which looking up a word must not wait for.
         from distembed.model.pooling.pooler import Pooler
 
         self._mention_other_segmenter()
@@ -339,7 +338,7 @@ class ModelInternals:
             frequencies = np.append(frequencies, self.added.read("frequencies"))
         return Pooler(
             tokeniser=self.tokeniser,
-            phrases=[PhraseTable.of(phrases) for phrases, _ in self.phrases],
+            phrases=self.phrases,
             rows=self.rows,
             vectors=self.vectors,
             frequencies=frequencies,

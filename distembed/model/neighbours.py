@@ -28,6 +28,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(lengths_of(vectors)[..., None], _TINY)
 
 
+def scale_to_unit(rows: np.ndarray) -> None:
+    """Do what `unit` does in place, for rows that are too wide to copy."""
+    rows /= np.maximum(lengths_of(rows)[:, None], _TINY)
+
+
 def nearest(
     vectors: np.ndarray,
     lengths: np.ndarray,

@@ -123,7 +123,6 @@ def _sentence_depths(sentences: Sentences) -> np.ndarray:
     options = sentences.options
     clause_counts = np.zeros_like(sentences.lengths)
     if options.depth == "adaptive":
-        tokens = sentences.tokens
         is_clause_word = opens_clause(sentences.spellings, options.listed_clause_words)
-        clause_counts = per_sentence(is_clause_word[tokens.ids], tokens.line_ends())
+        clause_counts = per_sentence(is_clause_word[sentences.tokens.ids], sentences.line_ends)
     return depths_of(options.depth, sentences.lengths, clause_counts)

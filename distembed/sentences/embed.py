@@ -299,6 +299,7 @@ def _load_pooler(
 ) -> Pooler:
     pooler = Model(root, manifest, tokeniser_function).internal.pooler
     # These are loaded on first use. Use them now, or every thread would load its own copy.
+    _ = pooler.phrase_tables
     if pooler.subwords:
         _ = pooler.subwords.coefficients
     if pooling.is_hashed:

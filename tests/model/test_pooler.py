@@ -1,4 +1,7 @@
+import os
 import pickle
+import subprocess
+import sys
 
 import dask.bag
 import numpy as np
@@ -102,3 +105,67 @@ def test_the_vectorizer_works_in_a_pipeline(model_path, text):
     search = GridSearchCV(pipeline, {"sentencevectorizer__pooling": ["rce", "sif"]}, cv=2)
     assert search.fit(lines, labels).best_score_ > 0.9
     assert pickle.loads(pickle.dumps(search)).score(lines, labels) > 0.9
+
+
+PIECES = [
+    "barak",
+    "Celak",
+    "the",
+    "of",
+    "x17",
+    "C++",
+    "İ",
+    "ﬁ",
+    "手机",
+    "м’я",
+    "e\u0301",
+    "z" * 101,
+]
+PIECES += ["z" * 101, " ", " ", "\t", "\u00a0", "\ufeff", "\0", ".", "'", "-", "_"]
+LINES = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+
+
+@pytest.fixture(scope="module", params=["phrases", "identifiers", "whitespace", "lists", "index"])
+def any_kind_of_model(request, text, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kind")
+    lines = text.splitlines()[:300]
+    if request.param == "index":
+        (folder / "text.txt").write_text("\n".join(lines), encoding="utf-8")
+        return distembed.index(folder / "text.txt", folder / "index", unit="line")
+    if request.param == "lists":
+        return distembed.build(texts=[line.split() for line in lines], dim=4)
+    if request.param == "phrases":
+        phrases = ["barak the", "the of", "of the barak"]
+        return distembed.build(texts=lines + phrases * 9, dim=4, phrase_list=phrases)
+    return distembed.build(texts=lines, dim=4, tokeniser=request.param)
+
+
+@given(st.lists(LINES | st.lists(LINES, max_size=4), max_size=5))
+def test_short_and_long_texts_get_the_same_tokens(any_kind_of_model, items):
+    def lines():
+        batches = any_kind_of_model.internal.pooler.scan_items(items)
+        return [line for tokens in batches for line in tokens.to_lines()]
+
+    as_short = lines()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("distembed.model.pooling.pooler._SHORT_TEXT_BYTES", -1)
+        assert lines() == as_short
+
+
+SERVE = """
+import sys, distembed
+model = distembed.load(sys.argv[1])
+for pooling in ("hybrid", "compact", "mean", "rce", "sif", "rce-sif", "saturated", None):
+    assert model.embed("The barak of Celaks, née 手机.", pooling).any()
+model.embed(["barak the celak"], "hybrid", order=0.5)
+assert model.most_similar(model.words[20])
+if isinstance(model, distembed.Index):
+    assert model.search("barak")
+"""
+
+
+def test_serving_compiles_nothing(any_kind_of_model, tmp_path):
+    distembed.slim(any_kind_of_model, tmp_path / "slim")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    subprocess.run([sys.executable, "-c", SERVE, tmp_path / "slim"], env=environment, check=True)
+    assert list(tmp_path.glob("cache/**/*.kernel")) == []

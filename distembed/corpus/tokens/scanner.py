@@ -8,7 +8,7 @@ which has the rules.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
@@ -42,6 +42,13 @@ class Tokens:
 
     ids: np.ndarray
     spellings: Spellings
+
+    @classmethod
+    def of(cls, tokens: Iterable[str]) -> Tokens:
+        """Number some tokens in plain Python, which needs no compiled kernel."""
+        numbers: dict[str, int] = {}
+        ids = [numbers.setdefault(token, len(numbers)) for token in tokens]
+        return cls(np.array(ids, np.uint32), Spellings.of(numbers))
 
     @classmethod
     def join(cls, texts: Sequence[Tokens]) -> Tokens:
@@ -145,7 +152,7 @@ def _runs(text: bytes, tokeniser: Tokeniser, split: bool = False) -> Tokens:
         table.classify(code_point, tokeniser)
 
     starts, lengths = spans.split(buffer, table.classes)
-    ids, first_occurrences = spans.intern(buffer, starts, lengths)
+    ids, first_occurrences = spans.intern(buffer, starts.astype(np.int64), lengths)
     spellings = Spellings.cut(buffer, starts[first_occurrences], lengths[first_occurrences])
     return Tokens(ids, spellings)
 

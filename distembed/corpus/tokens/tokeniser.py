@@ -102,11 +102,14 @@ class Tokeniser:
 
         A run that passes `is_word`, in its normal spelling, is not segmented.
         """
-        return self._tokens(text, is_word, None)
+        return [token for token in self.spellings(text, is_word) if token]
 
-    def _tokens(
-        self, text: str, is_word: WordTest | None, known: Container[str] | None
+    def spellings(
+        self, text: str, is_word: WordTest | None = None, known: Container[str] | None = None
     ) -> list[str]:
+        """Return the tokens of a text, with the empty spelling for each that is too long."""
+        if text.isascii() and text.isalnum():  # A plain word needs none of the rules.
+            return [self.spelling(text)]
         runs = []
         for run in self._runs_of_letters(text):
             if self.is_unusual(run):
@@ -115,8 +118,12 @@ class Tokeniser:
                 runs.append(run)
         if self.split == "identifiers":
             runs = [name for run in runs for name in self.identifiers_in(run)]
-        tokens = [self.normalise(run) for run in runs]
-        return [token for token in tokens if len(token) <= LONGEST_TOKEN]
+        return [self.spelling(run) for run in runs]
+
+    def spelling(self, run: str) -> str:
+        """Return a run's normal spelling, or the empty one if that is too long."""
+        token = self.normalise(run)
+        return token if len(token) <= LONGEST_TOKEN else ""
 
     def _runs_of_letters(self, text: str) -> list[str]:
         runs = []
@@ -228,6 +235,12 @@ class Tokeniser:
                     return form
         return None
 
+    def runs_between_spaces(self, line: str) -> list[str]:
+        """Cut a line at white space, which no token of any tokeniser spans."""
+        if self.split == "words":
+            return line.split()
+        return line.replace("\0", " ").replace("\ufeff", " ").split()
+
     def by_vocabulary(self, run: str, known: Container[str]) -> list[str]:
         """Return the tokens of a run of characters between spaces.
 
@@ -242,8 +255,8 @@ class Tokeniser:
             word = self.known_form(form, known)
             if word:
                 return [word]
-        words = replace(self, split="words")._tokens(run, known.__contains__, known)
-        return [self.known_form(word, known) or word for word in words]
+        words = replace(self, split="words").spellings(run, known.__contains__, known)
+        return [self.known_form(word, known) or word for word in words if word]
 
 
 def _plain_role(character: str) -> Role:

@@ -2,6 +2,7 @@
 
 `pooler.py` tokenises text and looks up its words. A pooling gets the result as `Sentences`, from
 `batch.py`. The poolings are in `averages.py`, `hybrid.py` and `distembed/rce/pooling.py`.
+None of them calls a compiled kernel, so that a process that serves queries never waits for one.
 
 To add a pooling:
 

@@ -50,6 +50,17 @@ class Sentences:
     options: PoolingOptions
 
     @cached_property
+    def line_ends(self) -> np.ndarray:
+        """The position of each sentence's line end among the tokens; shape (sentences,)."""
+        is_line_end = np.array([spelling == "\n" for spelling in self.spellings], bool)
+        return np.flatnonzero(is_line_end.take(self.tokens.ids))
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each sentence starts among the tokens, and where the last stops."""
+        return np.append(0, self.line_ends + 1).astype(np.int32)
+
+    @cached_property
     def known(self) -> np.ndarray:
         """Whether each token has a vector; shape (tokens,)."""
         has_vector = self.vectors.any(axis=1)
@@ -63,7 +74,7 @@ class Sentences:
     @cached_property
     def lengths(self) -> np.ndarray:
         """The number of known tokens in each sentence; shape (sentences,)."""
-        return per_sentence(self.known, self.tokens.line_ends())
+        return per_sentence(self.known, self.line_ends)
 
     def weighted_sums(self, weights: np.ndarray) -> np.ndarray:
         """Add up each sentence's vectors, given a weight for each known token.
@@ -76,6 +87,16 @@ class Sentences:
             shape=(len(self.lengths), len(self.vectors)),
         )
         return weight_matrix @ self.vectors
+
+    def occurrences(self, weights: np.ndarray) -> scipy.sparse.csr_array:
+        """Return an entry for each token, given a weight for each spelling.
+
+        The shape is (sentences, spellings). Entries are in the order of the tokens, so a product
+        with this matrix adds up a sentence in the same order in any batch.
+        """
+        ids = self.tokens.ids.astype(np.int32)
+        shape = (len(self.line_ends), len(self.spellings))
+        return scipy.sparse.csr_array((weights.take(ids), ids, self.offsets), shape=shape)
 
 
 def per_sentence(marked: np.ndarray, line_ends: np.ndarray) -> np.ndarray:

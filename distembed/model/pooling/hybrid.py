@@ -16,12 +16,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from distembed.errors import InputError
-from distembed.kernels import sketches
-from distembed.model.neighbours import lengths_of
+from distembed.model.neighbours import lengths_of, unit
 from distembed.model.pooling.batch import Sentences
-from distembed.model.pooling.rarity import MEANING_POWER, prefix_hashes
+from distembed.model.pooling.prefixes import prefix_hashes
+from distembed.model.pooling.rarity import MEANING_POWER
+from distembed.model.pooling.sketches import order_sketch, spelling_sketch
 
 DEFAULT_WIDTH = 1024
 # The weights of a word's first 3, 4 and 5 characters, and of the whole word.
@@ -56,24 +58,28 @@ def compact(sentences: Sentences) -> np.ndarray:
 
 
 def _pool(sentences: Sentences, width: int) -> np.ndarray:
-    ids = sentences.tokens.ids
-    ends = sentences.tokens.line_ends()
     features = _features_of(sentences)
-    whitening = sentences.rarity().whitening
-    first_column, length = _lexical_layout(width, sentences.vectors.shape[1])
+    dim = sentences.vectors.shape[1]
+    columns, length = _lexical_layout(width, dim)
 
-    pooled = np.zeros((len(ends), width), np.float32)
-    sketches.add_meanings(ids, ends, sentences.vectors, features.vector_scales, whitening, pooled)
-    sketches.add_spellings(
-        ids, ends, features.prefix_hashes, features.prefix_weights, length, first_column, pooled
-    )
-    order = sentences.options.order
-    if order:
-        hashes = features.prefix_hashes[:, _ORDER_PREFIX].copy()
+    hashes = features.prefix_hashes
+    pooled = spelling_sketch(sentences, hashes, features.prefix_weights, columns, length)
+    sums = sentences.occurrences(features.vector_scales) @ sentences.vectors
+    pooled[:, :dim] += unit(_row_by_row_product(sums, sentences.rarity().whitening))
+    if sentences.options.order:
         # A pair then weighs the geometric mean of its words' weights.
         weights = np.sqrt(features.word_weights)
-        sketches.add_order(ids, ends, hashes, weights, order, first_column, pooled)
+        lengths = sentences.options.order * lengths_of(pooled)
+        pooled += order_sketch(sentences, hashes[:, _ORDER_PREFIX], weights, columns, lengths)
     return pooled
+
+
+def _row_by_row_product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Return `rows @ matrix`. BLAS could round a row differently in batches of different sizes."""
+    count, dim = rows.shape
+    columns = np.tile(np.arange(dim, dtype=np.int32), count)
+    offsets = np.arange(count + 1) * dim
+    return csr_array((rows.ravel(), columns, offsets), shape=rows.shape) @ matrix
 
 
 class _Features(NamedTuple):
@@ -99,6 +105,7 @@ def _features_of(sentences: Sentences) -> _Features:
     rarity = sentences.rarity()
     word_weights = rarity.of_words(sentences.frequencies)
     word_weights[sentences.tokens.spellings.lengths == 0] = 0
+    word_weights[sentences.tokens.ids[sentences.line_ends]] = 0
 
     lengths = lengths_of(sentences.vectors)
     vector_scales = word_weights**MEANING_POWER / np.where(lengths > 0, lengths, np.float32(np.inf))
@@ -109,11 +116,11 @@ def _features_of(sentences: Sentences) -> _Features:
     return _Features(word_weights, vector_scales, hashes, prefix_weights)
 
 
-def _lexical_layout(width: int, dim: int) -> tuple[int, float]:
-    """Return the lexical term's first column, and its length."""
+def _lexical_layout(width: int, dim: int) -> tuple[range, float]:
+    """Return the lexical term's columns, and its length."""
     if width >= 2 * dim:
-        return dim, _LENGTH_BESIDE
-    return 0, _LENGTH_OVERLAID
+        return range(dim, width), _LENGTH_BESIDE
+    return range(width), _LENGTH_OVERLAID
 
 
 # The same pooling as a plain sum of rows, for tools that can do no more.
@@ -142,18 +149,13 @@ def summable_rows(batches: Iterable[Sentences], width: int) -> np.ndarray:
 
 def _terms_of_words(words: Sentences, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each word's semantic and lexical term, at their natural lengths, and its frequency."""
-    ids = words.tokens.ids
-    ends = words.tokens.line_ends()
-    word_ids = ids[ends - 1]
+    word_ids = words.tokens.ids[words.line_ends - 1]
     features = _features_of(words)
 
     scaled_vectors = words.vectors * features.vector_scales[:, None]
     semantic = scaled_vectors[word_ids] @ words.rarity().whitening
 
-    first_column, _ = _lexical_layout(width, words.vectors.shape[1])
-    lexical = np.zeros((len(word_ids), width), np.float32)
-    sketches.add_spellings(
-        ids, ends, features.prefix_hashes, features.prefix_weights, 1.0, first_column, lexical
-    )
+    columns, _ = _lexical_layout(width, words.vectors.shape[1])
+    lexical = spelling_sketch(words, features.prefix_hashes, features.prefix_weights, columns, 1.0)
     lexical *= np.linalg.norm(features.prefix_weights[word_ids], axis=1, keepdims=True)
     return semantic, lexical, words.frequencies[word_ids]

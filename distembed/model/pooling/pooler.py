@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,15 +22,16 @@ from distembed.corpus.tokens.items import (
 )
 from distembed.corpus.tokens.phrase_table import PhraseTable
 from distembed.corpus.tokens.scanner import LINE_END, Tokens, scan, scan_runs
-from distembed.corpus.tokens.tokeniser import Tokeniser
-from distembed.kernels.sketches import scale_to_unit
-from distembed.model.neighbours import unit
+from distembed.corpus.tokens.tokeniser import Phrases, Tokeniser, with_phrases
+from distembed.model.neighbours import scale_to_unit, unit
 from distembed.model.pooling.batch import Sentences
 from distembed.model.pooling.rarity import Rarity
 from distembed.model.subwords import Subwords
 
 # Texts that are in memory are pooled in batches of about this size.
 _BATCH_BYTES = 1 << 21
+# Text up to this size is tokenised in plain Python, so that a query waits for no compiler.
+_SHORT_TEXT_BYTES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -39,22 +40,20 @@ class Pooler:
 
     Attributes
     ----------
-    phrases
-        The tables that join words to phrases, in the order in which they apply.
     frequencies
         Each word's share of the corpus; shape (words,).
     fitted_words, tokens
         The words and the size of the corpus, without those of any updates.
     component
         SIF's common component; shape (dim,).
-    tokeniser, rows, vectors, subwords, splits_by_function, tokeniser_function
+    tokeniser, phrases, rows, vectors, subwords, splits_by_function, tokeniser_function
         As in `ModelInternals`.
     words_of_run
         For an index, its words for a run of characters between spaces.
     """
 
     tokeniser: Tokeniser
-    phrases: Sequence[PhraseTable]
+    phrases: Sequence[tuple[Phrases, int]]
     rows: Mapping[str, int]
     vectors: np.ndarray
     frequencies: np.ndarray
@@ -85,7 +84,7 @@ class Pooler:
         if not normalise:
             return pooled
         if options.is_hashed:
-            scale_to_unit(pooled)  # In place, since these rows are too wide to copy.
+            scale_to_unit(pooled)
             return pooled
         return unit(pooled)
 
@@ -106,16 +105,55 @@ class Pooler:
             yield self.scan(batch.lines(), batch.split)
 
     def scan(self, text: bytes, split: bool) -> Tokens:
-        """Tokenise lines of UTF-8. If they are `split` already, NUL separates their tokens."""
-        if self.words_of_run:
-            return scan_runs(text).respelled(self.words_of_run)
+        """Tokenise lines of UTF-8, and join their phrases.
+
+        If the lines are `split` already, NUL separates their tokens.
+        """
         # Missing texts among lists of tokens come as empty lines, which need no function.
         if self.splits_by_function and not split and text.strip(b"\n"):
-            return scan(self._split_by_function(text), self.tokeniser, split=True)
+            return self.scan(self._split_by_function(text), split=True)
+        if len(text) <= _SHORT_TEXT_BYTES:
+            return Tokens.of(self._tokens_of_short_text(text.decode(), split))
+        tokens = self._scan_long_text(text, split)
+        for table in self.phrase_tables:
+            tokens = table.join(tokens)
+        return tokens
+
+    def _tokens_of_short_text(self, text: str, split: bool) -> Iterator[str]:
+        tokens_of_run = cache(partial(self._tokens_of_run, split=split))
+        for line in text.split("\n")[:-1]:
+            if split and not self.words_of_run:
+                runs = line.split("\0")
+            else:
+                runs = self.tokeniser.runs_between_spaces(line)
+            tokens = [token for run in runs if run for token in tokens_of_run(run)]
+            for phrases, longest in self.phrases:
+                tokens = with_phrases(tokens, phrases, longest)
+            yield from tokens
+            yield "\n"
+
+    def _scan_long_text(self, text: bytes, split: bool) -> Tokens:
+        tokens_of_run = partial(self._tokens_of_run, split=split)
+        if self.words_of_run:
+            return scan_runs(text).respelled(tokens_of_run)
         if self.tokeniser.split == "vocabulary":
-            return self._scan_by_vocabulary(text, split)
-        # A word of the vocabulary stays whole, whichever segmenter made it.
+            # Each run keeps its case at first, since the vocabulary decides how it is spelled.
+            runs = scan(text, replace(self.tokeniser, keep_case=True), split)
+            return runs.respelled(tokens_of_run)
         return scan(text, self.tokeniser, split, is_word=self.rows.__contains__)
+
+    def _tokens_of_run(self, run: str, split: bool) -> list[str]:
+        """Return the tokens of a run between spaces; or if the text is `split`, of one token."""
+        if self.words_of_run:
+            return self.words_of_run(run)
+        if self.tokeniser.split == "vocabulary":
+            if not split:
+                return self.tokeniser.by_vocabulary(run, self.rows)
+            return [self.tokeniser.known_form(run, self.rows) or self.tokeniser.normalise(run)]
+        if split:
+            return [self.tokeniser.spelling(run)]
+        # A word of the vocabulary stays whole, whichever segmenter made it.
+        return self.tokeniser.spellings(run, is_word=self.rows.__contains__)
 
     def _split_by_function(self, text: bytes) -> bytes:
         function = require_function(self.tokeniser_function)
@@ -123,26 +161,15 @@ class Pooler:
         token_lists = [pack_tokens(call_tokeniser(function, line)) for line in lines]
         return Batch(token_lists, split=True).lines()
 
-    def _scan_by_vocabulary(self, text: bytes, split: bool) -> Tokens:
-        """Keep each token's case at first, since the vocabulary decides how it is spelled."""
-        tokens = scan(text, replace(self.tokeniser, keep_case=True), split)
-
-        def respell(token: str) -> list[str]:
-            if not split:
-                return self.tokeniser.by_vocabulary(token, self.rows)
-            known_form = self.tokeniser.known_form(token, self.rows)
-            if known_form:
-                return [known_form]
-            return [self.tokeniser.normalise(token)]
-
-        return tokens.respelled(respell)
+    @cached_property
+    def phrase_tables(self) -> list[PhraseTable]:
+        """The phrases, in the form that joins those of a long text."""
+        return [PhraseTable.of(phrases) for phrases, _ in self.phrases]
 
     # From tokens to what a pooling gets.
 
     def sentences(self, tokens: Tokens, options: PoolingOptions) -> Sentences:
-        """Join the phrases, and look up each distinct token once."""
-        for phrases in self.phrases:
-            tokens = phrases.join(tokens)
+        """Look up each distinct token once."""
         spellings = tokens.spellings.to_list()
         vectors, frequencies = self._look_up(spellings)
         return Sentences(

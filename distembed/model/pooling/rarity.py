@@ -11,9 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distembed.corpus.tokens.spellings import Spellings
-from distembed.kernels.sketches import hash_prefixes
 from distembed.model.neighbours import unit
+from distembed.model.pooling.prefixes import prefix_hashes
 from distembed.runtime.blas import one_blas_thread
 
 # Words weigh little above a frequency of 1 / COMMON.
@@ -25,6 +24,8 @@ _LEAST_FREQUENCY = 1e-5
 _LEAST_COUNT = 10
 # The size of the hash table of the prefixes' frequencies.
 _PREFIX_SLOTS = 1 << 21
+# So many words are hashed together, which bounds the memory that it takes.
+_WORDS_AT_ONCE = 1 << 14
 # The whitening is fitted on this many of the most frequent words.
 _WHITENED_WORDS = 30_000
 # It takes every variance to be at least this share of the mean, so as not to blow up noise.
@@ -79,18 +80,13 @@ class Rarity:
         return self.of_words(self.prefixes[hashes % _PREFIX_SLOTS])
 
 
-def prefix_hashes(words: Sequence[str]) -> np.ndarray:
-    """Hash each word's first 3, 4 and 5 characters, and all, in lower case; shape (words, 4)."""
-    spellings = Spellings.of(map(str.lower, words))
-    return hash_prefixes(spellings.letters, spellings.lengths)
-
-
 def _weights(frequencies: np.ndarray) -> np.ndarray:
     return np.log1p(1 / (COMMON * frequencies))
 
 
 def _prefix_frequencies(words: Sequence[str], frequencies: np.ndarray) -> np.ndarray:
-    hashes = prefix_hashes(words)
+    starts = range(0, len(words), _WORDS_AT_ONCE)
+    hashes = np.vstack([prefix_hashes(words[start : start + _WORDS_AT_ONCE]) for start in starts])
     slots = (hashes.ravel() % _PREFIX_SLOTS).astype(np.intp)
     slot_frequencies = np.repeat(frequencies, hashes.shape[1])
     sums = np.bincount(slots, weights=slot_frequencies, minlength=_PREFIX_SLOTS)
