@@ -210,12 +210,12 @@ def packed_width(width: int) -> int:
 def pack(table: np.ndarray) -> np.ndarray:
     """Return the packed rows, and round `table` to what `with_low_halves` makes of them."""
     packed = aligned_zeros(len(table), packed_width(table.shape[1]))
-    _pack(table.view(np.uint32), packed.view(np.uint32))
+    pack_rows(table.view(np.uint32), packed.view(np.uint32))
     return packed
 
 
 @kernel
-def _pack(table: np.ndarray, packed: np.ndarray) -> None:
+def pack_rows(table: np.ndarray, packed: np.ndarray) -> None:
     """Do the work of `pack` on the floats' bits."""
     for row in range(len(table)):
         bits = packed[row]

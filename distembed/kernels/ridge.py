@@ -39,20 +39,20 @@ def ridge(
     fitted = aligned_zeros(len(weights), COLUMNS)
     preconditioner = 1 / (diagonal + np.float32(penalty))
 
-    _add_spread(features, offsets, weights, targets, residual)
+    add_spread(features, offsets, weights, targets, residual)
     energy = np.zeros(COLUMNS, np.float32)
     for step in range(steps):
         previous_energy = energy
-        energy = _column_squares(residual, preconditioner)
-        squares = _turn(direction, _ratio(energy, previous_energy), residual, preconditioner)
+        energy = column_squares(residual, preconditioner)
+        squares = turn(direction, _ratio(energy, previous_energy), residual, preconditioner)
         # The curvature is `directionᵀ (Gᵀ W G + penalty I) direction`.
         predict(features, offsets, direction, fitted)
-        curvature = _column_squares(fitted, weights) + np.float32(penalty) * squares
+        curvature = column_squares(fitted, weights) + np.float32(penalty) * squares
         alpha = _ratio(energy, curvature)
-        _advance(solution, residual, direction, alpha, np.float32(penalty))
+        advance(solution, residual, direction, alpha, np.float32(penalty))
         if step < steps - 1:  # Nothing reads the last residual.
             fitted *= -alpha
-            _add_spread(features, offsets, weights, fitted, residual)
+            add_spread(features, offsets, weights, fitted, residual)
     return solution
 
 
@@ -78,7 +78,7 @@ def predict(
 
 
 @kernel
-def _add_spread(
+def add_spread(
     features: np.ndarray,
     offsets: np.ndarray,
     weights: np.ndarray,
@@ -97,7 +97,7 @@ def _add_spread(
 
 
 @kernel
-def _column_squares(values: np.ndarray, by_row: np.ndarray) -> np.ndarray:
+def column_squares(values: np.ndarray, by_row: np.ndarray) -> np.ndarray:
     """Return `(by_row[:, None] * values**2).sum(axis=0)`."""
     totals = np.zeros(COLUMNS, np.float32)
     zeros = load(_ZEROS, 0, COLUMNS)
@@ -110,7 +110,7 @@ def _column_squares(values: np.ndarray, by_row: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _turn(
+def turn(
     direction: np.ndarray, beta: np.ndarray, residual: np.ndarray, by_row: np.ndarray
 ) -> np.ndarray:
     """`direction = beta * direction + by_row[:, None] * residual`. Return its columns' squares."""
@@ -129,7 +129,7 @@ def _turn(
 
 
 @kernel
-def _advance(
+def advance(
     solution: np.ndarray,
     residual: np.ndarray,
     direction: np.ndarray,

@@ -12,6 +12,7 @@ from distembed.config import Resources
 from distembed.errors import InputError
 from distembed.runtime.connection import open_engine
 from distembed.runtime.engine import Engine
+from distembed.runtime.first_run import compiling_ahead
 from distembed.runtime.memory import MemoryNeed, require_disk
 from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.stage import JobSize, Stage, StageCost, costs_of
@@ -214,7 +215,7 @@ def open_runner(
             cost = first.cost(JobSize(resources.partition_size))
             engine.budget.allow(first.name, cost.need)
         claim(root, kind)
-        with hold_lease(root) as lease:
+        with hold_lease(root) as lease, compiling_ahead(engine.budget, bars):
             engine.require_shared(lease.place)
             yield Runner(root, engine, resources, bars, lease)
 
@@ -233,7 +234,7 @@ def open_job(
     with open_engine(resources) as engine, progress_bars(progress) as bars:
         job_progress = StageProgress(name, bars)
         ctx = StageContext(engine, job_progress, need, location, location, resources.partition_size)
-        with hold_lease(folder) as lease:
+        with hold_lease(folder) as lease, compiling_ahead(engine.budget, bars):
             for earlier_job in scratch.children():
                 if earlier_job != location.name:
                     (scratch / earlier_job).remove()
