@@ -32,6 +32,8 @@ def warm_up():
         model = distembed.build(text, Path(folder, "m"), dim=2, partition_size=500)
         distembed.update(model, texts=[topical_text(100, seed=1)], output=Path(folder, "updated"))
         distembed.embed(model, text, Path(folder, "out.parquet"))
+        distembed.index(text, Path(folder, "index"), unit="line")
+        distembed.rce(text, Path(folder, "rce"), dim=2)
 
 
 def command(arguments, log, environment):

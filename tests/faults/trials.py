@@ -20,7 +20,7 @@ from tests import disks, servers
 from tests.corpora import topical_text
 from tests.faults import processes
 
-JOBS = "build", "rebuild", "embed", "update", "refit_after"
+JOBS = "build", "rebuild", "embed", "update", "refit_after", "index", "rce"
 # The jobs that write a collection, and those that add the text to a model of another.
 REBUILDS = "rebuild", "refit_after"
 UPDATES = "update", "refit_after"
@@ -97,9 +97,7 @@ class Ground:
             self._run_again(trial, output)
             found = answers.get(self._read(trial.job, output))
             expected = self.right - {"new"} or {"new"}
-            assert found in expected, (
-                f"It holds {found} after {first_log}\nand {self._log()}"
-            )
+            assert found in expected, f"It holds {found} after {first_log}\nand {self._log()}"
             if trial.job != "embed":
                 self._require_whole(trial, output)
         return "resumed" if killed else "clear error" if status else "right"
@@ -254,7 +252,7 @@ class Ground:
                 shutil.rmtree(folder.url, ignore_errors=True)
 
     def _start(self, trial, output, texts=None, refit_after=9):
-        flags = ["--partition-size", 4000]
+        flags = ["--unit", "line"] if trial.job == "index" else ["--partition-size", 4000]
         if trial.engine == "cluster":
             self._have_two_workers()
             flags += ["--scheduler", self.client.scheduler.address]
@@ -269,6 +267,8 @@ class Ground:
             "refit_after": ["rebuild", self.folder / "c.toml"],
             "embed": ["embed", self.model, *texts, "-o", output],
             "update": ["update", output, *texts],
+            "index": ["index", *texts, "-o", output],
+            "rce": ["rce", *texts, "-o", output, "--dim", 4],
         }[trial.job]
         return processes.command([*arguments, *flags], self.folder / "log", self.environment)
 
@@ -301,4 +301,7 @@ class Ground:
         if job == "embed":
             return np.concatenate([read() for read in chunk_readers(output)]).tobytes()
         model = distembed.load(output.url, storage_options=self.s3)
-        return model.vectors.tobytes() + model.embed("the barak of celaks").tobytes()
+        answer = model.vectors.tobytes() + model.embed("the barak of celaks").tobytes()
+        if job == "index":
+            answer += repr(model.search("the barak of celaks", topn=20)).encode()
+        return answer
