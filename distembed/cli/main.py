@@ -1,7 +1,8 @@
 """The entry point: the list of commands, and errors as one line and an exit status.
 
-Each panel of --help has a module, whose commands come in the order of the list here. To add a
-command, write its function in that module and name it in `_PANELS`. Its docstring is its help.
+Each panel of --help has a module, except that the first gathers the commands that most people need.
+To add a command, write its function in its panel's module, and name it in `_PANELS`. Its docstring
+is its help, and ends with an example.
 """
 
 import gc
@@ -12,7 +13,8 @@ from typing import Annotated, Any
 
 import typer
 
-from distembed.cli.making import build, demo, import_, rce, sweep, update
+from distembed.cli.demo import demo
+from distembed.cli.making import build, import_, rce, sweep, update
 from distembed.cli.output import logger, say, show_logs
 from distembed.cli.preparing import inspect, plan
 from distembed.cli.scheduling import rebuild, releases
@@ -37,12 +39,12 @@ from distembed.runtime.allocator import reuse_freed_memory
 from distembed.version import __version__
 
 _PANELS: dict[str, list[Any]] = {
-    "Make a model": [demo, build, update, rce, sweep, import_],
-    "Search": [index, search],
+    "Start here": [demo, build, similar, index, search, embed],
     "Before a build": [inspect, plan],
-    "Use a model": [similar, analogy, evaluate, report, cluster, export, info, verify, slim],
+    "Use a model": [export, analogy, evaluate, report, cluster, info, verify, slim],
+    "Other ways to make a model": [update, import_, rce, sweep],
     "Steer and inspect": [guide, explain, diff, thesaurus],
-    "Sentences": [embed, compare, fit_sif, hierarchy],
+    "Sentences": [compare, fit_sif, hierarchy],
     "On a schedule": [rebuild],
 }
 # The commands to which users bring the flags of word2vec, fastText and GloVe, with their options.
@@ -129,7 +131,10 @@ def _without_command(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
-    """Word and sentence vectors from text corpora. Start with `distembed demo`."""
+    """Word vectors, sentence vectors and search, from your own text.
+
+    Most jobs need only the commands under "Start here". Each command's --help has an example.
+    """
     if version:
         print(f"distembed {__version__}")
         raise typer.Exit

@@ -1,11 +1,8 @@
-"""The panel "Make a model": demo, build, update, rce, sweep and import."""
+"""Commands that make a model: build, update, rce, sweep and import."""
 
-import importlib.util
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -25,60 +22,20 @@ from distembed.config import (
 from distembed.corpus.reading.statistics import describe
 from distembed.errors import InputError
 
-# The sample of Wikipedia among gensim's test data, and some words that it knows well.
-_DEMO_DUMP = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
-_DEMO_WORDS = ("three", "january", "philosophy", "moon", "french", "acid")
 # How --grid may spell the values of a switch.
 _BOOLEANS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
-
-
-@with_flags(Resources, table="build")
-def demo(output: Output = "demo.zarr", json: Json = False, *, options: dict[str, Any]) -> None:
-    """Build a small model from the Wikipedia sample that gensim installs, and query it."""
-    model = distembed.build(gensim_data(_DEMO_DUMP), output, **options)
-    neighbours = {}
-    for word in _DEMO_WORDS:
-        neighbours[word] = [neighbour for neighbour, _ in model.most_similar(word, topn=6)]
-    if json:
-        print_json({**model.info(), "neighbours": neighbours})
-        return
-    print(f"\n{len(model):,} words from {model.info()['tokens']:,} tokens of Wikipedia.\n")
-    rows = [(word, ", ".join(nearest)) for word, nearest in neighbours.items()]
-    print_table(["word", "nearest words"], rows)
-    _suggest_commands(output)
-
-
-def gensim_data(name: str) -> Path:
-    """Find one of gensim's sample files without importing gensim, which is slow."""
-    spec = importlib.util.find_spec("gensim")
-    if spec and spec.origin:
-        path = Path(spec.origin).parent / "test/test_data" / name
-        if path.exists():
-            return path
-    raise InputError(f"gensim's sample {name} is missing. Reinstall gensim with pip.")
-
-
-def _suggest_commands(model_path: str) -> None:
-    model = shlex.quote(model_path)
-    pairs = shlex.quote(str(gensim_data("wordsim353.tsv")))
-    commands = [
-        f"similar {model} river",
-        f"analogy {model} he his she",
-        f"compare {model} 'The moon orbits the earth.' 'Apollo flew into lunar orbit.'",
-        f"evaluate {model} {pairs}",
-        f"export {model} demo.txt --format word2vec",
-        "build YOUR_TEXT_FOLDER -o mine.zarr",
-    ]
-    print("\nThis sample is tiny, and more text gives much better vectors. Try next:\n")
-    for command in commands:
-        print_line(f"  distembed {command}")
 
 
 @with_flags(BuildOptions, Resources, table="build")
 def build(
     corpus: CorpusPaths, output: Output, json: Json = False, *, options: dict[str, Any]
 ) -> None:
-    """Build word vectors from text. Stages that MODEL already holds are reused."""
+    """Build word vectors from text.
+
+    Stages that MODEL already holds are reused, so the same command finishes a stopped run.
+
+    Example: distembed build texts/ -o mine.zarr
+    """
     model = distembed.build(corpus, output, **options)
     show_model(model, json)
 
@@ -95,7 +52,12 @@ def update(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Give vectors to the new words of new text. The model's own vectors stay as they are."""
+    """Give vectors to the new words of new text.
+
+    The model's own vectors stay as they are, and no file is counted twice.
+
+    Example: distembed update mine.zarr dumps/ -o next.zarr
+    """
     old = distembed.load(model)
     new = distembed.update(old, corpus, output, **options)
     info = new.info()
@@ -114,7 +76,10 @@ def update(
 def rce(
     corpus: CorpusPaths, output: Output, json: Json = False, *, options: dict[str, Any]
 ) -> None:
-    """Train word vectors for sentences by Recursive Center Embedding."""
+    """Train word vectors for sentences by Recursive Center Embedding.
+
+    Example: distembed rce texts/ -o rce.zarr
+    """
     model = distembed.rce(corpus, output, **options)
     show_model(model, json)
 
@@ -139,7 +104,12 @@ def sweep(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Try a grid of options, rank them by your benchmarks, and keep the best as MODEL."""
+    """Try a grid of options, and keep the best model.
+
+    Trials are ranked by their mean score on your benchmarks. Write a band as LOW:HIGH.
+
+    Example: distembed sweep texts/ -o best.zarr -b pairs.tsv -g dim=20,50
+    """
     values = _parse_grid(grid)
     trials = distembed.sweep(
         corpus, output, benchmark, values, method=method, held_out=held_out or (), **options
@@ -213,6 +183,9 @@ def import_(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Make a model of vectors from another tool."""
+    """Make a model of vectors from another tool.
+
+    Example: distembed import glove.txt -o glove.zarr
+    """
     model = distembed.import_vectors(file, output, encoding=encoding, **options)
     show_model(model, json)

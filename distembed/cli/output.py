@@ -78,7 +78,7 @@ def _printable(text: object) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0]).strip("'"), str(text))
 
 
-# Results that the commands of several panels show
+# Results that several commands show
 
 
 def show_model(model: "distembed.Model", json: bool, with_corpus: bool = True) -> None:

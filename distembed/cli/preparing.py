@@ -1,4 +1,4 @@
-"""The panel "Before a build": inspect and plan."""
+"""Commands for the time before a build: inspect and plan."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -25,7 +25,12 @@ def inspect(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show each kind of file in CORPUS as it will be read, and its first lines as tokens."""
+    """Show how a corpus will be read.
+
+    Each kind of file is shown with its format, and its first lines as tokens.
+
+    Example: distembed inspect texts/
+    """
     kinds: Sequence[Mapping[str, Any]] = distembed.inspect(
         corpus, lines=lines, recipe=recipe, **options
     )
@@ -67,7 +72,12 @@ def plan(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Estimate a build's memory, disk and tasks from a sample of CORPUS."""
+    """Estimate a build's memory, disk and tasks.
+
+    It takes the flags of the build, and reads a sample of CORPUS.
+
+    Example: distembed plan texts/ --memory 2GB
+    """
     estimate = distembed.plan(corpus, method=method, **options)
     if json:
         print_json(estimate)

@@ -1,4 +1,4 @@
-"""The panel "On a schedule": rebuild, and releases with its list, rollback and diff."""
+"""Commands for scheduled runs: rebuild, and releases with its list, rollback and diff."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -17,7 +17,10 @@ Collection = Annotated[
 # The keys of a release that `releases list` shows, before its scores.
 _LISTED_KEYS = ("number", "status", "kind", "created", "tokens", "words", "line", "median_cosine")
 
-releases = typer.Typer(help="List, compare and roll back a collection's releases.")
+releases = typer.Typer(
+    help="List, compare and roll back a collection's releases.\n\n"
+    "Example: distembed releases list models/news"
+)
 
 
 @with_flags(Resources, table=None)
@@ -36,7 +39,12 @@ def rebuild(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Publish a new release if the corpus or the options have changed, and the gates pass."""
+    """Publish a new release of a changing corpus.
+
+    Nothing is published unless the corpus or the options have changed, and the gates pass.
+
+    Example: distembed rebuild nightly.toml
+    """
     if json_logs:
         log_as_json()
     try:
@@ -64,7 +72,10 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
 
 @releases.command("list")
 def list_(collection: Collection, json: Json = False) -> None:
-    """Show the releases that are kept."""
+    """Show the releases that are kept.
+
+    Example: distembed releases list models/news
+    """
     kept = distembed.list_releases(collection)
     if json:
         print_json(kept)
@@ -93,7 +104,12 @@ def rollback(
     to: Annotated[int | None, typer.Argument(help="By default, the release before.")] = None,
     json: Json = False,
 ) -> None:
-    """Make another release the current one, until the corpus or the options change."""
+    """Make another release the current one.
+
+    That holds until the corpus or the options change.
+
+    Example: distembed releases rollback models/news 1
+    """
     release = distembed.rollback(collection, to)
     if json:
         print_json(release)
@@ -112,7 +128,10 @@ def diff(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show new and lost words, and those that changed their meaning."""
+    """Show new and lost words, and those that changed their meaning.
+
+    Example: distembed releases diff models/news 1 2
+    """
     differences = distembed.diff_releases(collection, old, new, top, **options)
     if json:
         print_json(differences)

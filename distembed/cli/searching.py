@@ -1,4 +1,4 @@
-"""The panel "Search": index and search."""
+"""Commands for search: index and search."""
 
 import shutil
 import textwrap
@@ -38,7 +38,12 @@ def index(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Index documents for search. Run it again, and INDEX follows the files."""
+    """Index documents for search.
+
+    Run it again, and INDEX follows the files.
+
+    Example: distembed index reviews.csv -o reviews.zarr
+    """
     info = distembed.index(corpus, output, model=model, pairs=pairs, **options).info()
     say(describe(info["corpus"]))
     if json:
@@ -73,7 +78,10 @@ def search(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show the documents that answer QUERY, or each of --queries."""
+    """Show the documents that answer a query.
+
+    Example: distembed search reviews.zarr "the battery died"
+    """
     from distembed.sentences.run_files import RunRequest, run_lines, write_run
     from distembed.sentences.search import sorted_arguments
 
@@ -112,16 +120,15 @@ def search(
     elif embedded is not None:
         _show_rows(hits)
     else:
-        _show_documents(model, query, hits)
+        show_documents(model, query, hits)
 
 
 def _is_embedded(name: str | None) -> bool:
     return str(name).lower().rstrip("/").endswith((".npy", ".zarr", ".parquet"))
 
 
-def _show_documents(
-    index: "distembed.Model", query: str, hits: Sequence[Mapping[str, Any]]
-) -> None:
+def show_documents(index: "distembed.Model", query: str, hits: Sequence[Mapping[str, Any]]) -> None:
+    """Show each hit's score and id, and the part of its passage that best fits the query."""
     if not hits:
         say("The index knows no word of the query. Try other words.")
     width = min(_WIDEST_LINE, shutil.get_terminal_size((_WIDEST_LINE, 0)).columns)

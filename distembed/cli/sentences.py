@@ -1,4 +1,4 @@
-"""The panel "Sentences": embed, compare, fit-sif and hierarchy."""
+"""Commands for sentences: embed, compare, fit-sif and hierarchy."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -23,7 +23,12 @@ def embed(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Write a vector for each line or record of CORPUS. Row i is input i."""
+    """Write a vector for each sentence or document.
+
+    The output has a row for each line or record of CORPUS, in the same order.
+
+    Example: distembed embed mine.zarr sentences.txt -o sentences.npy
+    """
     result = distembed.embed(model, corpus, output, **options)
     say(describe(result["corpus"]))
     if json:
@@ -37,7 +42,10 @@ def embed(
 def compare(
     model: ModelPath, first: str, second: str, json: Json = False, *, options: dict[str, Any]
 ) -> None:
-    """Show the cosine of two sentences."""
+    """Show the cosine of two sentences.
+
+    Example: distembed compare mine.zarr "A dog barks." "The battery died."
+    """
     vectors = distembed.load(model).embed([first, second], **options)
     cosine = float(vectors[0] @ vectors[1])
     if json:
@@ -48,7 +56,12 @@ def compare(
 
 @with_flags(FileOptions, Resources, table="embed")
 def fit_sif(model: ModelPath, corpus: CorpusPaths, *, options: dict[str, Any]) -> None:
-    """Refit MODEL's SIF component on your own sentences."""
+    """Adapt a model's pooling to your own sentences.
+
+    This refits SIF's common component, and changes MODEL.
+
+    Example: distembed fit-sif mine.zarr sentences.txt
+    """
     distembed.fit_sif(model, corpus, **options)
 
 
@@ -57,7 +70,12 @@ def hierarchy(
     window: Annotated[int, typer.Option(help="Local contexts on each side.")] = 5,
     json: Json = False,
 ) -> None:
-    """Show a sentence's tree of centre words, with their local and add-on contexts."""
+    """Show a sentence's tree of centre words.
+
+    Each comes with its local and add-on contexts.
+
+    Example: distembed hierarchy "the quick brown fox jumps over a lazy dog"
+    """
     nodes = distembed.hierarchy(sentence, window)
     if json:
         print_json(nodes)

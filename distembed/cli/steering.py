@@ -1,4 +1,4 @@
-"""The panel "Steer and inspect": guide, explain, diff and thesaurus."""
+"""Commands that steer and inspect a model: guide, explain, diff and thesaurus."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -42,7 +42,10 @@ def guide(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Make a model whose vectors follow lists of words, or a teacher."""
+    """Make a model whose vectors follow lists of words, or a teacher.
+
+    Example: distembed guide mine.zarr -o guided.zarr --synonyms same.csv
+    """
     guided = distembed.guide(
         model,
         output,
@@ -83,7 +86,10 @@ def explain(
     quotes: Annotated[int, typer.Option(min=0, help="Passages to quote for each word.")] = 2,
     json: Json = False,
 ) -> None:
-    """Show why the words A and B are alike, and what parts them."""
+    """Show why the words A and B are alike, and what parts them.
+
+    Example: distembed explain mine.zarr lobster seafood
+    """
     explanation = distembed.explain(model, a, b, top, quotes=quotes)
     if json:
         print_json(explanation)
@@ -136,7 +142,10 @@ def diff(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show the words that came, went and changed their meaning."""
+    """Show the words that came, went and changed their meaning.
+
+    Example: distembed diff mine.zarr next.zarr
+    """
     differences = distembed.diff(old, new, top, **options)
     if json:
         print_json(differences)
@@ -164,7 +173,12 @@ def thesaurus(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Write synonyms for Solr or Elasticsearch, or as CSV, with candidates to review."""
+    """Write synonyms for Solr or Elasticsearch.
+
+    Doubtful pairs are written as candidates, for you to review.
+
+    Example: distembed thesaurus mine.zarr -o synonyms.txt
+    """
     result = distembed.thesaurus(
         model,
         output,

@@ -1,4 +1,4 @@
-"""The panel "Use a model": similar, analogy, evaluate, report, cluster, export, info, verify, slim.
+"""Commands that use a model: similar, analogy, evaluate, report, cluster, export, info and others.
 
 `score_tables` renders the results of evaluate.
 """
@@ -25,12 +25,18 @@ _MEMBER_CHARACTERS = 100
 
 
 def similar(model: ModelPath, word: str, top: Top = 10, json: Json = False) -> None:
-    """Show the words nearest to WORD, by cosine."""
+    """Show the words nearest to WORD, by cosine.
+
+    Example: distembed similar mine.zarr lobster
+    """
     _show_neighbours(distembed.load(model), positive=[word], negative=[], top=top, json=json)
 
 
 def analogy(model: ModelPath, a: str, b: str, c: str, top: Top = 10, json: Json = False) -> None:
-    """Complete "A is to B as C is to ?"."""
+    """Complete "A is to B as C is to ?".
+
+    Example: distembed analogy mine.zarr paris france rome
+    """
     _show_neighbours(distembed.load(model), positive=[b, c], negative=[a], top=top, json=json)
 
 
@@ -86,7 +92,13 @@ def evaluate(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Score a model on benchmark files; with none, show how far its neighbours follow spelling."""
+    """Score a model on benchmark files.
+
+    Scores come with 95% intervals. Without a file, this shows the share of neighbours that only
+    look alike.
+
+    Example: distembed evaluate mine.zarr pairs.tsv
+    """
     loaded = distembed.load(model)
     benchmarks: Sequence[str | None] = files or [None]
     results = [
@@ -125,7 +137,10 @@ def report(
     sentence: Annotated[str | None, typer.Option(help="Draw this sentence's hierarchy.")] = None,
     encoding: Encoding = None,
 ) -> None:
-    """Write one HTML page about a model or a collection, which works offline."""
+    """Write an HTML page about a model, which works offline.
+
+    Example: distembed report mine.zarr -o report.html
+    """
     distembed.write_report(
         model,
         output,
@@ -152,7 +167,12 @@ def cluster(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Group words, sentences or an index's documents, and show each group's typical words."""
+    """Group words, sentences or an index's documents.
+
+    Each group is shown with its typical words.
+
+    Example: distembed cluster mine.zarr --groups 12 -o groups.parquet
+    """
     groups = distembed.cluster(model, embedded, output=output, **options)
     if json:
         print_json(groups)
@@ -184,7 +204,10 @@ def export(
         typer.Option(help="For spaCy: the pipeline's language; by default that of the words."),
     ] = None,
 ) -> None:
-    """Write the vectors in another tool's format."""
+    """Write the vectors in another tool's format.
+
+    Example: distembed export mine.zarr mine.txt
+    """
     loaded = distembed.load(model)
     loaded.export(out, format, language=language)
     written_format = export_format(os.path.basename(out.rstrip("/")), format)
@@ -192,7 +215,10 @@ def export(
 
 
 def info(model: ModelPath, json: Json = False) -> None:
-    """Describe a model: its size, corpus, options and stages."""
+    """Describe a model: its size, corpus, options and stages.
+
+    Example: distembed info mine.zarr
+    """
     facts = distembed.load(model).info()
     if json:
         print_json(facts)
@@ -233,7 +259,12 @@ def _show_info(facts: Mapping[str, Any]) -> None:
 
 @with_flags(Workers, table="build")
 def verify(model: ModelPath, json: Json = False, *, options: dict[str, Any]) -> None:
-    """Read the whole model, and list what is missing or damaged."""
+    """Read the whole model, and list what is missing or damaged.
+
+    The exit status is 1 if anything is.
+
+    Example: distembed verify mine.zarr
+    """
     damaged = distembed.verify(model, **options)
     if json:
         print_json({"damaged": damaged})
@@ -259,6 +290,11 @@ def slim(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Drop a model's tokens, counts and matrices, and keep what serving needs."""
+    """Keep only what serving needs.
+
+    A slim model has no tokens, counts or matrices.
+
+    Example: distembed slim mine.zarr -o serving.zarr
+    """
     slimmed = distembed.slim(model, output)
     show_model(slimmed, json, with_corpus=False)

@@ -6,7 +6,7 @@ from scipy import stats
 
 import distembed
 from distembed.analysis.benchmarks.files import read_benchmark
-from distembed.cli.making import gensim_data
+from distembed.cli.demo import gensim_data
 from distembed.store.location import Location
 
 

@@ -19,7 +19,7 @@ from distembed.analysis.benchmarks.files import read_benchmark
 from distembed.analysis.benchmarks.word_groups import score_categories, score_outliers
 from distembed.analysis.benchmarks.word_vectors import CANDIDATES, score_analogies, score_lookalikes
 from distembed.analysis.evaluate import score_pairs
-from distembed.cli.making import gensim_data
+from distembed.cli.demo import gensim_data
 from distembed.corpus.tokens.scanner import scan
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.tokens.tokeniser import Tokeniser

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,9 +17,16 @@ def test_the_demo_and_each_command_that_it_suggests(cli, tmp_path, monkeypatch):
     assert status == 0
     assert "four" in next(line for line in output.splitlines() if line.startswith("three"))
     assert "cooccurrence: " in log
-    suggested = [shlex.split(line)[1:] for line in output.splitlines() if "demo.zarr" in line]
-    assert len(suggested) == 5
-    assert [cli(*command)[0] for command in suggested] == [0] * 5
+    suggested = [shlex.split(line)[1:] for line in output.splitlines() if " demo" in line]
+    assert len(suggested) == 4
+    assert [cli(*command)[0] for command in suggested] == [0] * 4
+    assert "Hobart" in output.partition("news articles")[2]
+
+
+def test_the_help_leads_with_the_commands_that_most_people_need(cli):
+    first_panel = cli("--help")[1].partition("Start here ")[2].partition("Before a build")[0]
+    names = re.findall(r"^\W (\w+)", first_panel, re.M)
+    assert names == ["demo", "build", "similar", "index", "search", "embed"]
 
 
 def test_json_results(cli, model, model_path):
