@@ -1,4 +1,4 @@
-# From the top of a clone: docker build -f deploy/Dockerfile -t distembed:0.3.0.dev0 .
+# From the top of a clone: docker build -f deploy/Dockerfile -t distembed:0.3.0 .
 FROM python:3.12-slim
 
 ENV NUMBA_CACHE_DIR=/var/cache/distembed PYTHONUNBUFFERED=1

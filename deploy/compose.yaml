@@ -1,4 +1,4 @@
-# A scheduler, two workers and S3 on one machine. See docs/deploying.md.
+# A scheduler, two workers and S3 on one machine. See docs/guides/deploying.md.
 name: distembed
 
 x-credentials: &credentials
@@ -6,7 +6,7 @@ x-credentials: &credentials
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?Set S3_SECRET to a password for the local S3 server}
 
 x-distembed: &distembed
-  image: distembed:0.3.0.dev0
+  image: distembed:0.3.0
   pull_policy: never
   init: true
   environment:

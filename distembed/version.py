@@ -2,7 +2,7 @@
 
 from functools import cache
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 
 @cache

@@ -1,52 +1,54 @@
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-import typer
 
 import distembed
-from distembed.cli.main import app
 from distembed.releases.configuration import Config
 from distembed.store.location import Location
+from docs.hooks import commands
 from tests.corpora import topical_text
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 WORDS = "lobster lobsters seafood eye glass shore paris france rome a dog barks the battery died"
 
 
-def commands(group, prefix=""):
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from commands(command, f"{name} ")
-        else:
-            yield prefix + name, command
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Build the site. It is strict, so any warning fails, such as that of a broken link."""
+    folder = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "mkdocs", "build", "-q", "-f", ".mkdocs.yml", "-d", folder]
+    # The theme would print news about itself, which is no warning about the site.
+    environment = {**os.environ, "NO_MKDOCS_2_WARNING": "1"}
+    built = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert (built.returncode, built.stderr) == (0, "")
+    return folder
 
 
-def test_the_reference_has_every_command_and_flag():
-    for name, command in commands(typer.main.get_command(app)):
-        assert f"| `{name} " in REFERENCE
-        for parameter in command.params:
-            spellings = [
-                flag for flag in parameter.opts + parameter.secondary_opts if flag[0] == "-"
-            ]
-            assert not spellings or any(re.search(rf"{flag}\b", REFERENCE) for flag in spellings)
+def test_the_site_has_every_flag_and_public_name_and_its_formulas(site):
+    reference = (site / "reference/commands.html").read_text("utf-8")
+    for name, command in commands():
+        assert f'id="{name.replace(" ", "-")}"' in reference
+        flags = [flag for option in command.params for flag in option.opts if flag[0] == "-"]
+        assert [flag for flag in flags if flag not in reference] == []
 
-
-def test_the_reference_has_every_public_name():
+    reference = (site / "reference/python.html").read_text("utf-8")
     names = [name for name in [*distembed.__all__, *dir(distembed.Model)] if name[0] != "_"]
-    assert [name for name in names if f"`{name}" not in REFERENCE] == []
+    assert [name for name in names if f'.{name}"' not in reference] == []
+    assert "<math" in (site / "methods/rce.html").read_text("utf-8")
 
 
-def test_links_lead_to_files_and_headings():
-    for page in PAGES:
-        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            target = page.parent / path if path else page
-            assert target.exists(), f"{page.name}: {path}"
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
+def test_the_links_of_the_readme_lead_to_files_and_headings():
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", PAGES[0].read_text("utf-8")):
+        assert (ROOT / path).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (ROOT / path).read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
@@ -68,6 +70,8 @@ def users_folder(tmp_path_factory):
     events = [(n, item) for n, line in enumerate(lines) for item in line.split()]
     files = {
         "texts/a.txt": "\n".join(lines + [WORDS] * 40),
+        "early/a.txt": "\n".join(lines[:200]),
+        "late/a.txt": "\n".join(lines[200:]),
         "dumps/2026/b.jsonl": '{"text": "the shore"}',
         "sentences.txt": "\n".join([*lines[:40], WORDS]),
         "reviews.csv": "id,text\n" + "".join(f"{n},{line} the\n" for n, line in enumerate(lines)),
@@ -118,3 +122,16 @@ def test_the_examples_run(cli, page, users_folder, tmp_path, monkeypatch, reques
         for line in re.findall(r"^distembed (.*)", code.replace("\\\n", ""), re.M):
             status, _, errors = cli(*shlex.split(line, comments=True))
             assert status == 0, f"{line}: {errors}"
+
+
+def test_each_commands_help_has_an_example_that_runs(cli, users_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(users_folder, tmp_path / "user"))
+    Path("nightly.toml").write_text('corpus = "texts"\noutput = "models/news"\nbuild.dim = 8')
+    distembed.rebuild("nightly.toml")
+    Path("texts/b.txt").write_text(WORDS)
+    for name, command in commands():
+        arguments = shlex.split(command.help.partition("Example: distembed ")[2])
+        assert arguments[: len(name.split())] == name.split()
+        if name != "demo":  # The tutorial runs that.
+            status, _, errors = cli(*arguments)
+            assert status == 0, f"{name}: {errors}"

@@ -11,7 +11,7 @@ import shutil
 import pytest
 
 import distembed
-from distembed.cli.making import gensim_data
+from distembed.cli.demo import gensim_data
 
 NAMES = [name for name in distembed.__all__ if not name.endswith(("Error", "Warning", "__"))]
 METHODS = [name for name, _ in inspect.getmembers(distembed.Model, inspect.isfunction)]

@@ -17,7 +17,7 @@ from tests.test_layers import MODULES
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-DEVELOPERS_EXTRAS = {"test", "consumers", "benchmarks", "lint"}
+DEVELOPERS_EXTRAS = {"docs", "test", "consumers", "benchmarks", "lint"}
 
 
 def by_name(lines):

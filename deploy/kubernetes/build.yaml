@@ -15,7 +15,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: build
-          image: distembed:0.3.0.dev0
+          image: distembed:0.3.0
           args:
             - distembed
             - build

@@ -8,7 +8,7 @@ spec:
     spec:
       containers:
         - name: scheduler
-          image: distembed:0.3.0.dev0
+          image: distembed:0.3.0
           args: [dask, scheduler, --host, 0.0.0.0]
           ports:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
@@ -31,7 +31,7 @@ spec:
     spec:
       containers:
         - name: worker
-          image: distembed:0.3.0.dev0
+          image: distembed:0.3.0
           args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "2", --memory-limit, 8GiB]
           envFrom:
             - secretRef: {name: distembed-s3}

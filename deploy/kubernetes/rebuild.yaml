@@ -31,7 +31,7 @@ spec:
           terminationGracePeriodSeconds: 120
           containers:
             - name: rebuild
-              image: distembed:0.3.0.dev0
+              image: distembed:0.3.0
               args: [distembed, rebuild, /etc/distembed/rebuild.toml, --json-logs, --workers=4]
               envFrom:
                 - secretRef: {name: distembed-s3}

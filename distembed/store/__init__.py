@@ -1,4 +1,4 @@
-"""The format on disk: Zarr v3 at a local path or any fsspec URL. See docs/storage.md.
+"""The format on disk: Zarr v3 at a local path or any fsspec URL. See docs/reference/storage.md.
 
 From the bottom up:
 

@@ -1,4 +1,4 @@
-"""The names of the things in a model's folder. docs/storage.md describes what they hold.
+"""The names of the things in a model's folder. docs/reference/storage.md says what they hold.
 
 model.zarr/
     zarr.json                   The manifest, which names the finished stages.
