@@ -98,6 +98,10 @@ class Runner:
             raise damage(self.root / damaged[0], "is missing or fails its checksum")
         self._valid_folders.add(stage.folder)
 
+    def check_stages_again(self) -> None:
+        """Stop trusting this run's stages, since they may rest on damage that has just shown."""
+        self._valid_folders.clear()
+
     def clear_bars(self) -> None:
         """Remove the progress bars of the stages so far."""
         if self.bars:

@@ -125,6 +125,7 @@ def index(
         try:
             manifest = _run(runner, collection, teaching, checks_all=False)
         except DamagedModelError:
+            runner.check_stages_again()
             manifest = _run(runner, collection, teaching, checks_all=True)
         runner.publish(manifest, keep_previous=False)
     return Index(*finished_manifest(root))

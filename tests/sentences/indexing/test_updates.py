@@ -216,3 +216,15 @@ def test_a_corrupt_segment_does_not_stop_a_change(tmp_path):
     kept = dict(list(documents.items())[1:-1])
     index = distembed.index(write_records(tmp_path / "c.jsonl", kept), tmp_path / "i")
     assert index.searcher.documents() == kept
+
+
+def test_damage_that_shows_only_after_the_corpus_stage_is_repaired(tmp_path):
+    documents = subject_documents(60)
+    first = dict(list(documents.items())[:30])
+    distembed.index(write_records(tmp_path / "c.jsonl", first), tmp_path / "i")
+    for metadata in (tmp_path / "i").glob("tokens/*/documents/zarr.json"):
+        metadata.write_bytes(metadata.read_bytes()[:20])
+    # So much new text trains the encoder again, which reads the old segments.
+    index = distembed.index(write_records(tmp_path / "c.jsonl", documents), tmp_path / "i")
+    assert index.searcher.documents() == documents
+    assert distembed.verify(tmp_path / "i") == []
