@@ -15,6 +15,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep the bytes of a file out of a test's name.
+
+    Archives and gzip files hold the time at which they were made, and parallel runs stop unless
+    every process collects the same names.
+    """
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def text():
     return topical_text()
