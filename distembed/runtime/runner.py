@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.stage import JobSize, Stage, StageCost, costs_of
 from distembed.runtime.stage_context import StageContext, resumed
 from distembed.runtime.verify import find_damage
+from distembed.store import local_copies
 from distembed.store.damage import damage
 from distembed.store.inventory import discard, list_cached_objects, sync_stage, write_inventory
 from distembed.store.layout import FORMAT_VERSION, INVENTORY, SCRATCH
@@ -221,7 +222,15 @@ def open_runner(
         claim(root, kind)
         with hold_lease(root) as lease, compiling_ahead(engine.budget, bars):
             engine.require_shared(lease.place)
-            yield Runner(root, engine, resources, bars, lease)
+            with _copies_of_writes(root, engine):
+                yield Runner(root, engine, resources, bars, lease)
+
+
+def _copies_of_writes(root: Location, engine: Engine) -> AbstractContextManager[None]:
+    """Spare a run the downloads of its own output, if this process is its one writer."""
+    if root.is_local or not engine.budget.local:
+        return nullcontext()
+    return local_copies.keeping_copies(root.url)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from distembed.config import Workers, refuse_unknown
 from distembed.config.keywords import WorkerKeywords
 from distembed.runtime.connection import open_engine
 from distembed.runtime.engine import Engine
+from distembed.store import local_copies
 from distembed.store.damage import file_checksum
 from distembed.store.inventory import damaged_among, read_inventory
 from distembed.store.layout import INVENTORY, RELEASES
@@ -81,6 +82,7 @@ def _releases_of(manifest: Mapping[str, Any]) -> Any:
 
 def find_damage(engine: Engine, root: Location, folder: str) -> list[str]:
     """Return the missing and damaged objects of the stage in `folder`, as paths within `root`."""
+    local_copies.forget_all(root.url)  # It is the store's objects that are in question.
     names = read_inventory(root, folder)
     if names is None:
         return [f"{folder}/{INVENTORY}"]

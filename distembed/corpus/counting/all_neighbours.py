@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 import scipy.sparse
 from dask.delayed import Delayed
@@ -14,7 +16,7 @@ from distembed.corpus.texts import Text
 from distembed.corpus.tokens.excerpts import excerpts_of
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
 from distembed.corpus.tokens.spellings import Spellings
-from distembed.corpus.tokens.stream import Segment, segments_of
+from distembed.corpus.tokens.stream import Chunk, Segment, segments_of
 from distembed.corpus.vocabulary import Lexicon, Vocabulary
 from distembed.kernels.pairs import BREAK, look_up
 from distembed.runtime.graphs import ByTarget, shuffle, task, tasks
@@ -56,14 +58,17 @@ def _count_around(counter: SegmentCounter, chunks: list[Segment], numbering: Num
     def are_sought(spellings: Spellings) -> np.ndarray:
         return numbering.rows[numbering.lexicon.entries_of(spellings)] < counter.merger.rows.size
 
+    # Each chunk is also the margin of the one before it and of the one after it.
+    read = lru_cache(maxsize=2)(Chunk.tokens)
     texts = [LINE_END]
     are_targets = [np.zeros(1, bool)]
     for chunk in chunks:
-        tokens, in_body = excerpts_of(chunk, are_sought, len(window.weights))
+        tokens, in_body = excerpts_of(chunk, are_sought, len(window.weights), read)
         texts.append(tokens)
         are_targets.append(np.zeros(len(tokens.ids), bool))
         are_targets[-1][in_body] = True
 
+    read.cache_clear()
     joined = Tokens.join(texts)
     del texts
     stream = look_up(numbering.lexicon.entries_of(joined.spellings), joined.ids, joined.ids)

@@ -9,7 +9,7 @@ import numpy as np
 
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
 from distembed.corpus.tokens.spellings import Spellings
-from distembed.corpus.tokens.stream import Segment
+from distembed.corpus.tokens.stream import Chunk, ChunkReader, Segment
 from distembed.kernels.pairs import ENDS_LINE, MARKED, excerpt_positions
 
 
@@ -20,14 +20,19 @@ class Excerpts(NamedTuple):
     in_body: slice
 
 
-def excerpts_of(segment: Segment, marks: Callable[[Spellings], np.ndarray], reach: int) -> Excerpts:
+def excerpts_of(
+    segment: Segment,
+    marks: Callable[[Spellings], np.ndarray],
+    reach: int,
+    read: ChunkReader = Chunk.tokens,
+) -> Excerpts:
     """Return the tokens within reach of a word on their line, for the words that `marks` marks.
 
     An excerpt may cross the segment's ends, so that is read with a margin on each side.
     """
-    left, _ = segment.margin(-1, reach + 1)
-    right, _ = segment.margin(1, reach)
-    body = [chunk.tokens() for chunk in segment.body]
+    left, _ = segment.margin(-1, reach + 1, read)
+    body = [read(chunk) for chunk in segment.body]
+    right, _ = segment.margin(1, reach, read)
     tokens = Tokens.join([left, *body, right, LINE_END])
 
     kinds = np.where(marks(tokens.spellings), np.uint8(MARKED), np.uint8(0))

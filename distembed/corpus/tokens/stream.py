@@ -10,7 +10,7 @@ reaches into its neighbours.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
@@ -112,6 +112,9 @@ class Chunk:
         shape = (_packed_length(self.spelling_count, self.letter_count),)
         packed = plan_whole_array(self.location / "spellings", shape, _TABLE_TYPE).read()
         return _SpellingTable.unpack(packed, self.spelling_count, self.letter_count)
+
+
+ChunkReader = Callable[[Chunk], Tokens]
 
 
 def write_chunk(root: Location, path: str, tokens: Tokens, **facts: int) -> list[ChunkRecord]:
@@ -248,7 +251,9 @@ class Segment:
             chunks = chunks_of(StoredStage.open(self.text.parent, self.text.name))
             yield from islice(_chunks_of_line(chunks, self.span, side), _NEAR_CHUNKS, None)
 
-    def margin(self, side: int, length: int) -> tuple[Tokens, bool]:
+    def margin(
+        self, side: int, length: int, read: ChunkReader = Chunk.tokens
+    ) -> tuple[Tokens, bool]:
         """Return up to `length` tokens of the line that goes on to one side.
 
         The flag says whether they reach the line's end, which is not among them.
@@ -256,7 +261,7 @@ class Segment:
         found: list[Tokens] = []
         wanted = length
         for chunk in self.outwards(side):
-            tokens = _tokens_of_line(chunk, side)
+            tokens = _tokens_of_line(chunk, read(chunk), side)
             if side == _LEFT:
                 nearest = tokens.select(slice(-wanted, None))
                 found.insert(0, nearest)
@@ -302,9 +307,8 @@ def _chunks_of_line(chunks: Sequence[Chunk], span: slice, side: int) -> Iterator
             return
 
 
-def _tokens_of_line(chunk: Chunk, side: int) -> Tokens:
+def _tokens_of_line(chunk: Chunk, tokens: Tokens, side: int) -> Tokens:
     """Return a neighbouring chunk's tokens up to the line end that is nearest to the segment."""
-    tokens = chunk.tokens()
     if not chunk.lines:
         return tokens
     if side == _LEFT:
