@@ -9,10 +9,11 @@ from distembed import InputError
 from distembed.analysis.benchmarks.files import read_benchmark
 from distembed.analysis.benchmarks.retrieval import read_retrieval
 from distembed.config import ImportOptions
+from distembed.corpus.dialect_detection import find_dialect
 from distembed.corpus.lists.named_texts import read_named_texts
 from distembed.corpus.lists.relations import ListEntry, read_entries
 from distembed.corpus.lists.word_lists import read_words
-from distembed.corpus.tables import find_dialect, read_rows
+from distembed.corpus.tables import read_rows
 from distembed.model.imports.foreign_vectors import open_vectors
 from distembed.store.location import Location
 from tests.saved_tables import random_words, save

@@ -26,9 +26,10 @@ from distembed.analysis.benchmarks.word_groups import (
     read_groups,
 )
 from distembed.config import FileOptions
+from distembed.corpus.dialect_detection import find_dialect, read_table
 from distembed.corpus.files.text_files import read_lines
 from distembed.corpus.formats.labelled_lines import are_labelled
-from distembed.corpus.tables import DELIMITERS, SPACE, Table, find_dialect, is_number, read_table
+from distembed.corpus.tables import DELIMITERS, SPACE, Table, is_number
 from distembed.errors import InputError
 from distembed.store.location import Location, PathLike
 

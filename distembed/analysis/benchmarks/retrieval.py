@@ -14,9 +14,10 @@ from distembed.analysis.benchmarks.baselines import bm25, stemmed_bm25
 from distembed.analysis.benchmarks.measures import MEASURES
 from distembed.analysis.benchmarks.statistics import mean_interval
 from distembed.config import PoolingOptions
+from distembed.corpus.dialect_detection import find_dialect
 from distembed.corpus.files.text_files import read_lines
 from distembed.corpus.lists.named_texts import NamedTexts, read_named_texts
-from distembed.corpus.tables import DELIMITERS, SPACE, Table, find_dialect, title_key
+from distembed.corpus.tables import DELIMITERS, SPACE, Table, title_key
 from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.model.retrieval.index import Index

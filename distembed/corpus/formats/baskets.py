@@ -7,18 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from distembed.corpus.dialect_detection import find_dialect, head_lines
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.csv_table import CSV_SUFFIXES, checked_rows
 from distembed.corpus.formats.layout import Layout, ReadOptions, Record
 from distembed.corpus.formats.record_batches import TableFormat
-from distembed.corpus.tables import (
-    Dialect,
-    counts_up,
-    find_dialect,
-    head_lines,
-    read_rows,
-    title_key,
-)
+from distembed.corpus.tables import Dialect, counts_up, read_rows, title_key
 from distembed.errors import InputError
 
 # The title of a column of items, and of one that holds anything else, as `title_key` spells them.

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from distembed.corpus.dialect_detection import find_dialect, head_lines
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.fields import (
     LONGEST_TITLE,
@@ -20,7 +21,7 @@ from distembed.corpus.formats.fields import (
 )
 from distembed.corpus.formats.layout import Layout, ReadOptions, Record
 from distembed.corpus.formats.record_batches import TableFormat
-from distembed.corpus.tables import DELIMITERS, find_dialect, head_lines, read_rows, title_key
+from distembed.corpus.tables import DELIMITERS, read_rows, title_key
 from distembed.errors import InputError
 
 CSV_SUFFIXES = (".csv", ".tsv", ".tab")

@@ -10,21 +10,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from distembed.corpus.dialect_detection import find_dialect, head_lines
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.csv_table import CSV_SUFFIXES, checked_rows
 from distembed.corpus.formats.fields import TEXT_FIELDS
 from distembed.corpus.formats.layout import Layout, ParsedRecords, ReadOptions, Record
 from distembed.corpus.formats.record_batches import TableFormat
 from distembed.corpus.reading import statistics
-from distembed.corpus.tables import (
-    DELIMITERS,
-    SPACE,
-    Dialect,
-    find_dialect,
-    head_lines,
-    is_number,
-    read_rows,
-)
+from distembed.corpus.tables import DELIMITERS, SPACE, Dialect, is_number, read_rows
 from distembed.errors import InputError
 
 _SUFFIXES = (".edgelist", ".edges", ".ncol", ".mtx")

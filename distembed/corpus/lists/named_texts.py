@@ -5,18 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from distembed.corpus.dialect_detection import find_dialect, read_table
 from distembed.corpus.files.text_files import lines_of
 from distembed.corpus.formats import smart
 from distembed.corpus.formats.fields import BEIR_ID, ID_FIELDS
 from distembed.corpus.lists.records import PLAIN_ID, KeyedRecord, json_records, table_records
-from distembed.corpus.tables import (
-    Table,
-    find_dialect,
-    is_named_as_table,
-    read_table,
-    title_key,
-    unquoted,
-)
+from distembed.corpus.tables import Table, is_named_as_table, title_key, unquoted
 from distembed.errors import InputError
 from distembed.store.location import Location
 

@@ -15,6 +15,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from distembed.corpus.dialect_detection import find_dialect, read_table
 from distembed.corpus.files.text_files import read_lines
 from distembed.corpus.lists.spreadsheets import from_cell
 from distembed.corpus.tables import (
@@ -23,12 +24,10 @@ from distembed.corpus.tables import (
     Dialect,
     Row,
     Table,
-    find_dialect,
     is_missing,
     is_named_as_table,
     is_number,
     read_rows,
-    read_table,
     title_key,
 )
 from distembed.errors import InputError

@@ -1,8 +1,9 @@
 """Pairs of texts that belong together, such as questions and their answers."""
 
+from distembed.corpus.dialect_detection import find_dialect, read_table
 from distembed.corpus.files.text_files import read_lines
 from distembed.corpus.lists.records import PLAIN_ID, KeyedRecord, json_records, table_records
-from distembed.corpus.tables import Table, find_dialect, read_table
+from distembed.corpus.tables import Table
 from distembed.errors import InputError
 from distembed.store.location import Location
 

@@ -9,15 +9,9 @@ from typing import Any, TypeVar
 
 from distembed.config import Options
 from distembed.config.declarations import flag
+from distembed.corpus.dialect_detection import find_dialect
 from distembed.corpus.files.text_files import read_lines
-from distembed.corpus.tables import (
-    SPACE,
-    Table,
-    find_dialect,
-    is_named_as_table,
-    is_number,
-    unquoted,
-)
+from distembed.corpus.tables import SPACE, Table, is_named_as_table, is_number, unquoted
 from distembed.errors import InputError
 from distembed.store.location import Location
 

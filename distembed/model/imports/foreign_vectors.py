@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from distembed.config import ImportOptions
+from distembed.corpus.dialect_detection import find_dialect
 from distembed.corpus.files.text_files import read_lines
 from distembed.corpus.lists.word_lists import nothing_matches
-from distembed.corpus.tables import DELIMITERS, SPACE, find_dialect, read_rows
+from distembed.corpus.tables import DELIMITERS, SPACE, read_rows
 from distembed.errors import InputError
 from distembed.model.imports.text_layout import COUNT_TITLES, WORD_TITLES, parse_count
 from distembed.model.imports.vector_files import VectorFile

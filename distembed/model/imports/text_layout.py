@@ -10,17 +10,9 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from distembed.corpus.dialect_detection import find_dialect
 from distembed.corpus.lists.spreadsheets import from_cell
-from distembed.corpus.tables import (
-    DELIMITERS,
-    SPACE,
-    Dialect,
-    Row,
-    Table,
-    counts_up,
-    find_dialect,
-    is_number,
-)
+from distembed.corpus.tables import DELIMITERS, SPACE, Dialect, Row, Table, counts_up, is_number
 from distembed.errors import InputError
 from distembed.model.imports.vector_tables import table_header
 from distembed.store.location import Location
