@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import distembed
-from distembed.corpus.lists.relations import ListEntry, read_entries, read_wordnet
+from distembed.corpus.lists.relations import ListEntry, read_entries
+from distembed.corpus.lists.wordnet import read_wordnet
 from distembed.store.location import Location
 from tests.corpora import topical_text
 

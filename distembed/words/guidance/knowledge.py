@@ -10,7 +10,8 @@ from typing import Any, TypedDict
 import numpy as np
 
 from distembed.config import FileOptions
-from distembed.corpus.lists.relations import ListEntry, Lists, read_entries, read_wordnet
+from distembed.corpus.lists.relations import ListEntry, Lists, read_entries
+from distembed.corpus.lists.wordnet import read_wordnet
 from distembed.model.model import Model
 from distembed.store.location import Location, PathLike
 from distembed.words.guidance.forces import WeightedPairs
