@@ -9,8 +9,7 @@ import typer
 
 import distembed
 from distembed.cli.flags import CorpusPaths, Encoding, Json, ModelPath, Output, with_flags
-from distembed.cli.output import print_json, print_line, print_table, say, show_model
-from distembed.cli.using import show_updates
+from distembed.cli.output import print_json, print_line, print_table, say, show_model, show_updates
 from distembed.config import (
     BuildOptions,
     FileOptions,

@@ -92,6 +92,14 @@ def show_model(model: "distembed.Model", json: bool, with_corpus: bool = True) -
         print_line(f"{info['location']}: {info['words']:,} words, {info['dim']} dimensions")
 
 
+def show_updates(facts: Mapping[str, Any]) -> None:
+    """Say how much text a model has taken since its last full build, if it has taken any."""
+    from distembed.model.summary import describe_updates
+
+    if facts["updates"]:
+        print(describe_updates(facts["updates"]))
+
+
 def show_differences(differences: Mapping[str, Any], top: int) -> None:
     """Show a result of `diff`, with at most `top` words of each list."""
     print(f"Compared the models' {differences['compared']}.")

@@ -18,6 +18,8 @@ from distembed.store.location import Location
 # A hit shows this many words of its passage, in lines of at most this width.
 _WORDS_SHOWN = 45
 _WIDEST_LINE = 100
+# An excerpt starts with its passage, or this many words before one of the query's terms.
+_WORDS_BEFORE_TERM = 5
 
 
 @with_flags(IndexOptions, Workers, table="index")
@@ -150,9 +152,11 @@ def _excerpt(index: "distembed.Model", query: str, passage: str) -> str:
     def terms_from(start: int) -> int:
         return len(set().union(*found[start : start + _WORDS_SHOWN]))
 
-    # An excerpt starts with the passage, or a few words before one of the terms.
-    starts = [0, *(max(0, position - 5) for position, terms in enumerate(found) if terms)]
-    start = min(max(starts, key=terms_from), max(0, len(runs) - _WORDS_SHOWN))
+    term_positions = [position for position, terms in enumerate(found) if terms]
+    starts = [0, *(max(0, position - _WORDS_BEFORE_TERM) for position in term_positions)]
+    best_start = max(starts, key=terms_from)
+    latest_start = max(0, len(runs) - _WORDS_SHOWN)
+    start = min(best_start, latest_start)
     before = ["..."] if start else []
     after = ["..."] if start + _WORDS_SHOWN < len(runs) else []
     return " ".join([*before, *runs[start : start + _WORDS_SHOWN], *after])

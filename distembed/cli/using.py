@@ -12,7 +12,7 @@ import typer
 
 import distembed
 from distembed.cli.flags import Encoding, Json, ModelPath, Top, with_flags
-from distembed.cli.output import print_json, print_line, print_table, say, show_model
+from distembed.cli.output import print_json, print_line, print_table, say, show_model, show_updates
 from distembed.cli.score_tables import show_scores
 from distembed.config import ClusterOptions, PoolingOptions, Workers
 from distembed.config.extensions import EXPORTS, export_format
@@ -224,14 +224,6 @@ def info(model: ModelPath, json: Json = False) -> None:
         print_json(facts)
     else:
         _show_info(facts)
-
-
-def show_updates(facts: Mapping[str, Any]) -> None:
-    """Say how much text a model has taken since its last full build, if it has taken any."""
-    from distembed.model.summary import describe_updates
-
-    if facts["updates"]:
-        print(describe_updates(facts["updates"]))
 
 
 def _show_info(facts: Mapping[str, Any]) -> None:

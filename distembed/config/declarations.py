@@ -36,7 +36,7 @@ _POWER_OF_PREFIX = {None: 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 # The options of gensim, word2vec, fastText and GloVe, in lower case and without separators. Each
 # has the name of our option, or else a sentence that says why there is none.
-_ANSWERS = {
+_COUNTERPARTS = {
     "vectorsize size dim nocomponents": "dim",
     "window ws windowsize": "window",
     "mincount": "min_count",
@@ -151,7 +151,7 @@ def _advice(name: str, known: list[str]) -> str:
 def counterpart(name: str) -> str | None:
     """For another tool's option, return ours, or a sentence that says why there is none."""
     bare_name = name.lower().replace("_", "").replace("-", "")
-    for names, answer in _ANSWERS.items():
+    for names, answer in _COUNTERPARTS.items():
         if bare_name in names.split():
             return answer
     return None
@@ -176,9 +176,8 @@ def _plain_value(name: str, value: Any, rules: Mapping[str, Any]) -> Any:
         raise InputError(f"{name} cannot be {value!r}. Choose from {', '.join(rules['choices'])}.")
     kind = rules["kind"]
     accepted, noun = _PLAIN_KINDS[kind]
-    is_misplaced_bool = (
-        isinstance(value, bool) and kind is not bool
-    )  # Python takes it for a number.
+    # Python takes a bool for a number.
+    is_misplaced_bool = isinstance(value, bool) and kind is not bool
     if not isinstance(value, accepted) or is_misplaced_bool:
         raise InputError(f"{name} cannot be {value!r}. Give {noun}.")
     if "low" in rules:

@@ -103,7 +103,9 @@ def read_table(
     """Read a small table that must have a certain header. Return None if it lacks that."""
     candidates = _candidates(location, lines, delimiters, Dialect(",", comment=comment))
     dialect = _with_known_header(lines, candidates, is_header, None)
-    return Table.of(location, lines, _with_columns(lines, dialect)) if dialect else None
+    if dialect is None:
+        return None
+    return Table.of(location, lines, _with_columns(lines, dialect))
 
 
 def head_lines(file: OpenText) -> list[str]:
@@ -190,8 +192,11 @@ def _with_known_header(
             # Any sentence splits at spaces, so there the rows must bear the header out.
             if dialect.delimiter != SPACE or _suits_its_rows(lines, titled):
                 found.append(titled)
-    if not found:
-        return None
+    return _likeliest_header(lines, found) if found else None
+
+
+def _likeliest_header(lines: Sequence[str], found: list[Dialect]) -> Dialect:
+    """Choose among dialects that each show a header."""
 
     def rank(dialect: Dialect) -> tuple[int, ...]:
         is_comment = re.match(COMMENT, lines[dialect.start - 1]) is not None

@@ -23,6 +23,7 @@ from distembed.corpus.texts import (
     text_record,
 )
 from distembed.corpus.tokens.stream import (
+    LEFT,
     Chunk,
     ChunkRecord,
     Segment,
@@ -124,7 +125,7 @@ def _hash_into_buckets(segment: Segment, first_line: int, bucket_count: int) -> 
     # The hash of the line so far, which `hash_lines` carries from one chunk to the next.
     state = np.zeros(2, np.uint64)
     if chunk.lines:
-        for earlier_chunk in reversed(list(segment.outwards(-1))):
+        for earlier_chunk in reversed(list(segment.outwards(LEFT))):
             _hash_chunk(earlier_chunk, state)
     hashes = _hash_chunk(chunk, state)
 

@@ -20,12 +20,13 @@ from distembed.corpus.reading.segmented_text import marked_by_file, marked_by_st
 from distembed.corpus.reading.whole_files import file_blocks
 from distembed.corpus.token_cache import TEXT_BYTES_PER_TOKEN, CachedFile, CachedPartition
 from distembed.corpus.tokens import segmenter
-from distembed.corpus.tokens.items import Batch, TokeniserFunction, call_tokeniser, pack_tokens
+from distembed.corpus.tokens.items import Batch, TokeniserFunction, split_by_function
 from distembed.corpus.tokens.scanner import Tokens, scan
 from distembed.corpus.tokens.stream import Chunk, ChunkRecord, write_chunk
 from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.errors import WorkerError
 from distembed.store.layout import TOKEN_CACHE
+from distembed.store.local_files import PARTIAL
 from distembed.store.location import Location
 from distembed.store.manifest import fingerprint
 from distembed.store.metadata import read_attributes, write_group
@@ -98,17 +99,15 @@ class PartitionTokeniser:
             is_word = segmenter.could_be_word if is_segmented else None
             return scan(text, self.tokeniser, is_word=is_word)
         lines = text.decode().split("\n")
-        token_lists = [pack_tokens(call_tokeniser(self.user_function, line)) for line in lines]
-        tokens = scan(Batch(token_lists, split=True).lines(), self.tokeniser, split=True)
-        # `Batch.lines` has ended the last line too.
+        tokens = scan(split_by_function(self.user_function, lines), self.tokeniser, split=True)
+        # `split_by_function` has ended the last line too.
         return Tokens(tokens.ids[:-1], tokens.spellings)
 
     def _require_same_segmenter(self, text: bytes) -> None:
         """A worker with other dictionaries than the client's would give its text other words."""
         wanted = self.tokeniser.segmenter
-        if wanted not in ("", installed_segmenter()) and segmenter.has_unspaced_script(
-            text.decode()
-        ):
+        is_other_segmenter = wanted not in ("", installed_segmenter())
+        if is_other_segmenter and segmenter.has_unspaced_script(text.decode()):
             raise WorkerError(f"It has {installed_segmenter()}. Install {wanted} there.")
 
     def _from_small_files(
@@ -348,5 +347,5 @@ def _chunk_objects(folder: Location) -> dict[str, int]:
     return {
         name: size
         for name, size in folder.files().items()
-        if "/" in name and not name.endswith(".partial")
+        if "/" in name and not name.endswith(PARTIAL)
     }

@@ -23,7 +23,14 @@ from distembed.corpus.lists.word_lists import nothing_matches
 from distembed.corpus.texts import Text, TextRecord, rewrite_chunks, rewriting_stage, text_record
 from distembed.corpus.tokens.phrase_table import PhraseTable
 from distembed.corpus.tokens.scanner import Tokens
-from distembed.corpus.tokens.stream import ChunkRecord, Segment, segments_of, write_chunk
+from distembed.corpus.tokens.stream import (
+    LEFT,
+    RIGHT,
+    ChunkRecord,
+    Segment,
+    segments_of,
+    write_chunk,
+)
 from distembed.corpus.tokens.tokeniser import PHRASE_STAGES, Tokeniser, read_phrases
 from distembed.corpus.vocabulary import Vocabulary, vocabulary_stage
 from distembed.errors import InputError
@@ -240,8 +247,8 @@ def _join_in_chunk(
 ) -> list[ChunkRecord]:
     """A phrase may cross the chunk's ends, so it is read with a margin from each neighbour."""
     [chunk] = segment.body
-    left, _ = segment.margin(-1, table.reach)
-    right, _ = segment.margin(1, table.reach)
+    left, _ = segment.margin(LEFT, table.reach)
+    right, _ = segment.margin(RIGHT, table.reach)
     tokens = Tokens.join([left, chunk.tokens(), right])
     joined = table.join(tokens, margins=(len(left.ids), len(right.ids)))
     return write_chunk(root, path, joined)

@@ -256,7 +256,8 @@ def _over_stream(
     """Only the client can read a stream, so it hands out one batch for each thread at a time."""
     batches = enumerate(item_batches(stream.items, ctx.partition_size))
     results = []
-    while calls := [((batch,), number) for number, batch in islice(batches, ctx.threads)]:
+    while next_batches := list(islice(batches, ctx.threads)):
+        calls = [((batch,), number) for number, batch in next_batches]
         results += ctx.compute(*tasks(name, function, calls))
     return results
 

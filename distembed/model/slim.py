@@ -32,7 +32,7 @@ _KEPT_ARRAYS = {
     "guidance": ("antonyms", "synonyms"),
 }
 # The stages that hold nothing but the corpus's tokens.
-_TEXT_STAGES = ("corpus", "grouped", "unique", "contexts", "waiting")
+_TOKEN_ONLY_STAGES = ("corpus", "grouped", "unique", "contexts", "waiting")
 # The arrays of a phrase stage that list its phrases. The rest of it is text.
 _PHRASE_ARRAYS = ("firsts", "seconds", "scores")
 
@@ -103,7 +103,7 @@ def without_text(model: Model) -> dict[str, Any]:
     folders = {}
     dropped = dict(model.internal.manifest.get("dropped", {}))
     for name, stage in model.internal.stages.items():
-        if name in _TEXT_STAGES:
+        if name in _TOKEN_ONLY_STAGES:
             dropped[name] = stage.brief()
         elif name in PHRASE_STAGES:
             folders[name] = _copy_arrays(stage, model.internal.root, _PHRASE_ARRAYS)

@@ -15,7 +15,7 @@ import numpy as np
 from distembed.corpus.counting.partial_counts import CountMerger, PartialCounts
 from distembed.corpus.counting.windows import Window
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
-from distembed.corpus.tokens.stream import Chunk, Segment
+from distembed.corpus.tokens.stream import LEFT, RIGHT, Chunk, Segment
 from distembed.corpus.vocabulary import Lexicon, Vocabulary
 from distembed.kernels.pairs import (
     BREAK,
@@ -26,9 +26,6 @@ from distembed.kernels.pairs import (
     look_up,
 )
 from distembed.runtime.graphs import ByTarget
-
-_LEFT = -1
-_RIGHT = 1
 
 
 class SegmentWords(NamedTuple):
@@ -185,8 +182,8 @@ class SegmentCounter:
             yield strip, partial
 
     def _read_words(self, segment: Segment, lexicon: Lexicon) -> SegmentWords:
-        left = self._margin(segment, _LEFT, lexicon)
-        right = self._margin(segment, _RIGHT, lexicon)
+        left = self._margin(segment, LEFT, lexicon)
+        right = self._margin(segment, RIGHT, lexicon)
         chunks = (chunk.tokens() for chunk in segment.body)
         tokens = Tokens.join([LINE_END, left, *chunks, right, LINE_END])
         body = slice(1 + len(left.ids), len(tokens.ids) - len(right.ids) - 1)
@@ -210,7 +207,7 @@ class SegmentCounter:
             if ends_line or not rate:
                 return margin
             chances = lexicon.chances(lexicon.entries_of(margin.spellings), rate)
-            position = segment.position - length if side == _LEFT else end
+            position = segment.position - length if side == LEFT else end
             if np.count_nonzero(self._draw(margin, chances, position)) >= reach:
                 return margin
             length *= 8

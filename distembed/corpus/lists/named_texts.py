@@ -10,7 +10,7 @@ from distembed.corpus.files.text_files import lines_of
 from distembed.corpus.formats import smart
 from distembed.corpus.formats.fields import BEIR_ID, ID_FIELDS
 from distembed.corpus.lists.records import PLAIN_ID, KeyedRecord, json_records, table_records
-from distembed.corpus.tables import Table, is_named_as_table, title_key, unquoted
+from distembed.corpus.tables import Row, Table, is_named_as_table, title_key, unquoted
 from distembed.errors import InputError
 from distembed.store.location import Location
 
@@ -138,10 +138,8 @@ def _from_untitled(
     else:
         dialect = find_dialect(location, lines, fit=_is_id_and_text)
         rows = Table.of(location, lines, dialect).rows
-        with_id = [row for row in rows if _is_id_and_text(row.fields)]
         is_table = is_named_as_table(location)
-        is_prose = any(row.line.startswith(f"{row.fields[0]}, ") for row in with_id)
-        has_ids = 2 * len(with_id) >= len(rows) and (is_table or (len(rows) > 1 and not is_prose))
+        has_ids = _rows_have_ids(rows, is_table)
         if not has_ids and not (is_table and dialect.width > 1):
             return [(str(number), unquoted(line) if is_table else line) for number, line in filled]
         if not has_ids or any(len(row.fields) != 2 or row.has_bad_quotes for row in rows):
@@ -153,6 +151,17 @@ def _from_untitled(
     if len(named) > 1 and not has_digit[0] and all(has_digit[1:]):
         raise _unclear_columns(location, filled[0][1])
     return named
+
+
+def _rows_have_ids(rows: list[Row], is_table: bool) -> bool:
+    """Half the rows must start with an id. Unless the file `is_table`, none may read as prose."""
+    with_id = [row for row in rows if _is_id_and_text(row.fields)]
+    if 2 * len(with_id) < len(rows):
+        return False
+    if is_table:
+        return True
+    is_prose = any(row.line.startswith(f"{row.fields[0]}, ") for row in with_id)
+    return len(rows) > 1 and not is_prose
 
 
 def _is_id_and_text(fields: list[str]) -> bool:

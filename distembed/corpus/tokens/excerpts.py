@@ -9,7 +9,7 @@ import numpy as np
 
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
 from distembed.corpus.tokens.spellings import Spellings
-from distembed.corpus.tokens.stream import Chunk, ChunkReader, Segment
+from distembed.corpus.tokens.stream import LEFT, RIGHT, Chunk, ChunkReader, Segment
 from distembed.kernels.pairs import ENDS_LINE, MARKED, excerpt_positions
 
 
@@ -30,9 +30,9 @@ def excerpts_of(
 
     An excerpt may cross the segment's ends, so that is read with a margin on each side.
     """
-    left, _ = segment.margin(-1, reach + 1, read)
+    left, _ = segment.margin(LEFT, reach + 1, read)
     body = [read(chunk) for chunk in segment.body]
-    right, _ = segment.margin(1, reach, read)
+    right, _ = segment.margin(RIGHT, reach, read)
     tokens = Tokens.join([left, *body, right, LINE_END])
 
     kinds = np.where(marks(tokens.spellings), np.uint8(MARKED), np.uint8(0))

@@ -175,6 +175,12 @@ def call_tokeniser(function: TokeniserFunction, line: str) -> list[str]:
     raise InputError("The tokeniser must return a list of strings. Change the function.")
 
 
+def split_by_function(function: TokeniserFunction, lines: Iterable[str]) -> bytes:
+    """Return UTF-8 with a line for each of these, which has NUL between the function's tokens."""
+    token_lists = [pack_tokens(call_tokeniser(function, line)) for line in lines]
+    return Batch(token_lists, split=True).lines()
+
+
 def require_function(function: TokeniserFunction | None) -> TokeniserFunction:
     """Refuse to split text in another way than the corpus was, which would miss its words."""
     if function is None:

@@ -29,8 +29,8 @@ from distembed.store.manifest import AnyStage, StoredStage
 ChunkRecord = dict[str, Any]
 
 # The two sides of a segment, as steps along the stream.
-_LEFT = -1
-_RIGHT = 1
+LEFT = -1
+RIGHT = 1
 # How many of the chunks on each side a segment carries with it. A line may be the whole text, and
 # tasks must stay small, so the further ones are looked up when they are needed.
 _NEAR_CHUNKS = 3
@@ -215,7 +215,7 @@ def _packed_length(spelling_count: int, letter_count: int) -> int:
 class Segment:
     """Consecutive chunks of a text, with the nearest of those over which their lines go on.
 
-    A side is -1 for the left, and 1 for the right.
+    A side is `LEFT` or `RIGHT`.
 
     Attributes
     ----------
@@ -240,7 +240,7 @@ class Segment:
     @classmethod
     def of(cls, text: AnyStage, chunks: Sequence[Chunk], span: slice, position: int) -> Segment:
         near = {}
-        for side in (_LEFT, _RIGHT):
+        for side in (LEFT, RIGHT):
             near[side] = list(islice(_chunks_of_line(chunks, span, side), _NEAR_CHUNKS))
         return cls(text.location, span, chunks[span], near, position)
 
@@ -262,7 +262,7 @@ class Segment:
         wanted = length
         for chunk in self.outwards(side):
             tokens = _tokens_of_line(chunk, read(chunk), side)
-            if side == _LEFT:
+            if side == LEFT:
                 nearest = tokens.select(slice(-wanted, None))
                 found.insert(0, nearest)
             else:
@@ -297,9 +297,9 @@ def batches(sizes: Sequence[int], limit: float) -> list[slice]:
 
 def _chunks_of_line(chunks: Sequence[Chunk], span: slice, side: int) -> Iterator[Chunk]:
     """Yield the chunks beside a span, outwards, as far as the line at its edge goes on."""
-    indices = range(span.start - 1, -1, -1) if side == _LEFT else range(span.stop, len(chunks))
+    indices = range(span.start - 1, -1, -1) if side == LEFT else range(span.stop, len(chunks))
     for index in indices:
-        before_boundary = chunks[index] if side == _LEFT else chunks[index - 1]
+        before_boundary = chunks[index] if side == LEFT else chunks[index - 1]
         if before_boundary.ends_line:
             return
         yield chunks[index]
@@ -311,7 +311,7 @@ def _tokens_of_line(chunk: Chunk, tokens: Tokens, side: int) -> Tokens:
     """Return a neighbouring chunk's tokens up to the line end that is nearest to the segment."""
     if not chunk.lines:
         return tokens
-    if side == _LEFT:
+    if side == LEFT:
         ids = tokens.ids[chunk.length - chunk.tail :]
     else:
         ids = tokens.ids[: tokens.line_ends()[0]]

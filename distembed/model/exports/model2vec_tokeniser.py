@@ -241,9 +241,8 @@ def _unfolded_forms() -> dict[str, str]:
     forms: dict[str, str] = defaultdict(str)
     forms[" "] = "\N{FRACTION SLASH}"
     for character in map(chr, range(_LAST_COMPATIBILITY_FORM + 1)):
-        is_kept = unicodedata.normalize("NFKC", character) == unicodedata.normalize(
-            "NFC", character
-        )
+        canonical_form = unicodedata.normalize("NFC", character)
+        is_kept = unicodedata.normalize("NFKC", character) == canonical_form
         if is_kept or character in folding.FOLDS or has_unspaced_script(character):
             continue
         kind = unicodedata.decomposition(character).split()[0]

@@ -100,7 +100,7 @@ def _read_counts(location: Location, encoding: str | None) -> dict[str, int]:
     dialect = find_dialect(
         location,
         lines[:_LAYOUT_LINES],
-        is_header=lambda keys: bool(set(keys) & set(WORD_TITLES) and set(keys) & set(COUNT_TITLES)),
+        is_header=_is_counts_header,
         fit=lambda fields: len(fields) > 1 and any(map(parse_count, fields)),
         delimiters=DELIMITERS + SPACE,
         has_numbers=True,
@@ -129,6 +129,12 @@ def _read_counts(location: Location, encoding: str | None) -> dict[str, int]:
     if not counts:
         raise InputError(f"{location} has no counts. Write a word and its count on each line.")
     return counts
+
+
+def _is_counts_header(keys: list[str]) -> bool:
+    has_words = any(key in WORD_TITLES for key in keys)
+    has_counts = any(key in COUNT_TITLES for key in keys)
+    return has_words and has_counts
 
 
 def _from_file(location: Location, options: ImportOptions, encoding: str | None) -> ForeignVectors:

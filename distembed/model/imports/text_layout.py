@@ -78,7 +78,8 @@ class TextLayout:
 
         word = "" if self.word is None else fields[self.word]
         word = from_cell(word) if self.is_export else word.strip(" ")
-        return word, numbers, "" if self.count is None else fields[self.count].strip()
+        count = "" if self.count is None else fields[self.count].strip()
+        return word, numbers, count
 
     def _with_whole_word(self, row: Row) -> list[str]:
         """Where spaces part the fields, a word may still hold some, as GloVe's can, or be one."""
@@ -267,10 +268,12 @@ def _word_column(
             f"{location} has text in columns {textual[0] + 1} and {textual[1] + 1}. Add a header "
             "that calls one of them 'word'; or if a word holds the separator, put it in quotes."
         )
-    has_ids_after_index = (
-        bool(dialect.titles and of_vector) and dialect.has_index and of_vector[0] > 1
-    )
-    return int(has_ids_after_index and dialect.keys[1] not in COUNT_TITLES)
+    # The ids are in the first column, unless that is an index and they stand before the vector.
+    has_titled_index = bool(dialect.titles) and dialect.has_index
+    has_column_after_index = has_titled_index and bool(of_vector) and of_vector[0] > 1
+    if has_column_after_index and dialect.keys[1] not in COUNT_TITLES:
+        return 1
+    return 0
 
 
 def _cell_length(location: Location, columns: list[tuple[str, ...]]) -> int:

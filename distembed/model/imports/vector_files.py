@@ -176,7 +176,8 @@ class VectorFile:
             first_lines = _first_lines(lines)
             layout = find_layout(self.location, first_lines, self._labels is not None)
             all_lines = itertools.chain(first_lines, lines)
-            yield layout, read_rows(all_lines, layout.dialect) if layout else iter(())
+            rows = read_rows(all_lines, layout.dialect) if layout else iter(())
+            yield layout, rows
 
     @cached_property
     def _labels(self) -> Location | None:

@@ -16,7 +16,7 @@ from dask.delayed import Delayed
 
 from distembed.corpus.texts import Text
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
-from distembed.corpus.tokens.stream import Segment, chunk_positions, segments_of
+from distembed.corpus.tokens.stream import RIGHT, Segment, chunk_positions, segments_of
 from distembed.corpus.vocabulary import FEWER_WORDS, Lexicon, Vocabulary, lookup_bytes
 from distembed.kernels.sparse import add_weighted_vectors, random_rows
 from distembed.model.pooling.averages import sif_weights
@@ -56,7 +56,7 @@ def _draw(numbers: np.ndarray, count: int, seed: int) -> np.ndarray:
 def _sample_passages(segment: Segment, starts: np.ndarray) -> Tokens:
     """Return the passages that start in a chunk, each filled up with line ends."""
     [chunk] = segment.body
-    following, _ = segment.margin(1, _PASSAGE_TOKENS)
+    following, _ = segment.margin(RIGHT, _PASSAGE_TOKENS)
     tokens = Tokens.join([chunk.tokens(), following, LINE_END])
     line_ends = tokens.line_ends()
     words_before_end = line_ends - np.arange(len(line_ends))

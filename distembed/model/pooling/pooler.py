@@ -12,12 +12,10 @@ import numpy as np
 from distembed.config import PoolingOptions
 from distembed.config.extensions import HIERARCHY, POOLINGS
 from distembed.corpus.tokens.items import (
-    Batch,
     TokeniserFunction,
-    call_tokeniser,
     item_batches,
-    pack_tokens,
     require_function,
+    split_by_function,
     texts_in,
 )
 from distembed.corpus.tokens.phrase_table import PhraseTable
@@ -157,9 +155,7 @@ class Pooler:
 
     def _split_by_function(self, text: bytes) -> bytes:
         function = require_function(self.tokeniser_function)
-        lines = text.decode().split("\n")[:-1]
-        token_lists = [pack_tokens(call_tokeniser(function, line)) for line in lines]
-        return Batch(token_lists, split=True).lines()
+        return split_by_function(function, text.decode().split("\n")[:-1])
 
     @cached_property
     def phrase_tables(self) -> list[PhraseTable]:
