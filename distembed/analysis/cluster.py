@@ -13,7 +13,6 @@ import numpy as np
 from distembed.analysis import document_groups
 from distembed.analysis.kmeans import (
     LABEL_CANDIDATES,
-    ChunkReader,
     assign,
     fit_centres,
     label_sentence_centres,
@@ -34,7 +33,7 @@ from distembed.runtime.memory import BYTES_PER_WORD, DASK_ML_BYTES, MB, MemoryNe
 from distembed.runtime.progress import StageProgress, progress_bars
 from distembed.runtime.stage_context import StageContext
 from distembed.sentences.embed import pooler_bytes
-from distembed.sentences.embedded_files import EmbeddedFile, parquet_columns
+from distembed.sentences.embedded_files import EmbeddedFile, VectorReader, parquet_columns
 from distembed.sentences.input_rows import fit_int64
 from distembed.sentences.output_files import CHUNK_ROWS, labels_location, parquet_writer
 from distembed.sentences.provenance import checked_pooling
@@ -152,18 +151,20 @@ def _cluster_documents(
         engine.require_visible([root / METADATA])
         bar = StageProgress("cluster", bars)
         need = document_groups.memory_need(index, options.groups)
-        found = document_groups.group_documents(
-            StageContext(engine, bar, need, root), index, options
-        )
+        ctx = StageContext(engine, bar, need, root)
+        found = document_groups.group_documents(ctx, index, options)
         tally = _Tally(options.groups)
         tally.add(found.groups, found.closeness)
         bar.finish(f"{tally.rows:,} documents in {len(tally.central_rows)} groups")
 
     if target is not None:
         ids = [found.catalogue.id_of(row) for row in found.rows.tolist()]
-        are_integers = fit_int64(ids)
-        with _groups_writer(target, index, {"id": "int64" if are_integers else "string"}) as append:
-            append({"id": ids if are_integers else list(map(str, ids)), "group": found.groups})
+        id_type = "int64"
+        if not fit_int64(ids):
+            id_type = "string"
+            ids = [str(document_id) for document_id in ids]
+        with _groups_writer(target, index, {"id": id_type}) as append:
+            append({"id": ids, "group": found.groups})
 
     central = sorted(tally.central_rows.items())
     rows = [int(found.rows[document]) for _, document in central]
@@ -182,7 +183,7 @@ class _Words:
     def __init__(self, model: Model) -> None:
         array = model.internal.stored_vectors
         self._model = model
-        self.location = array.location / "zarr.json"
+        self.location = array.location / METADATA
         self.readers = [partial(array.read_chunk, *index) for index in array.indices()]
         self.key_column = {"word": "string"}
 
@@ -262,7 +263,7 @@ def _pooling_of(sentences: EmbeddedFile, model: Model) -> PoolingOptions:
 
 
 def _find_centres(
-    ctx: StageContext, readers: Sequence[ChunkReader], options: ClusterOptions
+    ctx: StageContext, readers: Sequence[VectorReader], options: ClusterOptions
 ) -> np.ndarray:
     """Count each chunk's vectors and sample some of them, and then run k-means."""
     stride = math.ceil(len(readers) / _SAMPLED_CHUNKS)
@@ -283,7 +284,7 @@ def _sample_size(groups: int) -> int:
     return max(_SAMPLE_ROWS, 2 * groups)
 
 
-def _count_and_sample(seed: int, read: ChunkReader, count: int) -> tuple[int, np.ndarray]:
+def _count_and_sample(seed: int, read: VectorReader, count: int) -> tuple[int, np.ndarray]:
     """Return the number of a chunk's non-zero rows, and `count` of them at unit length."""
     units = unit_rows(read)
     chosen = np.random.default_rng(seed).permutation(len(units))[:count]
@@ -291,7 +292,7 @@ def _count_and_sample(seed: int, read: ChunkReader, count: int) -> tuple[int, np
 
 
 def _assign_chunks(
-    ctx: StageContext, centres: np.ndarray, readers: Sequence[ChunkReader]
+    ctx: StageContext, centres: np.ndarray, readers: Sequence[VectorReader]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield what `assign` returns for each chunk, in order."""
     for start in range(0, len(readers), _CHUNKS_PER_BATCH):
@@ -299,7 +300,7 @@ def _assign_chunks(
         yield from ctx.compute(*tasks("assign-groups", partial(_assign_chunk, centres), arguments))
 
 
-def _assign_chunk(centres: np.ndarray, read: ChunkReader) -> tuple[np.ndarray, np.ndarray]:
+def _assign_chunk(centres: np.ndarray, read: VectorReader) -> tuple[np.ndarray, np.ndarray]:
     return assign(read(), centres)
 
 

@@ -115,9 +115,10 @@ def diff(
     ['word', 'size', 'counts']
     """
     refuse_unknown(options, Workers.names())
-    models = [as_model(model, storage_options) for model in (old, new)]
+    old = as_model(old, storage_options)
+    new = as_model(new, storage_options)
     with open_engine(Workers.pick(options)) as engine:
-        return compare_models(models[0], models[1], topn, engine=engine)
+        return compare_models(old, new, topn, engine=engine)
 
 
 def compare_models(

@@ -84,7 +84,8 @@ def group_documents(ctx: StageContext, index: Index, options: ClusterOptions) ->
     )
 
     share = min(1, _sample_size(options.groups) / corpus.record["rows"])
-    drawn = tasks("sample-documents", partial(_draw, share), [(table, s) for s in segments])
+    arguments = [(table, segment) for segment in segments]
+    drawn = tasks("sample-documents", partial(_draw, share), arguments)
     [sample] = ctx.persist(task("join-samples", _join, drawn))
     starts = [(sample, options.groups, [options.seed, start]) for start in range(_STARTS)]
     fits = ctx.compute(*tasks("fit-centres", _fit, starts))

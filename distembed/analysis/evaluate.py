@@ -147,7 +147,9 @@ def evaluate(
     refuse_unknown(pooling, PoolingOptions.names())
     model = as_model(model, storage_options)
     lacks_documents = queries is not None and documents is None and not isinstance(model, Index)
-    if lacks_documents or (documents and not queries) or ((queries or train) and file is None):
+    lacks_queries = documents and not queries
+    lacks_file = (queries or train) and file is None
+    if lacks_documents or lacks_queries or lacks_file:
         raise InputError("--queries and --documents go together, and like --train with a file.")
     if file is None:
         result = score_lookalikes(model.words, model.vectors)

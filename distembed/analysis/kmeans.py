@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,7 @@ from distembed.config import PoolingOptions
 from distembed.errors import InputError
 from distembed.model.model import Model
 from distembed.model.neighbours import nearest, unit
-
-# Reads one chunk of vectors; shape (rows, dim).
-ChunkReader = Callable[[], np.ndarray]
+from distembed.sentences.embedded_files import VectorReader
 
 # k-means stops after this many passes, or when a centre's squared step is this on average.
 _MOST_PASSES = 30
@@ -25,7 +23,7 @@ _WORDS_PER_BATCH = 2048
 
 
 def fit_centres(
-    chunks: Sequence[tuple[ChunkReader, int]],
+    chunks: Sequence[tuple[VectorReader, int]],
     sample: np.ndarray,
     groups: int,
     seed: int,
@@ -62,7 +60,7 @@ def require_distinct(vectors: np.ndarray, groups: int) -> None:
         raise InputError(f"Only {distinct:,} vectors differ, too few for {groups}. Lower --groups.")
 
 
-def unit_rows(read: ChunkReader) -> np.ndarray:
+def unit_rows(read: VectorReader) -> np.ndarray:
     """Return a chunk's unit vectors, without the zero ones."""
     vectors = read()
     return unit(vectors[vectors.any(axis=1)])
@@ -105,7 +103,8 @@ def label_sentence_centres(
     scores = np.empty((len(centres), len(words)), np.float32)
     for start in range(0, len(words), _WORDS_PER_BATCH):
         batch = slice(start, start + _WORDS_PER_BATCH)
-        pooled = model.internal.pooler.embed_items([[word] for word in words[batch]], pooling, True)
+        sentences = [[word] for word in words[batch]]
+        pooled = model.internal.pooler.embed_items(sentences, pooling, normalise=True)
         scores[:, batch] = directions @ pooled.T
     # Frequency counts too, or rare words that only start like the group's own would win.
     scores *= np.log1p(model.counts[: len(words)])

@@ -231,7 +231,9 @@ def _compare(runner: Runner, old: Model, new: Model) -> Differences:
     except DamagedModelError as error:
         logger.warning("The releases are compared by their vectors. %s", error)
     manifest = old.internal.manifest
-    checked = {name: at for name, at in manifest["stages"].items() if name in STAGES_BUILT_ON}
+    checked = {
+        name: folder for name, folder in manifest["stages"].items() if name in STAGES_BUILT_ON
+    }
     without_evidence = Model(runner.root, {**manifest, "stages": checked})
     return compare_models(without_evidence, new, _RECORDED_WORDS, _COMPARED_WORDS)
 

@@ -185,9 +185,8 @@ def _rerun_update(
     predecessor = _valid_predecessor(runner, catalogue, release)
     if predecessor is not None:
         files = sources.in_generation(release["generation"])
-        repeat_update(
-            runner, predecessor, open_release(runner.root, release["number"]), files, config
-        )
+        updated = open_release(runner.root, release["number"])
+        repeat_update(runner, predecessor, updated, files, config)
 
 
 def _valid_predecessor(runner: Runner, catalogue: Catalogue, release: Release) -> Model | None:

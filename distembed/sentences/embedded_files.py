@@ -29,7 +29,7 @@ from distembed.store.metadata import read_attributes
 from distembed.store.upgrade import predates_array_records, resembles_old_sentence_vectors
 
 # A picklable function that reads one chunk of vectors, of shape (rows of the chunk, width).
-Reader = Callable[[], np.ndarray]
+VectorReader = Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class EmbeddedFile:
     """
 
     place: Location
-    readers: Sequence[Reader]
+    readers: Sequence[VectorReader]
     rows: int
     width: int
     chunk_rows: int
@@ -119,7 +119,7 @@ class EmbeddedFile:
                 yield from batch.column(0).to_pylist()
 
 
-def chunk_readers(location: Location) -> Sequence[Reader]:
+def chunk_readers(location: Location) -> Sequence[VectorReader]:
     """Return a function for each chunk of vectors, without a look at their labels."""
     return _open_vectors(location).readers
 

@@ -112,12 +112,11 @@ def index(
     files = find_files(names, storage_options)
     shown = shown_names(files, [Location.of(name, storage_options) for name in names])
     collection = Collection(files, shown, chosen, Analyser.of_language(chosen.language))
-    teaching = Teaching(
-        pairs=read_text_pairs(Location.of(pairs, storage_options), chosen.encoding)
-        if pairs
-        else [],
-        general=None if model is None else as_model(model, storage_options),
-    )
+    text_pairs = []
+    if pairs:
+        text_pairs = read_text_pairs(Location.of(pairs, storage_options), chosen.encoding)
+    general = None if model is None else as_model(model, storage_options)
+    teaching = Teaching(text_pairs, general)
 
     root = Location.of(output, storage_options)
     first_stage = corpus_stage(collection)
@@ -155,8 +154,8 @@ def _run(
         dropped = old_manifest["dropped"]
     else:
         stages |= _train(runner, corpus, collection, teaching)
-        name = stages["vectors"].folder
-        training = Training(name=name, settings=settings, size=corpus.record["size"], changed=0)
+        folder = stages["vectors"].folder
+        training = Training(name=folder, settings=settings, size=corpus.record["size"], changed=0)
         dropped = {name: stages.pop(name).brief() for name in _TRAINING_STAGES}
     trusted = None if checks_all else old.get("passages")
     last_stage = passages_stage(corpus, stages["vectors"], training["name"], trusted)

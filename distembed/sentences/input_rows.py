@@ -77,11 +77,17 @@ def open_row_job(
     else:
         inputs = uuid.uuid4().hex  # No earlier job matches this.
     items = model.internal.manifest["options"].get("recipe") == "items"
-    splits_at_spaces = model.internal.tokeniser.split == "whitespace"
-    if model.internal.splits_by_function:
-        splits_at_spaces = False
-    identity = [inputs, asdict(options), settings, items, splits_at_spaces, __version__]
-    identity.append(installed_segmenter())
+    splits_by_function = model.internal.splits_by_function
+    splits_at_spaces = model.internal.tokeniser.split == "whitespace" and not splits_by_function
+    identity = [
+        inputs,
+        asdict(options),
+        settings,
+        items,
+        splits_at_spaces,
+        __version__,
+        installed_segmenter(),
+    ]
 
     with open_job(name, folder, identity, need, resources, progress) as ctx:
         reading = ReadOptions.of(
@@ -93,7 +99,7 @@ def open_row_job(
             splits_at_spaces=splits_at_spaces,
             limit=record_limit(ctx, _BYTES_PER_ROW_BYTE),
         )
-        is_segmenting = model.internal.tokeniser.rewrites or model.internal.splits_by_function
+        is_segmenting = model.internal.tokeniser.rewrites or splits_by_function
         yield ctx, _store_rows(ctx, sources, reading, keeps_clauses=not (is_segmenting or items))
 
 

@@ -100,9 +100,13 @@ def forget_all(url: str) -> None:
 
 
 def _copies_for(url: str) -> _Copies | None:
+    """Return the copies of the model that holds this object, unless it is never to be copied."""
     for root, copies in list(_by_root.items()):
         if url.startswith(f"{root}/"):
             folder, _, rest = url.removeprefix(f"{root}/").partition("/")
             # The lock and the manifest show what other runs do, so they are always read afresh.
-            return copies if rest and folder != LOCKS else None
+            is_in_root = not rest
+            if is_in_root or folder == LOCKS:
+                return None
+            return copies
     return None

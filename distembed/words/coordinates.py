@@ -133,7 +133,10 @@ def describe_rows(offsets: np.ndarray, eigenvalues: np.ndarray) -> tuple[np.ndar
 
 
 def _write_fit(folder: Location, chunks: list[_WrittenChunk]) -> list[int]:
-    """An eigenvector's sign is arbitrary, so its largest entry decides."""
+    """Store how well each word is described, and return the columns' signs.
+
+    An eigenvector's sign is arbitrary, so its largest entry decides.
+    """
     write_group(folder / "coordinates")
     write_array(folder / "captured", np.concatenate([chunk.captured for chunk in chunks]), "word")
     write_array(folder / "spread", np.concatenate([chunk.spread for chunk in chunks]), "word")

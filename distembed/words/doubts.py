@@ -38,6 +38,7 @@ class Doubts(NamedTuple):
 
 
 def find_doubts(vocabulary: Vocabulary, counts: Counts, eigenpairs: AnyStage) -> Doubts:
+    """Return the words with few pairs, poorly described rows, or neighbours past the cap."""
     window = counts.record["windows"][0]
     targets = vocabulary.read("targets")
     occurrences = vocabulary.read("counts")[targets]

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -50,7 +49,7 @@ from distembed.words.coordinates import (
     write_coordinates,
     write_projection,
 )
-from distembed.words.warm_start import hashed_start, spare_count, warm_start
+from distembed.words.warm_start import Stages, hashed_start, spare_count, warm_start
 from distembed.words.weights import Weights
 
 _SOLVERS = {"lanczos": lanczos, "randomized": randomized}
@@ -64,8 +63,6 @@ _USUAL_STEPS = 13
 # A short solve takes this many steps, or enough for this many columns for each dimension.
 _SHORT_STEPS = 6
 _SHORT_BASIS = 1.9
-
-Stages = Mapping[str, AnyStage]
 
 
 def decompose(
@@ -91,8 +88,13 @@ def decompose(
     tolerance = options.tolerance or (_TIGHT_TOLERANCE if is_small else _USUAL_TOLERANCE)
     goal = Goal(options.dim, tolerance, options.max_steps, options.seed)
     if _is_short(options, counts.rows.size, stages["vocabulary"].record["tokens"]):
-        words = (stages["vocabulary"], stages["cooccurrence"])
-        start = partial(hashed_start, *words, operator.block_rows, options.seed)
+        start = partial(
+            hashed_start,
+            stages["vocabulary"],
+            stages["cooccurrence"],
+            operator.block_rows,
+            options.seed,
+        )
         goal = replace(goal, max_steps=_short_steps(options.dim), start=start)
     elif previous is not None:
         guess = warm_start(previous, stages, operator.matrix_rows, options.seed)
@@ -274,9 +276,8 @@ def _cost(options: BuildOptions, size: JobSize) -> StageCost:
             f"Only {size.words:,} words get vectors, fewer than --dim {options.dim}. "
             "Lower --dim or --min-count, widen --target-band, or add text."
         )
-    steps = (
-        _short_steps(options.dim) if _is_short(options, size.words, size.tokens) else _USUAL_STEPS
-    )
+    is_short = _is_short(options, size.words, size.tokens)
+    steps = _short_steps(options.dim) if is_short else _USUAL_STEPS
     tasks_per_step = 1.3 * size.strips + 5 * math.ceil(basis_rows / WIDEST_STRIP) + 6
     return StageCost(
         need,

@@ -70,7 +70,9 @@ def commonest(chunks: Sequence[np.ndarray], limit: int) -> np.ndarray:
     uses = np.diff(starts, append=len(repeats))
     fewest = np.partition(uses, -limit)[-limit]
     is_kept = uses > fewest
-    is_kept[np.flatnonzero(uses == fewest)[: limit - is_kept.sum()]] = True
+    tied = np.flatnonzero(uses == fewest)
+    room = limit - is_kept.sum()
+    is_kept[tied[:room]] = True
     return shared[is_kept]
 
 
@@ -78,7 +80,7 @@ def code_points(words: Spellings) -> tuple[np.ndarray, np.ndarray]:
     """Return the words' code points end to end, and each word's number of them."""
     utf8 = words.letters[:-PADDING]
     points = np.frombuffer(utf8.tobytes().decode().encode("utf-32-le"), np.uint32)
-    starts_character = utf8 & 0xC0 != 0x80
+    starts_character = (utf8 & 0xC0) != 0x80
     characters_before = np.append(0, np.cumsum(starts_character))
     return points, np.diff(characters_before[np.cumsum(words.lengths)], prepend=0)
 

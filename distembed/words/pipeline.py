@@ -25,6 +25,9 @@ from distembed.store.manifest import AnyStage, finished_manifest, new_manifest
 
 Options = TypeVar("Options", bound=ModelOptions)
 
+# A manifest has only the lengths of these lists. The stages that used them keep what is needed.
+WORD_LIST_OPTIONS = ("stop_words", "word_list", "phrase_list")
+
 
 def make_model(
     method: Callable[[Sources, Options], Iterable[Stage[Any]]],
@@ -78,7 +81,7 @@ def describe_model(stages: Mapping[str, AnyStage], options: ModelOptions) -> dic
     shown = options.subset(*options.names())
     if callable(options.tokeniser):
         shown["tokeniser"] = A_FUNCTION
-    for name in ("stop_words", "word_list", "phrase_list"):
+    for name in WORD_LIST_OPTIONS:
         if shown[name] is not None:
             shown[name] = f"{len(shown[name]):,} words"
     tokeniser = asdict(tokeniser_of(options))

@@ -109,7 +109,8 @@ def plan(
         raise InputError("Text in memory cannot be sampled. Give files, folders, globs or URLs.")
     build_options = pick_text_options(options_class, options, files)
 
-    size = _job_size(_extrapolate(files, build_options), build_options, resources.partition_size)
+    corpus_size = _extrapolate(files, build_options)
+    size = _job_size(corpus_size, build_options, resources.partition_size)
     costs = dict(costs_of(METHODS[method](files, build_options), size))
     with open_engine(resources) as engine:
         budget = engine.budget
@@ -121,10 +122,11 @@ def plan(
         )
         for name, cost in costs.items()
     }
+    size_after_counting = costs.get("cooccurrence", StageCost()).size or size
     return {
         "tokens": size.tokens,
         "words": size.words,
-        "nonzeros": (costs.get("cooccurrence", StageCost()).size or size).nonzeros,
+        "nonzeros": size_after_counting.nonzeros,
         "least_memory": max(stage["least_memory"] for stage in stages.values()),
         "memory": budget.limit,
         "disk": sum(stage["disk"] for stage in stages.values()),

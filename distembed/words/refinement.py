@@ -81,7 +81,7 @@ def refine(
     states, contexts, losses = passes.run(options.refine)
 
     share = float(np.clip(SMALL_CORPUS / vocabulary.record["tokens"], SPECTRAL_SHARE, 1))
-    chunks = tasks("centre-vectors", _result, [(share, state, contexts) for state in states])
+    chunks = tasks("centre-vectors", _final_vectors, [(share, state, contexts) for state in states])
     arguments = [(*strip, contexts) for strip in passes.other_strips()]
     chunks += tasks("refine-rare", partial(_refine_rare, options.refine, share), arguments)
     refined = array_of("refined-vectors", np.asarray, lambda row, _: [chunks[row]], passes.chunks)
@@ -228,9 +228,8 @@ class FixedContexts:
         weights = pair_weights(totals[_context_rows(stages["vocabulary"])], totals)
         vectors = refined.read("contexts")
         contexts = Contexts.of(vectors.shape[1] - 1, [ContextRows.of(vectors, weights)])
-        return cls(
-            contexts, totals, len(refined.record["losses"]), refined.record["spectral_share"]
-        )
+        passes = len(refined.record["losses"])
+        return cls(contexts, totals, passes, refined.record["spectral_share"])
 
     def refine(self, pairs: SparseBlock, spectral: np.ndarray) -> np.ndarray:
         """Return the unit vectors of the words with these pairs, as for any rare words."""
@@ -295,10 +294,10 @@ def _refine_rare(
     state = Descent.start(spectral, RATE, START_BIAS)
     for _ in range(min(passes, _MOST_RARE_PASSES)):
         state = step(pairs, state, weights, contexts)
-    return _result(share, state, contexts)
+    return _final_vectors(share, state, contexts)
 
 
-def _result(share: float, state: Descent, contexts: Contexts) -> np.ndarray:
+def _final_vectors(share: float, state: Descent, contexts: Contexts) -> np.ndarray:
     """Return unit vectors without their biases. A word without any context keeps its zeros."""
     spectral = unit(state.origins[:, :-1])
     has_contexts = spectral.any(axis=1, keepdims=True)

@@ -124,8 +124,9 @@ def blend_subwords(
     gate = None
     steps = STEPS
     if options.subword_gate:
-        inputs = spellings, counts, chunks
-        moved, rules = follow_relatives(ctx.location, spans, dim, *inputs, options.subword_mix)
+        moved, rules = follow_relatives(
+            ctx.location, spans, dim, spellings, counts, chunks, options.subword_mix
+        )
         sketches = tasks("sketch-vectors", _sketch, zip(chunks[:fitted]))
         gate = task("hold-out-words", _gate, design, sketches)
         steps = GATED_STEPS
@@ -143,8 +144,18 @@ def blend_subwords(
 
     write_panel = partial(_write_panel, ctx.location, dim, _TABLE_CHUNK_ROWS)
     panel_writes = tasks("write-ngrams", write_panel, enumerate(coefficients))
-    results = table, gate, rules, panel_writes, write_vectors(ctx, blended)
-    return task("vectors-record", _record, ctx.location, vectors.shape, *results)
+    vector_writes = write_vectors(ctx, blended)
+    return task(
+        "vectors-record",
+        _record,
+        ctx.location,
+        vectors.shape,
+        table,
+        gate,
+        rules,
+        panel_writes,
+        vector_writes,
+    )
 
 
 def _in_rows_of(width: int, items: list[Delayed]) -> list[list[Delayed]]:
@@ -295,7 +306,7 @@ def _write_panel(
 ) -> ChunkedArray:
     ngrams = len(coefficients)
     chunk_count = max(1, math.ceil(ngrams / most_rows))
-    chunks = math.ceil(ngrams / chunk_count), COLUMNS
+    chunks = (math.ceil(ngrams / chunk_count), COLUMNS)
     array = ChunkedArray.plan(
         folder / "coefficients", (ngrams, dim), chunks, dimensions=("ngram", "dimension")
     )

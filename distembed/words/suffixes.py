@@ -118,15 +118,15 @@ def follow_relatives(
     mix: float,
 ) -> tuple[list[Delayed], Delayed]:
     """Return the chunks of moved unit vectors, and the `Rules` once they are stored."""
-    frequent_words = _frequent_words(spans.size, dim)
-    leading = len(spans.numbers_in(slice(0, frequent_words)))
+    frequent_count = _frequent_word_count(spans.size, dim)
+    leading = len(spans.numbers_in(slice(0, frequent_count)))
     leading_spans = list(spans)[:leading]
-    frequent = task("gather-frequent", _join, frequent_words, counts[:leading], vectors[:leading])
+    frequent = task("gather-frequent", _join, frequent_count, counts[:leading], vectors[:leading])
 
     cuts = tasks("cut-words", _cut, zip(spellings))
     suffixes = task("choose-suffixes", _choose_suffixes, cuts[:leading])
     packed = tasks("number-suffixes", _pack, [(chunk, suffixes) for chunk in cuts])
-    index = task("index-stems", _index, frequent_words, leading_spans, packed[:leading])
+    index = task("index-stems", _index, frequent_count, leading_spans, packed[:leading])
     arguments = [(*chunk, suffixes, index, frequent) for chunk in zip(packed, vectors, strict=True)]
     pairs = tasks("pair-words", _pair, arguments)
 
@@ -143,14 +143,14 @@ def follow_relatives(
     return moved, task("write-rules", _write, folder, suffixes, rules, offsets)
 
 
-def _frequent_words(words: int, dim: int) -> int:
+def _frequent_word_count(words: int, dim: int) -> int:
     """Return how many words can be relatives."""
     return min(words, 1 << ROW_BITS, _MOST_RELATIVE_VALUES // dim)
 
 
 def relatives_need(words: int, dim: int) -> int:
     """Return the bytes of the largest task: the frequent words' vectors twice, and their pairs."""
-    return _frequent_words(words, dim) * (8 * dim + 400)
+    return _frequent_word_count(words, dim) * (8 * dim + 400)
 
 
 def _join(size: int, counts: Sequence[np.ndarray], chunks: Sequence[np.ndarray]) -> _Frequent:
@@ -179,7 +179,7 @@ def _pack(cuts: _Cuts, suffixes: np.ndarray) -> np.ndarray:
     """Return the cuts that leave a chosen suffix, as sorted integers. See `kernels/stems.py`."""
     numbers, found_before = find_keys(suffixes, cuts.suffixes, np.arange(len(cuts.rows) + 1))
     is_found = np.diff(found_before) > 0
-    low_bits = cuts.rows[is_found] << SUFFIX_BITS | numbers
+    low_bits = (cuts.rows[is_found] << SUFFIX_BITS) | numbers
     return np.sort(cuts.stems[is_found] | low_bits.astype(np.uint64))
 
 
@@ -187,7 +187,7 @@ def _index(size: int, spans: Sequence[slice], chunks: Sequence[np.ndarray]) -> n
     """Return the sorted cuts of the first `size` words, with their rows in the whole model."""
     kept = []
     for span, cuts in zip(spans, chunks, strict=True):
-        rows = cuts >> SUFFIX_BITS & (1 << ROW_BITS) - 1
+        rows = (cuts >> SUFFIX_BITS) & ((1 << ROW_BITS) - 1)
         kept.append(cuts[rows < size - span.start] + (span.start << SUFFIX_BITS))
     return np.sort(np.concatenate(kept))
 
@@ -229,7 +229,8 @@ def _choose_rules(chunks: Sequence[_Pairs], chunk_weights: Sequence[np.ndarray])
     typical = max(float(explained @ cosines / max(explained.sum(), 1)), LEAST_TYPICAL_COSINE)
     rule_weights = np.interp(cosines / typical, [WEAK_RULE, STRONG_RULE], [0, 1]) ** 2
     useful = np.flatnonzero(rule_weights)
-    kept = np.sort(useful[np.argsort(-explained[useful], kind="stable")[:MOST_RULES]])
+    best_first = useful[np.argsort(-explained[useful], kind="stable")]
+    kept = np.sort(best_first[:MOST_RULES])
     return Rules(codes[kept], rule_weights[kept].astype(np.float32), typical)
 
 
@@ -317,7 +318,7 @@ class StoredRules:
         self._rules = Rules(stage.read("rules"), stage.read("rule_weights"), typical_cosine)
         self._offsets = stage.read("offsets") @ rotation
         self._suffixes = stage.read("suffixes")
-        size = _frequent_words(len(known), len(rotation))
+        size = _frequent_word_count(len(known), len(rotation))
         self._index = _pack(_cut(known.take(np.arange(size))), self._suffixes)
         self._trust = trust_in(known_counts[:size])
         self._vectors = known_vectors
@@ -329,8 +330,9 @@ class StoredRules:
         moved = np.empty_like(vectors)
         for span in Strips.regular(len(vectors), CHUNK_ROWS):
             pairs, relatives = self._relatives_of(Spellings.of(words[span]), vectors[span])
-            chunk = pairs, counts[span], vectors[span]
-            moved[span] = _move(*chunk, relatives, self._rules, self._offsets, mix)
+            moved[span] = _move(
+                pairs, counts[span], vectors[span], relatives, self._rules, self._offsets, mix
+            )
         return moved
 
     def _relatives_of(self, spellings: Spellings, vectors: np.ndarray) -> tuple[_Pairs, _Frequent]:

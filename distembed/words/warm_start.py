@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import dask.array
 import numpy as np
 
-from distembed.corpus.counting.windows import Window
 from distembed.corpus.tokens.spellings import Spellings
 from distembed.corpus.vocabulary import read_spellings
 from distembed.kernels.sparse import random_rows
@@ -18,6 +17,7 @@ from distembed.runtime.graphs import ByTarget, shuffle, task, tasks
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips
 from distembed.words.coordinates import Eigenpairs, read_coordinates
+from distembed.words.weights import windows_of
 
 # The length of the noise in each column, for the words that the earlier model had and for new ones.
 _NOISE = 0.02
@@ -63,8 +63,7 @@ def hashed_start(
 def _column_hashes(vocabulary: AnyStage, counts: AnyStage) -> np.ndarray:
     """A context has a column in each window, or one for each side, and they must differ."""
     hashes = read_spellings(vocabulary).take(vocabulary.read("contexts")).hashes()
-    windows = [Window(**window) for window in counts.record["windows"]]
-    sizes = [window.contexts for window in windows for _ in range(window.sides)]
+    sizes = [window.contexts for window in windows_of(counts) for _ in range(window.sides)]
     return np.concatenate([hashes[:size] + np.uint64(number) for number, size in enumerate(sizes)])
 
 

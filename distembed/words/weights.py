@@ -71,21 +71,24 @@ def weigh_rows(
 
 
 def _weighting(vocabulary: Vocabulary, counts: Counts, options: BuildOptions) -> Weighting:
-    factors = [_column_factors(vocabulary, counts, options, window) for window in _windows(counts)]
-    return _with_rows(options, np.concatenate(factors).astype(np.float32), vocabulary, counts)
+    by_window = [
+        _column_factors(vocabulary, counts, options, window) for window in windows_of(counts)
+    ]
+    column_factors = np.concatenate(by_window).astype(np.float32)
+    return _with_row_factors(options, column_factors, vocabulary, counts)
 
 
 def weighting_for_new_rows(
     options: BuildOptions, weights: Weights, vocabulary: Vocabulary, counts: Counts
 ) -> Weighting:
     """Return the weighting of other words' counts, which have the columns of stored `weights`."""
-    return _with_rows(options, weights.read("column_factors"), vocabulary, counts)
+    return _with_row_factors(options, weights.read("column_factors"), vocabulary, counts)
 
 
-def _with_rows(
+def _with_row_factors(
     options: BuildOptions, column_factors: np.ndarray, vocabulary: Vocabulary, counts: Counts
 ) -> Weighting:
-    windows = _windows(counts)
+    windows = windows_of(counts)
     row_factors = [
         _row_factors(vocabulary, counts, options, number, window)
         for number, window in enumerate(windows)
@@ -103,7 +106,8 @@ def _with_rows(
     )
 
 
-def _windows(counts: Counts) -> list[Window]:
+def windows_of(counts: Counts) -> list[Window]:
+    """Return the windows in which the counts were taken, in the order of their columns."""
     return [Window(**window) for window in counts.record["windows"]]
 
 

@@ -67,7 +67,7 @@ def score_labelled(
     if any(len(set(labels[~held_out])) < 2 for held_out in test_masks):
         raise InputError("A classifier needs examples of two labels or more. Add some.")
 
-    vectors = model.internal.pooler.embed_items(texts, pooling, True)
+    vectors = model.internal.pooler.embed_items(texts, pooling, normalise=True)
     result: dict[str, Any] = {
         "kind": "labelled texts",
         "items": size,

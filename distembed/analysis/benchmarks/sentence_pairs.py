@@ -65,6 +65,6 @@ def _separation(cosines: np.ndarray, is_alike: np.ndarray) -> dict[str, float]:
 
 def _norms(model: Model, sentences: list[str], pooling: PoolingOptions) -> dict[str, float]:
     """Return the mean and the deviation of the vectors' lengths before they are normalised."""
-    vectors = model.internal.pooler.embed_items(sentences, pooling, False)
+    vectors = model.internal.pooler.embed_items(sentences, pooling, normalise=False)
     lengths = np.linalg.norm(vectors, axis=1)
     return {"mean": float(lengths.mean()), "std": float(lengths.std())}

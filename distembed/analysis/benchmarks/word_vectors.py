@@ -138,8 +138,8 @@ def score_lookalikes(words: Sequence[str], vectors: np.ndarray) -> dict[str, Any
 
     lookalikes = [pair for pairs in probes for pair in pairs if _look_alike(*pair)]
     stem = Stemmer.Stemmer(likeliest_language(lookalikes)).stemWord
-    false = {pair for pair in lookalikes if stem(pair[0].lower()) != stem(pair[1].lower())}
-    shares = [np.mean([pair in false for pair in pairs]) for pairs in probes]
+    unrelated = {pair for pair in lookalikes if stem(pair[0].lower()) != stem(pair[1].lower())}
+    shares = [np.mean([pair in unrelated for pair in pairs]) for pairs in probes]
     return {
         "kind": "lookalikes",
         "items": len(shares),

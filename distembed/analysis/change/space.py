@@ -49,11 +49,12 @@ class Space:
     @classmethod
     def of(cls, old: Side, new: Side, shared: list[str]) -> Space:
         contexts = list(dict.fromkeys(new.words[:_CONTEXT_WORDS] + old.words[:_CONTEXT_WORDS]))
-        rows = [side.rows_of(contexts) for side in (old, new)]
-        frequencies = (_frequencies(old, rows[0]) + _frequencies(new, rows[1])) / 2
+        old_rows = old.rows_of(contexts)
+        new_rows = new.rows_of(contexts)
+        frequencies = (_frequencies(old, old_rows) + _frequencies(new, new_rows)) / 2
         weights = _SIF / (_SIF + frequencies)
 
-        vectors = _joint_vectors(old, new, *rows)
+        vectors = _joint_vectors(old, new, old_rows, new_rows)
         # The mean context of the whole text is then zero, and a word's shows what sets it apart.
         vectors -= np.average(vectors, axis=0, weights=weights * frequencies)
         vectors *= weights[:, None]

@@ -116,7 +116,8 @@ class TextEvidence:
         for stratum in self.strata:
             block_length = max(_length(stratum.chunks) // _BLOCKS, _SHORTEST_BLOCK)
             arguments = [(group, block_length, space, vectors) for group in stratum.groups()]
-            sums = tree("add-contexts", _Sums.add, tasks("sum-contexts", _sum, arguments), 2)
+            terms = tasks("sum-contexts", _sum, arguments)
+            sums = tree("add-contexts", _Sums.add, terms, fan_in=2)
             usages.append(task("estimate-noise", _usage, sums, stratum.scale))
         return task("contrast", _contrast, *usages)
 

@@ -110,7 +110,7 @@ def _norms_by_pooling(model: Model, sentences: list[list[str]]) -> Card:
     norms = {}
     for name in ("mean", "rce"):
         pooling = model.internal.pooling_options({"pooling": name})
-        vectors = model.internal.pooler.embed_items(sentences, pooling, False)
+        vectors = model.internal.pooler.embed_items(sentences, pooling, normalise=False)
         norms[f"{name} pooling"] = np.linalg.norm(vectors, axis=1)
     edges = np.histogram_bin_edges(list(norms.values()), _BINS)
     figure = two_histograms(norms, edges, "norm", "sentences")

@@ -146,9 +146,8 @@ def _postings(passages: Passages, passage_counts: np.ndarray) -> Ragged:
     # A passage's entries are in the order of its text, so its first ones are its heading's.
     opens_document = np.zeros(len(sequences), bool)
     opens_document[np.cumsum(passage_counts) - passage_counts] = True
-    is_in_heading = np.repeat(opens_document, entries.lengths) & (
-        entries.positions() < HEADING_TERMS
-    )
+    is_in_first_passage = np.repeat(opens_document, entries.lengths)
+    is_in_heading = is_in_first_passage & (entries.positions() < HEADING_TERMS)
     postings[is_in_heading] |= IN_HEADING
 
     holders = np.bincount(terms, minlength=len(passages.terms))

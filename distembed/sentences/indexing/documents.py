@@ -121,11 +121,14 @@ def shown_names(files: Files, corpus: Sequence[Location]) -> list[str]:
     # Paths may be URLs, which `commonpath` would garble.
     common_start = os.path.commonprefix([*named, *paths])  # noqa: RUF071
     folder_length = common_start.rfind("/") + 1
-    # An address on the web may end in a signature, which is nothing to show or to store.
-    return [
-        path[folder_length:].partition("?")[0] if path.startswith("http") else path[folder_length:]
-        for path in paths
-    ]
+    names = []
+    for path in paths:
+        name = path[folder_length:]
+        if path.startswith("http"):
+            # An address on the web may end in a signature, which is nothing to show or to store.
+            name = name.partition("?")[0]
+        names.append(name)
+    return names
 
 
 def corpus_stage(
@@ -165,20 +168,21 @@ def _graph(
     new_parts, new_segments = _read_files(ctx, collection.options, writer, unread, stored_hashes)
     catalogue = _in_corpus_order(collection, parts | new_parts)
 
-    account = _checked_account(collection, catalogue)
+    account = _checked_statistics(collection, catalogue)
     wanted_hashes = np.sort(catalogue.hashes)
     unwanted_hashes = _missing_from(wanted_hashes, stored_hashes)
     kept, copies = plan_copies([*segments, *new_segments], unwanted_hashes, SEGMENT_BYTES)
     copied = tasks("copy-segment", writer.from_segments, zip(copies))
     catalogue.write(ctx.location)
     documents = len(catalogue.first_rows())
+    old_hashes = np.sort(old.hashes) if old else np.empty(0, np.uint64)
     record = {
         "summary": statistics.counted(documents, "document"),
         "documents": documents,
         "rows": len(catalogue.hashes),
         "size": int(catalogue.sizes.sum()),
-        "added": _size_beyond(catalogue, np.sort(old.hashes) if old else wanted_hashes[:0]),
-        "removed": _size_beyond(old, wanted_hashes) if old else 0,
+        "added": _unshared_size(catalogue, old_hashes),
+        "removed": _unshared_size(old, wanted_hashes) if old else 0,
         "analysis": collection.analysis,
         "reading": collection.reading,
         "is_beir": any(_BEIR_BLOCKS in file["tally"] for file in catalogue.files),
@@ -224,11 +228,11 @@ def _whole_files(catalogue: Catalogue, stored_hashes: np.ndarray) -> dict[str, C
     return parts
 
 
-def _size_beyond(catalogue: Catalogue, other_hashes: np.ndarray) -> int:
+def _unshared_size(catalogue: Catalogue, other_hashes: np.ndarray) -> int:
     """Return the bytes of a catalogue's texts whose hashes are not among some sorted others."""
-    own_hashes = _missing_from(other_hashes, np.sort(catalogue.hashes))
-    _, is_own = find_sorted(own_hashes, catalogue.hashes)
-    return int(catalogue.sizes[is_own].sum())
+    unshared_hashes = _missing_from(other_hashes, np.sort(catalogue.hashes))
+    _, is_unshared = find_sorted(unshared_hashes, catalogue.hashes)
+    return int(catalogue.sizes[is_unshared].sum())
 
 
 def _missing_from(table: np.ndarray, hashes: np.ndarray) -> np.ndarray:
@@ -279,9 +283,7 @@ def _read_partition(
             lines, ids, is_one_document = _rows_of(block, tally)
             offsets = line_offsets(lines)
             sizes = np.diff(offsets) - 1
-            hashes = hash_spans(
-                np.frombuffer(lines + bytes(PADDING), np.uint8), offsets[:-1], sizes
-            )
+            hashes = _hash_lines(lines, offsets[:-1], sizes)
             new_texts.add(lines, offsets, hashes)
 
             name = block.location.url.removeprefix(file.location.url).replace(os.sep, "/")
@@ -292,6 +294,11 @@ def _read_partition(
         fragments.append(Catalogue([entry], np.empty(0, np.uint64), np.empty(0, np.uint64), b""))
     new_texts.flush()
     return fragments, new_texts.segments
+
+
+def _hash_lines(lines: bytes, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    padded = np.frombuffer(lines + bytes(PADDING), np.uint8)
+    return hash_spans(padded, starts, sizes)
 
 
 def _files_of(partition: Partition) -> Iterator[tuple[SourceFile, Iterator[Block], Counter[str]]]:
@@ -384,7 +391,7 @@ def _in_corpus_order(collection: Collection, parts: Mapping[str, Catalogue]) -> 
     return catalogue
 
 
-def _checked_account(collection: Collection, catalogue: Catalogue) -> dict[str, Any]:
+def _checked_statistics(collection: Collection, catalogue: Catalogue) -> dict[str, Any]:
     """Return the statistics of reading, or refuse a corpus without text."""
     tally = Counter(collection.files.left_out)
     for file in catalogue.files:

@@ -109,7 +109,8 @@ def _draw(share: float, segment: StoredSegment) -> _Drawn:
     by_document = Ragged(np.repeat(hashes, passage_counts), passage_counts)
     # Steps of the golden ratio spread a long document's passages evenly over all keys.
     keys = by_document.values + by_document.positions().astype(np.uint64) * GOLDEN
-    chosen = np.flatnonzero(keys <= np.uint64(min(int(share * 2**64), 2**64 - 1)))
+    highest_key = np.uint64(min(int(share * 2**64), 2**64 - 1))
+    chosen = np.flatnonzero(keys <= highest_key)
     chosen = chosen[np.argsort(keys[chosen])]
     return _Drawn(keys[chosen], segment.passages().take(chosen))
 
@@ -123,16 +124,16 @@ def _join(parts: Sequence[_Drawn]) -> _Drawn:
 
 def _store(place: Location, analyser: Analyser, teaching: Teaching, drawn: _Drawn) -> SampleRecord:
     """Choose the terms that get vectors, and store the sample as their numbers."""
-    own = drawn.passages
+    sampled = drawn.passages
     pair_texts = [text for pair in teaching.pairs for text in pair]
     general_words = []
     if teaching.general:
         general_words = teaching.general.internal.first_words(_GENERAL_WORDS)
-    everything = own
+    everything = sampled
     if pair_texts or general_words:
         lines = "".join(" ".join(text.split()) + "\n" for text in [*pair_texts, *general_words])
-        everything = Passages.join([own, analyse(lines.encode(errors="replace"), analyser)])
-    row_count = len(own.sequences) + len(pair_texts)
+        everything = Passages.join([sampled, analyse(lines.encode(errors="replace"), analyser)])
+    row_count = len(sampled.sequences) + len(pair_texts)
     sequences = everything.sequences
     if general_words:
         sequences = sequences.take(np.arange(row_count))
@@ -152,10 +153,10 @@ def _store(place: Location, analyser: Analyser, teaching: Teaching, drawn: _Draw
     write_array(place / "terms", everything.terms[chosen], "word")
     write_array(place / "counts", np.maximum(counts[chosen], 1), "word")
     write_array(place / "idfs", inverse_frequencies(holders[chosen], row_count), "word")
-    write_array(place / "is_own", np.isin(everything.terms[chosen], own.terms), "word")
+    write_array(place / "is_own", np.isin(everything.terms[chosen], sampled.terms), "word")
     return {
-        "summary": f"{len(own.sequences):,} passages, {len(chosen):,} terms",
-        "passages": len(own.sequences),
+        "summary": f"{len(sampled.sequences):,} passages, {len(chosen):,} terms",
+        "passages": len(sampled.sequences),
         "pairs": len(teaching.pairs),
         "terms": len(chosen),
         "tokens": len(sequences.values),

@@ -69,7 +69,8 @@ def start_stage(sample: SampleRecord, general: Model | None, seed: int) -> Stage
 
 
 def _graph(general: Model | None, seed: int, ctx: StageContext, sample: Sample) -> Delayed:
-    own_columns = WIDTH - min(general.dim, _GENERAL_COLUMNS) if general else WIDTH
+    general_columns = min(general.dim, _GENERAL_COLUMNS) if general else 0
+    own_columns = WIDTH - general_columns
     passages = min(_MOST_PASSAGES, sample.record["passages"])
     operator = _operator(ctx, sample, passages)
 

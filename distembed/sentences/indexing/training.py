@@ -108,7 +108,8 @@ def train(
         gradient[:, own_columns:] = 0
         squares[rows] += np.einsum("ij,ij->i", gradient, gradient) / own_columns
         typical_slopes = np.sqrt(squares[rows] / (step + 1)) + np.float32(1e-9)
-        take_steps(table, rows, gradient, np.float32(RATE * (1 - step / steps)) / typical_slopes)
+        rate = np.float32(RATE * (1 - step / steps))
+        take_steps(table, rows, gradient, rate / typical_slopes)
         losses.append(2 * loss / (len(texts.indptr) - 1))
     return table, losses
 
@@ -137,7 +138,8 @@ class Batches:
     def draw(self) -> Tile:
         """Return a batch, as `loss_and_gradient` takes it."""
         random = self._random
-        passages = self._sequences.take(random.choice(self._passages, self._span_count, False))
+        chosen = random.choice(self._passages, self._span_count, replace=False)
+        passages = self._sequences.take(chosen)
         span_lengths = random.integers(SHORTEST_SPAN, LONGEST_SPAN + 1, len(passages))
         span_lengths = np.minimum(span_lengths, passages.lengths // 2)
         span_starts = random.integers(0, passages.lengths - span_lengths + 1)
@@ -147,7 +149,7 @@ class Batches:
         span_stays = np.repeat(random.random(len(passages)) < SPAN_STAYS, passages.lengths)
         is_kept = (span_stays | ~is_in_span) & (random.random(len(is_in_span)) >= DROPOUT)
 
-        pairs = random.choice(self._pairs, self._pair_count, False)
+        pairs = random.choice(self._pairs, self._pair_count, replace=False)
         queries = [passages.where(is_in_span), self._sequences.take(pairs)]
         answers = [passages.where(is_kept), self._sequences.take(pairs + 1)]
         counts, terms, offsets = term_counts(Ragged.join(queries + answers), len(self._idfs))

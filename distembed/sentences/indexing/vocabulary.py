@@ -57,9 +57,9 @@ def _are_present(root: Location, terms: np.ndarray, segments: Sequence[str]) -> 
     for name in segments:
         unseen = np.flatnonzero(~is_present)
         if len(unseen):
-            _, is_present[unseen] = find_sorted(
-                StoredSegment.named(root, name).terms(), terms[unseen]
-            )
+            segment_terms = StoredSegment.named(root, name).terms()
+            _, is_in_segment = find_sorted(segment_terms, terms[unseen])
+            is_present[unseen] = is_in_segment
     return is_present
 
 

@@ -49,11 +49,13 @@ class _Words(NamedTuple):
 
 
 def added_stage(fit: Fit, has_new_words: bool) -> Stage[AddedRecord]:
-    inputs = ("corpus", "new text", "vocabulary", "vectors")
+    inputs: tuple[str, ...] = ("corpus", "new text")
+    if has_new_words:
+        inputs += ("vocabulary", "vectors")
     return Stage(
         "added",
         AddedRecord,
-        inputs=inputs if has_new_words else inputs[:2],
+        inputs=inputs,
         settings=fit.identity,
         graph=partial(_add_words, fit),
         cost=partial(_cost, fit),
@@ -89,8 +91,9 @@ def _new_words(fit: Fit, vocabulary: Vocabulary, placed: AnyStage) -> _Words:
         built = fit.stages.get("unguided", fit.stages["vectors"])
         subwords = Subwords.open(fit.stages)
         rules = _suffix_rules(fit, built)
-        new = words.tolist(), counts, vectors
-        vectors = blend_new_words(fit.options, built, subwords, rules, *new)
+        vectors = blend_new_words(
+            fit.options, built, subwords, rules, words.tolist(), counts, vectors
+        )
     return _Words(words, counts, vectors)
 
 

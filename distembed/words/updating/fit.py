@@ -15,9 +15,7 @@ from distembed.corpus.vocabulary import read_spellings
 from distembed.model.model import Model
 from distembed.store.manifest import AnyStage
 from distembed.store.stacked import StoredVectors
-
-# A manifest has only the lengths of these lists. The stages that used them keep what is needed.
-_LISTS = ("stop_words", "word_list", "phrase_list")
+from distembed.words.pipeline import WORD_LIST_OPTIONS
 
 
 def why_not_updatable(model: Model) -> str | None:
@@ -44,7 +42,7 @@ def why_not_updatable(model: Model) -> str | None:
 
 def options_of(model: Model, reading: Mapping[str, Any]) -> BuildOptions:
     """Return the options of the model's build. Those for `reading` files overrule them."""
-    options = {**model.internal.manifest["options"], **dict.fromkeys(_LISTS)}
+    options = {**model.internal.manifest["options"], **dict.fromkeys(WORD_LIST_OPTIONS)}
     if model.internal.splits_by_function:
         options["tokeniser"] = require_function(model.internal.tokeniser_function)
     options.update({name: value for name, value in reading.items() if value is not None})

@@ -60,8 +60,10 @@ def project_new_words(
 ) -> Delayed:
     """Store the new words' vectors, as they are before placement and subwords."""
     matrix = count_matrix(counts)
-    factors = (fit.options, fit.stages["weights"], vocabulary, counts)
-    weighting = task("weight-factors", weighting_for_new_rows, *factors)
+    weights = fit.stages["weights"]
+    weighting = task(
+        "weight-factors", weighting_for_new_rows, fit.options, weights, vocabulary, counts
+    )
     axes = task("read-projection", _read_axes, fit)
     strips = zip(matrix.rows, delayed_chunks(read_counts(matrix, matrix.rows)), strict=True)
     arguments = [(weighting, axes, span, strip) for span, strip in strips]
