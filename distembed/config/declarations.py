@@ -32,6 +32,7 @@ _PLAIN_KINDS: dict[type, tuple[Any, str]] = {
 }
 # A size in lower case, such as 500mb, 4gib or 1e9.
 _SIZE = re.compile(r"(?P<number>\d+\.?\d*(?:e\+?\d+)?) *(?:(?P<prefix>[kmgt])(?P<binary>i?))?b?")
+_LARGEST_NUMBER = 1e30  # Far past any real size, and far from overflowing.
 _POWER_OF_PREFIX = {None: 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 # The options of gensim, word2vec, fastText and GloVe, in lower case and without separators. Each
@@ -203,7 +204,7 @@ def _parse_band(name: str, value: Any) -> FrequencyRange:
 def _parse_size(name: str, value: Any) -> int:
     """Return a number of bytes."""
     match = _SIZE.fullmatch(str(value).lower())
-    if not match or float(match["number"]) == 0:
+    if not match or not 0 < float(match["number"]) < _LARGEST_NUMBER:
         raise InputError(f"{name} cannot be {value!r}. Give a size such as 500MB or 4GiB.")
     base = 1024 if match["binary"] else 1000
     unit = base ** _POWER_OF_PREFIX[match["prefix"]]

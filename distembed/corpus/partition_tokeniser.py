@@ -25,8 +25,8 @@ from distembed.corpus.tokens.scanner import Tokens, scan
 from distembed.corpus.tokens.stream import Chunk, ChunkRecord, write_chunk
 from distembed.corpus.tokens.tokeniser import Tokeniser
 from distembed.errors import WorkerError
+from distembed.store.inventory import objects_of_entry
 from distembed.store.layout import TOKEN_CACHE
-from distembed.store.local_files import PARTIAL
 from distembed.store.location import Location
 from distembed.store.manifest import fingerprint
 from distembed.store.metadata import read_attributes, write_group
@@ -145,7 +145,7 @@ class PartitionTokeniser:
                 "chunks": chunk_records,
                 "tally": tally,
                 **origin,
-                "objects": _chunk_objects(self.root / path),
+                "objects": objects_of_entry(self.root / path),
             }
             write_group(self.root / path, record)
         return CachedPartition.of(record)
@@ -340,12 +340,3 @@ def _merge_into_chunks(runs: Iterable[_Tokenised], size: int) -> Iterator[_Token
             batch_tokens = 0
     if batch:
         yield type(batch[0]).merge(batch)
-
-
-def _chunk_objects(folder: Location) -> dict[str, int]:
-    """Return the size of each object of a partition's chunks, for later runs to check."""
-    return {
-        name: size
-        for name, size in folder.files().items()
-        if "/" in name and not name.endswith(PARTIAL)
-    }

@@ -31,6 +31,7 @@ from distembed.corpus.texts import (
 )
 from distembed.corpus.tokens.scanner import LINE_END, Tokens
 from distembed.corpus.tokens.stream import (
+    RIGHT,
     Chunk,
     ChunkRecord,
     Segment,
@@ -128,7 +129,7 @@ def sentence_bag(
 def _read_sentences(max_span: int, source: _SentenceSource) -> Tokens:
     [chunk] = source.segment.body
     # The last sentence may end in a later chunk, and where it ends depends on what follows it.
-    margin, _ = source.segment.margin(1, 2 * max_span)
+    margin, _ = source.segment.margin(RIGHT, 2 * max_span)
     tokens = Tokens.join([chunk.tokens(), margin, LINE_END])
     line_end_id = tokens.ids[-1]
 

@@ -63,6 +63,8 @@ class Engine(ABC):
         The memory budget of the process that has the least for each thread.
     processes, threads
         How many processes run tasks, and how many threads they have in all.
+    in_this_process
+        Whether every task runs on a thread of the caller's process.
     scheduler
         What to give other libraries as Dask's `scheduler`, so that their graphs run here too.
     """
@@ -70,6 +72,7 @@ class Engine(ABC):
     budget: MemoryBudget
     processes: int
     threads: int
+    in_this_process = False
     scheduler: Any
 
     def __init__(self) -> None:

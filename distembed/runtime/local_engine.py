@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import dask
+import dask.local
 import dask.threaded
 from dask.callbacks import Callback
 
@@ -32,6 +33,7 @@ class LocalEngine(Engine):
         self.budget = budget
         self.processes = 1
         self.threads = budget.threads
+        self.in_this_process = get in (dask.threaded.get, dask.local.get_sync)
         if get is dask.threaded.get:
             self.scheduler = partial(get, num_workers=budget.threads)
         else:

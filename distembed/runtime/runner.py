@@ -228,9 +228,9 @@ def open_runner(
 
 def _copies_of_writes(root: Location, engine: Engine) -> AbstractContextManager[None]:
     """Spare a run the downloads of its own output, if this process is its one writer."""
-    if root.is_local or not engine.budget.local:
+    if root.is_local or not engine.in_this_process:
         return nullcontext()
-    return local_copies.keeping_copies(root.url)
+    return local_copies.keeping_copies(root)
 
 
 @contextmanager

@@ -82,10 +82,13 @@ def _releases_of(manifest: Mapping[str, Any]) -> Any:
 
 def find_damage(engine: Engine, root: Location, folder: str) -> list[str]:
     """Return the missing and damaged objects of the stage in `folder`, as paths within `root`."""
-    local_copies.forget_all(root.url)  # It is the store's objects that are in question.
+    # It is the store's objects that are in question, and not this run's copies of them.
+    local_copies.forget_all(root / folder)
     names = read_inventory(root, folder)
     if names is None:
         return [f"{folder}/{INVENTORY}"]
+    for name in names:  # Cached tokens lie outside the stage's folder.
+        local_copies.forget(root / name)
     damaged = engine.map_batches("verify", partial(damaged_among, root), names)
     return sorted(set(chain.from_iterable(damaged)))
 

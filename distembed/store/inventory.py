@@ -45,6 +45,13 @@ def _require_metadata_of_chunks(root: Location, names: Sequence[str]) -> None:
             raise damage(root / array / METADATA, "is missing")
 
 
+def objects_of_entry(entry: Location) -> dict[str, int]:
+    """Return the size of each array's object in an entry of the cache, for later runs to check."""
+    # Another task may be writing the same entry, or a stopped one may have begun to.
+    sizes = entry.files().items()
+    return {name: size for name, size in sizes if "/" in name and not name.endswith(PARTIAL)}
+
+
 def list_cached_objects(root: Location, parts: Sequence[str]) -> dict[str, int]:
     """Return the objects that some entries of the token cache should have, with their sizes."""
     sizes = {}

@@ -5,34 +5,52 @@ the one writer, so they last as long as the lock, and a cluster has none. fsspec
 serve here: they have no limit on their size, and a killed run would leave their files behind.
 """
 
+from __future__ import annotations
+
+import os
 import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 from distembed.store.layout import LOCKS
 
-# The share of the temporary folder's free space that the copies may take. It is small, because
-# some systems keep that folder in memory.
+if TYPE_CHECKING:
+    from distembed.store.location import Location
+
+# The share of the temporary folder's free space that the copies may take.
 _FREE_SPACE_SHARE = 0.1
+_FILE_SYSTEMS_IN_MEMORY = ("tmpfs", "ramfs")
 
 
 class _Copies:
     """Objects by their URLs, end to end in one file. When it is full, no more are kept."""
 
-    def __init__(self, file: IO[bytes], capacity: float) -> None:
+    def __init__(self, root: Location, file: IO[bytes], capacity: float) -> None:
+        self._root = root
         self._file = file
         self._capacity = capacity
         self._end = 0
         self._spans: dict[str, tuple[int, int]] = {}
         self._lock = threading.Lock()
 
+    def covers(self, place: Location) -> bool:
+        """Say whether an object is one of those that only this run writes."""
+        prefix = f"{self._root.url}/"
+        if not place.url.startswith(prefix):
+            return False
+        if place.storage_options != self._root.storage_options:  # They may name another server.
+            return False
+        # The lock and the manifest show what other runs do, so they are always read afresh.
+        folder, _, rest = place.url.removeprefix(prefix).partition("/")
+        return bool(rest) and folder != LOCKS
+
     def keep(self, url: str, content: bytes | memoryview) -> None:
-        # A full disk only costs a download.
-        with self._lock, suppress(OSError):
-            if self._end + len(content) > self._capacity:
+        with self._lock, suppress(OSError):  # A full disk only costs a download.
+            if self._end + len(content) >= self._capacity:
                 return
             self._file.seek(self._end)
             if self._file.write(content) == len(content):
@@ -56,57 +74,79 @@ class _Copies:
             for below in [kept for kept in self._spans if kept.startswith(f"{url}/")]:
                 del self._spans[below]
 
+    def close(self) -> None:
+        """Free the file. Another thread may still ask for a copy, and then finds none."""
+        with self._lock:
+            self._spans.clear()
+            self._capacity = 0
+            self._file.close()
 
-# The copies of each model that this process is writing, by the URL of its folder.
-_by_root: dict[str, _Copies] = {}
+
+# The copies of each model that this process is writing.
+_open: set[_Copies] = set()
 
 
 @contextmanager
-def keeping_copies(root: str) -> Iterator[None]:
-    """Keep copies of what is written below a model's URL within the block."""
-    # The file has no name, so the system frees it however the process ends.
-    with tempfile.TemporaryFile(buffering=0) as file:
-        free_bytes = shutil.disk_usage(tempfile.gettempdir()).free
-        _by_root[root] = _Copies(file, free_bytes * _FREE_SPACE_SHARE)
-        try:
-            yield
-        finally:
-            _by_root.pop(root, None)
+def keeping_copies(root: Location) -> Iterator[None]:
+    """Keep copies of what is written below a model's URL within the block, if a disk has room."""
+    copies = _start_copies(root)
+    if copies is None:
+        yield
+        return
+    _open.add(copies)
+    try:
+        yield
+    finally:
+        _open.remove(copies)
+        copies.close()
 
 
-def keep(url: str, content: bytes | memoryview) -> None:
+def keep(place: Location, content: bytes | memoryview) -> None:
     """Keep an object that has just been written."""
-    if copies := _copies_for(url):
-        copies.keep(url, content)
+    for copies in _open.copy():
+        if copies.covers(place):
+            copies.keep(place.url, content)
 
 
-def find(url: str) -> bytes | None:
+def find(place: Location) -> bytes | None:
     """Return an object's copy, if there is one."""
-    copies = _copies_for(url)
-    return copies.find(url) if copies else None
-
-
-def forget(url: str) -> None:
-    """Drop the copy of an object that is about to change."""
-    if copies := _copies_for(url):
-        copies.forget(url)
-
-
-def forget_all(url: str) -> None:
-    """Drop the copies of an object or a folder, so that the store itself is read again."""
-    for copies in list(_by_root.values()):
-        copies.forget(url)
-        copies.forget_below(url)
-
-
-def _copies_for(url: str) -> _Copies | None:
-    """Return the copies of the model that holds this object, unless it is never to be copied."""
-    for root, copies in list(_by_root.items()):
-        if url.startswith(f"{root}/"):
-            folder, _, rest = url.removeprefix(f"{root}/").partition("/")
-            # The lock and the manifest show what other runs do, so they are always read afresh.
-            is_in_root = not rest
-            if is_in_root or folder == LOCKS:
-                return None
-            return copies
+    for copies in _open.copy():
+        if copies.covers(place):
+            return copies.find(place.url)
     return None
+
+
+def forget(place: Location) -> None:
+    """Drop the copy of an object, so that the store itself is read again."""
+    for copies in _open.copy():
+        copies.forget(place.url)
+
+
+def forget_all(place: Location) -> None:
+    """Drop the copy of an object, or those of everything in a folder."""
+    for copies in _open.copy():
+        copies.forget(place.url)
+        copies.forget_below(place.url)
+
+
+def _start_copies(root: Location) -> _Copies | None:
+    try:
+        folder = tempfile.gettempdir()
+        if _is_in_memory(folder):  # The copies would count against the job's memory.
+            return None
+        capacity = shutil.disk_usage(folder).free * _FREE_SPACE_SHARE
+        # The file has no name, so the system frees it however the process ends.
+        return _Copies(root, tempfile.TemporaryFile(buffering=0), capacity)
+    except OSError:  # As in a container that is read-only.
+        return None
+
+
+def _is_in_memory(folder: str) -> bool:
+    import psutil  # Late, since a process that only reads models needs none of this.
+
+    kinds = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}
+    path = Path(os.path.realpath(folder))
+    for ancestor in (path, *path.parents):
+        if str(ancestor) in kinds:
+            return kinds[str(ancestor)] in _FILE_SYSTEMS_IN_MEMORY
+    return False

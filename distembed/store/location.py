@@ -149,7 +149,7 @@ class Location:
         if self.is_local:
             with local_files.when_free(io.FileIO, self.url) as file:
                 content = file.readall()
-        elif (copy := local_copies.find(self.url)) is not None:
+        elif (copy := local_copies.find(self)) is not None:
             return copy
         elif self.protocol in remote.S3_PROTOCOLS:
             # Otherwise s3fs first asks for the size, to fetch a huge object in parts.
@@ -188,9 +188,9 @@ class Location:
             with local_files.replacing(self.url, durable) as file:
                 file.write(content)
         else:
-            local_copies.forget(self.url)
+            local_copies.forget(self)
             self.call("pipe_file", bytes(content), moving=len(content))
-            local_copies.keep(self.url, content)
+            local_copies.keep(self, content)
         traffic.note("written", len(content))
 
     @contextmanager
@@ -209,7 +209,7 @@ class Location:
             self._upload(spooled)
 
     def _upload(self, path: str) -> None:
-        local_copies.forget(self.url)
+        local_copies.forget(self)
         size = os.path.getsize(path)
         settings = {}
         if self.protocol in remote.S3_PROTOCOLS:  # s3fs would hold ten parts of 50 MB.
@@ -306,7 +306,7 @@ class Location:
 
     def remove(self) -> None:
         """Delete the object, or everything below, if there is any."""
-        local_copies.forget_all(self.url)
+        local_copies.forget_all(self)
         with suppress(FileNotFoundError):
             if not self.is_local and glob.has_magic(self.url):
                 self._remove_one_by_one()  # A store's `rm` would take the name for a pattern.

@@ -111,3 +111,10 @@ def test_a_terminal_gets_a_bar_per_stage(corpus, tmp_path):
             pass
     assert process.wait() == 0
     assert all(text.encode() in drawn for text in ("━", "corpus", "eigenpairs"))
+
+
+@pytest.mark.parametrize("size", ["0", "1e999", "1e305TB"])
+def test_an_impossible_size_is_bad_input(cli, corpus, size):
+    status, _, errors = cli("plan", corpus, "--memory", size)
+    assert status == 2
+    assert "Give a size such as 500MB" in errors

@@ -52,3 +52,8 @@ def test_bad_files_are_refused(tmp_path, content, message):
     (tmp_path / "vectors").write_bytes(content)
     with pytest.raises(distembed.InputError, match=message):
         distembed.import_vectors(tmp_path / "vectors", tmp_path / "m")
+
+
+def test_what_is_neither_a_path_nor_gensims_is_refused(tmp_path):
+    with pytest.raises(distembed.InputError, match="Cannot import a dict. Give the path"):
+        distembed.import_vectors({"river": [1.0, 2.0]}, tmp_path / "m.zarr")

@@ -68,10 +68,16 @@ def open_vectors(
     storage_options: Mapping[str, Any] | None,
 ) -> ForeignVectors:
     """Open a file or a gensim model. If counts are known, the most frequent word comes first."""
+    keyed_vectors = getattr(source, "wv", source)
     if isinstance(source, str | os.PathLike):
         foreign = _from_file(Location.of(source, storage_options), options, encoding)
+    elif hasattr(keyed_vectors, "index_to_key"):
+        foreign = _from_gensim(keyed_vectors)
     else:
-        foreign = _from_gensim(getattr(source, "wv", source))
+        raise InputError(
+            f"Cannot import a {type(source).__name__}. Give the path of a file of vectors, or "
+            "gensim's KeyedVectors."
+        )
 
     if options.counts:
         counts = _read_counts(Location.of(options.counts, storage_options), encoding)

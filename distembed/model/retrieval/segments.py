@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distembed.store.arrays import narrowed, read_array, write_array
+from distembed.store.inventory import objects_of_entry
 from distembed.store.layout import TOKEN_CACHE
-from distembed.store.local_files import PARTIAL
 from distembed.store.location import Location
 from distembed.store.metadata import write_group
 
@@ -202,7 +202,4 @@ def write_cache_entry(location: Location, record: Mapping[str, Any], **arrays: n
     """Store arrays as a group that outlives its stage, and so lists its own objects."""
     for name, values in arrays.items():
         write_array(location / name, values)
-    # Another task may be writing the same entry, or a stopped one may have begun to.
-    sizes = location.files().items()
-    objects = {name: size for name, size in sizes if "/" in name and not name.endswith(PARTIAL)}
-    write_group(location, {**record, "objects": objects})
+    write_group(location, {**record, "objects": objects_of_entry(location)})
