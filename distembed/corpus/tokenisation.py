@@ -48,7 +48,7 @@ from distembed.store.manifest import StoredStage, fingerprint
 from distembed.store.metadata import write_group
 
 # The revision of the stage, and of the partitions in the cache.
-_REVISION = 6
+_REVISION = 7
 # The least that the tokens take on disk for each byte of a file. With less free, a run is refused.
 _LEAST_DISK_PER_BYTE = 0.2
 # The memory that parsing and tokenising take for each byte of one record, such as a JSON object.

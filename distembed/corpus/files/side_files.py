@@ -18,7 +18,12 @@ _LICENCE = r"[-_.](apache|bsd|cc0|cc[-_]by[-a-z]*|[al]?gpl|lesser|lib|mit|mpl)([
 # Everyday words name a notice only in capitals, as is the custom.
 _NOTICES = rf"(readme|licen[cs]e|(?-i:COPYING|NOTICE|CITATION))({_LANGUAGE}|{_LICENCE})?"
 
-_IMAGES = "svgz?|png|jpe?g|gif|ico|webp"
+# Linux distributions compress some of the images of their manuals.
+_IMAGES = r"(svgz?|png|jpe?g|gif|ico|webp)(\.gz)?"
+# Documents that start with "_", such as Hugo's _index.md, and the folders of Jekyll's pages.
+_UNDERSCORED_TEXT = re.compile(
+    r".*\.(x?html?|md|markdown|mdx|rst|txt)(\.gz)?|_(docs|pages|posts)", re.IGNORECASE
+)
 
 _NAMES_BY_KIND = {
     statistics.LICENCES_AND_CARDS: re.compile(
@@ -52,13 +57,11 @@ def expected_side_kinds(names: Collection[str]) -> frozenset[str]:
 
     Elsewhere, a README or a script may be the very text that the user wants.
     """
-    kinds = set()
+    kinds = {statistics.IMAGES}
     if _is_data_set(names):
         kinds.add(statistics.LICENCES_AND_CARDS)
     if any(name.lower().endswith((".html", ".htm", ".xhtml")) for name in names):
         kinds.add(statistics.ASSETS)
-    if any(name.lower().endswith((".md", ".markdown", ".mdx")) for name in names):
-        kinds.add(statistics.IMAGES)
     return frozenset(kinds)
 
 
@@ -67,7 +70,9 @@ def is_bookkeeping(name: str) -> bool:
 
     Spark and Hadoop start the names of theirs with "_", and pyarrow leaves those out too.
     """
-    return name.startswith((".", "_")) or name.lower() in _HIDDEN_ON_WINDOWS
+    if name.startswith("_"):
+        return not _UNDERSCORED_TEXT.fullmatch(name)
+    return name.startswith(".") or name.lower() in _HIDDEN_ON_WINDOWS
 
 
 def _is_data_set(names: Collection[str]) -> bool:

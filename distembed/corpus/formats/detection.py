@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from distembed.config.extensions import READERS
+from distembed.corpus.files.compression import NotTextError
 from distembed.corpus.files.text_files import OpenText
 from distembed.corpus.formats.fields import JSON_SUFFIXES, refuse_ungrouped_items
 from distembed.corpus.formats.layout import Layout, ReadOptions
@@ -47,8 +48,8 @@ def _detect_format(file: OpenText, start: str, reading: ReadOptions) -> str:
             name = candidate
             break
     if _XML_START.match(start) and not READERS[name].takes_markup:
-        raise InputError(
+        raise NotTextError(
             f"{file.location} is XML other than a MediaWiki dump. Extract its text, or "
-            "pass --input-format text to count the markup too."
+            "pass --input-format text to count all markup, in every file."
         )
     return name

@@ -264,6 +264,8 @@ def unclear_field_error(
             remedies.append("If every cell is an item, pass --input-format baskets.")
     elif not is_json_or_columnar and flag not in ("--group-by", "--order-by"):
         remedies.append("To read every line whole, pass --input-format text.")
+        if reading and not reading.group_by and not reading.whole_rows:
+            remedies.append("If the rows list items, pass --recipe items and --group-by.")
     return InputError(" ".join(remedies))
 
 

@@ -21,6 +21,7 @@ from distembed.corpus.formats.layout import (
     Record,
 )
 from distembed.corpus.formats.units import join_wrapped_lines
+from distembed.corpus.reading import statistics
 
 # The line above each message of an mbox. Its time tells it from a sentence that starts with "From".
 _ENVELOPE = r"From \S.* \d\d?:\d\d[: ].*\b\d{4}\b.*\n"
@@ -32,6 +33,17 @@ _OTHER_MAIL_HEADER = re.compile(r"(?im)^(date|subject|message-id|mime-version|re
 _ESCAPED_FROM = re.compile(r"(?m)^>(?=>*From )")
 # In "format=flowed", a space at a line's end says that its paragraph goes on.
 _SOFT_BREAK = re.compile(r"(?<!^--) \n", re.MULTILINE)
+# Parts of the type "text" that are data for a program. Others, such as text/markdown, are prose.
+_DATA_SUBTYPES = (
+    "calendar",
+    "css",
+    "directory",
+    "rfc822-headers",
+    "rtf",
+    "vcard",
+    "x-vcard",
+    "xml",
+)
 
 
 class Mail(Format):
@@ -84,6 +96,8 @@ def _record(
         return MalformedRecordError(problem, offset)
     except RecursionError:
         return MalformedRecordError("is nested too deeply", offset)
+    if not bodies:
+        tally[statistics.EMPTY_MESSAGES] += 1
     return Record(None, "\n".join(texts))
 
 
@@ -92,8 +106,9 @@ def _bodies(part: Message) -> list[Message]:
     if part.get_content_disposition() == "attachment":
         return []
     if not part.is_multipart():
-        is_text = part.get_content_type() in ("text/plain", "text/html")
-        return [part] if is_text and part.get_payload() else []
+        is_text = part.get_content_maintype() == "text"
+        is_body = is_text and part.get_content_subtype() not in _DATA_SUBTYPES
+        return [part] if is_body and part.get_payload() else []
 
     found = [_bodies(child) for child in part.get_payload() if isinstance(child, Message)]
     if part.get_content_subtype() == "alternative":

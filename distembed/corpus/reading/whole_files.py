@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import replace
 
 from distembed.corpus.files.compression import ContainerError, NotTextError
 from distembed.corpus.files.containers import Member, archive_errors, members_of
@@ -30,10 +31,8 @@ def file_blocks(
                 yield from member_blocks(file.location, member, reading, tally)
     except OwnOutputError:
         tally[statistics.OWN_OUTPUTS] += 1
-    except NotTextError:
-        if not reading.skips_files:
-            raise
-        tally[statistics.NOT_TEXT] += 1
+    except NotTextError as error:
+        _skip_or_refuse(error, reading, tally)
 
 
 def member_blocks(
@@ -43,10 +42,8 @@ def member_blocks(
     try:
         with member_text(archive, member, reading) as text:
             yield from _text_blocks(text, reading, tally)
-    except NotTextError:
-        if not reading.skips_files:
-            raise
-        tally[statistics.NOT_TEXT] += 1
+    except NotTextError as error:
+        _skip_or_refuse(error, reading, tally)
 
 
 def member_text(
@@ -73,3 +70,13 @@ def _text_blocks(text: OpenText, reading: ReadOptions, tally: Counter[str]) -> I
     layout = detect_layout(text, reading)
     tally[statistics.kind_of(text, layout)] += 1
     yield from stream_blocks(text, layout)
+
+
+def _skip_or_refuse(error: NotTextError, reading: ReadOptions, tally: Counter[str]) -> None:
+    """Count a file that is not text, or else refuse it and say whether it could be skipped."""
+    if reading.skips_files:
+        tally[statistics.NOT_TEXT] += 1
+    elif replace(reading, skip_bad=True).skips_files:
+        raise NotTextError(f"{error} To skip all such files, pass --skip-bad.") from None
+    else:
+        raise error

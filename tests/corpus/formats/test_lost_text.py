@@ -1,5 +1,6 @@
 """Pages, JSON, dumps and archives neither lose text nor gain any."""
 
+import gzip
 import json
 from collections import Counter
 from xml.sax.saxutils import escape
@@ -163,3 +164,46 @@ def test_a_name_that_only_starts_like_paperwork_is_read(tmp_path, container):
         corpus.write_bytes(tarred(files) if container == "c.tar" else zipped(**files))
     lines, account = read(corpus, tmp_path / "m")
     assert (lines, account["skipped"]) == ([["heron"]] * 6, {"cards, licences and metadata": 5})
+
+
+def test_documents_that_start_with_an_underscore_are_read(tmp_path):
+    documents = ["__main__.html", "_index.md", "_notes.txt", "_posts/first.md"]
+    records = ["_SUCCESS", "_committed_1", "_temporary/0/a.txt", "_sources/_index.rst.txt"]
+    files = {name: f"text {number}".encode() for number, name in enumerate(documents)}
+    files |= dict.fromkeys(records, b"bookkeeping")
+    for name, content in files.items():
+        (tmp_path / "site" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "site" / name).write_bytes(content)
+    (tmp_path / "site.zip").write_bytes(zipped(**files))
+    for corpus in ("site", "site.zip"):
+        lines, account = read(tmp_path / corpus, tmp_path / "m")
+        assert lines == [["text", str(number)] for number in range(4)]
+        assert account["skipped"] == {"files and folders that start with _": 4}
+
+
+@pytest.mark.parametrize("partition_size", [100, 100_000])
+def test_the_remedy_for_a_stray_xml_file_works(tmp_path, partition_size):
+    (tmp_path / "manual").mkdir()
+    (tmp_path / "manual/a.rst").write_text(ARTICLE)
+    (tmp_path / "manual/book.devhelp").write_text('<?xml version="1.0"?>' + "<sub/>" * 99)
+    (tmp_path / "manual/figure.svg.gz").write_bytes(gzip.compress(b'<?xml version="1.0"?><svg/>'))
+    with pytest.raises(InputError, match="book.devhelp is XML.*pass --skip-bad"):
+        read(tmp_path / "manual", tmp_path / "m", partition_size=partition_size)
+    lines, account = read(
+        tmp_path / "manual", tmp_path / "m", partition_size=partition_size, skip_bad=True
+    )
+    assert lines == [ARTICLE.split()]
+    assert account["skipped"] == {"files that are not text": 1, "images": 1}
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_prose"),
+    [("text/asciidoc", True), ("text/markdown", True), ("text/calendar", False), ("a/b", False)],
+)
+def test_a_message_is_read_or_else_counted(tmp_path, kind, is_prose):
+    message = f"From: a@example.org\nSubject: Birds\nContent-type: {kind}\n\n{ARTICLE}\n"
+    (tmp_path / "a.txt").write_text(message)
+    (tmp_path / "b.txt").write_text("other text")
+    lines, account = read([tmp_path / "a.txt", tmp_path / "b.txt"], tmp_path / "m")
+    assert (ARTICLE.split() in lines) == is_prose
+    assert account["skipped"] == ({} if is_prose else {"messages without a body of text": 1})
