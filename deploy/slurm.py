@@ -6,6 +6,7 @@ python deploy/slurm.py --jobs 8 --interface ib0 -- build texts/ -o mine.zarr
 import argparse
 import os
 import runpy
+import shutil
 import sys
 import tempfile
 
@@ -28,7 +29,10 @@ def parse() -> argparse.Namespace:
         "--interface", help="the network that the nodes share; by default loopback, for one node"
     )
     parser.add_argument("command", nargs="+", help="distembed's arguments, after --")
-    return parser.parse_args()
+    given = parser.parse_args()
+    if not shutil.which("sbatch"):
+        parser.error("Slurm's sbatch is not on the PATH. Run this on a node that can submit jobs.")
+    return given
 
 
 def run(given: argparse.Namespace, keys: str) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
@@ -44,6 +45,8 @@ from distembed.store.outputs import require_safe_output
 # k-means starts from a sample of at least this many vectors, from at most this many chunks.
 _SAMPLE_ROWS = 10_000
 _SAMPLED_CHUNKS = 64
+# The words that label groups of sentences come from this many rows, if their text was kept.
+_LABELLING_ROWS = 2000
 # This many chunks are assigned at a time. Their groups take 32 MB on the client.
 _CHUNKS_PER_BATCH = 256
 
@@ -214,7 +217,7 @@ class _Sentences:
         self.key_column = {"row": "int64"}
 
     def memory_need(self, groups: int) -> MemoryNeed:
-        label_scores = groups * min(len(self._model), LABEL_CANDIDATES)
+        label_scores = groups * LABEL_CANDIDATES
         label_bytes = pooler_bytes(self._model, self._pooling) + 4 * label_scores
         return _memory_need(self._file.chunk_rows, self._file.width, groups, label_bytes)
 
@@ -222,7 +225,23 @@ class _Sentences:
         return {"row": np.arange(start, stop)}
 
     def label(self, centres: np.ndarray) -> list[list[str]]:
-        return label_sentence_centres(self._model, centres, self._pooling)
+        return label_sentence_centres(self._model, centres, self._pooling, self._candidates())
+
+    def _candidates(self) -> Mapping[str, int]:
+        """Return the words that may label a group, with their counts.
+
+        The rows' own words are best. Among the model's, a group about cards also gets "carbon".
+        """
+        step = math.ceil(self._file.rows / _LABELLING_ROWS)
+        sample = self._file.read_labels(set(range(0, self._file.rows, step)))
+        counts: Counter[str] = Counter()
+        with suppress(InputError):  # The model's tokeniser may be a function that it lacks.
+            for labels in sample.values():
+                counts.update(self._model.tokenise(labels.get("text") or ""))
+        if counts:
+            return dict(counts.most_common(LABEL_CANDIDATES))
+        words = self._model.internal.first_words(LABEL_CANDIDATES)
+        return dict(zip(words, self._model.counts[: len(words)].tolist(), strict=True))
 
     def describe(self, rows: list[int]) -> list[str | Sentence]:
         labels = self._file.read_labels(set(rows))

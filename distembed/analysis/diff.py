@@ -214,7 +214,7 @@ def _choose_basis(old: Model, new: Model) -> tuple[Basis, list[str]]:
         reason = "A model has neither its text nor its counts, as when it is slim or imported."
     elif windows[0] != windows[1]:
         reason = "A model no longer has its text, and the two were counted with other windows."
-    elif any(model.internal.manifest.get("updates") for model in (old, new)):
+    elif old.internal.added or new.internal.added:
         note = "The counts are those of the last full fits. What updates added is not compared."
         return "counts", [note]
     else:

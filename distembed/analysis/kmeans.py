@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -90,16 +90,16 @@ def label_word_centres(
 
 
 def label_sentence_centres(
-    model: Model, centres: np.ndarray, pooling: PoolingOptions
+    model: Model, centres: np.ndarray, pooling: PoolingOptions, counts: Mapping[str, int]
 ) -> list[list[str]]:
-    """Return the frequent words nearest to each centre of sentence vectors.
+    """Return the words of `counts` that are nearest to each centre of sentence vectors.
 
     Pooling turns and widens the space, so each word is pooled as a sentence of its own.
     """
     # What all groups share is taken out, or words such as "the" would label each of them.
     shared = centres.mean(axis=0) if len(centres) > 1 else 0
     directions = unit(centres - shared)
-    words = model.internal.first_words(LABEL_CANDIDATES)
+    words = list(counts)
     scores = np.empty((len(centres), len(words)), np.float32)
     for start in range(0, len(words), _WORDS_PER_BATCH):
         batch = slice(start, start + _WORDS_PER_BATCH)
@@ -107,10 +107,10 @@ def label_sentence_centres(
         pooled = model.internal.pooler.embed_items(sentences, pooling, normalise=True)
         scores[:, batch] = directions @ pooled.T
     # Frequency counts too, or rare words that only start like the group's own would win.
-    scores *= np.log1p(model.counts[: len(words)])
+    scores *= np.log1p(list(counts.values()))
 
     labels = []
     for group_scores in scores:
         best_rows = np.argsort(-group_scores, kind="stable")[:LABEL_WORDS]
-        labels.append([words[row] for row in best_rows.tolist()])
+        labels.append([words[row] for row in best_rows.tolist() if group_scores[row] > 0])
     return labels

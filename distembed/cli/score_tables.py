@@ -81,8 +81,10 @@ def _sentence_pair_rows(result: Result) -> Rows:
         if name in result:
             yield *_CONTINUED, f"{title}, {pooling}", result[name], ""
             yield *_CONTINUED, f"{title}, TF-IDF", baseline[name], ""
-    for name, norms in result["norms"].items():
-        yield *_CONTINUED, f"mean norm, {name}", norms["mean"], f"deviation {norms['std']:.3f}"
+    if pooling == "rce":  # Only RCE's paper compares the lengths of pooled vectors.
+        for name, norms in result["norms"].items():
+            deviation = f"deviation {norms['std']:.3f}"
+            yield *_CONTINUED, f"mean norm, {name}", norms["mean"], deviation
 
 
 def _model_and_baseline_rows(result: Result) -> Rows:

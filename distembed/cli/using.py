@@ -188,8 +188,11 @@ def _member_text(member: Any) -> str:
     """A member is a word, or a sentence's row with its labels."""
     if isinstance(member, str):
         return member
-    labels = [str(label) for label in member["labels"].values()]
-    return " ".join([f"row {member['row']}", *labels])[:_MEMBER_CHARACTERS]
+    labels = member["labels"]
+    name = f"id {labels['id']}" if "id" in labels else f"row {member['row']}"
+    if not labels.get("text"):
+        return name
+    return f"{name}: {labels['text']}"[:_MEMBER_CHARACTERS]
 
 
 def export(

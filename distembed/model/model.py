@@ -492,6 +492,9 @@ class Model:
         keyed_vectors.key_to_index = dict(self.internal.rows)
         keyed_vectors.vectors = np.array(self.vectors)
         keyed_vectors.expandos["count"] = counts
+        # gensim divides by these, which would give a zero vector the cosine NaN with every word.
+        keyed_vectors.fill_norms()
+        keyed_vectors.norms[keyed_vectors.norms == 0] = 1
         return keyed_vectors
 
     @cached_property

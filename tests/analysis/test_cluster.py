@@ -62,3 +62,16 @@ def test_hybrid_groups_are_labelled_by_their_topics(model, text, tmp_path, width
     for group in groups:
         [stem] = {word[:3] for word in group["words"]}
         assert stem in group["member"]["labels"]["text"]
+
+
+def test_groups_are_labelled_by_words_of_their_own_rows(cli, model, model_path, tmp_path):
+    records = [f"n{n},{words}" for n, words in enumerate(["barak baral", "celak celal"] * 9)]
+    (tmp_path / "in.csv").write_text("\n".join(["id,text", *records]))
+    distembed.embed(model, tmp_path / "in.csv", tmp_path / "v.parquet", keep_text=True)
+    groups = distembed.cluster(model, tmp_path / "v.parquet", groups=2)
+    assert sorted(sorted(group["words"]) for group in groups) == [
+        ["barak", "baral"],
+        ["celak", "celal"],
+    ]
+    _, output, _ = cli("cluster", model_path, tmp_path / "v.parquet", "--groups", 2)
+    assert "id n0: barak baral" in output

@@ -167,3 +167,10 @@ def test_a_notebook_shows_bars_and_a_summary(corpus):
     bars, summary = nbclient.execute(notebook).cells[0].outputs
     assert bars["data"]["text/html"].count("<progress value='1' max='1'>") == 9
     assert "4 dimensions" in summary["data"]["text/html"]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::distembed.CorpusWarning")
+def test_a_zero_vector_has_the_cosine_zero_in_gensim(text):
+    model = distembed.build(texts=text.splitlines() + ["alone"] * 5, dim=5)
+    assert not model["alone"].any()
+    assert dict(model.wv.most_similar("the", topn=len(model)))["alone"] == 0

@@ -110,3 +110,12 @@ def test_the_text_of_the_fit_is_repaired_in_place_after_an_update(updating):
     fitted_tokens.unlink()
     assert distembed.rebuild(updating.config)["status"] == "unchanged"
     assert distembed.verify(updating.output) == []
+
+
+def test_a_comparison_by_counts_says_that_it_leaves_out_an_update(updating):
+    updating.write(1, lines=50)
+    assert publish(updating)["kind"] == "update"
+    publish(updating, force=True)
+    differences = distembed.diff_releases(updating.output)
+    assert differences["compared"] == "counts"
+    assert "What updates added is not compared" in differences["notes"][-1]
