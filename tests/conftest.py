@@ -15,6 +15,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # The marks must be there before `-m` selects by them.
+def pytest_collection_modifyitems(items):
+    """Leave one case of each `mostly_slow` test in the quick run."""
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("mostly_slow"):
+            if item.function in seen:
+                item.add_marker("slow")
+            seen.add(item.function)
+
+
 def pytest_make_parametrize_id(val, argname):
     """Keep the bytes of a file out of a test's name.
 

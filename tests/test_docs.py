@@ -31,6 +31,7 @@ def site(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_site_has_every_flag_and_public_name_and_its_formulas(site):
     reference = (site / "reference/commands.html").read_text("utf-8")
     for name, command in commands():
@@ -98,6 +99,7 @@ def examples(page):
     return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::distembed.ConvergenceWarning")
 @pytest.mark.parametrize(
     "page",
@@ -124,6 +126,7 @@ def test_the_examples_run(cli, page, users_folder, tmp_path, monkeypatch, reques
             assert status == 0, f"{line}: {errors}"
 
 
+@pytest.mark.slow
 def test_each_commands_help_has_an_example_that_runs(cli, users_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(users_folder, tmp_path / "user"))
     Path("nightly.toml").write_text('corpus = "texts"\noutput = "models/news"\nbuild.dim = 8')

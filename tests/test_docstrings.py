@@ -30,6 +30,7 @@ def users_folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("name", DOCUMENTED)
 def test_the_example_runs(name, users_folder, tmp_path, monkeypatch):
     text = inspect.getdoc(DOCUMENTED[name])

@@ -157,6 +157,7 @@ def test_a_sample_of_the_text_keeps_exchanged_words(model, other, monkeypatch):
     assert sorted(compare_models(model, other, 5, 200)["flagged"]) == ["barak", "celak"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options"),
     [(distembed.rce, {}), (distembed.build, {"phrases": True, "dedupe": True})],
@@ -180,6 +181,7 @@ def test_text_that_releases_share_is_no_noise(text, tmp_path):
     assert (found["unjudged"], found["drift"]) == ([], 0)
 
 
+@pytest.mark.slow
 def test_a_rebuild_gates_on_change_and_the_report_shows_it(text, tmp_path):
     config = tmp_path / "c.toml"
     config.write_text('corpus = "t.txt"\noutput = "out"\ndim = 12\n[release]\nmax_changed = 0.001')

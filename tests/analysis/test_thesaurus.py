@@ -129,6 +129,7 @@ def test_a_guided_model_remembers_its_lists(tmp_path):
     assert written(distembed.slim(guided), tmp_path) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/usr/share/wordnet").is_dir(), reason="needs Debian's wordnet-base")
 def test_wordnet_vouches_only_for_main_senses(tmp_path):
     model = model_of(pairs_in("buy/purchase billion/trillion hot/cold"))
@@ -149,6 +150,7 @@ def test_keeping_case_does_not_make_years_neighbours(tmp_path):
     assert written(model, tmp_path) == (set(), unordered([("hot", "cold")]))
 
 
+@pytest.mark.slow
 def test_lucene_reads_the_active_rules_and_any_candidate(lucene, tmp_path):
     model = model_of(pairs_in("¼/½ ²/³ 〆/〆〆 car/cars hot/cold"))
     allowed = [("a,b", "c d"), ("#x", "y=>z"), ("back\\", "=sum(a)"), ("¾", "most"), ("++", "inc")]
@@ -165,6 +167,7 @@ def test_lucene_reads_the_active_rules_and_any_candidate(lucene, tmp_path):
     assert mapped() == active | unordered([("hot", "cold")])
 
 
+@pytest.mark.slow
 def test_lucene_keeps_every_character_that_we_count_on(lucene, tmp_path):
     characters = [chr(point) for point in range(0x110000) if survives_analysis(chr(point))]
     assert {"a", "7", "я", "語", "ⵣ", "😂"} < set(characters)

@@ -96,6 +96,7 @@ def test_words_stay_text_in_a_terminal(cli, tmp_path):
     assert "\x1b" not in output
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_per_stage(corpus, tmp_path):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()

@@ -82,6 +82,7 @@ def test_its_pickles_open(stored, monkeypatch):
         np.testing.assert_allclose(vector, expected["model rce"], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_collection_keeps_its_recipe_until_it_names_another(stored):
     config = stored / "rebuild.toml"
     for named, recipe in (("", "spectral"), ("", "spectral"), ('recipe = "default"', "default")):

@@ -72,6 +72,7 @@ def test_groups_span_files_of_any_format_and_type(tmp_path):
     assert lines == histories(frame)
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.integers(1, 120), st.integers(1, 30), st.integers(60, 900))
 def test_no_row_is_lost_or_shifted(tmp_path_factory, count, users, size):

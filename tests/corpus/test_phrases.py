@@ -15,6 +15,7 @@ from tests.corpora import lines_of, topical_text
 TEXT = topical_text(300).replace(" in ", " in New York ").replace(" to ", " to hong kong dollar ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [257, 10**6])
 def test_phrases_are_the_pairs_of_high_npmi_wherever_the_text_is_cut(tmp_path, small_tiles, size):
     (tmp_path / "text").write_text(TEXT, encoding="utf-8")
@@ -44,6 +45,7 @@ def test_text_without_phrases_is_unchanged(corpus, model, tmp_path):
     assert np.array_equal(joined.vectors, model.vectors)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [257, 10**6])
 def test_long_and_listed_phrases_wherever_the_text_is_cut(tmp_path, size):
     (tmp_path / "text").write_text(TEXT, encoding="utf-8")

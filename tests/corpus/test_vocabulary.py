@@ -52,6 +52,7 @@ def test_too_few_words_are_refused_before_counting(corpus, tmp_path, options, re
     assert not list(tmp_path.glob("cooccurrence-*"))
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.sampled_from(["a b", "b a", "A, b!", "", "c", "a " * 40, "a " * 41]), max_size=12),
     st.integers(3, 60),

@@ -79,6 +79,7 @@ def package(tmp_path):
     return Package(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_cache_is_used_until_any_source_changes(package):
     assert package.run(ASK) == "1 0"
     assert package.run(ASK) == "1 1"
@@ -88,6 +89,7 @@ def test_the_cache_is_used_until_any_source_changes(package):
     assert package.cached_files("outer-") == files
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size")
 def test_a_failed_write_does_not_bring_the_old_kernel_back(package):
     package.run(ASK)
@@ -97,12 +99,14 @@ def test_a_failed_write_does_not_bring_the_old_kernel_back(package):
     assert package.run(ASK) == "2 0"
 
 
+@pytest.mark.slow
 def test_two_processes_that_compile_at_once_keep_their_kernels_apart(package):
     assert package.run("print(times(2)(1))", before=OVERTAKEN) == "2"
     code = "both = [times(2), times(3)]; print([(f(1), len(f.stats.cache_hits)) for f in both])"
     assert package.run(code) == "[(2, 1), (3, 1)]"
 
 
+@pytest.mark.slow
 def test_closures_that_other_processes_cached_are_not_linked_to_each_other(package):
     package.run("times(2)(1)")
     package.run("times(3)(1)")
@@ -111,6 +115,7 @@ def test_closures_that_other_processes_cached_are_not_linked_to_each_other(packa
     assert package.run(code) == "(2, 3)"
 
 
+@pytest.mark.slow
 def test_a_file_with_another_kernels_code_is_not_run(package):
     package.run("times(2)(1); times(3)(1)")
     first, second = package.cached_files("multiply")[-2:]
@@ -118,6 +123,7 @@ def test_a_file_with_another_kernels_code_is_not_run(package):
     assert package.run("print(times(2)(1), times(3)(1))") == "2 3"
 
 
+@pytest.mark.slow
 def test_a_damaged_file_is_replaced(package):
     package.run(ASK)
     for file in package.cached_files("outer-"):
@@ -128,6 +134,7 @@ def test_a_damaged_file_is_replaced(package):
     assert package.run(ASK) == "1 1"
 
 
+@pytest.mark.slow
 def test_an_upgrade_under_a_running_process_does_not_cache_its_old_code(package):
     upgrade = "import pathlib; file = pathlib.Path('kernels/inner.py')\n"
     upgrade += "file.write_text(file.read_text().replace('1', '2'))\n"
@@ -135,6 +142,7 @@ def test_an_upgrade_under_a_running_process_does_not_cache_its_old_code(package)
     assert package.run(ASK) == "2 0"
 
 
+@pytest.mark.slow
 def test_another_processor_or_library_compiles_for_itself(package):
     package.run(ASK)
     assert package.run(ASK, NUMBA_CPU_NAME="generic") == "1 0"
@@ -142,6 +150,7 @@ def test_another_processor_or_library_compiles_for_itself(package):
     assert package.run(ASK, before="import numba; numba.__version__ += '.1'") == "1 0"
 
 
+@pytest.mark.slow
 def test_bounds_checks_are_not_lost_to_a_kernel_without_them(package):
     code = "import numpy\ntry: item(numpy.zeros(4)[:2], 3)\nexcept IndexError: print('checked')"
     assert package.run(code) == ""

@@ -49,6 +49,7 @@ def with_spectrum(values):
     return rotation * values @ rotation.T
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("solver", [lanczos, randomized])
 @pytest.mark.parametrize("name", SPECTRA)
 def test_known_spectra(solver, name, tmp_path):
@@ -89,6 +90,7 @@ def assert_behaves_as(array, expected):
     np.testing.assert_allclose(array[3:11].compute(scheduler="sync"), expected[3:11], atol=2e-4)
 
 
+@pytest.mark.slow
 @given(cuts(23), cuts(17), st.sampled_from([1, 64, 70]), st.integers(1, 17), st.integers(0, 99))
 def test_the_gram_operator_matches_dense_products(rows, columns, width, widest, seed):
     generator = np.random.default_rng(seed)
@@ -115,6 +117,7 @@ def test_the_gram_operator_matches_dense_products(rows, columns, width, widest, 
     assert_behaves_as(operator.project_origin(chunked), -mean @ block)
 
 
+@pytest.mark.slow
 @given(cuts(23), st.sampled_from([1, 70]), st.integers(0, 99))
 def test_the_dense_operator_matches_dense_products(rows, width, seed):
     generator = np.random.default_rng(seed)

@@ -62,6 +62,7 @@ def assert_same(found, expected, name):
     np.testing.assert_allclose(np.asarray(found), expected, rtol=1e-6, err_msg=name)
 
 
+@pytest.mark.slow
 @given(cuts(23), cuts(17), st.integers(0, 99))
 def test_a_block_acts_as_the_dense_array(rows, columns, seed):
     dense = counts(seed)

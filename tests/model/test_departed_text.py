@@ -35,6 +35,7 @@ def texts(tmp_path, monkeypatch):
     Path("texts/private.txt").write_text(PRIVATE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"phrases": True, "dedupe": True}, {"min_count": 7}])
 def test_one_build_without_a_file_removes_its_text(options):
     distembed.build("texts", "m", dim=4, **options)
@@ -53,6 +54,7 @@ def test_a_slim_copy_keeps_nothing_of_the_model_that_it_replaces():
     assert set(os.listdir("serving")) == {"zarr.json", "spare", *stages.values()}
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -71,6 +73,7 @@ def test_a_slim_model_lists_no_word_that_was_excluded(options):
     assert (slim.words, slim.counts.tolist()) == (whole.words, whole.counts.tolist())
 
 
+@pytest.mark.slow
 def test_older_releases_lose_the_tokens_of_a_file_that_has_left():
     Path("c.toml").write_text('corpus = "texts"\noutput = "c"\n[build]\ndim = 4\nmin_count = 7\n')
     distembed.rebuild("c.toml")

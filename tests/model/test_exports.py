@@ -79,6 +79,7 @@ def test_model2vec_pools_as_the_model_does(corpus, model_copy, text, tmp_path, p
     assert np.median(cosines(static.encode(model.words), model.embed(model.words))) > least
 
 
+@pytest.mark.slow
 def test_spacy_finds_words_whatever_their_case(model, tmp_path):
     spacy = pytest.importorskip("spacy")
 

@@ -85,6 +85,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("source", SOURCES)
 def test_text_in_memory_gives_the_bits_of_its_file(model, corpus, text, source):
     texts = SOURCES[source](text.splitlines(), corpus)
@@ -109,6 +110,7 @@ def test_integer_ids_are_words():
     assert np.array_equal(model.embed(walks[:2]), distembed.embed(model, walks[:2].tolist()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("given", [list, dask.bag.from_sequence])
 def test_queries_are_split_into_the_models_own_tokens(text, given):
     lists = [[*line.split(), "c++", "don't", "NYC"] for line in text.splitlines()[:99]]
@@ -161,6 +163,7 @@ def test_other_programs_flags_get_their_counterpart(cli, corpus, flag, remedy):
     assert (status, remedy in errors) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_bars_and_a_summary(corpus):
     code = f"import distembed; distembed.build({str(corpus)!r}, dim=4)"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])

@@ -45,6 +45,7 @@ def test_queries_agree_with_gensim(model):
     assert len(model.most_similar("the", topn=10**6)) == len(model) - 1
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("format", "options"),
     [("word2vec", {}), ("word2vec-binary", {"binary": True}), ("glove", {"no_header": True})],

@@ -140,6 +140,7 @@ def any_kind_of_model(request, text, tmp_path_factory):
     return distembed.build(texts=lines, dim=4, tokeniser=request.param)
 
 
+@pytest.mark.mostly_slow
 @given(st.lists(LINES | st.lists(LINES, max_size=4), max_size=5))
 def test_short_and_long_texts_get_the_same_tokens(any_kind_of_model, items):
     def lines():
@@ -164,6 +165,7 @@ if isinstance(model, distembed.Index):
 """
 
 
+@pytest.mark.slow
 def test_serving_compiles_nothing(any_kind_of_model, tmp_path):
     distembed.slim(any_kind_of_model, tmp_path / "slim")
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}

@@ -14,6 +14,7 @@ def model_of(words):
     return distembed.import_vectors(keyed)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("name", "format"),
     [

@@ -167,6 +167,7 @@ def test_another_version_of_the_segmenter_is_mentioned(chinese, model, monkeypat
         assert ("icu4py 99" in caplog.text) == is_mentioned
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("tokeniser", ["words", "identifiers", "whitespace"])
 @pytest.mark.parametrize("phrases", [None, ["fish office"]])
 def test_model2vec_folds_as_the_model_does(tmp_path, tokeniser, phrases):

@@ -5,6 +5,7 @@ import distembed
 from distembed.store.location import Location
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_slim_model_answers_as_the_whole_one_did(cli, corpus, text, tmp_path, in_place):
     options = {"dim": 6, "phrases": True, "phrase_threshold": 0.1}

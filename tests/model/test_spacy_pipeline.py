@@ -19,6 +19,7 @@ def model_of(text):
     return distembed.import_vectors(keyed)
 
 
+@pytest.mark.slow
 def test_spacy_trains_with_the_vectors(tmp_path):
     from spacy.cli.init_config import init_config
     from spacy.tokens import Doc, DocBin
@@ -40,6 +41,7 @@ def test_spacy_trains_with_the_vectors(tmp_path):
     assert np.array_equal(trained("River")[0].vector, model["river"])
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("text", "flags", "language"),
     [

@@ -30,6 +30,7 @@ def test_a_long_text_is_read_to_its_end(corpus, model_copy, tmp_path):
     assert exported(model, tmp_path).encode(text) @ model.embed(text) > 0.9999
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -41,6 +41,7 @@ def assert_splits(model, lines):
     assert np.array_equal(model.levels(lines[0]), model.levels(split(lines[0])))
 
 
+@pytest.mark.slow
 def test_every_model_that_comes_of_it_keeps_the_function(built, lines, folder, tmp_path):
     temporary = distembed.build(folder / "in.txt", dim=6, tokeniser=lambda line: split(line))
     saved = built.save(tmp_path / "saved")

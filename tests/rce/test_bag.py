@@ -77,6 +77,7 @@ def trained(request, sentences_file, tmp_path_factory):
     return distembed.rce(sentences_file, folder, epochs=1, partition_size=request.param, **OPTIONS)
 
 
+@pytest.mark.mostly_slow
 def test_sentences_are_mapped_to_the_papers_contexts(trained):
     text = trained.internal.stages["unique"]
     sentences = sentence_bag(text, max_span=128)

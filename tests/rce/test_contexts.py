@@ -101,6 +101,7 @@ def test_rce_contexts_can_be_counted(tmp_path, small_tiles, size):
     assert model.contexts().count().compute(scheduler="sync") == sum(map(len, lines))
 
 
+@pytest.mark.slow
 def test_subsampled_rce_counts_do_not_depend_on_partitions(corpus, tmp_path):
     options = {"contexts": "rce", "dim": 3, "max_span": 16, "subsample": 1e-3}
     models = [

@@ -145,6 +145,7 @@ def test_the_penalty_is_lowered_and_addon_contexts_count(small, tmp_path):
     assert plain["skip_gram"] < no_penalty["skip_gram"]
 
 
+@pytest.mark.slow
 def test_any_workers_partitions_and_a_resumed_run_give_the_same_bits(small, tmp_path, scheduler):
     expected = distembed.rce(small, tmp_path / "whole", dim=6, min_count=1, workers=1)
     flags = "rce", small, "-o", tmp_path / "m", "--dim", 6, "--min-count", 1

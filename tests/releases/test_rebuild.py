@@ -19,6 +19,7 @@ def statuses(nightly):
     return {each["number"]: each["status"] for each in distembed.list_releases(nightly.output)}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_tiles")
 @pytest.mark.parametrize("solver", ["lanczos", "randomized"])
 def test_a_rebuild_reads_only_what_changed_and_equals_a_fresh_build(
@@ -53,6 +54,7 @@ def test_a_rebuild_reads_only_what_changed_and_equals_a_fresh_build(
     assert len(new.info()["solver"]["history"]) <= len(fresh.info()["solver"]["history"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "table", ["[build]\ndim = 5", "[rce]\ndim = 5", "[rce]\ndim = 5\nepochs = 3"]
 )
@@ -96,6 +98,7 @@ def test_nothing_changed_and_a_rollback_publish_nothing(cli, nightly):
     assert statuses(nightly) == {2: "published", 3: "current"}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::distembed.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("rest", "reason"),
@@ -128,6 +131,7 @@ def test_a_refused_release_is_kept_and_the_current_one_stays(cli, nightly, tmp_p
     assert reason in distembed.rebuild(nightly.config, force=True)["current"]["overruled"][0]
 
 
+@pytest.mark.slow
 def test_diff_and_a_change_of_dimension(cli, nightly, text):
     (nightly.text / "odd.txt").write_text("gone barak turncoat baral baram\n" * 40)
     distembed.rebuild(nightly.config)
@@ -239,6 +243,7 @@ def test_a_mistake_in_the_configuration_is_named(nightly, content, message):
     assert not nightly.output.exists()
 
 
+@pytest.mark.slow
 def test_a_rollback_outlasts_a_passing_fault_in_the_corpus(nightly, tmp_path):
     def run_without_the_first_file():
         (nightly.text / "00.txt").rename(tmp_path / "away")
@@ -266,6 +271,7 @@ def replace_keeping_size_and_time(path, old, new):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+@pytest.mark.slow
 def test_force_reads_the_files_and_later_runs_keep_what_it_read(nightly):
     distembed.rebuild(nightly.config)
     replace_keeping_size_and_time(nightly.text / "00.txt", b"fiz", b"zif")
@@ -285,6 +291,7 @@ def test_files_with_fixed_times_are_told_apart_by_their_content(nightly):
     assert "zifak" in distembed.load(nightly.output)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("subwords", ["true", "false"])
 def test_an_aligned_release_keeps_all_that_its_stage_held(nightly, subwords):
     (nightly.text.parent / "opposed.txt").write_text("barak,barako\n")

@@ -25,6 +25,7 @@ def stage_of(nightly, release, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "place",
     [
@@ -53,6 +54,7 @@ def test_a_damaged_release_is_repaired_before_it_is_built_upon(twice):
     assert distembed.verify(twice.output) == []
 
 
+@pytest.mark.slow
 def test_damage_beyond_repair_is_never_built_upon(cli, twice):
     shutil.rmtree(twice.output / "tokens")
     (stage_of(twice, 2, "vectors") / "vectors/c.0.0").unlink()
@@ -77,6 +79,7 @@ def test_a_lost_catalogue_keeps_its_rollback_and_its_releases(twice):
     assert len(distembed.list_releases(twice.output)) == 2
 
 
+@pytest.mark.slow
 def test_what_was_made_with_a_release_outlives_it(nightly, tmp_path):
     nightly.configure("[release]\nkeep = 1")
     distembed.rebuild(nightly.config)

@@ -26,6 +26,7 @@ def announce(nightly, word, stem):
     (nightly.text / f"{word}.txt").write_text(news(word, stem, 9), encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_updates_come_until_the_corpus_has_grown_enough(updating):
     first = distembed.load(updating.output)
     kinds = []
@@ -51,6 +52,7 @@ def test_updates_come_until_the_corpus_has_grown_enough(updating):
     assert f'"}} {release["tokens_since_fit"]:.1f}\n' in metrics
 
 
+@pytest.mark.slow
 def test_anything_but_more_text_brings_a_full_release(updating):
     def kind_after_update(number, change, **options):
         updating.write(number, lines=5)
@@ -91,6 +93,7 @@ def test_gates_and_rollbacks_hold_for_updates(updating):
     assert "third" not in distembed.load(updating.output)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["added-*/vectors/c*", "waiting-*/0/ids/c*", "vectors-*/v*/c*"])
 def test_a_damaged_update_is_repaired_in_place(updating, pattern):
     announce(updating, "novel", "cel")

@@ -15,6 +15,7 @@ from tests.servers import wait_until
 pytestmark = pytest.mark.usefixtures("small_tiles")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", [[], ["--similarity", "stored", "--solver", "randomized"]])
 def test_a_cluster_gives_the_local_vectors(cli, corpus, scheduler, tmp_path, route):
     flags = ["--dim", 5, "--max-vocab", 200, "--partition-size", "20kB", "--dedupe", *route]

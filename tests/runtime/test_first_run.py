@@ -24,6 +24,7 @@ print(json.dumps([unused, [name for name in unlisted if name in sys.argv[2:]]]))
 """
 
 
+@pytest.mark.slow
 def test_the_usual_kernels_are_those_that_a_default_build_uses(tmp_path):
     names = [kernel.__name__ for kernel, _ in usual.KERNELS]
     command = [sys.executable, "-c", COMPARE, tmp_path / "model", *names]

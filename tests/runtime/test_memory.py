@@ -52,6 +52,7 @@ def test_a_vocabulary_that_cannot_fit_is_refused(corpus, tmp_path, monkeypatch):
         distembed.build(corpus, tmp_path, memory="1GB")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_tiles")
 def test_tiny_tasks_and_nothing_held_give_the_same_vectors(corpus, tmp_path, monkeypatch):
     options = {"dim": 6, "dedupe": True, "partition_size": 9000}
@@ -121,6 +122,7 @@ def test_a_plan_scales_up_its_sample(text, tmp_path, monkeypatch, suffix):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["build", "embed"])
 def test_a_record_that_the_limit_cannot_hold_is_refused_with_the_need(
     cli, model_path, tmp_path, command

@@ -78,6 +78,7 @@ def test_verify_finds_every_damaged_object_and_a_rerun_repairs_them(
     assert distembed.verify(model_copy) == []
 
 
+@pytest.mark.slow
 def test_a_repair_that_was_interrupted_is_not_taken_for_whole(corpus, tmp_path, monkeypatch):
     options = {"dim": 3, "dedupe": True}
     distembed.build(corpus, tmp_path / "m", partition_size=10_000, **options)

@@ -45,6 +45,7 @@ def test_a_client_stopped_in_each_stage_goes_on_to_the_same_vectors(corpus, mode
     assert not (tmp_path / "scratch").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_tiles")
 @pytest.mark.parametrize(
     ("stage", "objects", "options"),
@@ -80,6 +81,7 @@ def test_output_that_exists_is_not_written_again(
     assert np.array_equal(resumed.vectors, whole.vectors)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["lanczos", "randomized"])
 @pytest.mark.parametrize("damaged", [False, True])
 def test_the_solver_goes_on_from_its_checkpoint(

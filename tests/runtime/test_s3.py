@@ -25,6 +25,7 @@ def test_a_cluster_reads_and_writes_only_s3(s3, scheduler, corpus, model, text):
     assert not any(b"not-a-secret" in (root / name).read() for name in root.files())
 
 
+@pytest.mark.slow
 def test_damage_on_s3_is_found_and_repaired(s3, corpus, model):
     distembed.build(corpus, "s3://test/damaged", dim=12, storage_options=s3)
     root = Location.of("s3://test/damaged", s3)

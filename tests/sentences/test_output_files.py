@@ -39,6 +39,7 @@ assert (distembed.slim(f"{disk}/m").vectors == vectors).all() and not distembed.
 """
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_old_outputs_and_slim_frees_it(model_path, corpus, tmp_path):
     command = [*with_own_disk(tmp_path, "8m"), sys.executable, "-c", ON_A_FULL_DISK]
     run = subprocess.run([*command, tmp_path, model_path, corpus], capture_output=True, check=False)
@@ -66,6 +67,7 @@ def test_an_export_is_written_through_links_and_pipes(model, tmp_path):
     assert (tmp_path / "pipe").read_bytes() == (tmp_path / "real").read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_export_is_cleaned_up(model, model_path, tmp_path, how):
     (tmp_path / "out").write_text("1 1\nold 0.5\n")

@@ -44,6 +44,7 @@ def folder(model_path, text, tmp_path, monkeypatch):
     distembed.embed("m", "queries.txt", "embedded.npy")
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_an_output_replaces_its_own_kind_and_nothing_else(cli, text, name):
     command = OUTPUTS[name].format(name).split()
@@ -103,6 +104,7 @@ def test_a_monitor_file_replaces_no_corpus():
     assert Path("queries.txt").read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("partition_size", ["4MB", "8kB"])
 def test_outputs_in_the_corpus_folder_are_left_out(cli, corpus, model, partition_size):
     os.mkdir("texts")

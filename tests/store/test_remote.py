@@ -104,6 +104,7 @@ def test_a_web_servers_refusal_is_tried_again_or_named(corpus, tmp_path, status)
             distembed.build(f"{url}/never?signature=secret", tmp_path)
 
 
+@pytest.mark.slow
 def test_a_proxy_is_used_and_options_reach_their_own_store(s3, corpus, monkeypatch):
     asked = []
 

@@ -75,12 +75,14 @@ def test_a_users_tokeniser_is_never_reused(corpus, tmp_path):
     assert "Barak" in title.words
 
 
+@pytest.mark.slow
 def test_wikiextractor_shards_build_as_they_are(data, tmp_path):
     model = distembed.build(data / "wikipedia-2015/AA/wiki_0[0-5].bz2", tmp_path, dim=30)
     assert "curid" not in model
     assert {"four", "five"} & {word for word, _ in model.most_similar("three")}
 
 
+@pytest.mark.slow
 def test_a_large_matrix_cut_into_chunks_gives_the_same_vectors(corpus, tmp_path, request):
     whole = distembed.build(corpus, tmp_path / "whole", dim=5)
     request.getfixturevalue("small_tiles")

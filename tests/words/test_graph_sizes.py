@@ -1,6 +1,9 @@
+import pytest
+
 from tests.words import projection
 
 
+@pytest.mark.slow
 def test_a_large_builds_graphs_grow_less_than_its_workers():
     few, many = (
         sum(projection.project_build(3 * 10**8, 10**5, workers).values(), projection.Figures())

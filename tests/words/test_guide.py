@@ -46,6 +46,7 @@ def test_guiding_twice_keeps_what_the_corpus_said(model, guided, tmp_path):
     assert sum(owed.values()) == pytest.approx(cosine(twice, "barak", "celak"))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("dim", [8, 12, 20])
 def test_a_pupil_takes_on_its_teachers_similarities(model, tmp_path, dim):
     (tmp_path / "few.txt").write_text(topical_text(80, seed=3), "utf-8")
@@ -111,6 +112,7 @@ def test_wordnet_weighs_pairs_by_their_senses(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_rebuild_applies_guidance_and_notices_a_changed_list(corpus, tmp_path):
     shutil.copy(corpus, tmp_path / "text.txt")
     config, words = tmp_path / "c.toml", tmp_path / "s.csv"

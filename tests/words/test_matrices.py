@@ -70,6 +70,7 @@ def oracle_counts(text, model, subsampled):
     return wide, sided
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_tiles")
 @pytest.mark.parametrize("route", ["implicit", "stored"])
 @pytest.mark.parametrize("changes", [{}, {"subsample": 0}], ids=["default", "all words"])

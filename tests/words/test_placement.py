@@ -37,6 +37,7 @@ def likeness(model):
     return np.where(related, cosines, -1).max(axis=1), np.where(related, -1, cosines).max(axis=1)
 
 
+@pytest.mark.slow
 @settings(max_examples=16)
 @given(
     seed=st.integers(0, 999),
@@ -62,6 +63,7 @@ def test_skewed_corpora_keep_groups_together_and_apart(
     assert [word for word in model.words if not model[word].any()] == ["alone", "solitary"]
 
 
+@pytest.mark.slow
 def test_the_tail_of_a_large_shop_finds_its_own_groups():
     model = distembed.build(texts=baskets(1800, 20, 7), recipe="items")
     tail = model.words[32_768::10]
@@ -93,6 +95,7 @@ def test_repeated_lines_of_a_log_stay_apart():
     assert nearest[3][1] < 0.5
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "recipe", ["default", "spectral", "ppmi-svd", "tf-cosine", "counts", "gensim"]
 )

@@ -32,6 +32,7 @@ def banded(lines):
     return oracle.count(lines, targets, contexts, [1] * 5), *totals, counts.total()
 
 
+@pytest.mark.slow
 @ROUTES
 @SOLVERS
 @pytest.mark.parametrize("centre", [True, False])
@@ -60,6 +61,7 @@ def test_paper_recipes_match_the_oracle(corpus, folder, banded, recipe, centre, 
     oracle.assert_same_geometry(model.vectors, expected, 2e-4)
 
 
+@pytest.mark.slow
 @ROUTES
 @SOLVERS
 @pytest.mark.parametrize("exponent", [0, 0.25])
@@ -77,6 +79,7 @@ def test_the_spectral_recipe_matches_the_oracle(corpus, folder, exponent, solver
     oracle.assert_same_geometry(model.vectors, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("weight", "measure"),
     [("ppmi", "hellinger"), ("sppmi", "cosine"), ("tf", "hellinger-distance"), ("cp", "euclidean")],
@@ -119,6 +122,7 @@ def test_signs_make_routes_and_solvers_agree(corpus, folder):
     assert (first[np.abs(first).argmax(axis=0), range(5)] > 0).all()
 
 
+@pytest.mark.slow
 @SOLVERS
 def test_an_unconverged_solve_warns_and_is_recorded(corpus, folder, solver):
     with pytest.warns(distembed.ConvergenceWarning, match="--max-steps"):

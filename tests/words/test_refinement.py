@@ -63,6 +63,7 @@ def test_the_loss_falls_and_topics_stay_apart(corpus, tmp_path, small_tiles):
     )
 
 
+@pytest.mark.slow
 def test_any_workers_and_a_resumed_run_give_the_same_bits(corpus, model, scheduler, tmp_path):
     flags = "build", corpus, "-o", tmp_path / "m", "--dim", 12
     assert stopped("refinement 30", signal.SIGKILL, *flags).returncode == -signal.SIGKILL

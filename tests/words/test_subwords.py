@@ -15,6 +15,7 @@ from tests.corpora import STEMS
 pytestmark = pytest.mark.usefixtures("small_tiles")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dim", [5, 37])
 def test_the_step_matches_scikit_learns_ridge(corpus, tmp_path, monkeypatch, dim):
     monkeypatch.setattr(subwords, "STEPS", 40)

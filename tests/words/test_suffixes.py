@@ -136,6 +136,7 @@ def test_an_update_moves_new_words_as_a_build_would(inflected, lines, monkeypatc
     assert np.abs(updated - expected).mean() < 0.8 * np.abs(unmoved - expected).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_guided", [False, True])
 def test_offsets_turn_with_an_aligned_model(lines, tmp_path, is_guided):
     model = distembed.build(texts=lines, output=tmp_path / "new", **OPTIONS)

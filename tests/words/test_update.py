@@ -74,6 +74,7 @@ def test_sentence_vectors_of_known_words_stay_bit_for_bit(model, updated, poolin
     assert updated.embed(sentences, pooling).tobytes() == model.embed(sentences, pooling).tobytes()
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -152,6 +153,7 @@ def test_no_earlier_text_is_read(model_copy, new_file):
     assert "novelb" in distembed.update(model_copy, new_file)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("partition_size", [4 << 20, 500])
 def test_no_file_and_no_line_of_one_is_counted_twice(tmp_path, partition_size):
     folder = tmp_path / "text"
@@ -184,6 +186,7 @@ def test_no_file_and_no_line_of_one_is_counted_twice(tmp_path, partition_size):
     assert distembed.verify(path) == []
 
 
+@pytest.mark.slow
 def test_the_builds_lists_limits_and_phrases_hold(corpus):
     text = (news("stop") + news("listed") + news("celak celal", "cel", 6)).splitlines()
 

@@ -25,6 +25,7 @@ ADDITIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("addition", ADDITIONS)
 def test_a_warm_start_finds_the_fresh_spectrum_in_fewer_steps(tmp_path, addition):
     text, config = tmp_path / "text", tmp_path / "c.toml"

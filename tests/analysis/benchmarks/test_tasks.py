@@ -57,6 +57,7 @@ def test_retrieval_in_beir_and_trec_layouts(cli, model, model_path, topics, tmp_
     assert "lacks, such as 'n7'" in cli(*command)[2]
 
 
+@pytest.mark.slow
 def test_labelled_texts(cli, model, model_path, topics, tmp_path):
     rows = [f'"{line},\n""x""",{stem}\n' for line, stem in topics]
     (tmp_path / "all.csv").write_text("Text,Label\n" + "".join(rows), "utf-8")

@@ -43,6 +43,7 @@ def opened(browser, path):
     assert faults == []
 
 
+@pytest.mark.slow
 def test_the_map_is_searchable_and_markup_stays_text(cli, browser, text, tmp_path):
     for word, markup in zip(["barak", "baral", "celak", "celal"], MARKUP, strict=True):
         text = text.replace(f" {word} ", f" {markup} ")
@@ -136,6 +137,7 @@ def test_a_bad_request_writes_nothing(cli, model_path, tmp_path, monkeypatch, fl
     assert (status, message in errors, list(tmp_path.iterdir())) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_a_summary_with_words_as_text(tmp_path):
     lines = np.random.default_rng(0).choice(MARKUP, (99, 3)).tolist()
     shown = distembed.build(

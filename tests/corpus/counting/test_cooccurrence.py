@@ -18,6 +18,7 @@ def counted(text, folder, **options):
     return model, model.cooccurrence.compute()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "weights"), [("flat", [1] * 4), ("linear", [4, 3, 2, 1]), ("harmonic", [12, 6, 4, 3])]
 )
@@ -51,6 +52,7 @@ def test_subsampled_words_are_removed_before_windowing(text, tmp_path):
     assert np.array_equal(matrix, oracle.count(lines, model.words, model.words, [5, 4, 3, 2, 1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("one_line", [False, True])
 @pytest.mark.parametrize("subsample", [1e-2, 1e-7])
 def test_counts_do_not_depend_on_partitions_or_workers(tmp_path, one_line, subsample):
@@ -63,6 +65,7 @@ def test_counts_do_not_depend_on_partitions_or_workers(tmp_path, one_line, subsa
         assert np.array_equal(model.vectors, whole.vectors)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.lists(st.sampled_from(["a", "bé", "c", "dd", "e"]), max_size=25), max_size=4),
     st.integers(8, 40),
@@ -76,6 +79,7 @@ def test_any_cut_gives_the_oracles_counts(tmp_path_factory, lines, size, window)
     assert np.array_equal(matrix, oracle.count(lines, model.words, model.words, [1] * window))
 
 
+@pytest.mark.slow
 def test_blank_lines_change_no_draw(text, tmp_path):
     spaced = "\n\n".join(text.splitlines())
     assert np.array_equal(counted(text, tmp_path / "a")[1], counted(spaced, tmp_path / "b")[1])

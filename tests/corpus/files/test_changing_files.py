@@ -38,6 +38,7 @@ def replace(path):
     path.with_suffix(".new").replace(path)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("change", [truncate, replace, os.remove])
 def test_a_file_that_changes_while_it_is_read_leaves_no_trace(
     corpus, model, tmp_path, monkeypatch, change
@@ -70,6 +71,7 @@ def test_a_file_that_is_short_for_a_moment_is_refused(corpus, tmp_path):
         shutil.copy2(corpus, path)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("kind", PACKERS)
 def test_padding_between_streams_is_skipped_and_nothing_else(tmp_path, kind):
     first, second = map(PACKERS[kind].compress, PARTS)
@@ -114,6 +116,7 @@ def test_every_file_system_lists_alike(s3, tmp_path, pattern, files):
         assert pattern or read["skipped"] == {"files and folders that start with _": 2}
 
 
+@pytest.mark.slow
 def test_the_tasks_of_one_long_line_stay_small(text, tmp_path):
     from distembed.corpus.tokens.stream import segments_of
 

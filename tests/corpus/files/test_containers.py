@@ -29,6 +29,7 @@ ARCHIVES = {f"c.tar.{kind}": tarred(MEMBERS, kind) for kind in ("", "gz", "bz2",
 ARCHIVES |= {"c.zst": zstd.compress(tarred(MEMBERS)), "c.zip": zipped(**MEMBERS)}
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("size", [300, 10**6])
 @pytest.mark.parametrize("name", ARCHIVES)
 def test_an_archive_reads_as_a_folder_does(tmp_path, name, size):

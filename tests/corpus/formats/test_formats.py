@@ -54,6 +54,7 @@ SAVED = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("size", [101, 10**6])
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("kind", FORMATS)
@@ -81,6 +82,7 @@ def test_folders_globs_and_repeats(tmp_path):
         assert read(names, tmp_path / "a/model")[0] == [["one"], ["two"], ["three"]]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("size", [50, 10**6])
 @pytest.mark.parametrize(
     ("content", "message"),
@@ -117,6 +119,7 @@ def test_a_named_encoding(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_token_that_is_too_long_is_counted(tmp_path):
     (tmp_path / "corpus").write_text("a " + "x" * 10**6 + " b")
     lines, account = read(tmp_path / "corpus", tmp_path / "m", partition_size=1000)

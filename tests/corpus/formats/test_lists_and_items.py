@@ -82,6 +82,7 @@ BASKET_FILES = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("name", [*LIST_FILES, *BASKET_FILES])
 def test_an_item_may_hold_a_space(tmp_path, name):
     path = saved(tmp_path, name, (LIST_FILES | BASKET_FILES)[name])
@@ -98,6 +99,7 @@ def test_lists_keep_their_case_without_the_recipe(tmp_path, name):
     assert read_for_build(path, tmp_path / "m", keep_case=False)[0] == lowered
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["items", "default"])
 @pytest.mark.filterwarnings("ignore::distembed.EmptySentenceWarning")
 def test_a_file_of_lists_gives_what_the_lists_give(tmp_path, cli, recipe):

@@ -40,6 +40,7 @@ def lines(tmp_path, name, content, **options):
     return [" ".join(line) for line in read(tmp_path / name, tmp_path / "m", **options)[0]]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("size", [3, 7, 20, 10**6])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("unit", UNITS)
@@ -77,6 +78,7 @@ def test_unclear_tables_are_refused(tmp_path, content, message):
         lines(tmp_path, "a.csv", content)
 
 
+@pytest.mark.slow
 @given(
     st.text("ab. \t\r\n\xa0é", max_size=80).map(lambda text: f"{text} Z"),
     st.integers(1, 30),

@@ -179,6 +179,7 @@ def test_equivalent_spellings_are_one_word_in_the_corpus_and_in_queries(tmp_path
     assert (len(model), list(counts.values())) == (8, [5, 5, 5, 10, 10, 5])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["word2vec", "word2vec-binary", "glove"])
 def test_odd_tokens_are_ordinary_words(tmp_path, format):
     words = ["007", "</s>", "<unk>", "nan", "null"]

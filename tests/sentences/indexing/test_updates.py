@@ -45,6 +45,7 @@ def analysed(monkeypatch):
     return documents
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_after_any_changes_every_document_is_found_and_no_deleted_one(tmp_path, seed):
     random = np.random.default_rng(seed)
@@ -170,6 +171,7 @@ def test_a_reader_sees_the_old_index_or_the_new_one(tmp_path):
     assert [hits for hits in seen if hits not in (before, after)] == []
 
 
+@pytest.mark.slow
 def test_a_stopped_run_leaves_the_old_index_and_its_work_is_kept(tmp_path, analysed, monkeypatch):
     documents = subject_documents(100)
     corpus = write_records(tmp_path / "c.jsonl", dict(list(documents.items())[:60]))
