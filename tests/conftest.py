@@ -17,9 +17,11 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)  # The marks must be there before `-m` selects by them.
 def pytest_collection_modifyitems(items):
-    """Leave one case of each `mostly_slow` test in the quick run."""
+    """Mark as slow the tests that start servers, and all but one case of a `mostly_slow` test."""
     seen = set()
     for item in items:
+        if {"scheduler", "s3_server"} & set(item.fixturenames):
+            item.add_marker("slow")
         if item.get_closest_marker("mostly_slow"):
             if item.function in seen:
                 item.add_marker("slow")

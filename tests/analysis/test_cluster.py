@@ -9,6 +9,7 @@ from distembed.sentences import output_files
 from tests.corpora import STEMS
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_tiles")
 def test_words_fall_into_their_topics_on_any_workers(cli, corpus, scheduler, tmp_path):
     model = distembed.build(

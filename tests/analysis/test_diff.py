@@ -94,6 +94,7 @@ def test_too_little_text_is_never_no_change(cli, tmp_path):
     assert "changed beyond" not in shown
 
 
+@pytest.mark.slow
 def test_occurrences_in_one_document_are_not_independent(tmp_path):
     """Each document uses "anna" often, among the words of one topic that it draws at random."""
 

@@ -36,6 +36,7 @@ def test_a_bad_grid_is_refused_before_any_work(cli, corpus, pairs, tmp_path, axi
     assert not (tmp_path / "m").exists()
 
 
+@pytest.mark.slow
 def test_an_rce_sweep_scores_only_its_winner_on_held_out_pairs(cli, corpus, pairs, tmp_path):
     held = tmp_path / "held.tsv"
     held.write_text("barak the baral\tbaram of baran\t5\nbarak of baral\tcelak in celal\t0\n")

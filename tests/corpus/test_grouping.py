@@ -51,6 +51,7 @@ def save(frame, path):
     return path
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("suffix", [".csv", ".txt", ".jsonl", ".json", ".parquet", ".arrow"])
 def test_rows_become_histories(tmp_path, suffix):
     frame = events()

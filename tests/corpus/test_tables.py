@@ -162,6 +162,7 @@ def check_counts(generator, folder):
     assert foreign.counts == dict(zip(words, counts, strict=True))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("check", [f for name, f in globals().items() if name.startswith("check_")])
 def test_nothing_is_lost_or_shifted(check, tmp_path):
     for seed in range(100):

@@ -46,6 +46,7 @@ def test_one_build_without_a_file_removes_its_text(options):
     assert distembed.verify("m") == []
 
 
+@pytest.mark.slow
 def test_a_slim_copy_keeps_nothing_of_the_model_that_it_replaces():
     distembed.build("texts", "serving", dim=4)
     distembed.slim(distembed.build("texts/a.txt", dim=4), "serving")

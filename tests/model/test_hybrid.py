@@ -67,6 +67,7 @@ def oracle(model):
     return parts
 
 
+@pytest.mark.slow
 @given(SENTENCES, SENTENCES)
 def test_each_part_agrees_with_a_dense_oracle(model, oracle, first, second):
     plain, ordered = (

@@ -73,6 +73,7 @@ def test_empty_sentences_are_zero_and_counted(model):
     assert model.embed([]).shape == (0, 1024)
 
 
+@pytest.mark.slow
 def test_the_sampled_component_is_the_corpuss_and_ignores_partitions(model, corpus, text, tmp_path):
     means = [
         sif_rows(model, line.split()).mean(axis=0) for line in text.splitlines() if len(line) > 60

@@ -25,6 +25,7 @@ def test_a_slim_model_answers_as_the_whole_one_did(cli, corpus, text, tmp_path, 
     assert distembed.build(corpus, place, **options).similarity().shape == (len(slim),) * 2
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_release_searches_an_earlier_releases_vectors(text, tmp_path):
     lines = [line for line in text.splitlines() if len(line) > 60][:30]
     corpus = tmp_path / "corpus.txt"

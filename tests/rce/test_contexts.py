@@ -81,6 +81,7 @@ def test_lines_are_split_into_sentences_and_not_joined(tmp_path):
     assert [" ".join(line) for line in lines_of(flattened(text, tmp_path, 9))] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [900, 10**6])
 def test_rce_contexts_can_be_counted(tmp_path, small_tiles, size):
     text = topical_text(200)

@@ -123,6 +123,7 @@ def test_the_loss_and_its_gradient_are_those_of_eq_6(tmp_path, monkeypatch, dept
         )
 
 
+@pytest.mark.slow
 def test_the_loss_falls_in_every_pass_and_topics_are_learned(corpus, tmp_path, cli):
     assert cli("rce", corpus, "-o", tmp_path / "m", "--dim", 10)[0] == 0
     model = distembed.load(tmp_path / "m")

@@ -27,6 +27,7 @@ def test_a_step_always_lowers_the_penalty(rate):
     assert trainer.descend([batch], vectors, 0.8, rate) < before
 
 
+@pytest.mark.slow
 def test_training_learns_topics_and_gives_an_ordinary_model(cli, corpus, tmp_path):
     status, _, log = cli(
         "rce", corpus, "-o", tmp_path / "m", "--dim", 10, "--lambda", 0.5, "--epochs", 4
@@ -51,6 +52,7 @@ def test_the_penalty_and_addon_contexts_each_change_the_vectors(small, tmp_path)
     assert not np.allclose(no_penalty, plain, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_vectors(small, tmp_path, monkeypatch, caplog):
     expected = distembed.rce(small, tmp_path / "whole", partition_size=2000, **QUICK).vectors
     steps = iter([trainer.descend] * 2)

@@ -80,6 +80,7 @@ def test_a_release_is_the_fresh_model_turned_onto_the_last(nightly, text, tmp_pa
     assert np.median([unit(old[word]) @ unit(new[word]) for word in shared]) > 0.8
 
 
+@pytest.mark.slow
 def test_nothing_changed_and_a_rollback_publish_nothing(cli, nightly):
     for number in (1, 2):
         nightly.write(number)

@@ -47,6 +47,7 @@ def test_verify_covers_all_that_is_kept_and_a_rebuild_repairs_it(twice, place):
     assert path.read_bytes() == content or json.loads(path.read_bytes()) == json.loads(content)
 
 
+@pytest.mark.slow
 def test_a_damaged_release_is_repaired_before_it_is_built_upon(twice):
     (stage_of(twice, 2, "vectors") / "vectors/c.0.0").unlink()
     twice.write(2)

@@ -70,6 +70,7 @@ def test_anything_but_more_text_brings_a_full_release(updating):
     assert kind_after_update(5, lambda: (updating.text / "55.txt").write_text("")) == "full"
 
 
+@pytest.mark.slow
 def test_gates_and_rollbacks_hold_for_updates(updating):
     announce(updating, "first", "cel")
     publish(updating)
@@ -106,6 +107,7 @@ def test_a_damaged_update_is_repaired_in_place(updating, pattern):
     assert distembed.load(updating.output).vectors.tobytes() == vectors
 
 
+@pytest.mark.slow
 def test_the_text_of_the_fit_is_repaired_in_place_after_an_update(updating):
     fitted_tokens = next(updating.output.glob("tokens/*/0/ids/zarr.json"))
     announce(updating, "novel", "cel")

@@ -47,6 +47,7 @@ def test_a_workers_error_reaches_the_user_as_it_is(cli, scheduler, tmp_path):
     assert "--encoding" in errors
 
 
+@pytest.mark.slow
 def test_sentences_on_a_cluster(corpus, scheduler, tmp_path):
     results = []
     for name, place in (("near", {"workers": 2}), ("far", {"scheduler": scheduler})):

@@ -133,6 +133,7 @@ def test_a_worker_that_joins_within_a_stage_gets_work(text, tmp_path, monkeypatc
     )
 
 
+@pytest.mark.slow
 def test_a_killed_client_leaves_nothing_on_the_workers(corpus, model, scheduler, tmp_path):
     flags = "build", corpus, "-o", tmp_path, "--dim", 12, "--scheduler", scheduler
     assert stopped("eigenpairs 30", signal.SIGKILL, *flags).returncode == -signal.SIGKILL

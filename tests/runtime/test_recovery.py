@@ -55,6 +55,7 @@ def test_a_run_that_lost_its_lease_knows(tmp_path):
         lease.renew()
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("seed", range(4))
 def test_verify_finds_every_damaged_object_and_a_rerun_repairs_them(
     cli, corpus, model, model_copy, seed

@@ -74,6 +74,7 @@ def test_ids_are_carried_along(model, lines, tmp_path, source):
     assert np.array_equal(READERS["parquet"](tmp_path / "o.parquet"), model.embed(lines))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("kind", READERS)
 def test_search_pools_the_query_as_the_rows_were(
     cli, model, model_path, lines, file, tmp_path, kind

@@ -45,6 +45,7 @@ def lines(text):
     return [line for line in text.splitlines() if len(line) > 60][:40]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_run_scores_as_evaluate_does(cli, model, lines, tmp_path, monkeypatch, layout):
     monkeypatch.setattr(output_files, "CHUNK_ROWS", 17)

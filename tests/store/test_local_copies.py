@@ -26,6 +26,7 @@ def temporary_folder_on_a_disk():
         pytest.skip("No copies are kept where the temporary folder is in memory")
 
 
+@pytest.mark.slow
 def test_a_build_downloads_none_of_its_chunks(s3, corpus, model):
     downloads = []
 

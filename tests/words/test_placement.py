@@ -125,6 +125,7 @@ def test_listed_words_are_placed_by_neighbours_that_are_not_listed():
     assert (related > unrelated)[capped].all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::distembed.CorpusWarning")
 def test_the_rounds_are_the_dense_oracles(small_tiles, monkeypatch):
     monkeypatch.setattr(placement, "_PAIRS_PER_STRIP", 1500)

@@ -99,6 +99,7 @@ def test_other_weights_and_measures(corpus, folder, banded, weight, measure, tmp
     assert distembed.evaluate(model, tmp_path / "pairs.txt")["matrix"]["pearson"] > 0.99999
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["hpca", "ppmi-svd"])
 def test_classical_baselines_are_truncated_svds(corpus, folder, lines, recipe):
     model = distembed.build(corpus, folder, recipe=recipe, **EXACT)

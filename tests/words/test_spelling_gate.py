@@ -12,6 +12,7 @@ def build(folder, spell, **options):
     return distembed.build(folder / "text", folder / "m", dim=16, subsample=0, **options)
 
 
+@pytest.mark.slow
 def test_serial_numbers_switch_spelling_off(tmp_path):
     serial = np.random.default_rng(1).permutation(1000)
     model, plain = (

@@ -273,6 +273,7 @@ def test_a_build_of_the_old_text_leaves_nothing_of_an_update(corpus, model_copy,
     assert b"novelb" not in stored
 
 
+@pytest.mark.slow
 def test_a_model_that_lacks_something_says_how_to_get_it(model, corpus, new_file, tmp_path):
     lacking = {
         "is slim. Update the whole model": distembed.slim(model, tmp_path / "slim"),

@@ -83,6 +83,7 @@ def test_pairs_with_two_labels_get_an_area_under_the_curve(cli, model, model_pat
     assert "AUC, TF-IDF" in cli("evaluate", model_path, tmp_path / "p.tsv")[1]
 
 
+@pytest.mark.slow
 def test_hybrid_beats_bm25_on_a_public_collection(data, tmp_path):
     folder = data / "eval/cisi"
     model = distembed.build(folder / "CISI.ALL", tmp_path / "model")

@@ -107,6 +107,7 @@ def test_a_collection_of_rce_models_and_its_slim_copy(browser, corpus, text, tmp
             )
 
 
+@pytest.mark.slow
 def test_a_tiny_imported_model(browser, tmp_path):
     (tmp_path / "glove.txt").write_text("a 1\nb -2\n")
     distembed.write_report(

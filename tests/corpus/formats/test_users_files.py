@@ -239,6 +239,7 @@ def test_xml_entities_are_not_expanded(tmp_path):
         read(tmp_path / "a.xml", tmp_path / "m")
 
 
+@pytest.mark.slow
 def test_urls_are_read_and_their_credentials_kept_out(cli, text, tmp_path, model):
     (tmp_path / "a.gz").write_bytes(gzip.compress(text.encode()))
     (tmp_path / "b.parquet").write_bytes(parquet(text.splitlines()))

@@ -112,6 +112,7 @@ def test_an_unchanged_file_is_not_opened_and_a_renamed_one_not_analysed(
     assert index.search("name3")[0]["id"] == "moved.txt"
 
 
+@pytest.mark.slow
 def test_small_changes_add_up_to_a_new_training_and_leave_few_segments(tmp_path):
     documents = subject_documents(130)
     names = list(documents)
@@ -127,6 +128,7 @@ def test_small_changes_add_up_to_a_new_training_and_leave_few_segments(tmp_path)
     assert len(index.internal.stages["corpus"].record["parts"]) < 14
 
 
+@pytest.mark.slow
 def test_a_new_training_gives_what_a_fresh_index_gives(tmp_path):
     documents = subject_documents(100)
     corpus = write_records(tmp_path / "c.jsonl", dict(list(documents.items())[30:90:2]))
@@ -138,6 +140,7 @@ def test_a_new_training_gives_what_a_fresh_index_gives(tmp_path):
     assert updated.search("s1w3 s1w4 the", 30) == fresh.search("s1w3 s1w4 the", 30)
 
 
+@pytest.mark.slow
 def test_a_reader_sees_the_old_index_or_the_new_one(tmp_path):
     documents = subject_documents(100)
     corpus = write_records(tmp_path / "c.jsonl", documents)
