@@ -11,25 +11,32 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, Any, Protocol
 
 from distembed.store.layout import LOCKS
-
-if TYPE_CHECKING:
-    from distembed.store.location import Location
 
 # The share of the temporary folder's free space that the copies may take.
 _FREE_SPACE_SHARE = 0.1
 _FILE_SYSTEMS_IN_MEMORY = ("tmpfs", "ramfs")
 
 
+class Place(Protocol):
+    """What is needed here of a `Location`."""
+
+    @property
+    def url(self) -> str: ...
+
+    @property
+    def storage_options(self) -> Mapping[str, Any]: ...
+
+
 class _Copies:
     """Objects by their URLs, end to end in one file. When it is full, no more are kept."""
 
-    def __init__(self, root: Location, file: IO[bytes], capacity: float) -> None:
+    def __init__(self, root: Place, file: IO[bytes], capacity: float) -> None:
         self._root = root
         self._file = file
         self._capacity = capacity
@@ -37,7 +44,7 @@ class _Copies:
         self._spans: dict[str, tuple[int, int]] = {}
         self._lock = threading.Lock()
 
-    def covers(self, place: Location) -> bool:
+    def covers(self, place: Place) -> bool:
         """Say whether an object is one of those that only this run writes."""
         prefix = f"{self._root.url}/"
         if not place.url.startswith(prefix):
@@ -87,7 +94,7 @@ _open: set[_Copies] = set()
 
 
 @contextmanager
-def keeping_copies(root: Location) -> Iterator[None]:
+def keeping_copies(root: Place) -> Iterator[None]:
     """Keep copies of what is written below a model's URL within the block, if a disk has room."""
     copies = _start_copies(root)
     if copies is None:
@@ -101,14 +108,14 @@ def keeping_copies(root: Location) -> Iterator[None]:
         copies.close()
 
 
-def keep(place: Location, content: bytes | memoryview) -> None:
+def keep(place: Place, content: bytes | memoryview) -> None:
     """Keep an object that has just been written."""
     for copies in _open.copy():
         if copies.covers(place):
             copies.keep(place.url, content)
 
 
-def find(place: Location) -> bytes | None:
+def find(place: Place) -> bytes | None:
     """Return an object's copy, if there is one."""
     for copies in _open.copy():
         if copies.covers(place):
@@ -116,20 +123,20 @@ def find(place: Location) -> bytes | None:
     return None
 
 
-def forget(place: Location) -> None:
+def forget(place: Place) -> None:
     """Drop the copy of an object, so that the store itself is read again."""
     for copies in _open.copy():
         copies.forget(place.url)
 
 
-def forget_all(place: Location) -> None:
+def forget_all(place: Place) -> None:
     """Drop the copy of an object, or those of everything in a folder."""
     for copies in _open.copy():
         copies.forget(place.url)
         copies.forget_below(place.url)
 
 
-def _start_copies(root: Location) -> _Copies | None:
+def _start_copies(root: Place) -> _Copies | None:
     try:
         folder = tempfile.gettempdir()
         if _is_in_memory(folder):  # The copies would count against the job's memory.
