@@ -12,6 +12,8 @@ validation:
   anchors: warn
   unrecognized_links: warn
 
+extra_css: [site.css]
+
 theme:
   name: material
   font: false # Or every page would fetch its fonts from another host.
