@@ -1,6 +1,6 @@
-"""Guidance by lists and by a teacher, the speed of `explain`, and what `diff` finds.
+"""Guidance by lists and by a teacher, and the speed of `explain`.
 
-python -m tests.benchmarks.guidance [lists] [teacher] [changes]
+python -m tests.benchmarks.guidance [lists] [teacher]
 """
 
 import sys
@@ -105,27 +105,8 @@ def teacher(folder):
     )
 
 
-def changes(folder):
-    corpus = workloads.corpus_file("wiki-17m")
-    old = distembed.build(corpus, folder / "old")
-    words = np.random.default_rng(0).choice(old.words[100:20_000], 40, replace=False).tolist()
-    exchanged = dict(zip(words, words[::-1], strict=True))
-    with (
-        corpus.open(encoding="utf-8") as text,
-        (folder / "new.txt").open("w", encoding="utf-8") as out,
-    ):
-        out.writelines(" ".join(exchanged.get(w, w) for w in line.split()) + "\n" for line in text)
-    found = distembed.diff(old, distembed.build(folder / "new.txt", folder / "new", seed=1), 50)
-    print(
-        sum(own["word"] in exchanged for own in found["changed"]),
-        "of 40 exchanged words are in the top 50.",
-    )
-    noise = distembed.diff(old, distembed.build(corpus, folder / "new", seed=1))
-    print(f"Another seed: {len(noise['flagged']):,} of {noise['shared']:,} words are flagged.\n")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (lists, teacher, changes)}
+    parts = {part.__name__: part for part in (lists, teacher)}
     for chosen in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as temporary:
             parts[chosen](Path(temporary))
