@@ -12,21 +12,14 @@ from itertools import takewhile
 
 from distembed.config import Workers
 from distembed.config.extensions import EXPORTS
-from distembed.corpus.counted_files import counted_files
 from distembed.corpus.files.sources import Files
 from distembed.errors import DamagedModelError, InputError
-from distembed.model.catalogue import (
-    Catalogue,
-    Release,
-    open_release,
-    release_manifest,
-    write_release,
-)
+from distembed.model.catalogue import Catalogue, Release, release_manifest, write_release
 from distembed.model.model import Model
 from distembed.releases.alignment import align
 from distembed.releases.configuration import Config
 from distembed.releases.stages import apply_guide, release_stages, valid_release, write_exports
-from distembed.releases.updates import repeat_update
+from distembed.releases.updates import files_of_updates, repeat_update
 from distembed.runtime.connection import open_engine
 from distembed.runtime.runner import Runner
 from distembed.runtime.verify import release_damage
@@ -169,12 +162,24 @@ def _files_of_fit(
         return sources
     if catalogue.current is None or catalogue.release(catalogue.current)["inputs"] != inputs:
         return None
-    corpora = open_release(runner.root, catalogue.current).internal.corpora()
-    fitted_folder = release_manifest(runner.root, release["number"])["stages"].get("corpus")
-    if not corpora or corpora[0].folder != fitted_folder:
-        return None
-    added = {file.key for file in counted_files(runner.engine, corpora[1:])}
     files = sources.in_generation(release["generation"])
+    return _without_later_updates(runner, catalogue, release, files)
+
+
+def _without_later_updates(
+    runner: Runner, catalogue: Catalogue, release: Release, files: Files
+) -> Files | None:
+    """Leave out what updates have added since a release, if the current one has grown from it."""
+    if catalogue.current is None:
+        return None
+    earlier = release_manifest(runner.root, release["number"])
+    current = release_manifest(runner.root, catalogue.current)
+    fitted = earlier["stages"].get("corpus")
+    if fitted is None or current["stages"].get("corpus") != fitted:
+        return None
+    known = earlier.get("updates", [])
+    later = [update for update in current.get("updates", []) if update not in known]
+    added = files_of_updates(runner, later)
     return Files((file for file in files if file.key not in added), files.left_out)
 
 
@@ -185,7 +190,9 @@ def _rerun_update(
     predecessor = _valid_predecessor(runner, catalogue, release)
     if predecessor is not None:
         files = sources.in_generation(release["generation"])
-        updated = open_release(runner.root, release["number"])
+        with suppress(DamagedModelError):  # Its own list of files will do, if that is whole.
+            files = _without_later_updates(runner, catalogue, release, files) or files
+        updated = release_manifest(runner.root, release["number"])
         repeat_update(runner, predecessor, updated, files, config)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from distembed.config import BuildOptions
@@ -13,6 +14,7 @@ from distembed.errors import DamagedModelError, InputError
 from distembed.model.model import Model
 from distembed.releases.configuration import Config
 from distembed.runtime.runner import Runner
+from distembed.store.manifest import StoredStage
 from distembed.words.update import run_update
 from distembed.words.updating.fit import why_not_updatable
 from distembed.words.updating.new_text import read_new
@@ -52,22 +54,36 @@ def update_release(
     return manifest
 
 
-def repeat_update(runner: Runner, old: Model, updated: Model, files: Files, config: Config) -> None:
-    """Run the stages that made `updated` of `old` again, which repairs them."""
-    if why_not_updatable(old) or why_not_updatable(updated):
+def repeat_update(
+    runner: Runner, old: Model, updated: Mapping[str, Any], files: Files, config: Config
+) -> None:
+    """Run the stages that made the manifest `updated` of `old` again, which repairs them."""
+    has_lost_its_text = "corpus" not in updated["stages"]
+    if why_not_updatable(old) or has_lost_its_text:
         return
     assert isinstance(config.options, BuildOptions)
     new_files = _added_files(runner, old, files)
     if not new_files:
         return
     try:
-        own_keys = {file.key for file in counted_files(runner.engine, updated.internal.corpora())}
+        own_keys = files_of_updates(runner, updated["updates"])
         new_files = Files((file for file in new_files if file.key in own_keys), files.left_out)
     except DamagedModelError:
-        pass  # Its list of files is what is damaged. Unless more have come since, it was these.
+        pass  # Its list of files is what is damaged. Unless the corpus has changed, it was these.
     new_text = read_new(runner, old, new_files, config.options) if new_files else None
     if new_text:
         run_update(runner, old, new_text, config.options)
+
+
+def files_of_updates(runner: Runner, updates: Sequence[Mapping[str, str]]) -> set[str]:
+    """Return the keys of the files that some of a manifest's `updates` have taken in.
+
+    No other stage is opened, so this works for a release that is too damaged to load.
+    """
+    corpora = [StoredStage.open(runner.root, update["corpus"]) for update in updates]
+    if not corpora:
+        return set()
+    return {file.key for file in counted_files(runner.engine, corpora)}
 
 
 def _added_files(runner: Runner, old: Model, files: Files) -> Files | None:

@@ -117,6 +117,22 @@ def test_the_text_of_the_fit_is_repaired_in_place_after_an_update(updating):
     assert distembed.verify(updating.output) == []
 
 
+@pytest.mark.slow
+def test_any_stage_that_has_lost_its_record_is_repaired_after_two_updates(updating):
+    for word, stem in (("novel", "cel"), ("third", "gul")):
+        announce(updating, word, stem)
+        assert publish(updating)["kind"] == "update"
+    vectors = distembed.load(updating.output).vectors.tobytes()
+    for pattern in ("*-*/zarr.json", "tokens/*/zarr.json"):
+        records = sorted(updating.output.glob(pattern))
+        assert len(records) >= 3
+        for record in records:
+            record.unlink()
+            assert distembed.rebuild(updating.config)["status"] == "unchanged", record
+            assert distembed.verify(updating.output) == [], record
+    assert distembed.load(updating.output).vectors.tobytes() == vectors
+
+
 def test_a_comparison_by_counts_says_that_it_leaves_out_an_update(updating):
     updating.write(1, lines=50)
     assert publish(updating)["kind"] == "update"
