@@ -13,7 +13,6 @@ from distembed.model.load import as_model
 from distembed.model.model import Model
 from distembed.model.neighbours import unit
 from distembed.store.location import PathLike
-from distembed.words.coordinates import read_coordinates
 
 
 class Contributions(TypedDict):
@@ -192,6 +191,8 @@ def _cosine_after(stage_name: str, model: Model, rows: np.ndarray) -> float | No
         return None
     if stage_name != "eigenpairs":
         return _cosine(stage.array("vectors").take(rows))
+    from distembed.words.coordinates import read_coordinates  # It loads Dask.
+
     # This stage stores the eigenvectors, which a power of the eigenvalues scales to vectors.
     scales = model.eigenvalues ** model.internal.manifest["options"].get("exponent", 0)
     vectors = []
@@ -205,7 +206,7 @@ def _compare_contexts(
     model: Model, rows: list[int], topn: int
 ) -> tuple[np.floating, list[ContextShare], list[ContextShare]]:
     """Return two rows' inner product, and the contexts that add most to it and to the distance."""
-    from distembed.model.matrices import WeightedRows
+    from distembed.model.weighting import WeightedRows
 
     stages = model.internal.stages
     matrix = WeightedRows.open(stages["cooccurrence"], stages["weights"])

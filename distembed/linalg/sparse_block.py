@@ -7,9 +7,9 @@ products fast: tiles so narrow that their share of a dense block stays in the ca
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
-import dask.array
 import numpy as np
 import scipy.sparse
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -59,6 +59,7 @@ class SparseBlock(NDArrayOperatorsMixin):
     @classmethod
     def empty(cls, dtype: DTypeLike) -> SparseBlock:
         """Return what Dask calls the `meta` of an array of such chunks."""
+        _register_with_dask()
         return cls.from_scipy(scipy.sparse.csr_array((0, 0), dtype=dtype))
 
     @classmethod
@@ -251,7 +252,12 @@ class SparseBlock(NDArrayOperatorsMixin):
         return [values if operand is self else operand for operand in inputs]
 
 
-dask.array.register_chunk_type(SparseBlock)
+@cache
+def _register_with_dask() -> None:
+    """Importing Dask's arrays takes half a second, which a query about a few rows is spared."""
+    import dask.array
+
+    dask.array.register_chunk_type(SparseBlock)
 
 
 def _dense(value: Any) -> Any:

@@ -16,7 +16,8 @@ import numpy as np
 
 from distembed.kernels.panels import PANEL, aligned_zeros
 from distembed.kernels.sparse import add_product
-from distembed.model.matrices import WeightedRows, counts_array
+from distembed.model.matrices import counts_array
+from distembed.model.weighting import WeightedRows
 from distembed.runtime.collections import blockwise, row_numbers, span_of, stored_array
 from distembed.store.manifest import AnyStage
 from distembed.store.tiles import Strips

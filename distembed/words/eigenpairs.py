@@ -26,13 +26,13 @@ from distembed.linalg.sparse_block import SparseBlock
 from distembed.linalg.subspace import randomized, subspace_width
 from distembed.model.matrices import (
     MOST_CHUNK_ROWS,
-    Weighting,
     chunk_bytes,
     counts_array,
     row_chunks,
     weighted_array,
 )
 from distembed.model.similarity import similarity_array
+from distembed.model.weighting import Weighting
 from distembed.runtime.collections import blockwise, hold_rows, row_numbers, split_rows
 from distembed.runtime.graphs import task
 from distembed.runtime.memory import MB, MemoryNeed

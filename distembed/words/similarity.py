@@ -12,7 +12,8 @@ from dask.delayed import Delayed
 from distembed.corpus.counting.cooccurrence import Counts
 from distembed.linalg.sparse_block import SparseBlock
 from distembed.model import similarity
-from distembed.model.matrices import Weighting, counts_array, weighted_array
+from distembed.model.matrices import counts_array, weighted_array
+from distembed.model.weighting import Weighting
 from distembed.runtime.collections import array_of, delayed_chunks, stored
 from distembed.runtime.graphs import after, task, tasks
 from distembed.runtime.memory import MB, MemoryNeed

@@ -22,7 +22,8 @@ from distembed.corpus.vocabulary import FEWER_WORDS, Vocabulary, warn_of_lone_wo
 from distembed.errors import InputError
 from distembed.kernels.sparse import add_row_squares
 from distembed.linalg.sparse_block import SparseBlock
-from distembed.model.matrices import Weighting, counts_array, weighted_array
+from distembed.model.matrices import counts_array, weighted_array
+from distembed.model.weighting import Weighting
 from distembed.runtime.collections import blockwise, delayed_chunks, delayed_whole
 from distembed.runtime.graphs import task
 from distembed.runtime.memory import MB, MemoryNeed

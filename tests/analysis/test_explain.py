@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -34,6 +36,14 @@ def test_spelling_is_owed_what_it_changed(corpus, model_copy, refine):
     found = distembed.explain(model, "Barak", "barako")
     assert found["owed"]["corpus"] == pytest.approx(expected, abs=1e-5)
     assert sum(found["owed"].values()) == pytest.approx(model["barak"] @ model["barako"])
+
+
+def test_an_explanation_does_not_wait_for_dask(model_path):
+    script = (
+        "import sys, distembed; assert distembed.explain(sys.argv[1], 'barak', 'hépak')['alike'];"
+        "assert 'dask.array' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, model_path], check=True)
 
 
 def test_quotes_are_passages_of_the_corpus(cli, model_path, text):

@@ -15,8 +15,9 @@ from dask.delayed import Delayed
 from distembed.corpus.counting.cooccurrence import Counts
 from distembed.corpus.vocabulary import Vocabulary
 from distembed.linalg.sparse_block import SparseBlock
-from distembed.model.matrices import Weighting, read_counts
+from distembed.model.matrices import read_counts
 from distembed.model.neighbours import unit
+from distembed.model.weighting import Weighting
 from distembed.runtime.collections import array_of, delayed_chunks
 from distembed.runtime.graphs import task, tasks
 from distembed.runtime.memory import MB, MemoryNeed
