@@ -8,6 +8,7 @@ import io
 import sys
 import tarfile
 import tempfile
+from itertools import compress
 from pathlib import Path
 
 import fasttext
@@ -96,8 +97,10 @@ def exports(folder):
         for word in sorted(rare)
         if word not in model and model.internal.subwords.guess([word]).any()
     ]
+    # A word that never stands near a context has a zero vector, and so no cosine.
+    known = list(compress(model.words, model.vectors.any(axis=1)))
     for label, words, summary in (
-        ("known, least", model.words, np.min),
+        ("known, least", known, np.min),
         ("unseen, median", unseen, np.median),
     ):
         cosines = np.sum(unit([theirs[word] for word in words]) * unit(model[words]), axis=1)

@@ -53,7 +53,7 @@ def nodes(folder):
     labels = data["group"].toarray().astype(int)
     command = "-m", "distembed", "build", walks, "--recipe", "items", "-o"
     ours = np.median([workloads.measure(*command, folder / name)[0] for name in "abc"])
-    theirs, _, ids, vectors = rivals.gensim(1, walks, folder)
+    theirs, _, ids, vectors = rivals.gensim(walks, folder, sg=1)
     tools = {
         "items": (distembed.load(folder / "a"), ours),
         "gensim skip-gram": (dict(zip(ids, vectors, strict=True)), theirs),
